@@ -1,0 +1,3 @@
+"""An importance-first web crawler on Scrapy."""
+
+__version__ = "0.1.0"
