@@ -1,0 +1,84 @@
+import contextlib
+import os
+import ssl
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.nameserver import Nameserver
+from tests.support.product import Opic
+from tests.support.proxy import Proxy
+from tests.support.site import Site
+from tests.support.tls import Authority
+
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
+
+
+def _fail_skip_in_ci(report):
+    """CI has everything, so a skip there means that a test has silently stopped running."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"No test may be skipped in CI. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    if not (directory := os.environ.get("OPIC_TEST_DATA")):
+        pytest.skip("OPIC_TEST_DATA is not set: it names the folder of outside test data")
+    return Path(directory)
+
+
+@pytest.fixture(scope="session")
+def ca(tmp_path_factory):
+    """The authority behind `serve(tls=...)`. A crawl trusts it with `env=ca.env`."""
+    return Authority(tmp_path_factory.mktemp("ca"))
+
+
+@pytest.fixture
+def serve(request):
+    """Start a Site. `tls` is True, the name to certify in place of its address, or an SSLContext."""
+
+    def start(routes=None, *, tls=None, **options):
+        def certificate(address):
+            if isinstance(tls, ssl.SSLContext):
+                return tls
+            return request.getfixturevalue("ca").context(address if tls is True else tls)
+
+        return stack.enter_context(Site(routes, certificate=certificate if tls else None, **options))
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as server:
+        yield server
+
+
+@pytest.fixture
+def nameserver():
+    with Nameserver() as server:
+        yield server
+
+
+@pytest.fixture
+def opic(tmp_path_factory):
+    with contextlib.closing(Opic(tmp_path_factory.mktemp("opic"))) as product:
+        yield product

@@ -1,0 +1,190 @@
+"""Runs the crawler as a user does: its installed commands, in processes of their own."""
+
+import contextlib
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+# preexec_fn is unsafe beside the test sites' threads, so a small program sets the limits.
+_WITH_LIMITS = """
+import json, os, resource, sys
+for kind, value in json.loads(sys.argv[1]):
+    resource.setrlimit(kind, (value, value))
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+def wait_until(predicate, timeout=30, interval=0.02):
+    """Return the predicate's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := predicate()):
+        assert time.monotonic() < deadline, f"still not true after {timeout} s"
+        time.sleep(interval)
+    return value
+
+
+@dataclass
+class Result:
+    status: int
+    data: bytes  # standard output, byte for byte
+    stderr: str
+
+    @property
+    def stdout(self):
+        return self.data.decode(errors="replace")
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    def json(self):
+        return json.loads(self.data)
+
+    def json_lines(self):
+        return [json.loads(line) for line in self.data.splitlines()]
+
+
+class Process:
+    """A running command. Its output goes to files, so it never blocks on a full pipe."""
+
+    def __init__(self, command, stem, env=None, cwd=ROOT, limits=None):
+        self._command = [str(word) for word in command]
+        self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        prefix = []
+        if limits:
+            pairs = [(_limit(kind), value) for kind, value in limits.items()]
+            prefix = [sys.executable, "-c", _WITH_LIMITS, json.dumps(pairs)]
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            self._popen = subprocess.Popen(
+                prefix + self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=environment(env),
+                cwd=cwd,
+                start_new_session=True,
+            )
+        self.pid = self._popen.pid
+
+    @property
+    def running(self):
+        return self._popen.poll() is None
+
+    @property
+    def stdout(self):
+        return self._out.read_text(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._err.read_text(errors="replace")
+
+    def send_signal(self, number):
+        self._popen.send_signal(number)
+
+    def interrupt(self):
+        self.send_signal(signal.SIGINT)
+
+    def kill(self):
+        """kill -9, of its own process group so that a browser it started goes too."""
+        if self.running:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        return self.wait(check=False)
+
+    def wait(self, timeout=180, check=True):
+        command = " ".join(self._command)
+        try:
+            status = self._popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise AssertionError(f"{command} ran for over {timeout} s\n{self.stderr[-4000:]}") from None
+        result = Result(status, self._out.read_bytes(), self.stderr)
+        assert status == 0 or not check, f"{command} exited with {status}\n{result.output[-6000:]}"
+        return result
+
+
+class Opic:
+    """The product, working on one store.
+
+    Every method that starts a command takes `env` (additions; None removes a variable), `cwd` and
+    `limits`, such as {"NOFILE": 1024}. Those that wait for it also take `check` and `timeout`.
+    """
+
+    def __init__(self, directory):
+        self.store = directory / "store"
+        self._logs = directory / "output"
+        self._logs.mkdir()
+        self._processes = []
+
+    def spawn(self, program, *words, **options):
+        """Start any command of this environment, with nothing added to its words."""
+        stem = self._logs / str(len(self._processes))
+        self._processes.append(Process([SCRIPTS / program, *words], stem, **options))
+        return self._processes[-1]
+
+    def start(
+        self, seeds=None, settings=None, *, spider="opic", extra=(), env=None, cwd=ROOT, limits=None, **given
+    ):
+        """Start `scrapy crawl`. Other keywords are spider arguments; one that is None is left out."""
+        words = ["crawl", spider]
+        arguments = {"seeds": seeds, "store": self.store, **given}
+        for flag, values in ("-a", arguments), ("-s", {"DOWNLOAD_DELAY": 0, **(settings or {})}):
+            for name, value in values.items():
+                if value is not None:
+                    words += [flag, f"{name}={_text(value)}"]
+        return self.spawn("scrapy", *words, *extra, env=env, cwd=cwd, limits=limits)
+
+    def crawl(self, seeds=None, settings=None, *, check=True, timeout=180, **options):
+        return self.start(seeds, settings, **options).wait(timeout, check)
+
+    def run(self, *words, check=True, timeout=180, **options):
+        """Run `opic WORDS --store STORE`. `store` names another store, or with None, none."""
+        store = options.pop("store", self.store)
+        flags = [] if store is None else ["--store", store]
+        return self.spawn("opic", *words, *flags, **options).wait(timeout, check)
+
+    def rows(self, *flags, **options):
+        """The rows of `opic export` by URL, in its order."""
+        rows = self.run("export", *flags, **options).json_lines()
+        by_url = {row["url"]: row for row in rows}
+        assert len(by_url) == len(rows), "a URL was exported twice"
+        return by_url
+
+    def verify(self, **options):
+        return self.run("verify", **options)
+
+    def close(self):
+        for process in self._processes:
+            if process.running:
+                process.kill()
+
+
+def environment(changes=None):
+    """This environment without the proxies and settings of whoever runs the tests."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.lower().endswith("_proxy") and not name.startswith(("SCRAPY_", "OPIC_"))
+    }
+    env.update(changes or {})
+    return {name: str(value) for name, value in env.items() if value is not None}
+
+
+def _limit(kind):
+    return kind if isinstance(kind, int) else getattr(resource, "RLIMIT_" + kind.upper())
+
+
+def _text(value):
+    if isinstance(value, dict):
+        return json.dumps(value)
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
