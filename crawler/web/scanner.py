@@ -1,0 +1,87 @@
+"""HTML read in linear time, without a tree, for pages too large or too tangled to build one."""
+
+import html
+import re
+from collections.abc import Mapping
+from html.entities import html5
+
+from crawler.web.markup import ATTRIBUTE, MAX_LABEL, Markup
+
+MAX_ELEMENTS = 250_000
+
+_FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
+_REST = rf"(?:{ATTRIBUTE})*+[\s/]*+"
+_RAW = "script|style|title|textarea|xmp|iframe|noembed|noframes"
+_WANTED = rf"(?:{_RAW}|a|area|frame|link|meta|base|template|/a|/template)(?=[\s/>])"
+_OTHER = rf"<(?:/?[a-z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?)"
+_OTHER_MARKUP = re.compile(_OTHER, _FLAGS)
+# Bounded, so that a long stretch is handled in pieces of modest size.
+_STEP = re.compile(
+    rf"((?:[^<]++|(?!<{_WANTED})(?:{_OTHER}|<)){{0,2000}}+)(?:<({_WANTED})({_REST})(>?))?", _FLAGS
+)
+_RAW_END = {name: re.compile(rf"</{name}[\s/>]|\Z", _FLAGS) for name in _RAW.split("|")}
+_VALUES = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII)
+_USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt"))
+_REFERENCE = re.compile(r"&(?:#[0-9]{1,8}+(?![0-9]);?|#[xX][0-9a-fA-F]{1,8}+;?|([a-zA-Z0-9]{1,32}+[;=]?))")
+
+
+def scan(page: str, anchors: bool) -> Markup:
+    """Read the page's tags in order. It agrees with the parser except where a browser repairs markup."""
+    elements: list[tuple[str, Mapping[str, str | None], str]] = []
+    texts: list[str] = []
+    title = None
+    label: str | None = None  # the text so far of the open link, which is elements[link]
+    at = templates = link = 0
+    while at < len(page) and (step := _STEP.match(page, at)):
+        between, name, attributes, closed = step.groups()
+        at = step.end()
+        if between and not templates:
+            text = _unescape(_OTHER_MARKUP.sub(" ", between) if "<" in between else between)
+            texts.append(text)
+            if label is not None and len(label) < MAX_LABEL:
+                label = f"{label} {text}".lstrip()[:MAX_LABEL]
+                elements[link] = ("a", elements[link][1], label)
+        if not closed:
+            continue
+        name = name.lower()
+        if name in _RAW_END and (end := _RAW_END[name].search(page, at)):
+            content, at = page[at : end.start()], end.start()
+            if name == "title" and title is None and not templates:
+                title = _unescape(content)
+            elif name in ("textarea", "xmp") and not templates:
+                texts.append(_unescape(content))
+            if name != "iframe":
+                continue
+        if name in ("template", "/template"):
+            templates = templates + 1 if name == "template" else max(0, templates - 1)
+        elif not templates:
+            if name in ("a", "/a"):
+                label = None
+            if (
+                attributes
+                and name != "/a"
+                and len(elements) < MAX_ELEMENTS
+                and (values := _values(attributes))
+            ):
+                if anchors and name == "a":
+                    label, link = "", len(elements)
+                elements.append((name, values, ""))
+    return Markup(elements, title or "", " ".join(texts))
+
+
+def _values(attributes: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for found in _VALUES.finditer(attributes):
+        name = found[1].lower()
+        if name in _USED and name not in values:
+            values[name] = _unescape(found[2] or found[3] or found[4] or "")
+    return values
+
+
+def _unescape(text: str) -> str:
+    return _REFERENCE.sub(_character, text) if "&" in text else text
+
+
+def _character(reference: re.Match[str]) -> str:
+    # Whole names only: in a link, `&copy=1` and `&region` are parameters.
+    return html5.get(reference[1], reference[0]) if reference[1] else html.unescape(reference[0])

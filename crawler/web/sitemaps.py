@@ -1,0 +1,220 @@
+"""Sitemaps, sitemap indexes, URL lists and feeds, read as a stream.
+
+This is a tag scanner and not an XML parser. Real sitemaps have bare `&`s and stray bytes at which a
+parser must stop, and a scanner has no DTD through which entities could be expanded or fetched.
+"""
+
+import codecs
+import html
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import NamedTuple
+
+from crawler.web.charsets import detect
+from crawler.web.urls import canonical
+
+MAX_ENTRIES = 50_000
+MAX_SITEMAP_BYTES = 50 * 1024 * 1024
+_MAX_TOKENS = 2_000_000  # tags or lines: forty for each entry
+_MAX_FIELD = 16 * 1024
+_CHUNK = 64 * 1024
+_CUT = b"\0\0"  # ends a stream that was cut short, so that half a line is not taken for a URL
+
+_RECORDS = ("url", "sitemap", "item", "entry")
+_DATES = ("lastmod", "updated", "pubdate", "published")
+_NAMES = "|".join((*_RECORDS, *_DATES, "loc", "link", "guid"))
+_ROOT = re.compile(r"<([\w.-]{1,40}:)?(?:urlset|sitemapindex|feed)[\s>]", re.IGNORECASE)
+_XML_LABEL = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w-]{1,40})["']""")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_ATTRIBUTE = re.compile(r"""\s(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ABSOLUTE = re.compile(r"https?://", re.IGNORECASE)
+
+
+class Entry(NamedTuple):
+    url: str
+    lastmod: float | None
+    is_sitemap: bool
+
+
+def read_sitemap(body: bytes, url: str) -> Iterator[Entry]:
+    """The entries of the sitemap fetched from `url`, as far as it can be read."""
+    chunks = _decoded(_inflated(body))
+    for first in chunks:
+        if first := first.lstrip("\ufeff \t\r\n"):
+            # A server's warning may come before the XML.
+            is_xml = first.startswith("<") or _ROOT.search(first)
+            rest = chain([first], chunks)
+            entries = _xml_entries(_tags(rest, _prefix(first)), url) if is_xml else _text_entries(rest)
+            yield from islice(entries, MAX_ENTRIES)
+            return
+
+
+def _inflated(body: bytes) -> Iterator[bytes]:
+    chunks: Iterator[bytes] = (body[start : start + _CHUNK] for start in range(0, len(body), _CHUNK))
+    for _ in range(2):  # a .gz file is sometimes compressed again on the way
+        first = next(chunks, b"")
+        chunks = chain([first], chunks)
+        if first.startswith(b"\x1f\x8b"):
+            chunks = _gunzip(chunks)
+    return _limited(chunks)
+
+
+def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    room = MAX_SITEMAP_BYTES
+    for chunk in chunks:
+        yield chunk[:room]
+        room -= len(chunk)
+        if room < 0:
+            yield _CUT
+            return
+
+
+def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(wbits=31)
+    members = 0
+    for data in _limited(chunks):
+        while True:
+            try:
+                out = inflater.decompress(data, _CHUNK)
+            except zlib.error:
+                yield b"" if members else _CUT
+                return
+            if out:
+                yield out
+            data = inflater.unconsumed_tail
+            if inflater.eof:
+                members += 1
+                if members > MAX_ENTRIES:
+                    return
+                data, inflater = inflater.unused_data, zlib.decompressobj(wbits=31)
+            if not data and not out:
+                break
+    if not members:
+        yield _CUT
+
+
+def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
+    first = next(chunks, b"")
+    # The protocol demands UTF-8, so ASCII at the start is no evidence of anything else.
+    codec = detect(first, "text/plain")
+    if codec == "cp1252" and first.isascii() and not _XML_LABEL.match(first):
+        codec = "utf-8"
+    decoder = codecs.getincrementaldecoder(codec)("replace")
+    try:
+        for chunk in chain([first], chunks):
+            yield decoder.decode(chunk)
+    except UnicodeError:  # the ISO-2022 decoders can give up even when told to replace
+        return
+
+
+def _text_entries(chunks: Iterable[str]) -> Iterator[Entry]:
+    for line in islice(_lines(chunks), _MAX_TOKENS):
+        line = line.strip()
+        if _ABSOLUTE.match(line) and len(line) < _MAX_FIELD and "\0" not in line and (url := canonical(line)):
+            yield Entry(url, None, False)
+
+
+def _lines(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        *lines, rest = (rest[:_MAX_FIELD] + chunk).replace("\r", "\n").split("\n")
+        yield from lines
+    yield rest
+
+
+def _prefix(start: str) -> str:
+    """The namespace prefix of the sitemap's own tags, which tells its <loc> from an <image:loc>."""
+    root = _ROOT.search(start)
+    return (root[1] or "") if root else ""
+
+
+def _tags(chunks: Iterable[str], prefix: str) -> Iterator[tuple[str, str, str]]:
+    """For each tag that matters: the text before it, its name (`/name` if it closes) and its attributes."""
+    pattern = re.compile(
+        rf"<(?:(!--)|(!\[CDATA\[)|(/?)(?:{re.escape(prefix)})?({_NAMES})(?=[\s/>])([^<>]{{0,4096}}+)>)",
+        re.IGNORECASE,
+    )
+    rest = text = until = ""
+    tokens = 0
+    for chunk in chunks:
+        data, at = rest + chunk, 0
+        while tokens < _MAX_TOKENS:
+            if until:  # inside a comment or a CDATA section
+                end = data.find(until, at)
+                stop = end if end >= 0 else max(at, len(data) - 2)
+                if until == "]]>":
+                    text = text[:_MAX_FIELD] + data[at:stop].replace("&", "&amp;").replace("<", "&lt;")
+                if end < 0:
+                    rest = data[stop:]
+                    break
+                at, until = end + 3, ""
+            tag = pattern.search(data, at)
+            if tag is None:
+                unfinished = data.rfind("<", max(at, len(data) - 4200))
+                stop = unfinished if unfinished >= 0 else len(data)
+                text, rest = text[:_MAX_FIELD] + data[at:stop], data[stop:]
+                break
+            tokens += 1
+            text, at = text[:_MAX_FIELD] + data[at : tag.start()], tag.end()
+            if tag[4]:
+                yield text, tag[3] + tag[4].lower(), tag[5]
+                text = ""
+            else:
+                until = "-->" if tag[1] else "]]>"
+        else:
+            return
+
+
+def _xml_entries(tags: Iterable[tuple[str, str, str]], base: str) -> Iterator[Entry]:
+    record = ""
+    fields: dict[str, str] = {}
+    for text, name, attributes in tags:
+        if name in _RECORDS:
+            if record in ("item", "entry") and name == "url":
+                continue  # the address of a feed item's picture
+            yield from _entry(record, fields, base)
+            record, fields = name, {}
+        elif name[1:] == record:
+            if record == "sitemap" and _ABSOLUTE.match(text.strip()):
+                fields.setdefault("loc", text)  # some indexes leave out <loc>
+            yield from _entry(record, fields, base)
+            record, fields = "", {}
+        elif not record:
+            continue
+        elif name.startswith("/"):
+            if text.strip():
+                fields.setdefault(name[1:], text)
+        elif name == "link" and attributes:
+            values = {key: double or single for key, double, single in _ATTRIBUTE.findall(attributes)}
+            if values.get("href") and values.get("rel", "alternate") == "alternate":
+                fields.setdefault("link", values["href"])
+    yield from _entry(record, fields, base)
+
+
+def _entry(record: str, fields: dict[str, str], base: str) -> Iterator[Entry]:
+    reference = fields.get("loc" if record in ("url", "sitemap") else "link", "").strip()
+    if not reference and _ABSOLUTE.match(guid := fields.get("guid", "").strip()):
+        reference = guid
+    if not reference or len(reference) >= _MAX_FIELD or "<" in reference:
+        return
+    # Only XML's own entities: the `&copy=1` of a careless sitemap is a parameter.
+    if url := canonical(_ENTITY.sub(lambda entity: html.unescape(entity[0]), reference), base):
+        date = next((fields[name] for name in _DATES if name in fields), None)
+        yield Entry(url, _timestamp(date.strip()[:64]) if date else None, record == "sitemap")
+
+
+def _timestamp(text: str) -> float | None:
+    """Seconds since the epoch for a W3C or RFC 822 date, taken as UTC when it names no zone."""
+    try:
+        try:
+            moment = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+        except ValueError:
+            from email.utils import parsedate_to_datetime
+
+            moment = parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None
