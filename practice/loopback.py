@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import resource
 import socket
 
 
@@ -44,3 +45,30 @@ def bind(address: str, port: int = 0) -> socket.socket:
 def free_port(address: str = "127.0.0.1") -> int:
     with bind(address) as sock:
         return int(sock.getsockname()[1])
+
+
+def bind_many(count: int) -> list[socket.socket]:
+    """A socket for each of `count` sites: on one port where it is free, else on a port of its own."""
+    raise_descriptor_limit()
+    sockets = [bind(nth_address(0))]
+    port = sockets[0].getsockname()[1] if has_many_addresses() else 0
+    for number in range(1, count):
+        try:
+            sockets.append(bind(nth_address(number), port))
+        except OSError:
+            sockets.append(bind(nth_address(number)))
+    return sockets
+
+
+def raise_descriptor_limit() -> int:
+    """Allow this process as many open files as the system will, and return the number."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, yet refuses more than 10,240.
+    for wanted in 65_536, hard, 10_240:
+        if wanted > soft:
+            try:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            except (ValueError, OSError):
+                continue
+            return wanted
+    return soft

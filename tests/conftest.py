@@ -6,7 +6,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from practice import server
+from practice.loopback import free_port, nth_address
+from practice.manuals import POSTGRESQL, PYTHON
+from practice.nginx import nginx
+from practice.web import Shape
 from tests.support.nameserver import Nameserver
+from tests.support.needs import need_manual, need_program
 from tests.support.product import Opic
 from tests.support.proxy import Proxy
 from tests.support.site import Site
@@ -68,17 +74,36 @@ def serve(request):
 
 @pytest.fixture
 def proxy():
-    with Proxy() as server:
-        yield server
+    with Proxy() as running:
+        yield running
 
 
 @pytest.fixture
 def nameserver():
-    with Nameserver() as server:
-        yield server
+    with Nameserver() as running:
+        yield running
 
 
 @pytest.fixture
 def opic(tmp_path_factory):
     with contextlib.closing(Opic(tmp_path_factory.mktemp("opic"))) as product:
         yield product
+
+
+@pytest.fixture
+def practice_web():
+    """Serve a practice web; the keywords are the fields of Shape."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **parameters: stack.enter_context(server.serve(Shape(**parameters)))
+
+
+@pytest.fixture(scope="session")
+def manuals():
+    """The Python and PostgreSQL manuals, in that order. Tests share the log: call `clear_log()` first."""
+    need_program("nginx", "nginx-light")
+    sites = {}
+    for number, manual in enumerate([PYTHON, POSTGRESQL]):
+        address = nth_address(number, block=2)
+        sites[f"{address}:{free_port(address)}"] = need_manual(manual)
+    with nginx(sites) as running:
+        yield running
