@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+TEST_PACKAGES := nginx-light redis-server chromium python3.11-doc postgresql-doc-15 \
+	debian-reference-zh-cn iproute2
+BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 wget2
+
+.PHONY: demo test lint bench requirements
+
+# Crawl a practice web on loopback and show its best pages.
+demo: $(READY)
+	@$(BIN)/python -m practice
+
+test: $(READY)
+	@scripts/install-packages $(TEST_PACKAGES)
+	@$(MAKE) --no-print-directory lint
+	$(BIN)/pytest -n 3
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	@scripts/install-packages $(BENCH_PACKAGES)
+	$(BIN)/python -m benchmarks
+
+# Run after changing the dependencies. It does not need $(READY), which stale pins may break.
+requirements: | $(BIN)/pip
+	@scripts/pin-requirements
+
+$(READY): pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing the crawler and its dependencies into .venv"
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[dev]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
