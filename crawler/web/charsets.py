@@ -12,7 +12,7 @@ _SAMPLE_BYTES = 32 * 1024
 _BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _MULTIBYTE = ("gb18030", "big5hkscs", "cp932", "euc_jp", "cp949")
 _GUESSES = (
-    *_MULTIBYTE,
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
     *(f"cp{page}" for page in (866, 874, *range(1250, 1259))),
     *("koi8-r", "koi8-u", "mac-cyrillic", "iso8859-2", "iso8859-5", "iso8859-7"),
 )

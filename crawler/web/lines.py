@@ -1,4 +1,4 @@
-"""The lines of a text file, however it was saved: gzipped or not, in any common encoding, with any line end."""
+"""The lines of a text file, gzipped or not, in any common encoding and with any line end."""
 
 import codecs
 import gzip

@@ -9,9 +9,10 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 MAX_LABEL = 1000  # characters of a title or of one link's text
 MAX_TREE_BYTES = 2_000_000
-MAX_TREE_TAGS = 15_000
+MAX_TREE_TAGS = 30_000
+_MAX_LABELS = 10_000
 _MAX_ATTRIBUTES = 20_000
-_MAX_CLONE_BYTES = 150_000_000
+_MAX_CLONE_BYTES = 250_000_000
 
 # Attribute syntax as the HTML tokenizer has it. Nothing backtracks.
 ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+))?+"""
@@ -19,7 +20,8 @@ _FORMATTING = "b|i|u|s|em|tt|big|code|font|nobr|small|strike|strong"
 # Any tag but the plainest. It looks ahead from every `<`, so that nothing can hide in a false tag.
 _UNUSUAL_TAG = re.compile(
     (
-        r"""<(?!/?[a-z1-6]++>|(?:span|div|a|p|li|td)(?: [a-z]++="[^"]{0,300}+"){1,4}+>)"""
+        r"<(?!/[a-z1-6]++>|[a-z1-6]++>|"
+        rf"""(?:span|a|div|(?!(?:{_FORMATTING}) )[a-z1-6]++)(?: [a-z-]++="[^"]{{0,300}}+"){{1,4}}+ ?/?>)"""
         rf"(?=(/?[a-zA-Z][^\s/>]*+(?:{ATTRIBUTE})++))"
     ).encode()
 )
@@ -55,8 +57,8 @@ def suits_a_tree(page: bytes) -> bool:
     attributes = formatting = anchor = 0
     for tag, times in Counter(unusual).items():
         cloned = _CLONED.match(tag)
-        count = len(_ATTRIBUTES.findall(tag)) if cloned or len(tag) > 100 else len(tag) // 8  # or so
-        attributes += count + times * (count * count // 20_000)
+        count = len(_ATTRIBUTES.findall(tag)) if cloned or len(tag) > 100 else len(tag) // 8  # an estimate
+        attributes += count + times * (count * count // 20_000)  # each is compared with those before it
         if cloned:
             size = 200 + len(tag) + 150 * count + count * count
             if cloned[1]:
@@ -78,11 +80,12 @@ def parse(page: bytes, anchors: bool) -> Markup:
         name = node.tag or ""
         label = ""
         if name == "a":
-            if room > 0:
+            if room > 0 and len(elements) < _MAX_LABELS:
                 label = node.text(separator=" ")
                 room -= len(label)
                 if not label.strip() and (image := node.css_first("img[alt]")):
                     label = image.attributes["alt"] or ""
+                    room -= len(label)
                 label = label.lstrip()[:MAX_LABEL]
         elif name == "title":
             if title is None and node.parent is not None and node.parent.tag != "svg":

@@ -29,8 +29,8 @@ _FILE_NAME = re.compile(
     re.IGNORECASE,
 )
 _HEADING = re.compile(
-    r"(?:(?:seed|start|page|site|web|full)[ _-]?)?(?:ur[li]|seed|link|(?:web ?)?site|home ?page|address|domain"
-    r"|host(?:name)?|href|loc|网址|链接)(?:e?s)?:?",
+    r"(?:(?:seed|start|page|site|web|full)[ _-]?)?(?:ur[li]|seed|link|(?:web ?)?site|home ?page|address"
+    r"|domain|host(?:name)?|href|loc|网址|链接)(?:e?s)?:?",
     re.IGNORECASE,
 )
 _NEXT_URL = re.compile(r"[,;](?=[\"']?https?://)", re.IGNORECASE)

@@ -134,7 +134,7 @@ def _prefix(start: str) -> str:
 def _tags(chunks: Iterable[str], prefix: str) -> Iterator[tuple[str, str, str]]:
     """For each tag that matters: the text before it, its name (`/name` if it closes) and its attributes."""
     pattern = re.compile(
-        rf"<(?:(!--)|(!\[CDATA\[)|(/?)(?:{re.escape(prefix)})?({_NAMES})(?=[\s/>])([^<>]{{0,4096}}+)>)",
+        rf"<(?=[!/\w])(?:(!--)|(!\[CDATA\[)|(/?)(?:{re.escape(prefix)})?({_NAMES})(?=[\s/>])([^<>]{{0,4096}}+)>)",
         re.IGNORECASE,
     )
     rest = text = until = ""

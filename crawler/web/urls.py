@@ -25,7 +25,7 @@ _RAW_USERINFO = re.compile(r"(?<=://)[^\s/?#:@\[]*+:(?!\d*+(?:[/?#\s]|$))[^\s@]{
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Punycode is quadratic, and no real name comes near this length.
-_HUGE_HOST = re.compile(r"[\x00- ]*+(?:[a-zA-Z\t\r\n]*+:|[/\\][\t\r\n]*+[/\\])[/\\\t\r\n]*+[^/\\?#]{1024}")
+_HUGE_HOST = re.compile(r"[\x00- ]*+(?:[a-zA-Z\t\r\n]*+:|[/\\][\t\r\n]*+[/\\])[/\\\t\r\n]*+[^/\\?#]{300}")
 
 
 def canonical(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -48,7 +48,7 @@ def canonical_each(references: Iterable[str], base: str, encoding: str = "utf-8"
         return
     for reference in references:
         try:
-            if not reference.isascii() or len(reference) > 1024:
+            if not reference.isascii():
                 reference = _prepare(reference, encoding)
             yield _finish(parsed + reference)
         except ValueError:
@@ -89,10 +89,10 @@ def redact(text: str) -> str:
 
 def _prepare(reference: str, encoding: str) -> str:
     """Do what the URL parser, which knows only UTF-8, cannot: put the query in the page's charset."""
-    if len(reference) > 1024 and _HUGE_HOST.match(reference):
-        raise ValueError("host too long")
     if reference.isascii():
         return reference
+    if len(reference) > 4 * MAX_URL_LENGTH or _HUGE_HOST.match(reference):
+        raise ValueError("too long to be worth encoding")
     reference = _SURROGATE.sub("\ufffd", reference)
     if encoding.lower().startswith("utf"):
         return reference
