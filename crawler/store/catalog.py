@@ -1,0 +1,98 @@
+"""The store's SQLite database. A commit of this database is the store's one commit point."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from crawler.errors import StoreDamagedError
+from crawler.store.files import checked, checksummed, refuse_newer
+from crawler.store.records import FORMAT_VERSION
+from crawler.store.schema import INDEXES, TABLES
+
+_APPLICATION_ID = int.from_bytes(b"OPIC", "big")
+_CACHE_KIB = 96 * 1024
+_BATCH_ROWS = 1000
+
+
+class Catalog:
+    """A writer always has a transaction open. A reader never keeps one, which would make the log grow."""
+
+    def __init__(self, path: Path, writable: bool) -> None:
+        self._db = _connect(path, writable)
+        self.execute = self._db.execute
+        self.many = self._db.executemany
+        try:
+            self.version: int = self.value("PRAGMA user_version")
+            if self.version and self.value("PRAGMA application_id") != _APPLICATION_ID:
+                raise StoreDamagedError(f"{path.name} is another program's database")
+            refuse_newer(self.version, path)
+            if writable:
+                self.execute("PRAGMA journal_mode = WAL")
+                self.execute("PRAGMA synchronous = FULL")
+                self.execute("PRAGMA wal_autocheckpoint = 8000")
+                self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+                self.execute("BEGIN IMMEDIATE")
+        except BaseException:
+            self._db.close()
+            raise
+
+    def create_tables(self) -> None:
+        for name, columns in TABLES.items():
+            self.execute(f"CREATE TABLE {name} {columns}")
+        for name, columns in INDEXES.items():
+            self.execute(f"CREATE INDEX {name} ON {columns}")
+        self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def value(self, query: str, parameters: Sequence[object] = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(query, parameters).fetchone()
+        return None if row is None else row[0]
+
+    def walk(self, table: str, columns: str, after: int = 0) -> Iterator[tuple[Any, ...]]:
+        """Yield (rowid, columns...) for a whole table, in many short reads."""
+        query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_BATCH_ROWS}"
+        while rows := self.execute(query, (after,)).fetchall():
+            yield from rows
+            after = rows[-1][0]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        blob = self.value("SELECT value FROM meta WHERE key = ?", (key,))
+        return default if blob is None else json.loads(checked(blob, f"the catalog's entry {key!r}"))
+
+    def set(self, key: str, value: object) -> None:
+        self.execute("REPLACE INTO meta VALUES (?, ?)", (key, checksummed(json.dumps(value).encode())))
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
+        self.execute("BEGIN IMMEDIATE")
+
+    def vacuum(self) -> None:
+        self.execute("COMMIT")
+        self.execute("VACUUM")
+        self.execute("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _connect(path: Path, writable: bool) -> sqlite3.Connection:
+    def connect(options: str) -> sqlite3.Connection:
+        # The slow half of a commit runs on another thread, while nothing else uses the connection.
+        uri = f"{path.resolve().as_uri()}?{options}"
+        return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=30)
+
+    if writable:
+        return connect("mode=rwc")
+    db = connect("mode=ro")
+    try:
+        db.execute("PRAGMA user_version")
+    except sqlite3.OperationalError:
+        db.close()
+        log = path.with_name(f"{path.name}-wal")
+        if log.exists() and log.stat().st_size:
+            raise
+        return connect("immutable=1")  # a closed store on a read-only or full disk
+    return db

@@ -1,0 +1,91 @@
+"""zstd with dictionaries trained on the crawl's own pages."""
+
+from collections import deque
+from contextlib import suppress
+
+import zstandard
+
+from crawler.errors import StoreDamagedError
+from crawler.store.catalog import Catalog
+from crawler.store.files import checked, checksummed
+
+PLAIN = 0
+HEADERS = 1
+_LEVEL = 4
+_DICTIONARY_BYTES = 160_000
+_FIRST_TRAINING = 64
+_LONGEST_GAP = 500_000
+_SAMPLE_BYTES = 48_000
+_SAMPLES = 256
+
+# Part of the store format: headers are too short to compress without it.
+_HEADER_WORDS = (
+    b"Strict-Transport-Security: max-age=31536000; includeSubDomains\r\nX-Frame-Options: SAMEORIGIN\r\n"
+    b"X-Content-Type-Options: nosniff\r\nContent-Security-Policy: default-src 'self'\r\nSet-Cookie: "
+    b"; Path=/; Secure; HttpOnly; SameSite=Lax\r\nExpires: \r\nLocation: https://www.\r\n"
+    b"Cache-Control: public, private, no-cache, no-store, must-revalidate, max-age=0\r\nServer: Apache\r\n"
+    b"Server: cloudflare\r\nTransfer-Encoding: chunked\r\nVary: Accept-Encoding\r\nContent-Encoding: gzip\r\n"
+    b"HTTP/1.1 200 OK\r\nServer: nginx/1.\r\nDate: GMT\r\nContent-Type: text/html; charset=utf-8\r\n"
+    b'Content-Length: \r\nLast-Modified: GMT\r\nConnection: keep-alive\r\nETag: "\r\nAccept-Ranges: bytes\r\n'
+)
+
+
+class Compression:
+    """A dictionary never changes once written. A new one is trained each time the crawl has quadrupled."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.newest: int = catalog.value("SELECT max(id) FROM dictionaries") or PLAIN
+        self._compressors: dict[int, zstandard.ZstdCompressor] = {}
+        self._decompressors: dict[int, zstandard.ZstdDecompressor] = {}
+        self._samples: deque[bytes] = deque(maxlen=_SAMPLES)
+        self._since_training = 0
+
+    def compress(self, data: bytes, dictionary: int) -> bytes:
+        if dictionary not in self._compressors:
+            self._compressors[dictionary] = zstandard.ZstdCompressor(
+                level=1 if dictionary == HEADERS else _LEVEL,
+                dict_data=self._load(dictionary),
+                write_dict_id=False,
+            )
+        return self._compressors[dictionary].compress(data)
+
+    def decompress(self, data: bytes, dictionary: int) -> bytes:
+        if dictionary not in self._decompressors:
+            self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=self._load(dictionary))
+        return self._decompressors[dictionary].decompress(data)
+
+    def sample(self, body: bytes) -> None:
+        self._since_training += 1
+        if len(body) > _SAMPLE_BYTES:
+            # A site's template lies at both ends of its pages.
+            body = body[: _SAMPLE_BYTES // 2] + body[-_SAMPLE_BYTES // 2 :]
+        self._samples.append(body)
+
+    @property
+    def training_due(self) -> bool:
+        trained = max(0, self.newest - HEADERS)
+        return self._since_training >= min(_FIRST_TRAINING * 4 ** min(trained, 10), _LONGEST_GAP)
+
+    def train(self) -> None:
+        """Add a dictionary to the open transaction, so that it commits before anything can use it."""
+        samples: list[bytes | bytearray | memoryview] = list(self._samples)
+        self._since_training = 0
+        size = min(_DICTIONARY_BYTES, sum(map(len, samples)) // 8)
+        with suppress(zstandard.ZstdError):  # too little to learn from
+            trained = zstandard.train_dictionary(size, samples, k=400, d=8, split_point=1.0, level=_LEVEL)
+            self._compressors.pop(self.newest, None)
+            self.newest = max(self.newest, HEADERS) + 1
+            self._catalog.execute(
+                "INSERT INTO dictionaries VALUES (?, ?)", (self.newest, checksummed(trained.as_bytes()))
+            )
+
+    def _load(self, dictionary: int) -> zstandard.ZstdCompressionDict | None:
+        if dictionary == PLAIN:
+            return None
+        if dictionary == HEADERS:
+            return zstandard.ZstdCompressionDict(_HEADER_WORDS, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+        blob = self._catalog.value("SELECT data FROM dictionaries WHERE id = ?", (dictionary,))
+        if blob is None:
+            raise StoreDamagedError(f"compression dictionary {dictionary} is missing")
+        return zstandard.ZstdCompressionDict(checked(blob, f"compression dictionary {dictionary}"))

@@ -1,0 +1,119 @@
+"""Pages' bodies and headers, with each distinct body stored once."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from zlib import crc32
+
+from crawler.errors import StoreDamagedError
+from crawler.store.catalog import Catalog
+from crawler.store.compression import HEADERS
+from crawler.store.page_store import PageStore
+from crawler.store.record_file import RecordFile
+from crawler.store.records import NO_DIGEST, Page, PageFlag
+from crawler.store.totals import Totals
+
+
+def digest_of(body: bytes) -> bytes:
+    return sha256(body).digest()[:16]
+
+
+def digest_key(page: Page) -> int:
+    return int.from_bytes(page.digest[:6], "big", signed=True)
+
+
+def body_key(page: Page) -> int:
+    return crc32(page.digest)
+
+
+class Contents:
+    """An original owns a body; its duplicates point to it and share its offset.
+
+    When an original loses its body, its first duplicate becomes the owner, so no bytes move.
+    """
+
+    def __init__(self, catalog: Catalog, pages: RecordFile[Page], file: PageStore, totals: Totals) -> None:
+        self.digest: Callable[[bytes], bytes] = digest_of
+        self._catalog = catalog
+        self._pages = pages
+        self._file = file
+        self._totals = totals
+
+    def body(self, page: Page) -> bytes:
+        return self._file.read(page.body_at, body_key(page))
+
+    def headers(self, page: Page) -> bytes:
+        """The response's status line and headers, as they were received."""
+        return self._file.read(page.headers_at, page.id) if page.headers_at else b""
+
+    def holds(self, page: Page, body: bytes) -> bool:
+        if not page.body_at or page.length != len(body):
+            return False
+        try:
+            return self.body(page) == body
+        except StoreDamagedError:
+            return False
+
+    def put_headers(self, page: Page, head: bytes) -> None:
+        if page.headers_at:
+            self._file.free(page.headers_at, page.id)
+        page.headers_at = self._file.write(head, page.id, HEADERS) if head else 0
+        self._pages.dirty.add(page)
+
+    def put_body(self, page: Page, body: bytes, *, may_be_duplicate: bool = True) -> None:
+        self.drop_body(page)
+        page.digest, page.length = self.digest(body), len(body)
+        self._totals.body_bytes += page.length
+        if may_be_duplicate and (original := self._find_original(page, body)):
+            page.points_to, page.body_at = original.id, original.body_at
+            self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (original.id, page.id))
+            self._totals.duplicates += 1
+        else:
+            page.body_at = self._file.write(body, body_key(page), self._file.compression.newest)
+            self._file.compression.sample(body)
+            self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
+
+    def drop_body(self, page: Page) -> None:
+        if page.body_at and page.points_to:
+            self._catalog.execute(
+                "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (page.points_to, page.id)
+            )
+            self._totals.duplicates -= 1
+        elif page.body_at:
+            self._catalog.execute(
+                "DELETE FROM originals WHERE digest = ? AND doc_id = ?", (digest_key(page), page.id)
+            )
+            if not self._hand_over(page):
+                self._file.free(page.body_at, body_key(page))
+        self._totals.body_bytes -= page.length
+        page.body_at = page.points_to = page.length = 0
+        page.digest = NO_DIGEST
+        self._pages.dirty.add(page)
+
+    def _find_original(self, page: Page, body: bytes) -> Page | None:
+        query = "SELECT doc_id FROM originals WHERE digest = ?"
+        for (doc_id,) in self._catalog.execute(query, (digest_key(page),)).fetchall():
+            other = self._pages[doc_id]
+            # A noindex original would keep an indexable copy out of the export.
+            alike = not (other.flags ^ page.flags) & PageFlag.NOINDEX
+            if alike and other.digest == page.digest and self.holds(other, body):
+                return other
+        return None
+
+    def _hand_over(self, original: Page) -> bool:
+        query = "SELECT doc_id FROM duplicates WHERE original = ? ORDER BY doc_id"
+        copies = [
+            self._pages[doc_id] for (doc_id,) in self._catalog.execute(query, (original.id,)).fetchall()
+        ]
+        if not copies:
+            return False
+        heir = copies[0]
+        for copy in copies:
+            copy.points_to = 0 if copy is heir else heir.id
+        self._pages.dirty.update(copies)
+        self._catalog.execute(
+            "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (original.id, heir.id)
+        )
+        self._catalog.execute("UPDATE duplicates SET original = ? WHERE original = ?", (heir.id, original.id))
+        self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(heir), heir.id))
+        self._totals.duplicates -= 1
+        return True

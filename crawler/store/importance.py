@@ -1,0 +1,32 @@
+"""OPIC's estimate of a page's importance, in units of one page's starting cash."""
+
+from typing import TYPE_CHECKING, Any
+
+from crawler.store.records import UNIT, Page, State
+from crawler.store.store import Store
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def importance(store: Store, page: Page) -> float:
+    return page.history + page.cash / UNIT
+
+
+def importances(store: Store, block: "NDArray[Any]") -> "NDArray[Any]":
+    """`importance` for a block of `RecordFile.scan`."""
+    values: NDArray[Any] = block["history"] + block["cash"] / UNIT
+    return values
+
+
+def best_pages(store: Store, count: int) -> list[Page]:
+    """The most important fetched originals, in one pass over the records."""
+    import numpy as np
+
+    best: list[tuple[float, int]] = []
+    for first, block in store.pages.scan():
+        found = np.flatnonzero((block["state"] == State.FETCHED) & (block["points_to"] == 0))
+        values = -importances(store, block[found])
+        top = np.argsort(values, kind="stable")[:count]
+        best = sorted([*best, *zip(values[top].tolist(), (found[top] + first).tolist(), strict=True)])[:count]
+    return [store.pages[doc_id] for _, doc_id in best]

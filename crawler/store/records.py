@@ -1,0 +1,154 @@
+"""The two fixed-size records and their bytes. docs/store-format.md describes every field."""
+
+import struct
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+from zlib import crc32
+
+FORMAT_VERSION = 1
+RECORD_SIZE = 128
+NO_DIGEST = bytes(16)
+
+# One page's starting cash. Cash is an integer so that none is lost to rounding.
+UNIT = 1 << 24
+
+
+class State(IntEnum):
+    QUEUED = 0
+    FETCHED = 1
+    REDIRECTED = 2
+    FAILED = 3
+    GONE = 4
+    EXCLUDED = 5
+
+
+STATE_NAMES = [state.name.lower() for state in State]
+
+
+class PageFlag:
+    """Bits of `Page.flags`: plain integers, as enum flags are slow in the loop over links."""
+
+    IN_QUEUE = 1
+    SEED = 2
+    NOINDEX = 4
+    BARRED = 8  # outside the crawl (scope, a pattern or a trap rule), so links give it no cash
+    TRY_HTTP = 16  # a seed given without a scheme
+    REVISIT = 32  # due to be fetched again
+    RENDERED = 64
+    HINTED = 128  # a sitemap says that it changed since the last visit
+    REQUEST = 256  # a spider's own request lies in the catalog
+
+
+class SiteFlag:
+    SEED = 1
+    ANSWERED = 2
+    RESOLVED = 4
+    SITEMAPS = 8  # has sitemaps waiting
+    SITEMAP_TURN = 16
+    LOGIN = 32  # its seed came with credentials
+
+
+@dataclass(slots=True, eq=False)
+class Page:
+    id: int
+    site_id: int = 0
+    fingerprint: int = 0
+    referrer: int = 0
+    points_to: int = 0  # the original of a duplicate, or the target of a redirect
+    state: int = State.QUEUED
+    attempts: int = 0
+    hops: int = 0
+    flags: int = 0
+    reason: int = 0
+    media_type: int = 0
+    depth: int = 0
+    status: int = 0
+    visits: int = 0
+    changes: int = 0
+    unchanged: int = 0
+    latency_ms: int = 0
+    speed: int = 0
+    first_visit: int = 0
+    last_visit: int = 0
+    quiet_seconds: int = 0
+    length: int = 0
+    digest: bytes = NO_DIGEST
+    cash: int = 0
+    history: float = 0.0
+    dividend_mark: int = 0
+    pagerank: float = 0.0
+    rank: int = 0
+    body_at: int = 0
+    headers_at: int = 0
+
+    @property
+    def is_duplicate(self) -> bool:
+        return self.state == State.FETCHED and self.points_to != 0
+
+
+@dataclass(slots=True, eq=False)
+class Site:
+    id: int
+    address: bytes = bytes(16)
+    flags: int = 0
+    trouble: int = 0
+    reason: int = 0
+    siterank: float = 0.0
+    queued: int = 0
+    fetched: int = 0
+    redirected: int = 0
+    failed: int = 0
+    gone: int = 0
+    excluded: int = 0
+    ready_at: float = 0.0
+    aside_at: float = 0.0
+    latency: float = 0.0
+    crawl_delay: float = 0.0
+    robots_until: int = 0
+    changes: int = 0
+    watched_seconds: float = 0.0
+
+    @property
+    def visited(self) -> int:
+        return self.fetched + self.redirected + self.failed + self.gone
+
+
+Record = TypeVar("Record", Page, Site)
+
+
+class Codec(Generic[Record]):
+    """Packs a record as its fields, spare bytes and a CRC-32 seeded with its id."""
+
+    def __init__(self, kind: type[Record], magic: bytes, codes: str) -> None:
+        self.kind: type[Record] = kind
+        self.magic = magic
+        self._codes = dict(zip([field.name for field in fields(kind)][1:], codes.split(), strict=True))
+        spare = RECORD_SIZE - 4 - struct.calcsize(f"<{codes}")
+        self._struct = struct.Struct(f"<{codes}{spare}x")
+        self._values = attrgetter(*self._codes)
+
+    def pack(self, record: Record) -> bytes:
+        data = self._struct.pack(*self._values(record))
+        return data + crc32(data, record.id).to_bytes(4, "little")
+
+    def unpack(self, record_id: int, image: bytes) -> Record | None:
+        """Return None if the image is not what was written for this id."""
+        data = image[:-4]
+        if len(image) != RECORD_SIZE or crc32(data, record_id) != int.from_bytes(image[-4:], "little"):
+            return None
+        return self.kind(record_id, *self._struct.unpack(data))
+
+    def dtype(self) -> dict[str, Any]:
+        """The layout as numpy describes it, for scans over whole files."""
+        offsets, at = [], 0
+        for code in self._codes.values():
+            offsets.append(at)
+            at += struct.calcsize(f"<{code}")
+        formats = ["V16" if code == "16s" else f"<{code}" for code in self._codes.values()]
+        return {"names": list(self._codes), "formats": formats, "offsets": offsets, "itemsize": RECORD_SIZE}
+
+
+PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q")
+SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d")

@@ -1,0 +1,50 @@
+"""Whole-file checksums of a closed store, which cover the bytes that no record's checksum does."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from zlib import crc32
+
+from crawler.errors import StoreDamagedError
+from crawler.store.files import checked, checksummed, replace_file, sync_path
+
+NAME = "seal"
+# Past this size a file is left to its records' checksums, so that opening and closing stay quick.
+LARGEST_FILE = 256 << 20
+
+
+def write(directory: Path, names: Iterable[str]) -> None:
+    paths = [directory / name for name in names]
+    sums = {
+        path.name: _checksum(path) for path in paths if path.exists() and path.stat().st_size <= LARGEST_FILE
+    }
+    replace_file(directory / NAME, checksummed(json.dumps(sums).encode()))
+
+
+def broken(directory: Path, names: Iterable[str]) -> list[str]:
+    """Those of the named files that have changed since the store was closed."""
+    try:
+        sums = json.loads(checked((directory / NAME).read_bytes(), NAME))
+    except FileNotFoundError:
+        return []
+    except StoreDamagedError:
+        return [NAME]
+    present = [name for name in names if name in sums and (directory / name).exists()]
+    return [name for name in present if _checksum(directory / name) != sums[name]]
+
+
+def remove(directory: Path) -> bool:
+    """Return whether there was a seal, that is, whether the last writer closed the store."""
+    if not (directory / NAME).exists():
+        return False
+    (directory / NAME).unlink()
+    sync_path(directory)
+    return True
+
+
+def _checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = crc32(block, total)
+    return total

@@ -1,0 +1,268 @@
+"""Opening a store, and the one commit that ties its files together."""
+
+import errno
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+from crawler.errors import StoreDamagedError, StoreError, UsageError
+from crawler.store import page_store, seal
+from crawler.store.catalog import Catalog
+from crawler.store.contents import Contents
+from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
+from crawler.store.index import Index
+from crawler.store.lock import WriterLock
+from crawler.store.record_file import RecordFile
+from crawler.store.records import PAGE_CODEC, SITE_CODEC, STATE_NAMES, Page, Site, State
+from crawler.store.totals import Labels, Totals
+
+CATALOG = "catalog.db"
+PAGES = "pages.rec"
+SITES = "sites.rec"
+CONTENT = "content.dat"
+BLOOM = "seen.bloom"
+CRAWL_LOG = "crawl.log"
+MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.MAGIC}
+SEALED = (CATALOG, CONTENT, CRAWL_LOG)
+
+_CACHED_PAGES = 60_000
+_CACHED_SITES = 120_000
+_COMMIT_RECORDS = 8000  # keeps the event loop's part of a commit short
+_JOURNAL_BYTES = 8 << 20
+
+
+@contextmanager
+def storage_errors(directory: Path) -> Iterator[None]:
+    """Turn what the disk and SQLite raise into errors that name the cause."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, sqlite3.DatabaseError) as error:
+        code = getattr(error, "sqlite_errorname", "")
+        if code == "SQLITE_FULL" or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StoreError(
+                f"the disk is full at {directory}: make room, then run the same command"
+            ) from error
+        if code.startswith("SQLITE_IOERR"):
+            raise StoreError(f"cannot write to {directory}: the disk is full or failing ({code})") from error
+        if isinstance(error, OSError) or code.startswith(
+            ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
+        ):
+            raise StoreError(f"cannot use the store {directory}: {error}") from error
+        raise StoreDamagedError(f"{CATALOG}: {error}") from error
+
+
+class Store:
+    """Changes become durable together at `commit`, or not at all.
+
+    A commit has three steps, so that a crawl can run the slow one on another thread: `stage`, `persist`,
+    `finish`. Nothing may use the store between them. After any error, `abandon` it.
+    """
+
+    def __init__(
+        self, directory: Path, *, write: bool = False, create: bool = False, lock: WriterLock | None = None
+    ) -> None:
+        self.directory = directory
+        self.writable = write or create
+        self.before_commit: list[Callable[[], None]] = []
+        self.crashed = False
+        self._staged = (b"", b"")
+        self._journal_bytes = 0
+        self._sync_records = False
+        self._open_files = ExitStack()
+        self._held = ExitStack()
+        if not create and not (directory / CATALOG).exists():
+            raise UsageError(f"there is no store at {directory.absolute()}; name one with --store")
+        with storage_errors(directory), ExitStack() as on_error:
+            on_error.callback(self.abandon)
+            if self.writable:
+                self._take_over(lock)
+            self._open()
+            on_error.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.close()
+        else:
+            self.abandon()
+
+    def add_site(self, name: str) -> Site:
+        site = self.sites.put(Site(self.sites.count + 1))
+        self.index.add_site(site.id, name)
+        return site
+
+    def site_named(self, name: str) -> Site:
+        site_id = self.index.site_id(name)
+        return self.sites[site_id] if site_id else self.add_site(name)
+
+    def add_page(self, site_id: int, fingerprint: int, path: str) -> Page:
+        page = self.pages.put(Page(self.pages.count + 1, site_id, fingerprint))
+        self.index.add_page(page, path)
+        self.tally(page, 1)
+        return page
+
+    def set_state(self, page: Page, state: State, reason: str = "") -> None:
+        self.tally(page, -1)
+        page.state, page.reason = state, self.labels.number(reason)
+        self.tally(page, 1)
+        self.pages.dirty.add(page)
+
+    def tally(self, page: Page, step: int) -> None:
+        """Count a page in, or out of, the totals and its site's record."""
+        name, site, counts = STATE_NAMES[page.state], self.sites[page.site_id], self.totals.counts
+        key = f"{name}:{self.labels[page.reason]}" if page.reason else name
+        counts[key] = counts.get(key, 0) + step
+        setattr(site, name, getattr(site, name) + step)
+        self.sites.dirty.add(site)
+
+    def read_content(self, page: Page) -> tuple[Page, bytes, bytes | None]:
+        """A page's record, headers and body, agreeing with each other even while a crawl replaces them."""
+        for tries_left in (2, 1, 0):
+            try:
+                return page, self.contents.headers(page), self.contents.body(page) if page.body_at else None
+            except StoreDamagedError:
+                if self.writable or not tries_left:
+                    raise
+                self.reopen()
+                page = self.pages[page.id]
+        raise AssertionError
+
+    def reopen(self) -> None:
+        """Catch up with the last commit. Iterators over the old catalog connection keep working."""
+        self._open_files.close()
+        self._open_records()
+
+    @property
+    def commit_due(self) -> bool:
+        """Whether enough has piled up to commit ahead of the clock."""
+        content = self.content_file
+        return (
+            len(self.pages.dirty) + len(self.sites.dirty) > _COMMIT_RECORDS
+            or content.freed_bytes > max(content.space.end // 32, 1 << 14)
+            or content.compression.training_due
+        )
+
+    def commit(self) -> None:
+        self.stage()
+        self.persist()
+        self.finish()
+
+    def stage(self) -> None:
+        for flush in self.before_commit:
+            flush()
+        self.content_file.stage()
+        self.totals.pages, self.totals.sites = self.pages.count, self.sites.count
+        self.totals.content_end = self.content_file.space.end
+        self.catalog.set("totals", asdict(self.totals))
+        self._sync_records = self._journal_bytes > _JOURNAL_BYTES
+        if self._sync_records:
+            self.catalog.execute("DELETE FROM journal")
+            self._journal_bytes = 0
+        self._staged = (self.pages.take_images(), self.sites.take_images())
+        if any(self._staged):
+            self.catalog.execute("INSERT INTO journal VALUES (NULL, ?, ?)", [*map(checksummed, self._staged)])
+            self._journal_bytes += sum(map(len, self._staged))
+
+    def persist(self) -> None:
+        if self.content_file.compression.training_due:
+            self.content_file.compression.train()
+        if self._sync_records:
+            self.pages.sync()
+            self.sites.sync()
+        self.content_file.sync()
+        self.catalog.commit()
+
+    def finish(self) -> None:
+        for records, entry in zip((self.pages, self.sites), self._staged, strict=True):
+            records.apply(entry)
+            records.trim_cache()
+        self.content_file.truncate()
+
+    def checkpoint(self) -> None:
+        """Commit, and leave the record files complete and the journal empty."""
+        self.commit()
+        self._journal_bytes = _JOURNAL_BYTES + 1
+        self.commit()
+
+    def close(self) -> None:
+        with storage_errors(self.directory), self._held, self._open_files:
+            if self.writable:
+                self.checkpoint()
+                self.catalog.close()
+                with suppress(OSError):  # everything is committed, and a store without a seal is whole
+                    seal.write(self.directory, SEALED)
+
+    def abandon(self) -> None:
+        """Close without committing, as a crash would."""
+        self._open_files.close()
+        self._held.close()
+
+    def _take_over(self, lock: WriterLock | None) -> None:
+        self.directory.mkdir(parents=True, exist_ok=True)
+        if lock is None:
+            self._held.callback(WriterLock(self.directory).release)
+        if CATALOG in seal.broken(self.directory, [CATALOG]):
+            Catalog(self.directory / CATALOG, writable=False).close()  # a newer format is not damage
+            raise StoreDamagedError(f"{CATALOG} has changed since it was closed")
+
+    def _open(self) -> None:
+        self.catalog = Catalog(self.directory / CATALOG, self.writable)
+        self._held.callback(self.catalog.close)
+        created = not self.catalog.version
+        if created:
+            self._create()
+        self.index = Index(self.catalog)
+        self.labels = Labels(self.catalog)
+        self._open_records()
+        if self.writable:
+            self.crashed = not seal.remove(self.directory) and not created
+
+    def _create(self) -> None:
+        if (self.directory / PAGES).exists() and (self.directory / PAGES).stat().st_size > HEADER_SIZE:
+            raise StoreDamagedError(f"{CATALOG} is missing or empty")
+        if not self.writable:
+            raise UsageError(f"the store at {self.directory.absolute()} holds nothing yet")
+        for name, magic in MAGICS.items():
+            replace_file(self.directory / name, header(magic))
+        self.catalog.create_tables()
+        self.catalog.commit()
+
+    def _open_records(self) -> None:
+        catalog, writable = self.catalog, self.writable
+        # Totals come first: whatever they count is then in the journal or already in the files.
+        totals = self.totals = Totals(**catalog.get("totals", {}))
+        self.pages = RecordFile(self._path(PAGES), PAGE_CODEC, writable, totals.pages, _CACHED_PAGES)
+        self._open_files.callback(self.pages.close)
+        self.sites = RecordFile(self._path(SITES), SITE_CODEC, writable, totals.sites, _CACHED_SITES)
+        self._open_files.callback(self.sites.close)
+        self.content_file = page_store.PageStore(self._path(CONTENT), catalog, writable, totals.content_end)
+        self._open_files.callback(self.content_file.close)
+        self.contents = Contents(catalog, self.pages, self.content_file, totals)
+        for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
+            for records, entry in zip((self.pages, self.sites), entries, strict=True):
+                (records.apply if writable else records.overlay)(checked(entry, "the journal"))
+                self._journal_bytes += len(entry)
+        if writable and totals.switching:
+            totals.switching = False
+            self.commit()
+
+    def _path(self, name: str) -> Path:
+        """Where a file lies, allowing for a `compact` that was cut short."""
+        path, replacement = self.directory / name, self.directory / f"{name}.new"
+        if not replacement.exists():
+            return path
+        if not self.writable:
+            return replacement if self.totals.switching else path
+        if self.totals.switching:
+            replacement.replace(path)
+            sync_path(self.directory)
+        else:
+            replacement.unlink()
+        return path
