@@ -31,7 +31,7 @@ _MARKUP = re.compile(
 _XML_LABEL = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
 _HIGH = bytes(range(128, 256))
 _HIGH_RUN = re.compile(rb"[\x80-\xff]{4,}")
-_HIGH_TEXT = re.compile(rb"[\x80-\xff][^<>]{0,2000}")
+_HIGH_TEXT = re.compile(rb"[\x80-\xff][^<>]*")
 
 
 def detect(body: bytes, content_type: str = "") -> str:
@@ -159,7 +159,7 @@ def _sample(body: bytes) -> bytes:
         sample += body[start:done].rpartition(b">")[2] + b"\n"
         if len(sample) >= _SAMPLE_BYTES:
             break
-    return bytes(sample)
+    return bytes(sample[:_SAMPLE_BYTES])
 
 
 def _guess(body: bytes) -> str:
@@ -172,11 +172,20 @@ def _guess(body: bytes) -> str:
     if _is_mostly(body, "utf-8", good_per_bad=2):
         return "utf-8"
     sample = _sample(body)
-    if _count_high(sample) < 4:
+    if _count_high(sample) < (4 if _HIGH_RUN.search(sample) else 8):
         return "cp1252"  # too little to judge by
+    for codec in _MULTIBYTE:
+        # One stray byte makes chardet rule an encoding out, so ask again without the strays.
+        if not _is_valid(sample, codec) and _is_mostly(sample, codec, good_per_bad=50):
+            cleaned = sample.decode(codec, "ignore").encode(codec, "ignore")
+            if _likeliest(cleaned) == codec:
+                return codec
+    return _likeliest(sample)
 
+
+def _likeliest(sample: bytes) -> str:
     import chardet
 
     name = chardet.detect(sample, include_encodings=_GUESSES, compat_names=False)["encoding"]
     codec = codecs.lookup(name).name if name else "cp1252"
-    return "euc_jp" if codec == "euc_jis_2004" and _is_valid(body, "euc_jp") else codec
+    return "euc_jp" if codec == "euc_jis_2004" else codec

@@ -1,0 +1,100 @@
+"""Removing HTTP content codings, within a size limit and without passing a cut body as whole."""
+
+import zlib
+from collections.abc import Callable
+
+import brotli
+import zstandard
+
+ACCEPTED = "gzip, deflate, br, zstd"
+_MOST_LAYERS = 3
+_ZSTD_WINDOW = 1 << 25
+_ZSTD_STEP = 256  # input bytes; each can become 32 KB, and zstd offers no output limit
+
+
+class TooLargeError(Exception):
+    """`start` is the part within the limit."""
+
+    def __init__(self, start: bytes) -> None:
+        self.start = start
+
+
+class BadCodingError(Exception):
+    """The body is cut short, corrupt, or in a coding that we did not ask for."""
+
+
+def decode_content(body: bytes, content_encoding: str, limit: int) -> bytes:
+    names = [name.strip() for name in content_encoding.lower().split(",")]
+    if len(names) > _MOST_LAYERS or "compress" in names:
+        raise BadCodingError
+    for name in reversed(names):
+        # Servers put all sorts here ("none", "utf-8"), and mean no coding.
+        if body and (decoder := _DECODERS.get(name)):
+            try:
+                body = decoder(body, limit + 1)
+            except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+                raise BadCodingError from error
+            if len(body) > limit:
+                raise TooLargeError(body[:limit])
+    return body
+
+
+def _inflate(data: bytes, most: int, window: int) -> tuple[bytes, bytes]:
+    stream = zlib.decompressobj(window)
+    output = stream.decompress(data, most)
+    if not stream.eof and len(output) < most:
+        raise BadCodingError
+    return output, stream.unused_data
+
+
+def _gzip(data: bytes, most: int) -> bytes:
+    output = bytearray()
+    for _ in range(1000):  # members; each costs a copy of the rest
+        member, data = _inflate(data, most - len(output), 47)
+        output += member
+        if len(output) >= most or not data.startswith(b"\x1f\x8b"):
+            return bytes(output)
+    raise BadCodingError
+
+
+def _deflate(data: bytes, most: int) -> bytes:
+    try:
+        return _inflate(data, most, 15)[0]
+    except zlib.error:  # many servers leave out the zlib wrapper
+        return _inflate(data, most, -15)[0]
+
+
+def _brotli(data: bytes, most: int) -> bytes:
+    stream = brotli.Decompressor()
+    output: bytes = stream.process(data, output_buffer_limit=most)
+    while len(output) < most and not stream.is_finished():
+        if not (more := stream.process(b"", output_buffer_limit=most)):
+            raise BadCodingError
+        output += more
+    return output
+
+
+def _zstd(data: bytes, most: int) -> bytes:
+    decompressor = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW)
+    stream, output = decompressor.decompressobj(), bytearray()
+    for at in range(0, len(data), _ZSTD_STEP):
+        piece = data[at : at + _ZSTD_STEP]
+        while piece:
+            if stream.eof:
+                stream = decompressor.decompressobj()
+            output += stream.decompress(piece)
+            if len(output) >= most:
+                return bytes(output)
+            piece = stream.unused_data if stream.eof else b""
+    if not stream.eof:
+        raise BadCodingError
+    return bytes(output)
+
+
+_DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}

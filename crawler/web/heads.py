@@ -1,0 +1,35 @@
+"""Reading a response's status line and headers."""
+
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+LONGEST_PAUSE = 24 * 3600.0
+
+
+def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
+    """Latin-1 keeps every byte, whatever the server meant by it."""
+    status_line, *lines = head.decode("latin-1").split("\r\n")
+    pairs = (line.partition(":") for line in lines if line)
+    return status_line, [(name, value.strip(" \t")) for name, _, value in pairs]
+
+
+def header_value(head: bytes, name: str) -> str:
+    return next((value for found, value in parse_head(head)[1] if found.lower() == name), "")
+
+
+def http_time(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def retry_after(head: bytes, now: float) -> float | None:
+    """Seconds to wait. A date is measured against the server's own clock, which may differ from ours."""
+    text = header_value(head, "retry-after")
+    if text.isascii() and text.replace(".", "", 1).isdigit():
+        return min(float(text), LONGEST_PAUSE)
+    if (moment := http_time(text)) is None:
+        return None
+    return min(max(moment - (http_time(header_value(head, "date")) or now), 0.0), LONGEST_PAUSE)

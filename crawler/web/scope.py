@@ -1,0 +1,110 @@
+"""What belongs to a crawl, as named rules, so that every refusal can say which one decided."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple, Protocol
+
+from crawler.web.addresses import literal_address
+from crawler.web.traps import trap_rule
+from crawler.web.urls import host_of, split
+
+SCOPES = ("prefix", "host", "domain", "web")
+DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The arguments that a store remembers from one run to the next."""
+
+    scope: str = "host"
+    allow: str = ""
+    deny: str = ""
+    max_depth: int = 25
+    max_site_pages: int | None = None
+    types: str = ",".join(DEFAULT_TYPES)
+    sitemaps: bool = True
+    order: str = "opic"
+    topic: str = ""
+    render: str = "never"
+
+
+class Root(NamedTuple):
+    """What one seed adds to the scope."""
+
+    host: str
+    prefix: str
+    domain: str
+
+
+class Roots(Protocol):
+    def has_host(self, host: str) -> bool: ...
+    def has_prefix(self, host: str, prefixes: list[str]) -> bool: ...
+    def has_domain(self, domain: str) -> bool: ...
+
+
+def host_key(site: str) -> str:
+    """The same for a site, its other scheme and its `www.` twin. Another port is another host."""
+    return site.partition("://")[2].removeprefix("www.")
+
+
+def site_names(host: str) -> list[str]:
+    """The sites that share a host key."""
+    return [f"{scheme}://{www}{host}" for scheme in ("https", "http") for www in ("", "www.")]
+
+
+@cache
+def _registered_domain() -> Callable[[str], str]:
+    from tldextract import TLDExtract
+
+    extract = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+    return lambda host: extract(host).top_domain_under_public_suffix
+
+
+def domain_of(site: str) -> str:
+    host = host_of(site)
+    if "." not in host or literal_address(host):
+        return host
+    return _registered_domain()(host) or ".".join(host.split(".")[-2:])
+
+
+def root_of(url: str) -> Root:
+    site, path = split(url)
+    directory = path.partition("?")[0].rpartition("/")[0]
+    return Root(host_key(site), f"{directory}/", domain_of(site))
+
+
+def _directories(path: str) -> list[str]:
+    path = path.partition("?")[0] + "/"  # /docs belongs to the prefix /docs/
+    return [path[: at + 1] for at, character in enumerate(path) if character == "/"][:100]
+
+
+class Scope:
+    def __init__(self, rules: Rules, roots: Roots, year: int) -> None:
+        self._kind = rules.scope
+        self._allow = re.compile(rules.allow).search if rules.allow else None
+        self._deny = re.compile(rules.deny).search if rules.deny else None
+        self._roots = roots
+        self._year = year
+        self.has_site = lru_cache(50_000)(self._has_site)
+
+    def roots_changed(self) -> None:
+        self.has_site.cache_clear()
+
+    def refusal(self, url: str, site: str, path: str, *, from_seed: bool = False) -> str | None:
+        """The rule that bars a URL. Where a seed redirects to is a starting point, so `allow` spares it."""
+        if not self.has_site(site):
+            return "scope"
+        if self._kind == "prefix" and not self._roots.has_prefix(host_key(site), _directories(path)):
+            return "scope"
+        if self._deny and self._deny(url):
+            return "deny"
+        if self._allow and not from_seed and not self._allow(url):
+            return "allow"
+        return trap_rule(site, path, self._year)
+
+    def _has_site(self, site: str) -> bool:
+        if self._kind == "domain":
+            return self._roots.has_domain(domain_of(site))
+        return self._kind == "web" or self._roots.has_host(host_key(site))

@@ -1,0 +1,24 @@
+"""Text from the web, made safe to show and cheap to compare."""
+
+import re
+
+import mmh3
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DATE_WORDS = re.compile(
+    rb"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\b", re.I
+)
+_NOISE = b"0123456789 \t\r\n"
+
+
+def printable(text: str) -> str:
+    """Escape what would steer a terminal or start a new line in a log."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def skeleton(text: str, dated: bool) -> int:
+    """A hash that pages share when only their numbers, or on dated pages their dates, differ."""
+    data = text.encode(errors="replace")
+    if dated:
+        data = _DATE_WORDS.sub(b"", data)
+    return mmh3.hash(data.translate(None, _NOISE))
