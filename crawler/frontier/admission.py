@@ -1,0 +1,71 @@
+"""Whether a URL may be queued: the scope, the limits, and the trap rules that need a memory."""
+
+import re
+
+import mmh3
+
+from crawler.store.catalog import Catalog
+from crawler.store.records import UNIT
+from crawler.web.scope import Root
+from crawler.web.traps import is_dated, query_family, shape
+
+# Rules that say "not part of this crawl", as opposed to "not now".
+BARRING_RULES = frozenset(
+    {"scope", "allow", "deny", "url_length", "repeating_path", "calendar", "query_combinations"}
+)
+# Exclusions that other arguments or settings can undo.
+REVERSIBLE = BARRING_RULES | {"max_depth", "max_site_pages", "type", "private_address", "robots"}
+
+_STALE_START = UNIT // 16
+_CALENDAR_WORDS = re.compile(r"(?i)calend|kalend|agenda|\bcal\b|\b(?:day|week|month|year)\b")
+
+
+class StoredRoots:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def add(self, root: Root) -> bool:
+        return self._catalog.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", root).rowcount > 0
+
+    def has_host(self, host: str) -> bool:
+        return bool(self._catalog.value("SELECT 1 FROM roots WHERE host = ?", (host,)))
+
+    def has_prefix(self, host: str, prefixes: list[str]) -> bool:
+        query = f"SELECT 1 FROM roots WHERE host = ? AND prefix IN ({','.join('?' * len(prefixes))})"
+        return bool(self._catalog.value(query, (host, *prefixes)))
+
+    def has_domain(self, domain: str) -> bool:
+        return bool(self._catalog.value("SELECT 1 FROM roots WHERE domain = ?", (domain,)))
+
+
+def tally(catalog: Catalog, site_id: int, key: str) -> int:
+    """Count one more of something on a site, and return the new count."""
+    query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
+    count: int = catalog.execute(query, (site_id, mmh3.hash64(key)[0] >> 16)).fetchall()[0][0]
+    return count
+
+
+def looks_like_calendar(path: str) -> bool:
+    return is_dated(path) or (_CALENDAR_WORDS.search(path) is not None and any(map(str.isdigit, path)))
+
+
+def starting_cash(source_is_stale: bool, calendar_step: bool) -> int:
+    """Starting cash is what a trap or a link farm mints, so it shrinks where pages bring nothing new."""
+    return 0 if calendar_step else _STALE_START if source_is_stale else UNIT
+
+
+def is_calendar_step(source_path: str, path: str) -> bool:
+    """For a source that `looks_like_calendar`: whether the link leads on to more of the same."""
+    return looks_like_calendar(path) and (shape(path) == shape(source_path) or not _has_slug(path))
+
+
+def _has_slug(path: str) -> bool:
+    last = path.partition("?")[0].rstrip("/").rpartition("/")[2]
+    return "?" not in path and re.search(r"[^\W\d]{3}", last.partition(".")[0]) is not None
+
+
+def combination_parts(path: str) -> tuple[str, list[str]] | None:
+    """A query of three or more parameters, as its family and its parameters."""
+    if path.count("&") < 2 or (family := query_family(path)) is None:
+        return None
+    return family, path.partition("?")[2].split("&")

@@ -1,0 +1,239 @@
+"""How URLs enter the frontier, and how cash follows links."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from crawler.frontier import admission
+from crawler.frontier.cash import Ledger, shares
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.page_queue import PageQueue, Postponed
+from crawler.frontier.protocol import Outcome
+from crawler.frontier.seen import Seen
+from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
+from crawler.store.store import Store
+from crawler.web.scope import Scope, root_of, site_names
+from crawler.web.seeds import Seed
+from crawler.web.urls import MAX_URL_LENGTH, split
+
+_DEEPEST = 0xFFFF
+
+
+class Discovery:
+    """A refused link is recorded too, with its rule, so that it can be explained and later let in."""
+
+    def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, now: float) -> None:
+        self.seen = Seen(store)
+        self.ledger = Ledger(store, config.damping)
+        self.postponed = Postponed(store)
+        self._roots = admission.StoredRoots(store.catalog)
+        self.scope = Scope(config.rules, self._roots, time.gmtime(now).tm_year)
+        self._store = store
+        self._config = config
+        self._queue = queue
+        self._notice_new_rules()
+
+    def add_seed(self, seed: Seed) -> None:
+        store, known = self._store, self._store.pages.count
+        if len(seed.url) > MAX_URL_LENGTH:
+            self.count_dropped("url_length")
+            return
+        page = self.seen.page(seed.url)
+        site = store.sites[page.site_id]
+        site.flags |= SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)
+        store.sites.dirty.add(site)
+        self._add_root(seed.url)
+        if page.id > known:
+            page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
+            self.ledger.mint(page, UNIT)
+            self._queue.push(page)
+        elif not page.flags & PageFlag.SEED or store.labels[page.reason] == "deleted":
+            page.flags |= PageFlag.SEED
+            if store.labels[page.reason] == "deleted":
+                store.set_state(page, State.QUEUED)
+            self._bring_nearer(page, 0, 0)
+
+    def add_listed(self, url: str) -> Page | None:
+        """Add what a sitemap lists, one link from the seeds. What is out of scope is only counted."""
+        if rule := self.scope.refusal(url, *split(url)):
+            self.count_dropped(rule)
+            return None
+        known = self._store.pages.count
+        page = self.seen.page(url)
+        if page.id > known:
+            page.depth = 1
+            self._admit(page, None, UNIT)
+        elif page.depth > 1:
+            self._bring_nearer(page, 1, 0)
+        return page
+
+    def follow_links(self, page: Page, url: str, outcome: Outcome) -> None:
+        """Queue a fetched page's new links, and share its cash among all of them."""
+        targets, weights = self._targets(page, url, outcome)
+        self._store.index.set_links(page.id, [target.id for target in targets])
+        self.share_cash(page, targets, weights)
+
+    def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
+        cash, barred = self.ledger.collect(page), PageFlag.BARRED
+        if page.points_to:
+            takers, amounts = [self._store.pages[page.points_to]], [cash]
+        else:
+            takers = [target for target in targets if not target.flags & barred]
+            if weights is not None:
+                weights = [
+                    weight for weight, to in zip(weights, targets, strict=True) if not to.flags & barred
+                ]
+            amounts = shares(self.ledger.damped(cash), len(takers), weights)
+        self._queue.moved.update(self.ledger.pay(takers, amounts))
+
+    def redirect_target(self, page: Page, url: str) -> Page:
+        """The target takes the redirect's depth, and its cash in place of starting cash."""
+        known = self._store.pages.count
+        target = self.seen.page(url)
+        if page.depth == 0:
+            self._add_root(url)
+        if target.id > known:
+            target.depth, target.referrer, target.hops = page.depth, page.id, min(page.hops + 1, 255)
+            self._admit(target, self._barring_rule(target, url), 0)
+        elif target.depth > page.depth:
+            self._bring_nearer(target, page.depth, page.id)
+        return target
+
+    def refusal(self, page: Page, url: str) -> str | None:
+        """The rule that keeps a known page out under today's arguments."""
+        return self._barring_rule(page, url) or self._limit(page)
+
+    def exclude(self, page: Page, rule: str) -> None:
+        self._queue.remove(page)
+        self._store.set_state(page, State.EXCLUDED, rule)
+        if rule in admission.BARRING_RULES:
+            page.flags |= PageFlag.BARRED
+        elif rule == "robots":
+            self._store.catalog.execute(
+                "INSERT OR IGNORE INTO forbidden VALUES (?, ?)", (page.site_id, page.id)
+            )
+
+    def reconsider(self, page: Page) -> None:
+        """Deal with a postponed page, whatever it was postponed for."""
+        store = self._store
+        if page.state == State.QUEUED or page.flags & PageFlag.REVISIT:
+            self._queue.push(page)
+        elif page.state == State.EXCLUDED and store.labels[page.reason] in admission.REVERSIBLE:
+            self._readmit(page)
+        depth = page.depth + (page.state != State.REDIRECTED)
+        for doc_id in store.index.links(page.id):
+            if (target := store.pages[doc_id]).depth > depth:
+                self._bring_nearer(target, depth, page.id)
+
+    def count_dropped(self, limit: str, count: int = 1) -> None:
+        dropped = self._store.totals.dropped
+        dropped[limit] = dropped.get(limit, 0) + count
+
+    def _targets(self, page: Page, url: str, outcome: Outcome) -> tuple[list[Page], Sequence[float] | None]:
+        links, weights = outcome.links, outcome.weights
+        if max(map(len, links), default=0) > MAX_URL_LENGTH:
+            kept = [index for index, link in enumerate(links) if len(link) <= MAX_URL_LENGTH]
+            self.count_dropped("url_length", len(links) - len(kept))
+            links, weights = [links[index] for index in kept], weights and [weights[index] for index in kept]
+        known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
+        targets = list(map(self.seen.page, links))
+        stale = (
+            outcome.skeleton is not None
+            and page.visits == 1
+            and admission.tally(self._store.catalog, page.site_id, f"text {outcome.skeleton}") > 1
+        )
+        source_path = split(url)[1]
+        in_calendar = self._store.pages.count > known and admission.looks_like_calendar(source_path)
+        for link, target in zip(links, targets, strict=True):
+            if target.id > known:
+                target.depth, target.referrer = depth, page.id
+                path = split(link)[1]
+                step = in_calendar and admission.is_calendar_step(source_path, path)
+                rule = self._barring_rule(target, link) or self._trap(target, path, step and stale)
+                self._admit(target, rule, 0 if page.points_to else admission.starting_cash(stale, step))
+            elif target.depth > depth:
+                self._bring_nearer(target, depth, page.id)
+        return targets, weights
+
+    def _admit(self, page: Page, barring_rule: str | None, starting_cash: int) -> None:
+        if not barring_rule:
+            self.ledger.mint(page, starting_cash)
+        if rule := barring_rule or self._limit(page):
+            self.exclude(page, rule)
+        else:
+            self._queue.push(page)
+
+    def _readmit(self, page: Page) -> None:
+        url = self._store.index.url(page)
+        rule = self._barring_rule(page, url)
+        if not rule and page.flags & PageFlag.BARRED and not page.flags & PageFlag.SEED:
+            was_calendar = self._store.labels[page.reason] == "calendar"
+            rule = self._trap(page, split(url)[1], was_calendar)
+        starting_cash = UNIT if page.flags & PageFlag.BARRED and not page.cash else 0
+        page.flags &= ~PageFlag.BARRED
+        self._store.set_state(page, State.QUEUED)
+        self._admit(page, rule, starting_cash)
+
+    def _barring_rule(self, page: Page, url: str) -> str | None:
+        if page.flags & PageFlag.SEED:
+            return None
+        return self.scope.refusal(url, *split(url), from_seed=page.depth == 0)
+
+    def _limit(self, page: Page) -> str | None:
+        rules = self._config.rules
+        if page.depth > rules.max_depth:
+            return "max_depth"
+        if page.hops > self._config.politeness.max_redirects:
+            return "redirect_chain"
+        most = rules.max_site_pages
+        return (
+            "max_site_pages" if most is not None and self._store.sites[page.site_id].visited >= most else None
+        )
+
+    def _trap(self, page: Page, path: str, empty_calendar_step: bool) -> str | None:
+        catalog, config = self._store.catalog, self._config
+        if (
+            empty_calendar_step
+            and admission.tally(catalog, page.site_id, "calendar") > config.max_calendar_pages
+        ):
+            return "calendar"
+        if parts := admission.combination_parts(path):
+            family, parameters = parts
+            uses = [
+                admission.tally(catalog, page.site_id, f"{family}?{parameter}") for parameter in parameters
+            ]
+            if min(uses) > 1 and admission.tally(catalog, page.site_id, family) > config.max_combinations:
+                return "query_combinations"
+        return None
+
+    def _bring_nearer(self, page: Page, depth: int, referrer: int) -> None:
+        page.depth, page.referrer = depth, referrer
+        self._store.pages.dirty.add(page)
+        self._queue.moved.add(page)
+        if page.flags & PageFlag.IN_QUEUE and not page.visits:
+            return
+        if page.state != State.EXCLUDED or depth == 0 or self._store.labels[page.reason] == "max_depth":
+            self.postponed.add(page.id)
+
+    def _add_root(self, url: str) -> None:
+        root = root_of(url)
+        if not self._roots.add(root):
+            return
+        self.scope.roots_changed()
+        if self._store.totals.counts.get("excluded:scope"):
+            for name in site_names(root.host):
+                if (site_id := self._store.index.site_id(name)) and self._store.sites[site_id].excluded:
+                    self.postponed.add_site("urls", site_id)
+
+    def _notice_new_rules(self) -> None:
+        store, config = self._store, self._config
+        limits = [config.allow_networks, config.politeness.obey_robots, config.politeness.agent]
+        current = repr([asdict(config.rules), limits, config.max_calendar_pages, config.max_combinations])
+        if store.catalog.get("admission", current) != current:
+            for first, block in store.pages.scan():
+                for index in np.flatnonzero(block["state"] == State.EXCLUDED).tolist():
+                    self.postponed.add(first + index)
+        store.catalog.set("admission", current)
+        store.catalog.set("rules", asdict(config.rules))

@@ -1,0 +1,252 @@
+"""The frontier of a single process, kept in its store."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.errands import Errands
+from crawler.frontier.fates import Fates
+from crawler.frontier.orders import cash_rank
+from crawler.frontier.page_queue import PageQueue
+from crawler.frontier.politeness import ASIDE_SECONDS
+from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
+from crawler.frontier.site_queue import SiteQueue
+from crawler.store.records import UNIT, Page, PageFlag, Site, SiteFlag
+from crawler.store.schema import doc_id_at, place
+from crawler.store.store import Store
+from crawler.web.addresses import pack_address
+from crawler.web.robots import RobotsRules
+from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
+from crawler.web.urls import canonical
+
+_STEPS = 400  # of upkeep in one call, so that no call holds up the event loop
+_SITEMAP_PLACE = place(cash_rank(Page(0, cash=UNIT)), 0)
+_MOST_REFUSED_SITES = 100_000
+
+
+class EmbeddedFrontier:
+    """Implements `Frontier`. Its changes become durable with the store's next commit."""
+
+    def __init__(self, store: Store, config: FrontierConfig, clock: Clock = time.time) -> None:
+        self._store = store
+        self._config = config
+        self._politeness = config.politeness
+        self._clock = clock
+        self._started = clock()
+        self._queue = PageQueue(store, cash_rank)
+        self._sites = SiteQueue(store.catalog)
+        self.discovery = Discovery(store, config, self._queue, self._started)
+        self._errands = Errands(store, config, self.discovery)
+        self._fates = Fates(store, config.politeness, self._queue, self.discovery)
+        self._leases: dict[Lease, float] = {}
+        self._leased_pages: set[int] = set()
+        self._load: Counter[int] = Counter()
+        self._to_schedule = self._errands.sites_with_new_work
+        self._refused_sites: dict[int, str] = {}
+        store.before_commit.append(self._flush)
+
+    def add(self, seeds: Sequence[Seed]) -> None:
+        for seed in seeds:
+            self.discovery.add_seed(seed)
+        self._refused_sites.clear()
+
+    def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if entry.is_sitemap:
+                self._errands.add_sitemap(entry.url, lease.depth + 1)
+            else:
+                self.discovery.add_listed(entry.url)
+
+    def lease(self, limit: int) -> list[Lease]:
+        now = self._clock()
+        for page in self.discovery.postponed.take_due(now, _STEPS // 4):
+            self.discovery.reconsider(page)
+        self._flush()
+        self._sites.wake(now)
+        leases: list[Lease] = []
+        for _ in range(limit + _STEPS):
+            if len(leases) == limit or (site_id := self._sites.best()) is None:
+                break
+            if lease := self._lease_from(self._store.sites[site_id], now):
+                leases.append(lease)
+        return leases
+
+    def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
+        if (leased_at := self._end(lease)) is None:
+            return None
+        store, now = self._store, self._clock()
+        site = store.sites[lease.site_id]
+        page = store.pages[lease.doc_id] if lease.kind is Kind.PAGE else None
+        store.sites.dirty.add(site)
+        if lease.kind is Kind.ADDRESS:
+            site.flags |= SiteFlag.RESOLVED
+            site.address = pack_address(outcome.address) if outcome.address else site.address
+            return None
+        if lease.kind is Kind.ROBOTS and outcome.result is Result.FETCHED:
+            self._errands.save_robots(site, lease.site, outcome.body, now)
+        elif lease.kind is Kind.SITEMAP:
+            self._errands.settle_sitemap(lease, outcome)
+        if outcome.result is Result.REFUSED:
+            self._take_back_delay(site, lease, leased_at, outcome.reason)
+        else:
+            self._observe(site, lease, outcome, not page or not page.attempts, now)
+        if page:
+            self._fates.settle(page, lease.url, outcome, now)
+        if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
+            self._fall_back_to_http(site, now)
+        return page
+
+    def release(self, lease: Lease) -> None:
+        self._end(lease)
+
+    def next_wake(self) -> float | None:
+        self._flush()
+        times = [self._sites.next_wake(), self.discovery.postponed.next_due]
+        return min((at for at in times if at is not None), default=None)
+
+    def upcoming(self, seconds: float) -> list[str]:
+        now = self._clock()
+        return [
+            self._store.index.site_name(at) for at in self._sites.waiting_between(now, now + seconds, 200)
+        ]
+
+    def close(self) -> None:
+        """Commit, and save what makes the next start quick."""
+        deadline = time.monotonic() + 1
+        while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
+            for page in pages:
+                self.discovery.reconsider(page)
+        self._store.commit()
+        self.discovery.seen.filter.save()
+
+    def _flush(self) -> None:
+        if places := self._queue.flush():
+            self._sites.offer(places)
+        while self._to_schedule:
+            self._schedule(self._store.sites[self._to_schedule.pop()], self._clock())
+
+    def _schedule(self, site: Site, now: float) -> None:
+        if self._is_busy(site):
+            self._sites.hold(site.id)
+            return
+        best = self._queue.best(site.id, self._leased_pages)
+        if self._errands.wants_sitemaps(site):
+            best = max(best or 0, _SITEMAP_PLACE)
+        if best is None:
+            self._sites.remove(site.id)
+        else:
+            self._sites.schedule(site.id, best, self._ready_at(site), now)
+
+    def _ready_at(self, site: Site) -> float:
+        ready_at = site.ready_at
+        if site.aside_at >= self._started and site.aside_at:  # a new run tries every site again
+            ready_at = max(ready_at, site.aside_at + ASIDE_SECONDS)
+        if self._store.crashed:  # its last request may not have been recorded
+            name = self._store.index.site_name(site.id)
+            ready_at = max(ready_at, self._started + self._politeness.site_delay(site, name))
+        return ready_at
+
+    def _lease_from(self, site: Site, now: float) -> Lease | None:
+        """Lease the site's next request, or else move the site, or one of its pages, out of the way."""
+        politeness, name = self._politeness, self._store.index.site_name(site.id)
+        if self._is_busy(site) or self._ready_at(site) > now:
+            self._schedule(site, now)
+            return None
+        gates = politeness.gates(site, name)
+        if any(self._sites.stopped_at(gate, site.id, now) for gate, _ in gates):
+            return None
+        lease = self._next_request(site, name, now)
+        if lease:
+            lease.site_flags = site.flags
+            self._leases[lease] = now
+            self._load[site.id] += self._weight(lease)
+            if lease.kind is not Kind.ADDRESS:
+                site.ready_at = now + politeness.site_delay(site, name)
+                self._store.sites.dirty.add(site)
+                for gate, delay in gates:
+                    self._sites.close_gate(gate, now + delay, now)
+        self._schedule(site, now)
+        return lease
+
+    def _next_request(self, site: Site, name: str, now: float) -> Lease | None:
+        best = self._queue.best(site.id, self._leased_pages)
+        page = None if best is None else self._store.pages[doc_id_at(best)]
+        url = self._store.index.url(page) if page else ""
+        if page and (rule := self._refusal(site, page, url)):
+            self.discovery.exclude(page, rule)
+            return None
+        sitemap = None
+        if self._errands.wants_sitemaps(site) and (not page or site.flags & SiteFlag.SITEMAP_TURN):
+            sitemap = self._errands.next_sitemap(site)
+        if not page and not sitemap:
+            return None
+        if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
+            return Lease(Kind.ADDRESS, f"{name}/", name, site.id)
+        robots: RobotsRules | None = None
+        if self._politeness.obey_robots and (robots := self._errands.robots(site, now)) is None:
+            return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id)
+        if sitemap:
+            # Pages and sitemaps take turns, so a thousand sitemaps cannot keep the best pages waiting.
+            site.flags &= ~SiteFlag.SITEMAP_TURN
+            return Lease(Kind.SITEMAP, sitemap[0], name, site.id, depth=sitemap[1], robots=robots)
+        assert page
+        site.flags |= SiteFlag.SITEMAP_TURN
+        self._leased_pages.add(page.id)
+        return Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
+
+    def _refusal(self, site: Site, page: Page, url: str) -> str | None:
+        return self._refused_sites.get(site.id) or self.discovery.refusal(page, url)
+
+    def _is_busy(self, site: Site) -> bool:
+        load, most = self._load[site.id], self._config.rules.max_site_pages
+        return load >= self._politeness.concurrency or bool(load and most and site.visited + load >= most)
+
+    def _weight(self, lease: Lease) -> int:
+        """How much of the site's concurrency a lease takes. Only pages go side by side."""
+        return 1 if lease.kind is Kind.PAGE else self._politeness.concurrency
+
+    def _end(self, lease: Lease) -> float | None:
+        """Return when the lease began, or None if it has already ended."""
+        leased_at = self._leases.pop(lease, None)
+        if leased_at is not None:
+            self._leased_pages.discard(lease.doc_id)
+            self._load[lease.site_id] -= self._weight(lease)
+            if self._load[lease.site_id] <= 0:
+                del self._load[lease.site_id]
+            self._to_schedule.add(lease.site_id)
+        return leased_at
+
+    def _observe(self, site: Site, lease: Lease, outcome: Outcome, first_try: bool, now: float) -> None:
+        self._politeness.observe(site, lease.site, outcome, first_try, now)
+        site.reason = self._store.labels.number(outcome.reason) if site.trouble else 0
+        for host, _ in self._politeness.gates(site, lease.site)[:1]:
+            if outcome.reached_site:
+                self._sites.close_gate(host, site.ready_at, now)
+
+    def _take_back_delay(self, site: Site, lease: Lease, leased_at: float, reason: str) -> None:
+        """Nothing was sent, so the next page need not wait."""
+        if site.ready_at == leased_at + self._politeness.site_delay(site, lease.site):
+            site.ready_at = leased_at
+        for gate, delay in self._politeness.gates(site, lease.site):
+            self._sites.reopen_gate(gate, leased_at + delay)
+        if lease.kind is Kind.ROBOTS:
+            if len(self._refused_sites) > _MOST_REFUSED_SITES:
+                self._refused_sites.clear()
+            self._refused_sites[site.id] = reason
+            site.flags &= ~SiteFlag.SITEMAPS
+
+    def _fall_back_to_http(self, site: Site, now: float) -> None:
+        """Seeds given without a scheme are tried over https first."""
+        if not site.flags & SiteFlag.SEED:
+            return
+        for page in self._queue.pages_of(site.id, 10_000):
+            if page.flags & PageFlag.TRY_HTTP and page.id not in self._leased_pages:
+                url = self._store.index.url(page)
+                plain = canonical(url.replace("https", "http", 1)) or url
+                self.discovery.add_seed(Seed(plain, None, None))
+                self._fates.settle(
+                    page, url, Outcome(Result.REDIRECTED, "https_unreachable", location=plain), now
+                )

@@ -1,0 +1,77 @@
+"""What becomes of a leased page, for each way that its fetch can end."""
+
+from dataclasses import replace
+
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.page_queue import PageQueue
+from crawler.frontier.politeness import Politeness
+from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.visits import Visits
+from crawler.store.records import Page, State
+from crawler.store.store import Store
+from crawler.web.urls import MAX_URL_LENGTH
+
+_COOKIE_TRIES = 2
+
+
+class Fates:
+    def __init__(self, store: Store, politeness: Politeness, queue: PageQueue, discovery: Discovery) -> None:
+        self._store = store
+        self._politeness = politeness
+        self._queue = queue
+        self._discovery = discovery
+        self._visits = Visits(store)
+
+    def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
+        result = outcome.result
+        if result in (Result.UNREACHABLE, Result.THROTTLED):
+            return  # the site's trouble: the page keeps its place and its tries
+        self._queue.remove(page)
+        self._store.pages.dirty.add(page)
+        for limit, count in outcome.dropped.items():
+            self._discovery.count_dropped(limit, count)
+        if result is Result.FETCHED:
+            page.attempts = 0
+            self._visits.fetched(page, outcome, now)
+            self._discovery.follow_links(page, url, outcome)
+        elif result is Result.REDIRECTED:
+            self._redirect(page, outcome, now)
+        elif result is Result.REFUSED:
+            self._discovery.exclude(page, outcome.reason)
+        elif result is Result.RETRY and page.attempts < self._politeness.retries:
+            page.attempts += 1
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+        else:
+            self._dead_end(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+
+    def _dead_end(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+        self._visits.without_body(page, state, outcome, now)
+        self._discovery.share_cash(page, ())
+
+    def _redirect(self, page: Page, outcome: Outcome, now: float) -> None:
+        if len(outcome.location) > MAX_URL_LENGTH:
+            self._dead_end(page, State.FAILED, replace(outcome, reason="url_length"), now)
+            return
+        target = self._discovery.redirect_target(page, outcome.location)
+        if self._leads_back(target, page):
+            # Some sites send a new visitor round in a circle to set a cookie.
+            if not outcome.has_cookies or target.attempts >= _COOKIE_TRIES:
+                self._dead_end(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
+                return
+            target.attempts += 1
+            target.points_to = 0
+            self._store.set_state(target, State.QUEUED)
+            self._queue.push(target)
+            if target is page:
+                return
+        self._visits.without_body(page, State.REDIRECTED, outcome, now)
+        page.points_to = target.id
+        self._store.index.set_links(page.id, [target.id])
+        self._discovery.share_cash(page, [target])
+
+    def _leads_back(self, target: Page, page: Page) -> bool:
+        for _ in range(self._politeness.max_redirects + 1):
+            if target is page or target.state != State.REDIRECTED:
+                break
+            target = self._store.pages[target.points_to]
+        return target is page

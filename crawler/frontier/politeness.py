@@ -1,0 +1,80 @@
+"""How long a site is left alone, judged from its record and its last answer."""
+
+from dataclasses import dataclass, field
+
+from crawler.frontier.protocol import Outcome, Result
+from crawler.store.records import Site, SiteFlag
+from crawler.web.addresses import NO_ADDRESS, pack_address
+from crawler.web.scope import host_key
+
+ASIDE_SECONDS = 1800.0
+_LONGEST_ADAPTIVE_DELAY = 30.0
+_LONGEST_BACKOFF = 600.0
+_LATENCY_FACTOR = 2.0
+
+# Trouble adds up until a good answer clears it. A run of broken pages says far less about a site than
+# a refused connection does.
+_SITE_TROUBLE = 12
+_OVERLOAD_TROUBLE = 4
+_PAGE_TROUBLE = 1
+_DEAD = 4 * _SITE_TROUBLE
+_NEVER_ALIVE = 3 * _SITE_TROUBLE
+
+
+@dataclass
+class Politeness:
+    delay: float = 1.0
+    address_delay: float = 0.25
+    concurrency: int = 1
+    retries: int = 2
+    retry_delay: float = 2.0
+    max_redirects: int = 20
+    obey_robots: bool = True
+    agent: str = "opic"
+    site_delays: dict[str, float] = field(default_factory=dict)  # by host key
+
+    def site_delay(self, site: Site, name: str) -> float:
+        delay = self.site_delays.get(host_key(name), self.delay) if self.site_delays else self.delay
+        return max(
+            delay, site.crawl_delay if self.obey_robots else 0.0, self._adaptive(site) if delay else 0.0
+        )
+
+    def gates(self, site: Site, name: str) -> list[tuple[bytes | str, float]]:
+        """What the site shares with others, each with its delay: its host (over both schemes) and address."""
+        if not self.delay:
+            return []
+        gates: list[tuple[bytes | str, float]] = [(name.partition("://")[2], self.site_delay(site, name))]
+        if self.address_delay and site.address != NO_ADDRESS:
+            slowdown = max(1.0, self._adaptive(site) / self.delay)
+            gates.append((site.address, min(self.address_delay * slowdown, max(self.address_delay, 5.0))))
+        return gates
+
+    def backoff(self, failures: int) -> float:
+        return min(self.retry_delay * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
+
+    def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
+        """Update a site's record after something was sent to it."""
+        if outcome.address:
+            site.address = pack_address(outcome.address)
+        if outcome.status:
+            site.flags |= SiteFlag.ANSWERED
+        if outcome.latency:
+            # Quick to back off, slow to speed up again.
+            weight = 0.7 if outcome.latency > site.latency else 0.3
+            site.latency += weight * (outcome.latency - site.latency)
+        pause = max(self.site_delay(site, name) if self.concurrency == 1 else 0.0, outcome.retry_after or 0.0)
+        if outcome.result in (Result.UNREACHABLE, Result.THROTTLED):
+            site.trouble = min(site.trouble + _SITE_TROUBLE, 2 * _DEAD)
+            if not outcome.retry_after:
+                pause = max(pause, self.backoff(site.trouble // _SITE_TROUBLE))
+        elif outcome.result is not Result.RETRY:
+            site.trouble, site.aside_at = 0, 0.0
+        elif first_try:
+            step = _PAGE_TROUBLE if outcome.status == 500 else _OVERLOAD_TROUBLE
+            site.trouble = min(site.trouble + step, 2 * _DEAD)
+        if site.trouble >= (_DEAD if site.flags & SiteFlag.ANSWERED else _NEVER_ALIVE):
+            site.aside_at = now
+        site.ready_at = max(site.ready_at, now + pause)
+
+    def _adaptive(self, site: Site) -> float:
+        return min(site.latency * _LATENCY_FACTOR, _LONGEST_ADAPTIVE_DELAY)

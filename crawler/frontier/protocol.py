@@ -1,0 +1,98 @@
+"""What a crawl asks of a frontier, embedded or shared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Protocol
+
+from crawler.store.records import Page
+from crawler.web.robots import RobotsRules
+from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
+
+Clock = Callable[[], float]
+
+
+class Kind(Enum):
+    """Everything sent to a site is leased, so that all of it obeys the site's delay."""
+
+    PAGE = auto()
+    ROBOTS = auto()
+    SITEMAP = auto()
+    ADDRESS = auto()  # look the host up, so that its address's delay holds from the first request
+
+
+class Result(Enum):
+    FETCHED = auto()
+    UNCHANGED = auto()  # 304
+    REDIRECTED = auto()
+    UNWANTED = auto()  # dropped at the headers
+    FAILED = auto()  # for good
+    RETRY = auto()  # this page failed, perhaps only this once
+    THROTTLED = auto()  # the site asked us to wait
+    UNREACHABLE = auto()  # the site failed, not the page
+    REFUSED = auto()  # by robots.txt or the address guard; nothing was sent
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    kind: Kind
+    url: str
+    site: str
+    site_id: int
+    doc_id: int = 0
+    depth: int = 0
+    site_flags: int = 0
+    robots: RobotsRules | None = None
+    validators: dict[str, str] | None = None  # headers that make a revisit conditional
+
+
+@dataclass(slots=True, eq=False)
+class Outcome:
+    result: Result
+    reason: str = ""
+    status: int = 0
+    head: bytes = b""
+    body: bytes = b""
+    media_type: str = ""
+    address: str | None = None
+    latency: float = 0.0  # until the headers
+    seconds: float = 0.0  # until the last byte
+    retry_after: float | None = None
+    location: str = ""
+    has_cookies: bool = False
+    links: Sequence[str] = ()
+    weights: Sequence[float] | None = None  # the links' shares of the cash, if they are not equal
+    skeleton: int | None = None  # equal for pages that say the same; see `web.text.skeleton`
+    noindex: bool = False
+    rendered: bool = False
+    dropped: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def reached_site(self) -> bool:
+        return self.result not in (Result.REFUSED, Result.UNREACHABLE)
+
+
+class Frontier(Protocol):
+    """Every lease ends in one `settle` or `release`. Ending it again changes nothing."""
+
+    def add(self, seeds: Sequence[Seed]) -> None:
+        """Queue seeds and widen the scope to them. A known URL keeps its state."""
+
+    def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
+        """Queue part of what a leased sitemap lists."""
+
+    def lease(self, limit: int) -> list[Lease]:
+        """Up to `limit` requests that may be sent right now, the most important first."""
+
+    def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
+        """Record what happened. Return the page's record, which is valid until the next commit."""
+
+    def release(self, lease: Lease) -> None:
+        """Give a lease back without a result."""
+
+    def next_wake(self) -> float | None:
+        """When `lease` may next have something, unless a lease ends first. None if nothing waits."""
+
+    def upcoming(self, seconds: float) -> list[str]:
+        """Some of the sites that become ready within this time."""

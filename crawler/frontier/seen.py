@@ -1,0 +1,36 @@
+"""From a URL to its page record."""
+
+from crawler.frontier.bloom import SeenFilter
+from crawler.store.index import fingerprint
+from crawler.store.records import Page
+from crawler.store.store import Store
+from crawler.web.urls import split
+
+_RECENT_URLS = 60_000
+
+
+class Seen:
+    """Recent URLs, then the Bloom filter, then the exact index, which has the last word on "seen"."""
+
+    def __init__(self, store: Store) -> None:
+        self.filter = SeenFilter(store)
+        self._store = store
+        self._recent: dict[str, int] = {}
+        store.before_commit.append(self.filter.catch_up)
+
+    def page(self, url: str) -> Page:
+        """Creates the record if there is none; its id is then above every earlier one."""
+        store = self._store
+        if doc_id := self._recent.get(url):
+            return store.pages[doc_id]
+        name, path = split(url)
+        site_id, mark = store.index.site_id(name) or store.add_site(name).id, fingerprint(url)
+        if not self.filter.is_new(site_id, mark) and (doc_id := store.index.doc_id(site_id, mark, path)):
+            page = store.pages[doc_id]
+        else:
+            page = store.add_page(site_id, mark, path)
+            self.filter.add(page.id, site_id, mark)
+        if len(self._recent) >= _RECENT_URLS:
+            self._recent.clear()
+        self._recent[url] = page.id
+        return page

@@ -1,0 +1,111 @@
+"""The upper level of the frontier: which site may go now."""
+
+import heapq
+import math
+from collections.abc import Hashable
+
+from crawler.store.catalog import Catalog
+
+_READY = 0
+_BUSY = -1
+_GATE_RECHECK = 0.02
+_MOST_GATES = 50_000
+
+
+class SiteQueue:
+    """Every site with work has one row, in one lane, ordered within it by the place of its best page.
+
+    Lane 0 holds the sites that may be ready. A positive lane is the millisecond that a site waits for.
+    Lane -1 holds sites at their concurrency limit. Any lower lane is a gate: something that sites share,
+    such as an address, with a delay of its own. A gate lets its sites out one at a time, the best first,
+    so a lease costs the same however many sites there are, on however few addresses.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._opens_at: dict[int, float] = {}
+        self._sweep_above = _MOST_GATES
+        self._alarms: list[tuple[float, int]] = []
+        self._alarmed: set[int] = set()
+        self.wake_all()
+
+    def wake_all(self) -> None:
+        """Lanes are only a short cut: each site's record is checked again when it comes up."""
+        self._catalog.execute("UPDATE site_queue SET lane = 0 WHERE lane < 0 OR lane > 0")
+
+    def offer(self, places: dict[int, int]) -> None:
+        self._catalog.many(
+            "INSERT INTO site_queue VALUES (?, 0, ?)"
+            " ON CONFLICT DO UPDATE SET place = excluded.place WHERE excluded.place > place",
+            places.items(),
+        )
+
+    def schedule(self, site_id: int, place: int, ready_at: float, now: float) -> None:
+        lane = math.ceil(ready_at * 1000) if ready_at > now else _READY
+        self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
+
+    def hold(self, site_id: int) -> None:
+        self._move(site_id, _BUSY)
+
+    def remove(self, site_id: int) -> None:
+        self._catalog.execute("DELETE FROM site_queue WHERE site_id = ?", (site_id,))
+
+    def wake(self, now: float) -> None:
+        self._catalog.execute(
+            "UPDATE site_queue SET lane = 0 WHERE lane BETWEEN 1 AND ?", (now * 1000 + 1e-3,)
+        )
+        while self._alarms and self._alarms[0][0] <= now:
+            lane = heapq.heappop(self._alarms)[1]
+            self._alarmed.discard(lane)
+            if self._opens_at.get(lane, 0.0) > now:
+                self._set_alarm(lane, self._opens_at[lane])
+            elif site_id := self.best(lane):
+                self._move(site_id, _READY)
+                self._set_alarm(lane, now + _GATE_RECHECK)
+
+    def best(self, lane: int = _READY) -> int | None:
+        query = "SELECT site_id FROM site_queue WHERE lane = ? ORDER BY place DESC LIMIT 1"
+        site_id: int | None = self._catalog.value(query, (lane,))
+        return site_id
+
+    def stopped_at(self, gate: Hashable, site_id: int, now: float) -> bool:
+        """If the gate is closed, make the site wait behind it."""
+        lane = _lane_of(gate)
+        if self._opens_at.get(lane, 0.0) <= now:
+            return False
+        self._move(site_id, lane)
+        self._set_alarm(lane, self._opens_at[lane])
+        return True
+
+    def close_gate(self, gate: Hashable, until: float, now: float) -> None:
+        if len(self._opens_at) > self._sweep_above:
+            self._opens_at = {lane: at for lane, at in self._opens_at.items() if at > now}
+            self._sweep_above = len(self._opens_at) + _MOST_GATES
+        lane = _lane_of(gate)
+        self._opens_at[lane] = max(until, self._opens_at.get(lane, 0.0))
+
+    def reopen_gate(self, gate: Hashable, closed_until: float) -> None:
+        """Undo `close_gate`, unless another site has closed it since."""
+        if self._opens_at.get(_lane_of(gate)) == closed_until:
+            del self._opens_at[_lane_of(gate)]
+
+    def next_wake(self) -> float | None:
+        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= 0")
+        times = [alarm[0] for alarm in self._alarms[:1]] + ([] if lane is None else [lane / 1000])
+        return min(times, default=None)
+
+    def waiting_between(self, start: float, end: float, limit: int) -> list[int]:
+        query = "SELECT site_id FROM site_queue WHERE lane BETWEEN ? AND ? LIMIT ?"
+        return [row[0] for row in self._catalog.execute(query, (start * 1000, end * 1000, limit))]
+
+    def _move(self, site_id: int, lane: int) -> None:
+        self._catalog.execute("UPDATE site_queue SET lane = ? WHERE site_id = ?", (lane, site_id))
+
+    def _set_alarm(self, lane: int, at: float) -> None:
+        if lane not in self._alarmed:
+            self._alarmed.add(lane)
+            heapq.heappush(self._alarms, (at, lane))
+
+
+def _lane_of(gate: Hashable) -> int:
+    return -2 - (hash(gate) & 0xFFFFFFFFFFFF)
