@@ -71,8 +71,24 @@ class Catalog:
 
     def vacuum(self) -> None:
         self.execute("COMMIT")
-        self.execute("VACUUM")
-        self.execute("BEGIN IMMEDIATE")
+        try:
+            self.execute("VACUUM")
+        finally:
+            self.execute("BEGIN IMMEDIATE")
+
+    @property
+    def in_transaction(self) -> bool:
+        """False for a writer once SQLite has rolled back by itself, as it may on a full disk."""
+        return self._db.in_transaction
+
+    def empty_log(self) -> bool:
+        """End a writer's work by moving the log into the database file. A reader can prevent that."""
+        self.execute("COMMIT")
+        self.execute("PRAGMA busy_timeout = 1000")
+        return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def faults(self) -> list[str]:
+        return [text for (text,) in self.execute("PRAGMA integrity_check(20)") if text != "ok"]
 
     def close(self) -> None:
         self._db.close()

@@ -53,7 +53,10 @@ class Compression:
     def decompress(self, data: bytes, dictionary: int) -> bytes:
         if dictionary not in self._decompressors:
             self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=self._load(dictionary))
-        return self._decompressors[dictionary].decompress(data)
+        try:
+            return self._decompressors[dictionary].decompress(data)
+        except zstandard.ZstdError as error:
+            raise StoreDamagedError(f"compression dictionary {dictionary} does not fit its pages") from error
 
     def sample(self, body: bytes) -> None:
         self._since_training += 1

@@ -45,6 +45,17 @@ class Contents:
         """The response's status line and headers, as they were received."""
         return self._file.read(page.headers_at, page.id) if page.headers_at else b""
 
+    def check_body(self, page: Page) -> int:
+        """Hold a body to its record's length and digest. Return the bytes that it takes in the file."""
+        record = self._file.read_packed(page.body_at, body_key(page))
+        body = self._file.unpack(record)
+        if len(body) != page.length or self.digest(body) != page.digest:
+            raise StoreDamagedError("the body has another length or digest than its record")
+        return len(record)
+
+    def check_headers(self, page: Page) -> int:
+        return len(self._file.read_packed(page.headers_at, page.id))
+
     def holds(self, page: Page, body: bytes) -> bool:
         if not page.body_at or page.length != len(body):
             return False

@@ -24,10 +24,10 @@ class Index:
 
     def site_id(self, name: str) -> int | None:
         site_id = self._site_ids.get(name)
-        if site_id is None and (
-            site_id := self._catalog.value("SELECT site_id FROM sites WHERE name = ?", (name,))
-        ):
-            self._remember(site_id, name)
+        if site_id is None:
+            site_id = self._catalog.value("SELECT site_id FROM sites WHERE name = ?", (name,))
+            if site_id:
+                self._remember(site_id, name)
         return site_id
 
     def site_name(self, site_id: int) -> str:

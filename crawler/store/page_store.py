@@ -2,6 +2,7 @@
 
 import os
 import struct
+import weakref
 from pathlib import Path
 from zlib import crc32
 
@@ -32,18 +33,27 @@ class PageStore:
         self._freed: list[tuple[int, int]] = []
         self._unsynced = False
         self._descriptor = open_with_header(path, MAGIC, writable)
+        self._close = weakref.finalize(self, os.close, self._descriptor)
 
     def write(self, data: bytes, key: int, dictionary: int) -> int:
+        return self.write_packed(self.pack(data, key, dictionary))
+
+    def pack(self, data: bytes, key: int, dictionary: int) -> bytes:
         packed = self.compression.compress(data, dictionary)
         size = _PREFIX.size + len(packed)
         checksum = crc32(packed, crc32(_PREFIX.pack(0, size, dictionary)[4:], key))
-        offset = self.space.allocate(size)
-        write_at(self._descriptor, _PREFIX.pack(checksum, size, dictionary) + packed, offset)
+        return _PREFIX.pack(checksum, size, dictionary) + packed
+
+    def write_packed(self, record: bytes) -> int:
+        offset = self.space.allocate(len(record))
+        write_at(self._descriptor, record, offset)
         self._unsynced = True
         return offset
 
     def read(self, offset: int, key: int) -> bytes:
-        record = self.read_packed(offset, key)
+        return self.unpack(self.read_packed(offset, key))
+
+    def unpack(self, record: bytes) -> bytes:
         return self.compression.decompress(record[_PREFIX.size :], _PREFIX.unpack_from(record)[2])
 
     def read_packed(self, offset: int, key: int) -> bytes:
@@ -91,4 +101,4 @@ class PageStore:
         return os.fstat(self._descriptor).st_size
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        self._close()

@@ -1,6 +1,7 @@
 """A file of fixed-size records, addressed by id, with a cache of the changes not yet committed."""
 
 import os
+import weakref
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,6 +34,7 @@ class RecordFile(Generic[Record]):
         self._cache_size = cache_size if writable else 0
         self._journalled: dict[int, bytes] = {}
         self._descriptor = open_with_header(path, codec.magic, writable)
+        self._close = weakref.finalize(self, os.close, self._descriptor)
 
     def __getitem__(self, record_id: int) -> Record:
         record = self.cache.get(record_id)
@@ -103,7 +105,7 @@ class RecordFile(Generic[Record]):
         sync_data(self._descriptor)
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        self._close()
 
 
 def _split(entry: bytes) -> tuple["array[int]", bytes]:

@@ -24,6 +24,8 @@ TABLES = {
     "forbidden": "(site_id INTEGER, doc_id INTEGER, PRIMARY KEY (site_id, doc_id)) WITHOUT ROWID",
 }
 
+DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden")
+
 INDEXES = {
     "urls_by_fingerprint": "urls (site_id, fingerprint)",
     "roots_by_domain": "roots (domain)",

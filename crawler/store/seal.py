@@ -24,13 +24,16 @@ def write(directory: Path, names: Iterable[str]) -> None:
 def broken(directory: Path, names: Iterable[str]) -> list[str]:
     """Those of the named files that have changed since the store was closed."""
     try:
-        sums = json.loads(checked((directory / NAME).read_bytes(), NAME))
+        sealed = (directory / NAME).read_bytes()
+        sums = json.loads(checked(sealed, NAME))
+        present = [name for name in names if name in sums and (directory / name).exists()]
+        changed = [name for name in present if _checksum(directory / name) != sums[name]]
+        # A writer may have come in the meantime.
+        return changed if (directory / NAME).read_bytes() == sealed else []
     except FileNotFoundError:
         return []
     except StoreDamagedError:
         return [NAME]
-    present = [name for name in names if name in sums and (directory / name).exists()]
-    return [name for name in present if _checksum(directory / name) != sums[name]]
 
 
 def remove(directory: Path) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from crawler.errors import StoreDamagedError, StoreError, UsageError
 from crawler.store import page_store, seal
@@ -27,11 +27,13 @@ BLOOM = "seen.bloom"
 CRAWL_LOG = "crawl.log"
 MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.MAGIC}
 SEALED = (CATALOG, CONTENT, CRAWL_LOG)
+REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out
 
 _CACHED_PAGES = 60_000
 _CACHED_SITES = 120_000
 _COMMIT_RECORDS = 8000  # keeps the event loop's part of a commit short
 _JOURNAL_BYTES = 8 << 20
+_READ_TRIES = 20
 
 
 @contextmanager
@@ -64,7 +66,13 @@ class Store:
     """
 
     def __init__(
-        self, directory: Path, *, write: bool = False, create: bool = False, lock: WriterLock | None = None
+        self,
+        directory: Path,
+        *,
+        write: bool = False,
+        create: bool = False,
+        lock: WriterLock | None = None,
+        repairing: bool = False,
     ) -> None:
         self.directory = directory
         self.writable = write or create
@@ -73,6 +81,8 @@ class Store:
         self._staged = (b"", b"")
         self._journal_bytes = 0
         self._sync_records = False
+        self._committing = False
+        self._closed = False
         self._open_files = ExitStack()
         self._held = ExitStack()
         if not create and not (directory / CATALOG).exists():
@@ -81,7 +91,8 @@ class Store:
             on_error.callback(self.abandon)
             if self.writable:
                 self._take_over(lock)
-            self._open()
+            self._check_seal()
+            self._open(repairing)
             on_error.pop_all()
 
     def __enter__(self) -> Self:
@@ -124,20 +135,29 @@ class Store:
 
     def read_content(self, page: Page) -> tuple[Page, bytes, bytes | None]:
         """A page's record, headers and body, agreeing with each other even while a crawl replaces them."""
-        for tries_left in (2, 1, 0):
+        for tries_left in reversed(range(_READ_TRIES)):
             try:
                 return page, self.contents.headers(page), self.contents.body(page) if page.body_at else None
             except StoreDamagedError:
                 if self.writable or not tries_left:
                     raise
-                self.reopen()
+                tried, current = (page.body_at, page.headers_at, page.digest), self.is_current
+                if not current:
+                    self.reopen()
                 page = self.pages[page.id]
+                if current and tried == (page.body_at, page.headers_at, page.digest):
+                    raise
         raise AssertionError
 
     def reopen(self) -> None:
-        """Catch up with the last commit. Iterators over the old catalog connection keep working."""
-        self._open_files.close()
+        """Catch up with the last commit. Scans under way keep the old files, which close with them."""
+        self._open_files.pop_all()
         self._open_records()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether no other process has committed since this one opened or reopened the store."""
+        return bool(self.catalog.value("PRAGMA data_version") == self._data_version)
 
     @property
     def commit_due(self) -> bool:
@@ -155,6 +175,9 @@ class Store:
         self.finish()
 
     def stage(self) -> None:
+        if self._committing or not self.catalog.in_transaction:
+            raise StoreError(f"a write to {self.directory} failed; the store keeps its last commit")
+        self._committing = True
         for flush in self.before_commit:
             flush()
         self.content_file.stage()
@@ -180,10 +203,20 @@ class Store:
         self.catalog.commit()
 
     def finish(self) -> None:
-        for records, entry in zip((self.pages, self.sites), self._staged, strict=True):
+        for records, entry in zip(self._record_files, self._staged, strict=True):
             records.apply(entry)
             records.trim_cache()
         self.content_file.truncate()
+        self._committing = False
+
+    def switch_files(self, content_end: int) -> None:
+        """After a `checkpoint`, make the synced `.new` files the store's own."""
+        self._committing = True
+        self.totals.switching, self.totals.content_end = True, content_end
+        self.catalog.execute("DELETE FROM holes")
+        self.catalog.set("totals", asdict(self.totals))
+        self.catalog.commit()
+        self.reopen()
 
     def checkpoint(self) -> None:
         """Commit, and leave the record files complete and the journal empty."""
@@ -193,14 +226,18 @@ class Store:
 
     def close(self) -> None:
         with storage_errors(self.directory), self._held, self._open_files:
-            if self.writable:
+            was_open, self._closed = not self._closed, True
+            if self.writable and was_open:
                 self.checkpoint()
-                self.catalog.close()
-                with suppress(OSError):  # everything is committed, and a store without a seal is whole
-                    seal.write(self.directory, SEALED)
+                # Everything is committed, and a store without a seal is whole.
+                with suppress(OSError, sqlite3.OperationalError):
+                    settled = self.catalog.empty_log()
+                    self.catalog.close()
+                    seal.write(self.directory, [name for name in SEALED if settled or name != CATALOG])
 
     def abandon(self) -> None:
         """Close without committing, as a crash would."""
+        self._closed = True
         self._open_files.close()
         self._held.close()
 
@@ -208,16 +245,21 @@ class Store:
         self.directory.mkdir(parents=True, exist_ok=True)
         if lock is None:
             self._held.callback(WriterLock(self.directory).release)
+
+    def _check_seal(self) -> None:
+        """Not every row has a checksum, so a catalog that changed while closed is not read at all."""
         if CATALOG in seal.broken(self.directory, [CATALOG]):
             Catalog(self.directory / CATALOG, writable=False).close()  # a newer format is not damage
             raise StoreDamagedError(f"{CATALOG} has changed since it was closed")
 
-    def _open(self) -> None:
+    def _open(self, repairing: bool) -> None:
         self.catalog = Catalog(self.directory / CATALOG, self.writable)
         self._held.callback(self.catalog.close)
         created = not self.catalog.version
         if created:
             self._create()
+        elif self.catalog.get(REPAIRING) and not repairing:
+            raise StoreDamagedError("a repair has not finished")
         self.index = Index(self.catalog)
         self.labels = Labels(self.catalog)
         self._open_records()
@@ -234,8 +276,19 @@ class Store:
         self.catalog.create_tables()
         self.catalog.commit()
 
+    @property
+    def _record_files(self) -> tuple[RecordFile[Any], RecordFile[Any]]:
+        return self.pages, self.sites
+
     def _open_records(self) -> None:
+        for _ in range(0 if self.writable else 2):
+            with suppress(StoreDamagedError, FileNotFoundError):  # `compact` may be renaming the files
+                return self._load_records()
+        return self._load_records()
+
+    def _load_records(self) -> None:
         catalog, writable = self.catalog, self.writable
+        self._data_version = catalog.value("PRAGMA data_version")
         # Totals come first: whatever they count is then in the journal or already in the files.
         totals = self.totals = Totals(**catalog.get("totals", {}))
         self.pages = RecordFile(self._path(PAGES), PAGE_CODEC, writable, totals.pages, _CACHED_PAGES)
@@ -246,11 +299,11 @@ class Store:
         self._open_files.callback(self.content_file.close)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
-            for records, entry in zip((self.pages, self.sites), entries, strict=True):
+            for records, entry in zip(self._record_files, entries, strict=True):
                 (records.apply if writable else records.overlay)(checked(entry, "the journal"))
                 self._journal_bytes += len(entry)
         if writable and totals.switching:
-            totals.switching = False
+            totals.switching = self._committing = False
             self.commit()
 
     def _path(self, name: str) -> Path:

@@ -45,6 +45,9 @@ class Labels:
             self._texts = self._catalog.get("labels", [""])
         return self._texts[number] if number < len(self._texts) else "unknown"
 
+    def __len__(self) -> int:
+        return len(self._texts)
+
     def find(self, text: str) -> int | None:
         return self._numbers.get(text)
 
