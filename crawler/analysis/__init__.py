@@ -1,0 +1,1 @@
+"""What is worked out from stored pages and their links."""
