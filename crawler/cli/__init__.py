@@ -1,0 +1,5 @@
+"""The `opic` command."""
+
+from crawler.cli.dispatch import main
+
+__all__ = ["main"]

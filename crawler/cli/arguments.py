@@ -1,0 +1,45 @@
+"""Reading a command's words."""
+
+import argparse
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NoReturn
+
+from crawler.errors import UsageError
+
+
+class Parser(argparse.ArgumentParser):
+    def read(self, words: list[str]) -> argparse.Namespace:
+        """Flags and other words may come in any order."""
+        joined: list[str] = []
+        for word in words:
+            if word.startswith("-:") and joined:  # Scrapy's `-o -:json`, which argparse takes for a flag
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        args, unknown = self.parse_known_intermixed_args(joined)
+        if unknown:
+            flags = [flag for action in self._actions for flag in action.option_strings]
+            hint = did_you_mean(unknown[0].partition("=")[0], flags) if unknown[0].startswith("--") else ""
+            raise UsageError(f"`{self.prog}` does not take {unknown[0]!r}{hint}")
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="print one JSON document")
+
+    def add_url(self) -> None:
+        self.add_argument("url", metavar="URL", help="a URL, with or without its scheme")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    nearest = get_close_matches(word, list(choices), 1)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 10")
+    return int(text)

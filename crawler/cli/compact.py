@@ -1,0 +1,19 @@
+"""Rewrite the store without the space that deleted and replaced pages left."""
+
+import argparse
+
+from crawler.cli.arguments import Parser
+from crawler.cli.lookup import disk_bytes, opened
+from crawler.cli.terminal import progress_bar, say, size
+from crawler.store.compact import compact
+
+
+def configure(parser: Parser) -> None:
+    """It has no flags of its own."""
+
+
+def run(args: argparse.Namespace) -> None:
+    with opened(args.store, write=True) as store, progress_bar() as progress:
+        before = disk_bytes(args.store)
+        compact(store, progress)
+    say([f"Compacted {args.store} from {size(before)} to {size(disk_bytes(args.store))}."])

@@ -1,0 +1,43 @@
+"""Remove pages or whole sites. Their URLs stay known as excluded, so that no link brings them back."""
+
+import argparse
+from itertools import chain
+
+from crawler.cli.arguments import Parser
+from crawler.cli.lookup import known_page, opened, readings
+from crawler.cli.terminal import plural, say
+from crawler.errors import OpicError, UsageError
+from crawler.store.store import Store
+from crawler.web.urls import split
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("urls", nargs="*", metavar="URL", help="a page to delete")
+    parser.add_argument(
+        "--site", action="append", default=[], help="delete all its pages; without a scheme, http and https"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if not args.urls and not args.site:
+        raise UsageError("name what to delete: URLs, or --site SITE")
+    from crawler.frontier.deletion import delete_pages
+
+    # Every name is checked by a reader first, so that a mistake leaves the store untouched.
+    with opened(args.store) as store:
+        doc_ids = {known_page(store, text)[1].id for text in args.urls}
+        site_ids = {site_id for text in args.site for site_id in _site_ids(store, text)}
+    with opened(args.store, write=True) as store:
+        of_sites = (at for site_id in site_ids for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
+        deleted = delete_pages(store, chain(sorted(doc_ids), of_sites))
+    say([f"Deleted {plural(deleted, 'page')}. `opic compact` gives the space back to the disk."])
+
+
+def _site_ids(store: Store, text: str) -> list[int]:
+    parts = [split(url) for url in readings(text)]
+    if parts[0][1] != "/":
+        raise UsageError(f"--site takes a site without a path, such as {parts[0][0]}")
+    site_ids = [site_id for name, _ in parts if (site_id := store.index.site_id(name))]
+    if not site_ids:
+        raise OpicError(f"the site {text} is not in the store; `opic sites` lists them")
+    return site_ids

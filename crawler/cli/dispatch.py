@@ -1,0 +1,98 @@
+"""Finding the command that was typed, and turning what goes wrong into one line and an exit status.
+
+A command is a module of this package, named in COMMANDS and imported only when it runs. It has
+`configure(parser)`, which adds its flags, and `run(args)`, which returns the exit status or None for 0.
+"""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from crawler import __version__
+from crawler.cli.arguments import Parser, did_you_mean
+from crawler.cli.terminal import note, say
+from crawler.errors import OpicError, UsageError
+
+COMMANDS = {
+    "crawl": "start or resume a crawl",
+    "status": "counts, sizes and rates",
+    "top": "the best pages",
+    "sites": "the sites, best first",
+    "show": "one page's whole record",
+    "cat": "one page's body, byte for byte",
+    "explain": "why a URL was or was not fetched",
+    "export": "write the pages out, best first",
+    "rank": "compute PageRank and SiteRank",
+    "verify": "check every checksum and invariant",
+    "delete": "remove pages or whole sites",
+    "compact": "give unused space back to the disk",
+}
+DEFAULT_STORE = "crawl-data"
+_STORE_HELP = f"the crawl's directory (default: $OPIC_STORE, else {DEFAULT_STORE})"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except OpicError as error:
+        note(f"opic: {error}")
+        return error.exit_status
+    except BrokenPipeError:  # the reader has all it wants
+        return 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(words: list[str]) -> int:
+    at = 0
+    while at < len(words) and words[at].partition("=")[0] == "--store":
+        at += 1 if "=" in words[at] else 2
+    if at > len(words):
+        raise UsageError("--store needs a directory")
+    name = words.pop(at) if at < len(words) else "--help"
+    if name == "help" and at < len(words) and words[at] in COMMANDS:
+        name, words = words[at], ["--help"]
+    if name in ("help", "-h", "--help"):
+        say(_overview())
+        return 0
+    if name == "--version":
+        say([f"opic {__version__}"])
+        return 0
+    if name not in COMMANDS:
+        hint = did_you_mean(name.lstrip("-").lower(), COMMANDS) or "; `opic --help` lists the commands"
+        raise UsageError(f"there is no command {name!r}{hint}")
+    command = import_module(f"crawler.cli.{name}")
+    parser = Parser(prog=f"opic {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
+    args = parser.read(words)
+    args.store = _store(args)
+    return command.run(args) or 0
+
+
+def _store(args: argparse.Namespace) -> Path:
+    if args.named_store == "":
+        raise UsageError("--store needs a directory")
+    return Path(os.path.expanduser(args.named_store or os.environ.get("OPIC_STORE") or DEFAULT_STORE))
+
+
+def _overview() -> list[str]:
+    return [
+        "usage: opic COMMAND [--store DIR] ...",
+        "",
+        "An importance-first web crawler. Begin with: opic crawl https://example.com/",
+        "",
+        *(f"  {name:<13}{summary}" for name, summary in COMMANDS.items()),
+        "",
+        f"  --store DIR  {_STORE_HELP}",
+        "  --version    print the version",
+        "",
+        "`opic COMMAND --help` lists a command's flags.",
+    ]

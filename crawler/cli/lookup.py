@@ -1,0 +1,67 @@
+"""Opening the store, and finding in it what the user typed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from crawler.errors import OpicError, UsageError
+from crawler.export.rows import page_at
+from crawler.store.records import Page, Site
+from crawler.store.store import Store, storage_errors
+from crawler.web.urls import canonical, split
+
+_WEB_SCHEME = re.compile(r"https?:", re.IGNORECASE)
+_OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:/|(?:mailto|javascript|tel|data):", re.IGNORECASE)
+
+
+@contextmanager
+def opened(directory: Path, *, write: bool = False) -> Iterator[Store]:
+    with storage_errors(directory), Store(directory, write=write) as store:
+        yield store
+
+
+def disk_bytes(directory: Path) -> int:
+    total = 0
+    for path in directory.iterdir():
+        with suppress(FileNotFoundError):  # a writer's temporary file
+            total += path.stat().st_size if path.is_file() else 0
+    return total
+
+
+def has_other_scheme(text: str) -> bool:
+    return not _WEB_SCHEME.match(text.strip()) and bool(_OTHER_SCHEME.match(text.strip()))
+
+
+def readings(text: str) -> list[str]:
+    """The canonical URLs that the text may mean: without a scheme, https and then http."""
+    text = text.strip()
+    bare = text.removeprefix("//")
+    spellings = [text] if _WEB_SCHEME.match(text) else [f"https://{bare}", f"http://{bare}"]
+    urls = [url for spelling in spellings if (url := canonical(spelling))]
+    if not urls or has_other_scheme(text) or bare.startswith("/"):
+        raise UsageError(f"{text[:200]!r} is not an http or https URL")
+    return urls
+
+
+def find_page(store: Store, text: str) -> tuple[str, Page | None]:
+    """The reading that the store knows most about, and its record if it has one."""
+    urls = readings(text)
+    known = [(url, page_at(store, doc_id)) for url in urls if (doc_id := store.index.find(url))]
+    if known:
+        return max(known, key=lambda found: (found[1].body_at != 0, found[1].status != 0))
+    return max(urls, key=lambda url: bool(store.index.site_id(split(url)[0]))), None
+
+
+def known_page(store: Store, text: str) -> tuple[str, Page]:
+    url, page = find_page(store, text)
+    if page is None:
+        raise OpicError(f"{url} is not in the store; `opic explain` says why")
+    return url, page
+
+
+def find_site(store: Store, name: str) -> Site | None:
+    site_id = store.index.site_id(name)
+    if site_id and site_id > store.sites.count:  # a running crawl has just added it
+        store.reopen()
+    return store.sites[site_id] if site_id else None

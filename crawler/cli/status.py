@@ -1,0 +1,96 @@
+"""Counts by state and cause, sizes, what each limit cut off, and the rate of the latest run."""
+
+import argparse
+from datetime import timedelta
+from typing import Any
+
+from crawler.cli.arguments import Parser
+from crawler.cli.lookup import disk_bytes, opened
+from crawler.cli.terminal import labelled, plural, say, say_json, size
+from crawler.export.rows import iso_time
+from crawler.store.lock import is_locked
+from crawler.store.records import STATE_NAMES
+from crawler.store.store import Store
+
+
+def configure(parser: Parser) -> None:
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> None:
+    with opened(args.store) as store:
+        found = status(store)
+    if args.json:
+        say_json(found)
+    else:
+        say(_text(found))
+
+
+def status(store: Store) -> dict[str, Any]:
+    totals = store.totals
+    return {
+        "store": str(store.directory.absolute()),
+        "running": is_locked(store.directory),
+        "urls": totals.pages,
+        "sites": totals.sites,
+        **{state: totals.count(state) for state in STATE_NAMES},
+        "duplicates": totals.duplicates,
+        "reasons": {
+            state: {reason: count for reason, count in totals.reasons(state).items() if reason}
+            for state in STATE_NAMES
+        },
+        "dropped": totals.dropped,
+        "body_bytes": totals.body_bytes,
+        "content_bytes": totals.content_end,
+        "disk_bytes": disk_bytes(store.directory),
+        "run": _run_figures(latest) if (latest := store.catalog.get("run")) else None,
+    }
+
+
+def _run_figures(latest: dict[str, Any]) -> dict[str, Any]:
+    seconds = max(latest["updated"] - latest["started"], 0)
+    return latest | {
+        "started": iso_time(latest["started"]),
+        "updated": iso_time(latest["updated"]),
+        "seconds": seconds,
+        "average_rate": latest["pages"] / seconds if seconds else 0.0,
+    }
+
+
+def _text(found: dict[str, Any]) -> list[str]:
+    width = len(f"{found['urls']:,}")
+    pairs = [("Store", found["store"]), *_run_text(found["run"], found["running"]), ("", "")]
+    pairs.append(("Known URLs", f"{found['urls']:,}  on {plural(found['sites'], 'site')}"))
+    for state in STATE_NAMES:
+        detail = _causes(found["reasons"][state])
+        if state == "fetched" and found["duplicates"]:
+            detail = f"including {plural(found['duplicates'], 'duplicate')}"
+        if found[state] or state in ("queued", "fetched"):
+            pairs.append((f"  {state}", f"{found[state]:>{width},}  {detail}"))
+    if found["dropped"]:
+        pairs.append(("Links dropped", _causes(found["dropped"])))
+    pairs += [
+        ("", ""),
+        ("Bodies", f"{size(found['body_bytes'])}, stored with headers in {size(found['content_bytes'])}"),
+        ("On disk", size(found["disk_bytes"])),
+    ]
+    return labelled(pairs)
+
+
+def _run_text(latest: dict[str, Any] | None, running: bool) -> list[tuple[str, str]]:
+    if latest is None:
+        return [("Crawl", "running" if running else "not running")]
+    ending = latest["finish_reason"]
+    if running and not ending:
+        state = f"running, {latest['rate']:,.1f} pages a second"
+    elif running:
+        state = "starting, or another command is writing to the store"
+    else:
+        state = f"not running; {f'ended ({ending})' if ending else 'cut short'} at {latest['updated']}"
+    work = f"{plural(latest['pages'], 'page')} and {size(latest['bytes'])}"
+    pace = f"in {timedelta(seconds=round(latest['seconds']))}, {latest['average_rate']:,.1f} pages a second"
+    return [("Crawl", state), ("Latest run", f"{latest['mode']}: {work} {pace}")]
+
+
+def _causes(counts: dict[str, int]) -> str:
+    return ", ".join(f"{reason} {count:,}" for reason, count in counts.items())

@@ -1,0 +1,84 @@
+"""What commands print. Every line passes through `printable`, as any may hold text from the web."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from crawler.errors import OpicError
+from crawler.web.text import printable
+from crawler.web.urls import redact
+
+
+def say(lines: Iterable[str]) -> None:
+    _write("".join(f"{printable(line).rstrip()}\n" for line in lines))
+
+
+def say_json(document: object) -> None:
+    _write(json.dumps(document, indent=2) + "\n")
+
+
+def note(line: str) -> None:
+    print(printable(redact(line)), file=sys.stderr)
+
+
+def _write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit
+        # After `| head` the command goes on, so that its exit status stays true.
+        if not isinstance(error, BrokenPipeError):
+            raise OpicError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """A heading that starts with `>` makes its column right-aligned."""
+    lines = [[heading.lstrip(">") for heading in headings], *rows]
+    # One long URL must not push the next column off the screen for every row.
+    widths = [min(max(map(len, column)), 60) for column in zip(*lines, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if heading.startswith(">") else cell.ljust(width)
+            for cell, width, heading in zip(line, widths, headings, strict=True)
+        )
+        for line in lines
+    ]
+
+
+def labelled(pairs: Sequence[tuple[str, str]]) -> list[str]:
+    width = max(len(label) for label, _ in pairs)
+    return [f"{label:<{width}}  {text}" for label, text in pairs]
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.95:
+            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    """Give a function of (step, done, total) that draws on standard error, if that is a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda step, done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    tasks: dict[str, TaskID] = {}
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+
+        def report(step: str, done: int, total: int) -> None:
+            if step not in tasks:
+                tasks[step] = bar.add_task(step)
+            bar.update(tasks[step], completed=done, total=total or None)
+
+        yield report

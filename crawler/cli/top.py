@@ -1,0 +1,64 @@
+"""The best fetched pages, without duplicates."""
+
+import argparse
+
+from crawler.cli.arguments import Parser, count
+from crawler.cli.lookup import opened
+from crawler.cli.terminal import progress_bar, say, say_json, table
+from crawler.errors import OpicError
+from crawler.export.rows import page_row
+from crawler.store.importance import best_pages
+from crawler.store.records import Page
+from crawler.store.store import Store
+from crawler.web.heads import header_value
+from crawler.web.links import outline
+
+_TITLE_WIDTH = 70
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("number", nargs="?", type=count, metavar="N", help="the same as -n N")
+    parser.add_argument("-n", type=count, default=20, metavar="N", help="how many pages (default: 20)")
+    parser.add_argument("--by", choices=["importance", "pagerank"], default="importance", help="the order")
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> None:
+    with opened(args.store) as store:
+        pages = _best(store, args.by, args.n if args.number is None else args.number)
+        rows = [page_row(store, page) | {"title": title(store, page)} for page in pages]
+    if args.json:
+        say_json(rows)
+    elif rows:
+        style = ",.2f" if args.by == "importance" else ".6f"
+        cells = [
+            [str(place), format(row[args.by] or 0, style), row["url"], _short(row["title"] or "")]
+            for place, row in enumerate(rows, 1)
+        ]
+        say(table([">#", f">{args.by}", "url", "title"], cells))
+    elif not store.totals.count("fetched"):
+        say(["No page has been fetched yet."])
+
+
+def title(store: Store, page: Page) -> str | None:
+    page, head, body = store.read_content(page)
+    if not body:
+        return None
+    content_type = header_value(head, "content-type") or store.labels[page.media_type]
+    return outline(body, store.index.url(page), content_type).title or None
+
+
+def _best(store: Store, by: str, number: int) -> list[Page]:
+    if by == "importance":
+        return best_pages(store, number)
+    from crawler.export.selection import Selection, best_first
+
+    with progress_bar() as progress:
+        pages = list(best_first(store, Selection(noindex=True, top=number, by=by), progress))
+    if pages and not pages[0].pagerank:
+        raise OpicError("no page has a PageRank yet; run `opic rank` first")
+    return pages
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _TITLE_WIDTH else f"{text[: _TITLE_WIDTH - 3]}..."

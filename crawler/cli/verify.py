@@ -1,0 +1,32 @@
+"""Check every checksum and invariant of the store. The exit status is 1 if any does not hold."""
+
+import argparse
+
+from crawler.cli.arguments import Parser
+from crawler.cli.terminal import note, plural, progress_bar, say
+from crawler.store.store import storage_errors
+from crawler.store.verify import verify
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument(
+        "--repair", action="store_true", help="rebuild what is derived, and queue damaged pages again"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.repair:
+        from crawler.frontier.repair import repair
+
+        with storage_errors(args.store), progress_bar() as progress:
+            done = repair(args.store, progress)
+        say(done)
+    with storage_errors(args.store), progress_bar() as progress:
+        problems = verify(args.store, progress)
+    if not problems:
+        say([f"The store {args.store} is sound."])
+        return 0
+    say(problems)
+    advice = " left after the repair" if args.repair else "; run `opic verify --repair`"
+    note(f"opic: the store is damaged: {plural(len(problems), 'problem')}{advice}")
+    return 1

@@ -1,0 +1,75 @@
+"""Where an export goes: a file that appears only when it is complete, or a stream."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from crawler.errors import OpicError, UsageError
+
+STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+_BUFFER_BYTES = 1 << 16
+
+
+@contextmanager
+def write_errors(name: str, kind: type[OpicError] = OpicError) -> Iterator[None]:
+    """Name the output in an error, which would otherwise be blamed on the store."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise kind(f"cannot write to {name}: {error.strerror or error}") from error
+
+
+class _File(io.FileIO):
+    label = ""
+
+    def write(self, data: Any) -> int:
+        with write_errors(self.label):
+            return super().write(data)
+
+
+@contextmanager
+def destination(name: str) -> Iterator[BinaryIO]:
+    if name in STANDARD_OUTPUT:
+        with _writing(1, "standard output") as file:
+            yield file
+    elif _is_stream(name):
+        with _writing(name, name) as file:
+            yield file
+    else:
+        path = Path(os.path.realpath(name))
+        draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
+        try:
+            with _writing(str(draft), name) as file:
+                with suppress(OSError):
+                    draft.chmod(stat.S_IMODE(path.stat().st_mode))
+                yield file
+                with write_errors(name):
+                    file.flush()
+                    os.fsync(file.fileno())
+                    draft.replace(path)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _is_stream(name: str) -> bool:
+    if name.endswith("/") or name == "/dev/stderr" or name.startswith(("/dev/fd/", "/proc/")):
+        return True
+    return os.path.exists(name) and not os.path.isfile(name)
+
+
+@contextmanager
+def _writing(target: str | int, label: str) -> Iterator[BinaryIO]:
+    with write_errors(label, UsageError):
+        raw = _File(target, "w" if isinstance(target, int) else "a", closefd=isinstance(target, str))
+    raw.label = label
+    with raw:  # closed first after an error, so that the buffer is dropped and cannot block or fail again
+        file = io.BufferedWriter(raw, _BUFFER_BYTES)
+        yield file
+        file.flush()

@@ -1,0 +1,91 @@
+"""Choosing pages and putting them in order, in memory that does not grow with the store."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crawler.errors import OpicError
+from crawler.store.importance import importances
+from crawler.store.records import RECORD_SIZE, Page, PageFlag, State
+from crawler.store.store import Store
+
+Progress = Callable[[str, int, int], None]
+
+_ENTRY = np.dtype([("key", "<f8"), ("id", "<u4")])
+_IN_MEMORY_BYTES = 32 << 20
+_READ_ENTRIES = 256
+_REPORT_EVERY = 2000
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Fetched originals without noindex, unless it says otherwise."""
+
+    every_url: bool = False
+    noindex: bool = False
+    top: int | None = None
+    by: str = "importance"
+
+    def wants(self, field: Callable[[str], Any]) -> Any:
+        """`field` gives one record's value or a block's column by name, so one rule serves both."""
+        original = (field("state") == State.FETCHED) & (field("points_to") == 0)
+        indexable = field("flags") & PageFlag.NOINDEX == 0
+        return original & (indexable | self.noindex) | self.every_url
+
+
+def best_first(store: Store, selection: Selection, progress: Progress) -> Iterator[Page]:
+    """A merge sort: each block of records is sorted into a run, and the runs spill to a temporary file."""
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spill:
+        runs, total = [], 0
+        for first, block in store.pages.scan():
+            _check(store, first, block)
+            run = _sorted_run(store, selection, first, block)
+            try:
+                spill.write(run.tobytes())
+                spill.flush()
+            except OSError as error:
+                raise OpicError(f"cannot sort in the temporary directory: {error}; set TMPDIR") from error
+            runs.append(_read_run(spill, total, total + len(run)))
+            total += len(run)
+            progress("Sorting", first + len(block) - 1, store.pages.count)
+        total = total if selection.top is None else min(total, selection.top)
+        for done, (_, doc_id) in enumerate(islice(heapq.merge(*runs), total), 1):
+            page = store.pages[doc_id]
+            if selection.wants(page.__getattribute__):  # a running crawl may have changed it since
+                yield page
+            if done % _REPORT_EVERY == 0 or done == total:
+                progress("Writing", done, total)
+
+
+def _check(store: Store, first: int, block: NDArray[Any]) -> None:
+    """Check the records that will not be read too: damage must not quietly leave a page out."""
+    data = block.view("u1").tobytes()
+    sums = np.frombuffer(data, "<u4").reshape(len(block), -1)[:, -1].tolist()
+    starts = range(0, len(data), RECORD_SIZE)
+    for doc_id, (at, expected) in enumerate(zip(starts, sums, strict=True), first):
+        if crc32(data[at : at + RECORD_SIZE - 4], doc_id) != expected:
+            # Raises, unless the scan only caught a crawl half way through writing the record.
+            image = store.pages.codec.pack(store.pages[doc_id])
+            block.view("u1")[at : at + RECORD_SIZE] = np.frombuffer(image, "u1")
+
+
+def _sorted_run(store: Store, selection: Selection, first: int, block: NDArray[Any]) -> NDArray[Any]:
+    found = np.flatnonzero(selection.wants(block.__getitem__))
+    values = importances(store, block[found]) if selection.by == "importance" else block[selection.by][found]
+    order = np.argsort(-values, kind="stable")[: selection.top]
+    run = np.empty(len(order), _ENTRY)
+    run["key"], run["id"] = -values[order], found[order] + first
+    return run
+
+
+def _read_run(spill: IO[bytes], start: int, stop: int) -> Iterator[tuple[float, int]]:
+    for at in range(start, stop, _READ_ENTRIES):
+        spill.seek(at * _ENTRY.itemsize)
+        yield from np.frombuffer(spill.read(min(_READ_ENTRIES, stop - at) * _ENTRY.itemsize), _ENTRY).tolist()
