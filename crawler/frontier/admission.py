@@ -14,7 +14,14 @@ BARRING_RULES = frozenset(
     {"scope", "allow", "deny", "url_length", "repeating_path", "calendar", "query_combinations"}
 )
 # Exclusions that other arguments or settings can undo.
-REVERSIBLE = BARRING_RULES | {"max_depth", "max_site_pages", "type", "private_address", "robots"}
+REVERSIBLE = BARRING_RULES | {
+    "max_depth",
+    "max_site_pages",
+    "type",
+    "private_address",
+    "robots",
+    "redirect_chain",
+}
 
 _STALE_START = UNIT // 16
 _CALENDAR_WORDS = re.compile(r"(?i)calend|kalend|agenda|\bcal\b|\b(?:day|week|month|year)\b")
@@ -41,8 +48,18 @@ class StoredRoots:
 def tally(catalog: Catalog, site_id: int, key: str) -> int:
     """Count one more of something on a site, and return the new count."""
     query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
-    count: int = catalog.execute(query, (site_id, mmh3.hash64(key)[0] >> 16)).fetchall()[0][0]
+    count: int = catalog.execute(query, (site_id, _tally_key(key))).fetchall()[0][0]
     return count
+
+
+def take_quota(catalog: Catalog, site_id: int, key: str, quota: int) -> bool:
+    """Count one more, unless the quota is used up. Refusals are not counted, so raising it makes room."""
+    query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 WHERE count < ?"
+    return quota > 0 and catalog.execute(query, (site_id, _tally_key(key), quota)).rowcount > 0
+
+
+def _tally_key(key: str) -> int:
+    return mmh3.hash64(key)[0] >> 16
 
 
 def looks_like_calendar(path: str) -> bool:

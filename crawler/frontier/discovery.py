@@ -153,8 +153,11 @@ class Discovery:
                 step = in_calendar and admission.is_calendar_step(source_path, path)
                 rule = self._barring_rule(target, link) or self._trap(target, path, step and stale)
                 self._admit(target, rule, 0 if page.points_to else admission.starting_cash(stale, step))
-            elif target.depth > depth:
+                continue
+            if target.depth > depth:
                 self._bring_nearer(target, depth, page.id)
+            if target.hops:
+                self._forget_redirects(target)
         return targets, weights
 
     def _admit(self, page: Page, barring_rule: str | None, starting_cash: int) -> None:
@@ -168,10 +171,12 @@ class Discovery:
     def _readmit(self, page: Page) -> None:
         url = self._store.index.url(page)
         rule = self._barring_rule(page, url)
+        was_calendar = self._store.labels[page.reason] == "calendar"
         if not rule and page.flags & PageFlag.BARRED and not page.flags & PageFlag.SEED:
-            was_calendar = self._store.labels[page.reason] == "calendar"
             rule = self._trap(page, split(url)[1], was_calendar)
         starting_cash = UNIT if page.flags & PageFlag.BARRED and not page.cash else 0
+        if was_calendar and not page.flags & PageFlag.SEED:
+            starting_cash = 0
         page.flags &= ~PageFlag.BARRED
         self._store.set_state(page, State.QUEUED)
         self._admit(page, rule, starting_cash)
@@ -194,9 +199,8 @@ class Discovery:
 
     def _trap(self, page: Page, path: str, empty_calendar_step: bool) -> str | None:
         catalog, config = self._store.catalog, self._config
-        if (
-            empty_calendar_step
-            and admission.tally(catalog, page.site_id, "calendar") > config.max_calendar_pages
+        if empty_calendar_step and not admission.take_quota(
+            catalog, page.site_id, "calendar", config.max_calendar_pages
         ):
             return "calendar"
         if parts := admission.combination_parts(path):
@@ -204,7 +208,9 @@ class Discovery:
             uses = [
                 admission.tally(catalog, page.site_id, f"{family}?{parameter}") for parameter in parameters
             ]
-            if min(uses) > 1 and admission.tally(catalog, page.site_id, family) > config.max_combinations:
+            if min(uses) > 1 and not admission.take_quota(
+                catalog, page.site_id, family, config.max_combinations
+            ):
                 return "query_combinations"
         return None
 
@@ -215,6 +221,13 @@ class Discovery:
         if page.flags & PageFlag.IN_QUEUE and not page.visits:
             return
         if page.state != State.EXCLUDED or depth == 0 or self._store.labels[page.reason] == "max_depth":
+            self.postponed.add(page.id)
+
+    def _forget_redirects(self, page: Page) -> None:
+        """A page that is linked to is no longer just the far end of a chain of redirects."""
+        page.hops = 0
+        self._store.pages.dirty.add(page)
+        if self._store.labels[page.reason] == "redirect_chain":
             self.postponed.add(page.id)
 
     def _add_root(self, url: str) -> None:
@@ -230,6 +243,7 @@ class Discovery:
     def _notice_new_rules(self) -> None:
         store, config = self._store, self._config
         limits = [config.allow_networks, config.politeness.obey_robots, config.politeness.agent]
+        limits.append(config.politeness.max_redirects)
         current = repr([asdict(config.rules), limits, config.max_calendar_pages, config.max_combinations])
         if store.catalog.get("admission", current) != current:
             for first, block in store.pages.scan():

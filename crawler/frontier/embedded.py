@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
@@ -87,6 +88,10 @@ class EmbeddedFrontier:
             return None
         if lease.kind is Kind.ROBOTS and outcome.result is Result.FETCHED:
             self._errands.save_robots(site, lease.site, outcome.body, now)
+            site.ready_at = max(site.ready_at, now + site.crawl_delay)
+        elif lease.kind is Kind.ROBOTS and outcome.result not in (Result.REFUSED, Result.THROTTLED):
+            # Without its rules the site is closed to us, and asking again must back off.
+            outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
             self._errands.settle_sitemap(lease, outcome)
         if outcome.result is Result.REFUSED:
@@ -135,7 +140,9 @@ class EmbeddedFrontier:
         best = self._queue.best(site.id, self._leased_pages)
         if self._errands.wants_sitemaps(site):
             best = max(best or 0, _SITEMAP_PLACE)
-        if best is None:
+        if best is None and site.id in self._load:
+            self._sites.hold_until_offer(site.id)
+        elif best is None:
             self._sites.remove(site.id)
         else:
             self._sites.schedule(site.id, best, self._ready_at(site), now)

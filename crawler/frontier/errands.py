@@ -59,6 +59,9 @@ class Errands:
         self._discovery = discovery
         self._parsed = ParsedRobots(config.politeness.agent)
         self.sites_with_new_work: set[int] = set()
+        if config.rules.sitemaps:  # an earlier run's arguments may have left some unread
+            query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
+            self.sites_with_new_work.update(row[0] for row in self._catalog.execute(query))
 
     def robots(self, site: Site, now: float) -> RobotsRules | None:
         """None if the rules must be fetched first."""
@@ -104,7 +107,10 @@ class Errands:
         return bool(site.flags & SiteFlag.SITEMAPS) and rules.sitemaps and rules.max_depth > 0 and not full
 
     def next_sitemap(self, site: Site) -> tuple[str, int] | None:
-        query = "SELECT url, level FROM sitemaps INDEXED BY sitemaps_waiting WHERE site_id = ? AND waiting LIMIT 1"
+        query = (
+            "SELECT url, level FROM sitemaps INDEXED BY sitemaps_waiting"
+            " WHERE site_id = ? AND waiting LIMIT 1"
+        )
         row: tuple[str, int] | None = self._catalog.execute(query, (site.id,)).fetchone()
         if row is None:
             site.flags &= ~SiteFlag.SITEMAPS

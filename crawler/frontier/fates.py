@@ -24,7 +24,10 @@ class Fates:
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
         result = outcome.result
-        if result in (Result.UNREACHABLE, Result.THROTTLED):
+        if result is Result.THROTTLED:
+            self._throttled(page, outcome, now)
+            return
+        if result is Result.UNREACHABLE:
             return  # the site's trouble: the page keeps its place and its tries
         self._queue.remove(page)
         self._store.pages.dirty.add(page)
@@ -43,6 +46,21 @@ class Fates:
             self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
         else:
             self._dead_end(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+
+    def _throttled(self, page: Page, outcome: Outcome, now: float) -> None:
+        """A page that alone is always told to wait must not keep the rest of its site waiting for ever."""
+        site = self._store.sites[page.site_id]
+        failures = self._politeness.failures_in_a_row(site)
+        if failures < 2:
+            return
+        self._queue.remove(page)
+        # One try for each run of refusals: only a good answer to another page starts a new run.
+        if failures == 2:
+            if page.attempts > self._politeness.retries:
+                self._dead_end(page, State.FAILED, outcome, now)
+                return
+            page.attempts += 1
+        self._discovery.postponed.add(page.id, site.ready_at + self._politeness.retry_delay)
 
     def _dead_end(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         self._visits.without_body(page, state, outcome, now)

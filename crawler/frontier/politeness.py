@@ -52,6 +52,9 @@ class Politeness:
     def backoff(self, failures: int) -> float:
         return min(self.retry_delay * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
 
+    def failures_in_a_row(self, site: Site) -> int:
+        return site.trouble // _SITE_TROUBLE
+
     def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
         """Update a site's record after something was sent to it."""
         if outcome.address:
@@ -66,7 +69,7 @@ class Politeness:
         if outcome.result in (Result.UNREACHABLE, Result.THROTTLED):
             site.trouble = min(site.trouble + _SITE_TROUBLE, 2 * _DEAD)
             if not outcome.retry_after:
-                pause = max(pause, self.backoff(site.trouble // _SITE_TROUBLE))
+                pause = max(pause, self.backoff(self.failures_in_a_row(site)))
         elif outcome.result is not Result.RETRY:
             site.trouble, site.aside_at = 0, 0.0
         elif first_try:

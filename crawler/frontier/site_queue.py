@@ -16,9 +16,10 @@ class SiteQueue:
     """Every site with work has one row, in one lane, ordered within it by the place of its best page.
 
     Lane 0 holds the sites that may be ready. A positive lane is the millisecond that a site waits for.
-    Lane -1 holds sites at their concurrency limit. Any lower lane is a gate: something that sites share,
-    such as an address, with a delay of its own. A gate lets its sites out one at a time, the best first,
-    so a lease costs the same however many sites there are, on however few addresses.
+    Lane -1 holds sites at their concurrency limit and, with their place negated, sites whose pages are all
+    leased. Any lower lane is a gate: something that sites share, such as an address, with a delay of its
+    own. A gate lets its sites out one at a time, the best first, so a lease costs the same however many
+    sites there are, on however few addresses.
     """
 
     def __init__(self, catalog: Catalog) -> None:
@@ -26,26 +27,34 @@ class SiteQueue:
         self._opens_at: dict[int, float] = {}
         self._sweep_above = _MOST_GATES
         self._alarms: list[tuple[float, int]] = []
-        self._alarmed: set[int] = set()
+        self._alarm_at: dict[int, float] = {}  # heap entries that differ from this are void
         self.wake_all()
 
     def wake_all(self) -> None:
         """Lanes are only a short cut: each site's record is checked again when it comes up."""
-        self._catalog.execute("UPDATE site_queue SET lane = 0 WHERE lane < 0 OR lane > 0")
+        self._catalog.execute("UPDATE site_queue SET lane = 0, place = abs(place) WHERE lane < 0 OR lane > 0")
 
     def offer(self, places: dict[int, int]) -> None:
         self._catalog.many(
             "INSERT INTO site_queue VALUES (?, 0, ?)"
-            " ON CONFLICT DO UPDATE SET place = excluded.place WHERE excluded.place > place",
+            " ON CONFLICT DO UPDATE SET lane = lane * (place >= 0), place = excluded.place"
+            " WHERE excluded.place > place",
             places.items(),
         )
 
     def schedule(self, site_id: int, place: int, ready_at: float, now: float) -> None:
         lane = math.ceil(ready_at * 1000) if ready_at > now else _READY
+        if lane and lane / 1000 < ready_at:  # rounding must not wake a site just before its time
+            lane += 1
         self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
 
     def hold(self, site_id: int) -> None:
         self._move(site_id, _BUSY)
+
+    def hold_until_offer(self, site_id: int) -> None:
+        """Keep the row of a site whose pages are all leased, so that a crash cannot strand them."""
+        query = "UPDATE site_queue SET lane = ?, place = -abs(place) WHERE site_id = ?"
+        self._catalog.execute(query, (_BUSY, site_id))
 
     def remove(self, site_id: int) -> None:
         self._catalog.execute("DELETE FROM site_queue WHERE site_id = ?", (site_id,))
@@ -55,13 +64,15 @@ class SiteQueue:
             "UPDATE site_queue SET lane = 0 WHERE lane BETWEEN 1 AND ?", (now * 1000 + 1e-3,)
         )
         while self._alarms and self._alarms[0][0] <= now:
-            lane = heapq.heappop(self._alarms)[1]
-            self._alarmed.discard(lane)
+            at, lane = heapq.heappop(self._alarms)
+            if self._alarm_at.get(lane) != at:
+                continue
+            del self._alarm_at[lane]
             if self._opens_at.get(lane, 0.0) > now:
                 self._set_alarm(lane, self._opens_at[lane])
             elif site_id := self.best(lane):
                 self._move(site_id, _READY)
-                self._set_alarm(lane, now + _GATE_RECHECK)
+                self._set_alarm(lane, now + _GATE_RECHECK)  # in case it does not close the gate again
 
     def best(self, lane: int = _READY) -> int | None:
         query = "SELECT site_id FROM site_queue WHERE lane = ? ORDER BY place DESC LIMIT 1"
@@ -83,13 +94,19 @@ class SiteQueue:
             self._sweep_above = len(self._opens_at) + _MOST_GATES
         lane = _lane_of(gate)
         self._opens_at[lane] = max(until, self._opens_at.get(lane, 0.0))
+        if lane in self._alarm_at:
+            self._set_alarm(lane, self._opens_at[lane])
 
     def reopen_gate(self, gate: Hashable, closed_until: float) -> None:
         """Undo `close_gate`, unless another site has closed it since."""
-        if self._opens_at.get(_lane_of(gate)) == closed_until:
-            del self._opens_at[_lane_of(gate)]
+        lane = _lane_of(gate)
+        if self._opens_at.get(lane) == closed_until:
+            del self._opens_at[lane]
+            if lane in self._alarm_at:
+                self._set_alarm(lane, 0.0)
 
     def next_wake(self) -> float | None:
+        self._drop_void_alarms()
         lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= 0")
         times = [alarm[0] for alarm in self._alarms[:1]] + ([] if lane is None else [lane / 1000])
         return min(times, default=None)
@@ -102,9 +119,18 @@ class SiteQueue:
         self._catalog.execute("UPDATE site_queue SET lane = ? WHERE site_id = ?", (lane, site_id))
 
     def _set_alarm(self, lane: int, at: float) -> None:
-        if lane not in self._alarmed:
-            self._alarmed.add(lane)
+        if self._alarm_at.get(lane) != at:
+            self._alarm_at[lane] = at
             heapq.heappush(self._alarms, (at, lane))
+
+    def _drop_void_alarms(self) -> None:
+        while self._alarms:
+            at, lane = self._alarms[0]
+            if self._alarm_at.get(lane) == at:
+                if self.best(lane):
+                    return
+                del self._alarm_at[lane]
+            heapq.heappop(self._alarms)
 
 
 def _lane_of(gate: Hashable) -> int:

@@ -1,0 +1,158 @@
+"""A frontier on a simulated clock. A back end supplies the methods that `Rig` leaves abstract."""
+
+from abc import ABC, abstractmethod
+from dataclasses import fields
+from typing import NamedTuple
+
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.politeness import Politeness
+from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.store.records import STATE_NAMES
+from crawler.store.store import Store
+from crawler.web.scope import Rules
+from crawler.web.seeds import Seed
+
+START = 1_800_000_000.0  # January 2027
+A, B, C = "http://a.test", "http://b.test", "http://c.test"
+
+
+class Known(NamedTuple):
+    state: str
+    reason: str
+    cash: int
+    depth: int
+
+
+def fetched(*links, **details):
+    return Outcome(Result.FETCHED, status=200, media_type="text/html", links=links, **details)
+
+
+def redirect(location, **details):
+    return Outcome(Result.REDIRECTED, status=302, location=location, **details)
+
+
+def config_of(**options):
+    """No delay and no robots.txt unless asked for. Each option goes to the part that has its name."""
+    options = {"delay": 0, "obey_robots": False} | options
+
+    def part(kind):
+        return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
+
+    return FrontierConfig(part(Rules), part(Politeness), **options)
+
+
+class Rig(ABC):
+    def __init__(self, directory):
+        self.directory = directory
+        self.now = START
+        self.frontier = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+
+    @abstractmethod
+    def connect(self, config): ...
+
+    @abstractmethod
+    def commit(self): ...
+
+    @abstractmethod
+    def close(self): ...
+
+    @abstractmethod
+    def crash(self): ...
+
+    @abstractmethod
+    def look_up(self, url):
+        """A `Known`, or None."""
+
+    @abstractmethod
+    def queued(self):
+        """How many pages are in the state `queued`."""
+
+    @abstractmethod
+    def check_cash(self): ...
+
+    def open(self, *seeds, **options):
+        """Start a run, after closing the last one."""
+        if self.frontier:
+            self.close()
+        self.frontier = self.connect(config_of(**options))
+        self.frontier.add([Seed(url, None, None) for url in seeds])
+        return self.frontier
+
+    def fate(self, url):
+        return self.look_up(url)[:2]
+
+    def next(self, patience=600):
+        """Sleep as `next_wake` says until there is a lease. None if none comes within `patience`."""
+        deadline = self.now + patience
+        for _ in range(100):
+            if leases := self.frontier.lease(1):
+                return leases[0]
+            wake = self.frontier.next_wake()
+            if wake is None or wake > deadline:
+                return None
+            self.now = max(self.now, wake)
+        raise AssertionError("next_wake keeps waking a frontier that has nothing")
+
+    def crawl(self, web, limit=10_000, robots=b"", patience=600):
+        """Return the pages' URLs in fetch order. `web` maps a URL to its links or its outcome."""
+        answer = web if callable(web) else lambda url: web.get(url, ())
+        order, self.log = [], []
+        while len(order) < limit and (lease := self.next(patience)):
+            self.log.append((self.now - START, lease.kind, lease.url))
+            assert len(self.log) < 2 * limit + 100
+            if lease.kind is Kind.PAGE:
+                order.append(lease.url)
+                outcome = answer(lease.url)
+                if not isinstance(outcome, Outcome):
+                    outcome = fetched(*outcome, body=lease.url.encode())
+            else:
+                outcome = fetched(body=robots, address="192.0.2.1")
+            self.frontier.settle(lease, outcome)
+        self.check_cash()
+        return order
+
+
+class EmbeddedRig(Rig):
+    def connect(self, config):
+        self.store = Store(self.directory, create=True)
+        return EmbeddedFrontier(self.store, config, lambda: self.now)
+
+    def commit(self):
+        self.store.commit()
+
+    def close(self):
+        self.frontier.close()
+        self.store.close()
+        self.frontier = None
+
+    def crash(self):
+        if self.frontier:
+            self.store.abandon()
+        self.frontier = None
+
+    def look_up(self, url):
+        if (doc_id := self.store.index.find(url)) is None:
+            return None
+        page = self.store.pages[doc_id]
+        return Known(STATE_NAMES[page.state], self.store.labels[page.reason], page.cash, page.depth)
+
+    def queued(self):
+        return sum(STATE_NAMES[page.state] == "queued" for page in self._pages())
+
+    def check_cash(self):
+        held, totals = [page.cash for page in self._pages()], self.store.totals
+        assert min([*held, totals.virtual]) >= 0
+        assert sum(held) + totals.virtual == totals.minted
+
+    def _pages(self):
+        return [self.store.pages[doc_id] for doc_id in range(1, self.store.pages.count + 1)]
+
+
+BACK_ENDS = {"embedded": EmbeddedRig}

@@ -1,0 +1,102 @@
+"""The order against a plain OPIC, and the invariants under any sequence of events."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawler.frontier.protocol import Outcome, Result
+from crawler.store.records import UNIT
+from tests.frontier.rig import BACK_ENDS, A, B, C
+
+URLS = [f"{(A, B, C)[n % 3]}/{n}" for n in range(12)]
+urls = st.sampled_from(URLS)
+links = st.lists(urls, unique=True, max_size=6)
+back_ends = pytest.mark.parametrize("back_end", BACK_ENDS.values(), ids=BACK_ENDS)
+
+
+def plain_opic(graph, seeds, damping):
+    """The richest page goes first, judged by the ten leading bits of its cash; then the first found."""
+
+    def wealth(url):
+        spare = max(cash[url].bit_length() - 10, 0)
+        return cash[url] >> spare << spare
+
+    cash, order = dict.fromkeys(seeds, UNIT), []
+    while waiting := [url for url in cash if url not in order]:
+        url = max(waiting, key=wealth)
+        order.append(url)
+        held, cash[url] = cash[url], 0
+        for link in graph[url]:
+            cash[link] = cash.get(link, UNIT) + int(held * damping) // len(graph[url])
+    return order, cash
+
+
+@back_ends
+@pytest.mark.parametrize("damping", [1, 0.85])
+@settings(max_examples=40)
+@given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links, pause=st.integers(0, 12))
+def test_order_and_cash_equal_plain_opic(back_end, damping, graph, seeds, pause):
+    with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
+        rig.open(*seeds, scope="web", damping=damping)
+        order = rig.crawl(graph, limit=pause)
+        rig.open(scope="web", damping=damping)
+        order += rig.crawl(graph)
+        assert (order, {url: rig.look_up(url).cash for url in order}) == plain_opic(graph, seeds, damping)
+
+
+outcomes = st.builds(
+    Outcome,
+    st.sampled_from([*Result, Result.FETCHED, Result.FETCHED, Result.REDIRECTED]),
+    st.just("robots"),
+    body=st.sampled_from([b"", b"one", b"two"]),
+    address=st.sampled_from([None, "192.0.2.1"]),
+    retry_after=st.sampled_from([None, 3]),
+    location=urls,
+    has_cookies=st.booleans(),
+    links=links,
+    skeleton=st.sampled_from([None, 1]),
+)
+options = st.fixed_dictionaries(
+    {
+        "concurrency": st.sampled_from([1, 3]),
+        "delay": st.sampled_from([0, 0.7]),
+        "obey_robots": st.booleans(),
+        "max_depth": st.sampled_from([1, 25]),
+        "max_site_pages": st.sampled_from([None, 2]),
+        "scope": st.sampled_from(["host", "web"]),
+    }
+)
+endings = st.sampled_from(["settle"] * 8 + ["keep", "release", "commit", "crash", "commit crash", "reopen"])
+
+
+@back_ends
+@settings(max_examples=100)
+@given(first=options, later=options, steps=st.lists(st.tuples(endings, outcomes), min_size=8, max_size=30))
+def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps):
+    with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
+        rig.open(*URLS[:2], URLS[3], **first)
+        rig.commit()
+        leases = []
+        for ending, outcome in steps:
+            if lease := rig.next(patience=3600):
+                leases.append(lease)
+            if leases and ending == "settle":
+                rig.frontier.settle(leases.pop(0), outcome)
+            elif leases and ending == "release":
+                rig.frontier.release(leases.pop())
+            if "commit" in ending:
+                rig.commit()
+            if "crash" in ending:
+                rig.crash()
+            if "crash" in ending or ending == "reopen":
+                rig.open(**later)
+                leases = []
+            rig.check_cash()
+        for lease in leases:
+            rig.frontier.release(lease)
+        order = rig.crawl({}, patience=3600)
+        assert len(order) == len(set(order))
+        assert (rig.queued(), rig.frontier.next_wake()) == (0, None)
