@@ -174,18 +174,20 @@ def _guess(body: bytes) -> str:
     sample = _sample(body)
     if _count_high(sample) < (4 if _HIGH_RUN.search(sample) else 8):
         return "cp1252"  # too little to judge by
+    best, confidence = _likeliest(sample)
     for codec in _MULTIBYTE:
         # One stray byte makes chardet rule an encoding out, so ask again without the strays.
         if not _is_valid(sample, codec) and _is_mostly(sample, codec, good_per_bad=50):
             cleaned = sample.decode(codec, "ignore").encode(codec, "ignore")
-            if _likeliest(cleaned) == codec:
-                return codec
-    return _likeliest(sample)
+            guess, sureness = _likeliest(cleaned)
+            if guess == codec and (sureness > confidence or best not in _MULTIBYTE):
+                best, confidence = guess, sureness
+    return best
 
 
-def _likeliest(sample: bytes) -> str:
+def _likeliest(sample: bytes) -> tuple[str, float]:
     import chardet
 
-    name = chardet.detect(sample, include_encodings=_GUESSES, compat_names=False)["encoding"]
-    codec = codecs.lookup(name).name if name else "cp1252"
-    return "euc_jp" if codec == "euc_jis_2004" else codec
+    found = chardet.detect(sample, include_encodings=_GUESSES, compat_names=False)
+    codec = codecs.lookup(found["encoding"] or "cp1252").name
+    return "euc_jp" if codec == "euc_jis_2004" else codec, found["confidence"]

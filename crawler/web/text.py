@@ -8,6 +8,11 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _DATE_WORDS = re.compile(
     rb"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\b", re.I
 )
+# Cheap enough for every page, as only capitals start a match. It finds calendars with opaque URLs.
+_CAPITAL_DATE_WORDS = re.compile(
+    rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+    rb"(?:r?uary|ch|il|e|y|ust|t?ember|ober|(?:s|nes|rs|ur)?day)?\b"
+)
 _NOISE = b"0123456789 \t\r\n"
 
 
@@ -17,8 +22,7 @@ def printable(text: str) -> str:
 
 
 def skeleton(text: str, dated: bool) -> int:
-    """A hash that pages share when only their numbers, or on dated pages their dates, differ."""
+    """A hash that pages share when only their numbers and dates differ. Dated pages get a closer look."""
     data = text.encode(errors="replace")
-    if dated:
-        data = _DATE_WORDS.sub(b"", data)
+    data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)
     return mmh3.hash(data.translate(None, _NOISE))
