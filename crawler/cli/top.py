@@ -6,7 +6,7 @@ from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
 from crawler.cli.terminal import progress_bar, say, say_json, table
 from crawler.errors import OpicError
-from crawler.export.rows import page_row
+from crawler.export.rows import Row, page_row
 from crawler.store.importance import best_pages
 from crawler.store.records import Page
 from crawler.store.store import Store
@@ -26,7 +26,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     with opened(args.store) as store:
         pages = _best(store, args.by, args.n if args.number is None else args.number)
-        rows = [page_row(store, page) | {"title": title(store, page)} for page in pages]
+        rows: list[Row] = [page_row(store, page) | {"title": title(store, page)} for page in pages]
     if args.json:
         say_json(rows)
     elif rows:
