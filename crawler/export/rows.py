@@ -3,6 +3,7 @@
 import time
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from crawler.errors import StoreDamagedError
 from crawler.store.importance import importance
@@ -34,6 +35,10 @@ FIELDS = (
     "rendered",
     "referrer",
 )
+
+# Many rows name the same referrer, and a page's URL never changes.
+_CACHED_URLS = 20_000
+_urls: WeakKeyDictionary[Store, dict[int, str]] = WeakKeyDictionary()
 
 
 def page_row(store: Store, page: Page, url: str | None = None) -> Row:
@@ -76,7 +81,14 @@ def page_at(store: Store, doc_id: int) -> Page:
 
 
 def url_of(store: Store, doc_id: int) -> str | None:
-    return store.index.url(page_at(store, doc_id)) if doc_id else None
+    if not doc_id:
+        return None
+    urls = _urls.setdefault(store, {})
+    if doc_id not in urls:
+        if len(urls) >= _CACHED_URLS:
+            urls.clear()
+        urls[doc_id] = store.index.url(page_at(store, doc_id))
+    return urls[doc_id]
 
 
 @lru_cache(4096)
