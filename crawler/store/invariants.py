@@ -103,9 +103,7 @@ class Invariants:
     def _totals(self) -> None:
         totals, add = self._store.totals, self._problems.add
         if totals.virtual < 0 or totals.minted != totals.virtual + self._cash:
-            add(
-                f"cash is not conserved: {totals.minted} minted, {totals.virtual} virtual, {self._cash} in pages"
-            )
+            add(f"cash is not conserved: {totals.minted} minted, {totals.virtual} + {self._cash} held")
         if {key: count for key, count in totals.counts.items() if count} != dict(self._states):
             add("the totals of pages by state do not match the records")
         if (totals.body_bytes, totals.duplicates) != (self._body_bytes, self._tables["duplicates"].size):
@@ -128,7 +126,7 @@ class Invariants:
             found = _Bag(self._store.catalog.execute(f"SELECT * FROM {name}"))
             if found.mark != wanted.mark:
                 self._problems.add(
-                    f"the table {name} does not match the records ({found.size:,} rows for {wanted.size:,} pages)"
+                    f"the table {name} does not match the records ({found.size} rows, {wanted.size} pages)"
                 )
 
     def _maps(self) -> None:
@@ -142,7 +140,10 @@ class Invariants:
         if value("SELECT count(name) FROM sites") < sites:
             self._problems.add("a site has no name")
         alike = "SELECT site_id, fingerprint FROM urls GROUP BY 1, 2 HAVING count(*) > 1"
-        repeated = "SELECT max(doc_id) FROM urls WHERE site_id = ? AND fingerprint = ? GROUP BY path HAVING count(*) > 1"
+        repeated = (
+            "SELECT max(doc_id) FROM urls WHERE site_id = ? AND fingerprint = ?"
+            " GROUP BY path HAVING count(*) > 1"
+        )
         for key in store.catalog.execute(alike):
             if doc_id := value(repeated, key):
                 self._problems.add(f"page {doc_id} has the URL of an earlier page")

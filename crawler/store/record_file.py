@@ -3,7 +3,7 @@
 import os
 import weakref
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -34,7 +34,7 @@ class RecordFile(Generic[Record]):
         self._cache_size = cache_size if writable else 0
         self._journalled: dict[int, bytes] = {}
         self._descriptor = open_with_header(path, codec.magic, writable)
-        self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._close: Callable[[], object] = weakref.finalize(self, os.close, self._descriptor)
 
     def __getitem__(self, record_id: int) -> Record:
         record = self.cache.get(record_id)
