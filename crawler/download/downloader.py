@@ -1,0 +1,62 @@
+"""Scrapy's downloader without its slots, as the frontier releases only requests that may go now."""
+
+import asyncio
+from typing import Any
+
+from scrapy import Request, signals
+from scrapy.core.downloader import Downloader
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from twisted.internet.defer import Deferred
+
+from crawler.download.fetch import META_KEY, AbortedError
+
+
+class DirectDownloader(Downloader):
+    """Requests that no lease covers, such as a media pipeline's, still go through Scrapy's slots."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._sending: set[asyncio.Timeout] = set()
+        self._aborted = False
+
+    def fetch(self, request: Request) -> "Deferred[Any]":  # type: ignore[override]
+        if META_KEY not in request.meta:
+            return super().fetch(request)
+        self.active.add(request)
+        return Deferred.fromFuture(asyncio.create_task(self.download(request)))
+
+    async def download(self, request: Request) -> Response | Request:
+        self.active.add(request)
+        try:
+            return await self.middleware.download_async(self._send, request)
+        finally:
+            self.active.remove(request)
+
+    def abort(self) -> None:
+        """End every leased download, now and from now on."""
+        if not self._aborted:
+            self._aborted = True
+            for sending in self._sending:
+                sending.reschedule(0)
+
+    async def _send(self, request: Request) -> Response:
+        if self._aborted:
+            raise AbortedError
+        announce, spider = self.signals.send_catch_log, self.crawler.spider
+        announce(signals.request_reached_downloader, request=request, spider=spider)
+        sending = asyncio.timeout(None)
+        try:
+            async with sending:
+                self._sending.add(sending)
+                response = await self.handlers.download_request_async(request)
+        except TimeoutError:
+            if sending.expired():
+                raise AbortedError from None
+            raise
+        else:
+            announce(signals.response_downloaded, response=response, request=request, spider=spider)
+            return response
+        finally:
+            self._sending.discard(sending)
+            announce(signals.request_left_downloader, request=request, spider=spider)

@@ -1,0 +1,182 @@
+"""The download handler for http and https.
+
+Scrapy's own handlers cannot check an address when connecting, drop a body at its headers, cap idle
+sockets or keep the headers as they were sent.
+"""
+
+import asyncio
+import ssl
+import time
+from contextlib import suppress
+from functools import lru_cache
+from typing import Self
+
+import aiohttp
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
+from yarl import URL
+
+from crawler.download.connections import Connections, Reply, resolving
+from crawler.download.fetch import Fetch, FetchError, RefusedError, fetch_of
+from crawler.download.network import SMALL_BODY, Network
+from crawler.frontier.protocol import Result
+from crawler.web.addresses import literal_address
+from crawler.web.links import media_type
+
+_CONNECT_SECONDS = 15.0
+_ERROR_BODY = 32 << 10  # read only so that the connection can be used again
+_DRIP_SECONDS = 10.0
+_DRIP_BYTES_A_SECOND = 500
+_DRIP_PIECES = 5
+
+# In order: a class comes before its bases.
+_FAILURES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Result, str]] = [
+    ((aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError), Result.UNREACHABLE, "proxy"),
+    (aiohttp.ClientConnectorCertificateError, Result.UNREACHABLE, "tls_certificate"),
+    (aiohttp.ClientSSLError, Result.UNREACHABLE, "tls"),
+    (aiohttp.ClientConnectorError, Result.UNREACHABLE, "connection_failed"),
+    (aiohttp.ConnectionTimeoutError, Result.UNREACHABLE, "connect_timeout"),
+    (TimeoutError, Result.RETRY, "timeout"),
+    (aiohttp.ClientPayloadError, Result.RETRY, "truncated"),
+    (aiohttp.InvalidURL, Result.FAILED, "bad_url"),
+    ((aiohttp.ClientConnectionError, ssl.SSLError, OSError), Result.RETRY, "connection_lost"),
+    ((aiohttp.ClientError, aiohttp.http.HttpProcessingError), Result.RETRY, "bad_response"),
+]
+
+
+class HttpHandler:
+    lazy = True
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._network = Network.of(crawler)
+        self._connections = Connections(crawler.settings, self._network)
+        self._timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def download_request(self, request: Request) -> Response:
+        fetch = fetch_of(request)
+        assert fetch
+        seconds = request.meta.get("download_timeout") or self._timeout
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+                return await self._download(request, fetch, seconds, deadline)
+        except Exception as error:
+            for kinds, result, reason in _FAILURES:
+                if isinstance(error, kinds):
+                    raise FetchError(result, reason) from error
+            raise
+
+    async def close(self) -> None:
+        await self._connections.close()
+
+    async def _download(
+        self, request: Request, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
+    ) -> Response:
+        url, proxy = URL(request.url, encoded=True), request.meta.get("proxy")
+        await self._check_host(url.raw_host or "", fetch.trusted, bool(proxy))
+        headers = [(name.decode(), value.decode(errors="replace")) for name, value in _pairs(request.headers)]
+        proxy_headers = None
+        if b"Proxy-Authorization" in request.headers and (not proxy or url.scheme == "https"):
+            # Inside the tunnel it would reach the site.
+            proxy_headers = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
+            headers = [pair for pair in headers if pair not in proxy_headers]
+        started = time.monotonic()
+        async with self._connections.session_for(fetch.lease.site).request(
+            request.method,
+            url,
+            headers=headers,
+            data=request.body or None,
+            allow_redirects=False,
+            proxy=proxy,
+            proxy_headers=proxy_headers,
+            timeout=_connect_timeout(seconds),
+        ) as reply:
+            assert isinstance(reply, Reply)
+            request.meta["download_latency"] = fetch.latency = time.monotonic() - started
+            fetch.status, fetch.head = reply.status, _head(reply)
+            fetch.address = None if proxy else reply.address
+            kind = media_type(reply.headers.get("Content-Type", ""))
+            if not 200 <= reply.status < 300:
+                body = await _drain(reply)
+            elif fetch.wants_type and not fetch.wants_type(kind):
+                raise FetchError(Result.UNWANTED, "type")
+            else:
+                body = await self._read(reply, fetch, seconds, deadline)
+        fetch.seconds = time.monotonic() - started
+        return _response_class(kind)(
+            request.url,
+            status=reply.status,
+            headers=reply.raw_headers,
+            body=body,
+            request=request,
+            ip_address=literal_address(reply.address or ""),
+            protocol=fetch.head[:8].decode(),
+        )
+
+    async def _check_host(self, host: str, trusted: bool, by_proxy: bool) -> None:
+        resolving.set("proxy" if by_proxy else "seed" if trusted else "link")
+        if ":" in host or host.replace(".", "").isdigit():  # aiohttp asks no resolver about these
+            if not literal_address(host):
+                raise RefusedError("private_address")
+            await self._network.addresses(host, trusted)
+        elif by_proxy and not trusted and await self._network.dns.resolve(host):
+            await self._network.addresses(host)  # a name that only the proxy knows is the proxy's to judge
+
+    async def _read(self, reply: Reply, fetch: Fetch, seconds: float, deadline: asyncio.Timeout) -> bytes:
+        if (reply.content_length or 0) > fetch.max_size and not fetch.may_cut:
+            raise FetchError(Result.FAILED, "too_large")
+        pieces: list[bytes] = []
+        size, started = 0, time.monotonic()
+        while piece := await reply.content.readany():
+            pieces.append(piece)
+            size += len(piece)
+            if size > fetch.max_size:
+                if not fetch.may_cut:
+                    raise FetchError(Result.FAILED, "too_large")
+                break
+            if len(pieces) >= _DRIP_PIECES:
+                elapsed = time.monotonic() - started
+                if elapsed > _DRIP_SECONDS and size < elapsed * _DRIP_BYTES_A_SECOND:
+                    raise FetchError(Result.RETRY, "too_slow")
+                if len(pieces) > 4096:  # tiny pieces cost far more than their bytes
+                    pieces[_DRIP_PIECES:] = [b"".join(pieces[_DRIP_PIECES:])]
+            if size > SMALL_BODY and not fetch.memory:
+                deadline.reschedule(None)  # the wait is ours, not the site's
+                await self._network.claim_memory(fetch)
+                deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+        return b"".join(pieces)
+
+
+async def _drain(reply: Reply) -> bytes:
+    """The status says it all, so a body that is long, slow or broken is not waited for."""
+    if reply.content.is_eof() or (reply.content_length or _ERROR_BODY) < _ERROR_BODY:
+        with suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(1):
+                return await reply.content.read()
+    return b""
+
+
+def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, values in dict.items(headers) for value in values]
+
+
+def _head(reply: Reply) -> bytes:
+    major, minor = reply.version or (1, 1)
+    status_line = f"HTTP/{major}.{minor} {reply.status} {reply.reason}".encode(errors="surrogateescape")
+    return b"\r\n".join([status_line, *map(b": ".join, reply.raw_headers), b""])
+
+
+@lru_cache(16)
+def _connect_timeout(seconds: float) -> aiohttp.ClientTimeout:
+    # It ends before the whole download's timeout, so that a dead site is not taken for a slow page.
+    return aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, seconds * 0.9))
+
+
+@lru_cache(256)
+def _response_class(kind: str) -> type[Response]:
+    return responsetypes.from_mimetype(kind)

@@ -1,0 +1,68 @@
+"""What all downloads share: the DNS cache, the address guard and a budget of memory."""
+
+import asyncio
+from weakref import WeakKeyDictionary
+
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
+
+from crawler.download.dns import DnsCache
+from crawler.download.fetch import Fetch, FetchError, RefusedError
+from crawler.frontier.protocol import Result
+from crawler.web.addresses import AddressGuard
+
+SMALL_BODY = 512 << 10
+_LARGE_BODIES = 192 << 20
+
+_networks: "WeakKeyDictionary[Crawler, Network]" = WeakKeyDictionary()
+
+
+def words(settings: BaseSettings, name: str) -> list[str]:
+    """A list setting, given with commas or spaces."""
+    return " ".join(map(str, settings.getlist(name))).split()
+
+
+class Network:
+    def __init__(self, settings: BaseSettings) -> None:
+        self.dns = DnsCache(words(settings, "OPIC_DNS_SERVERS"), settings.getfloat("DNS_TIMEOUT"))
+        self.guard = AddressGuard(words(settings, "OPIC_ALLOW_NETWORKS"))
+        self.new_seed_addresses: list[str] = []
+        self._memory = 0
+        self._memory_freed = asyncio.Event()
+
+    @staticmethod
+    def of(crawler: Crawler) -> "Network":
+        if crawler not in _networks:
+            _networks[crawler] = Network(crawler.settings)
+        return _networks[crawler]
+
+    def trust(self, address: str) -> None:
+        if not self.guard.allows(address):
+            self.guard.seed_addresses.add(address)
+            self.new_seed_addresses.append(address)
+
+    async def addresses(self, host: str, trusted: bool = False) -> list[str]:
+        """The host's addresses that may be connected to."""
+        found = await self.dns.resolve(host)
+        if not found:
+            raise FetchError(Result.UNREACHABLE, "dns")
+        for address in found if trusted else ():
+            self.trust(address)
+        if allowed := list(filter(self.guard.allows, found)):
+            return allowed
+        raise RefusedError("private_address")
+
+    async def claim_memory(self, fetch: Fetch) -> None:
+        """Wait for room for a body larger than SMALL_BODY. It is held until the page is stored."""
+        size = min(fetch.max_size, _LARGE_BODIES)
+        while not fetch.memory and self._memory + size > _LARGE_BODIES:
+            self._memory_freed.clear()
+            await self._memory_freed.wait()
+        self._memory += size - fetch.memory
+        fetch.memory = size
+
+    def free_memory(self, fetch: Fetch) -> None:
+        if fetch.memory:
+            self._memory -= fetch.memory
+            fetch.memory = 0
+            self._memory_freed.set()

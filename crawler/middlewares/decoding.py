@@ -1,0 +1,49 @@
+"""Removes content codings within the size limit."""
+
+from typing import Self
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from crawler.download.fetch import Fetch, FetchError, fetch_of
+from crawler.download.network import SMALL_BODY, Network
+from crawler.frontier.protocol import Kind, Result
+from crawler.web.codings import BadCodingError, TooLargeError, decode_content
+
+
+class DecodingMiddleware:
+    """Scrapy's own lets a truncated gzip body pass as whole."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(Network.of(crawler))
+
+    async def process_response(self, request: Request, response: Response) -> Response:
+        codings = response.headers.getlist(b"Content-Encoding")
+        if not codings or not 200 <= response.status < 300 or not (fetch := fetch_of(request)):
+            return response
+        if fetch.lease.kind is Kind.SITEMAP and response.body.startswith(b"\x1f\x8b"):
+            return response  # its reader inflates it as a stream
+        try:
+            body = await self._decode(response.body, b",".join(codings).decode("latin-1"), fetch)
+        except BadCodingError:
+            raise FetchError(Result.RETRY, "bad_encoding") from None
+        except TooLargeError as error:
+            if not fetch.may_cut:
+                raise FetchError(Result.FAILED, "too_large") from None
+            body = error.start
+        del response.headers[b"Content-Encoding"]
+        return response.replace(body=body)
+
+    async def _decode(self, body: bytes, codings: str, fetch: Fetch) -> bytes:
+        if not fetch.memory and fetch.max_size > SMALL_BODY:
+            try:
+                return decode_content(body, codings, SMALL_BODY)
+            except TooLargeError:
+                pass
+            await self._network.claim_memory(fetch)
+        return decode_content(body, codings, fetch.max_size)

@@ -1,0 +1,14 @@
+"""Enforces robots.txt."""
+
+from scrapy import Request
+
+from crawler.download.fetch import RefusedError, fetch_of
+
+
+class RobotsMiddleware:
+    """The frontier leases nothing from a site until its rules are known, and each lease carries them."""
+
+    def process_request(self, request: Request) -> None:
+        fetch = fetch_of(request)
+        if fetch and fetch.lease.robots and not fetch.lease.robots.allows(request.url):
+            raise RefusedError("robots")

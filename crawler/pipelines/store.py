@@ -1,0 +1,37 @@
+"""Writes each page's body, record and links, and fills in its row for the pipelines and feeds that follow."""
+
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
+
+from crawler.download.fetch import Fetch
+from crawler.export.rows import page_row
+from crawler.frontier.protocol import Outcome
+from crawler.scheduler.session import Session
+
+
+class PageItem(dict[str, Any]):
+    """A page's row. The body travels beside it, so that no feed or log ever shows it."""
+
+    __slots__ = ("visit",)
+    visit: tuple[Fetch, Outcome] | None
+
+
+class StorePipeline:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(Session.of(crawler))
+
+    async def process_item(self, item: Any) -> Any:
+        if not isinstance(item, PageItem) or not item.visit:
+            return item
+        session, (fetch, outcome) = self._session, item.visit
+        item.visit = None
+        page = await session.settle(fetch, outcome)
+        if not page or not (row := session.use(page_row, session.store, page, fetch.lease.url)):
+            raise DropItem("not stored", log_level="DEBUG")
+        return row | item

@@ -1,0 +1,52 @@
+"""Reading a fetched page for its links, directives and text."""
+
+import logging
+
+from scrapy.http import Response
+
+from crawler.download import outcomes
+from crawler.download.fetch import Fetch
+from crawler.frontier.admission import looks_like_calendar
+from crawler.frontier.protocol import Outcome, Result
+from crawler.scheduler.requests import type_filter
+from crawler.scheduler.session import Session
+from crawler.web.links import outline
+from crawler.web.text import printable, skeleton
+
+logger = logging.getLogger(__name__)
+
+
+class Reader:
+    def __init__(self, session: Session) -> None:
+        self._politeness = session.config.politeness
+        self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
+        self._max_links = session.settings.getint("OPIC_MAX_LINKS")
+        self._keeps = type_filter(session.config.rules.types)
+
+    def read(self, fetch: Fetch, response: Response) -> Outcome:
+        outcome = outcomes.of_response(fetch, response, self._retry_codes)
+        if outcome.result is Result.FETCHED:
+            try:
+                self._outline(fetch, response, outcome)
+            except Exception as error:
+                logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
+            if not self._keeps(outcome.media_type or "text/plain"):
+                outcome.result, outcome.reason = Result.UNWANTED, "type"
+        return outcome
+
+    def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> None:
+        lease = fetch.lease
+        found = outline(
+            response.body,
+            lease.url,
+            outcomes.header_text(response, b"Content-Type"),
+            robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
+            agent=self._politeness.agent,
+            max_links=self._max_links,
+            obey=self._politeness.obey_robots,
+        )
+        outcome.links, outcome.noindex = found.links, found.noindex
+        if found.links:
+            outcome.skeleton = skeleton(found.text, looks_like_calendar(lease.url[len(lease.site) :]))
+        if found.over_limit:
+            outcome.dropped["max_links"] = found.over_limit

@@ -1,0 +1,54 @@
+"""From a lease to the request that Scrapy downloads."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from scrapy import Request
+
+from crawler.download.fetch import META_KEY, Fetch
+from crawler.frontier.protocol import Kind, Lease
+from crawler.scheduler.session import Session
+from crawler.store.records import SiteFlag
+from crawler.web import codings
+from crawler.web.links import is_html
+from crawler.web.robots import MAX_ROBOTS_BYTES
+from crawler.web.sitemaps import MAX_SITEMAP_BYTES
+from crawler.web.urls import split
+
+_LARGEST_BODY = 2**31 - 1
+
+
+def type_filter(types: str) -> Callable[[str], bool]:
+    kinds = set(types.split(","))
+    return lru_cache(256)(lambda kind: not kinds.isdisjoint((kind, f"{kind.partition('/')[0]}/*", "*/*")))
+
+
+class Requests:
+    def __init__(self, session: Session) -> None:
+        settings = session.settings
+        self._logins = session.seeding.logins
+        self._max_size = settings.getint("DOWNLOAD_MAXSIZE") or _LARGEST_BODY
+        self._codings = codings.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity"
+        keeps = type_filter(session.config.rules.types)
+        # HTML is read for its links even where it is not kept, and a missing type is judged from the body.
+        self._wants_type = lru_cache(256)(lambda kind: keeps(kind) or is_html(kind) or "/" not in kind)
+
+    def fetch(self, lease: Lease) -> Fetch:
+        trusted = bool(lease.site_flags & SiteFlag.SEED)
+        if lease.kind is Kind.ROBOTS:
+            return Fetch(lease, MAX_ROBOTS_BYTES + 1, trusted, may_cut=True)
+        if lease.kind is Kind.SITEMAP:
+            return Fetch(lease, MAX_SITEMAP_BYTES, trusted)
+        return Fetch(lease, self._max_size, trusted, self._wants_type)
+
+    def lacks_login(self, lease: Lease) -> bool:
+        return bool(lease.site_flags & SiteFlag.LOGIN) and lease.site not in self._logins
+
+    def request(self, fetch: Fetch, url: str, **callbacks: Any) -> Request:
+        headers: dict[str, str | bytes] = {**(fetch.lease.validators or {})}
+        headers["Accept-Encoding"] = self._codings if fetch.lease.kind is Kind.PAGE else "gzip"
+        if self._logins and (login := self._logins.get(split(url)[0])):
+            headers["Authorization"] = login
+        meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}
+        return Request(url, headers=headers, meta=meta, dont_filter=True, **callbacks)

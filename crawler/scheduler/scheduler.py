@@ -1,0 +1,191 @@
+"""Scrapy's scheduler over a frontier."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Coroutine
+from typing import Any, Protocol, Self, runtime_checkable
+
+from scrapy import Request, Spider, signals
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import Deferred
+
+from crawler.download.downloader import DirectDownloader
+from crawler.download.fetch import Fetch, fetch_of
+from crawler.errors import UsageError
+from crawler.frontier.protocol import Kind, Lease, Outcome, Result
+from crawler.scheduler.errands import Errands
+from crawler.scheduler.reporter import Reporter
+from crawler.scheduler.requests import Requests
+from crawler.scheduler.session import Session
+from crawler.web.addresses import literal_address
+from crawler.web.urls import host_of, split
+
+_LEASES_AT_ONCE = 32
+_TICK_SECONDS = 0.5
+_STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
+_LOOK_AHEAD_SECONDS = 3.0
+
+
+@runtime_checkable
+class PageSpider(Protocol):
+    def _on_response(self, response: Any) -> Any: ...
+    def _on_failure(self, failure: Any) -> Any: ...
+
+
+class Scheduler(BaseScheduler):
+    """Hands Scrapy only requests that may be sent now, and wakes it when the next one may."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._engine = crawler.engine
+        self._session = session = Session.of(crawler)
+        downloader = self._engine.downloader
+        if not isinstance(downloader, DirectDownloader):
+            raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
+        self._downloader = downloader
+        self._requests = Requests(session)
+        self._errands = Errands(session, self._requests, downloader)
+        self._reporter = Reporter(crawler, session)
+        self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 10_000
+        self._patience = max(crawler.settings.getfloat("OPIC_MAX_WAIT"), 2 * session.config.politeness.delay)
+        self._ready: deque[Request] = deque()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._errand_fetches: set[Fetch] = set()
+        self._seeding = self._sweeping = True
+        self._may_lease = True
+        self._waiting = True  # the frontier has something worth waiting for
+        self._timer: asyncio.TimerHandle | None = None
+        self._keeping: asyncio.Task[None] | None = None
+        crawler.signals.connect(self._on_idle, signals.spider_idle)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def open(self, spider: Spider) -> None:
+        assert isinstance(spider, PageSpider)
+        self._callbacks = {"callback": spider._on_response, "errback": spider._on_failure}
+        self._session.wake = self._wake
+        self._keeping = asyncio.ensure_future(self._session.guarded(self._session.keeper.keep()))
+        for work in (self._seed(), self._watch(), self._reporter.show_progress()):
+            self._spawn(work)
+
+    def close(self, reason: str) -> "Deferred[None]":
+        return deferred_from_coro(self._close(reason))
+
+    def has_pending_requests(self) -> bool:
+        session = self._session
+        if session.error or session.budget_spent:
+            return False
+        return self._waiting or self._may_lease or self._seeding or self._sweeping or bool(session.fetches)
+
+    def enqueue_request(self, request: Request) -> bool:
+        if fetch_of(request) in self._session.fetches:  # a middleware sends it again under the same lease
+            self._ready.append(request)
+            return True
+        return False
+
+    def next_request(self) -> Request | None:
+        if not self._ready and self._may_lease and not self._seeding and not self._session.keeper.busy:
+            self._lease()
+        return self._ready.popleft() if self._ready else None
+
+    def _lease(self) -> None:
+        session = self._session
+        self._may_lease = False
+        room = min(self._concurrency - len(session.fetches), _LEASES_AT_ONCE)
+        if room <= 0 or session.budget_left == 0:
+            return  # the end of a lease wakes us
+        leases = session.lease(room)
+        for lease in leases:
+            self._start(lease)
+        if len(leases) == room or session.keeper.busy:
+            self._wake()
+        else:
+            self._sleep_until(session.use(session.frontier.next_wake))
+
+    def _start(self, lease: Lease) -> None:
+        fetch = self._requests.fetch(lease)
+        self._session.begin(fetch)
+        if lease.kind is Kind.PAGE and not self._requests.lacks_login(lease):
+            self._ready.append(self._requests.request(fetch, lease.url, **self._callbacks))
+        else:
+            self._errand_fetches.add(fetch)
+            self._spawn(self._errands.run(fetch)).add_done_callback(
+                lambda _: self._errand_fetches.remove(fetch)
+            )
+
+    def _sleep_until(self, moment: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._waiting = moment is not None and moment - time.time() <= self._patience
+        if moment is not None:
+            self._timer = asyncio.get_running_loop().call_later(max(moment - time.time(), 0.001), self._wake)
+
+    def _wake(self) -> None:
+        # Left to itself the engine would ask again only at its 5-second heartbeat.
+        self._may_lease = True
+        if (slot := self._engine._slot) and not slot.closing:
+            slot.nextcall.schedule()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+            self._session.fail(error)
+
+    async def _seed(self) -> None:
+        session, seeding = self._session, self._session.seeding
+        for batches in (seeding.given(), seeding.swept()):
+            async for seeds in batches:
+                for seed in seeds:
+                    if literal_address(host := host_of(split(seed.url)[0])):
+                        session.network.trust(host)
+                session.run.seeds += len(seeds)
+                await session.change(session.frontier.add, seeds)
+            await session.change(seeding.finished, session.store.catalog)
+            self._seeding = False
+        self._sweeping = False
+
+    async def _watch(self) -> None:
+        session, suspects = self._session, set[Fetch]()
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            slot = self._engine._slot
+            if session.error or session.budget_spent or not slot or slot.closing:
+                await asyncio.sleep(_STOP_SECONDS if slot and slot.closing else 0)
+                self._downloader.abort()
+                continue
+            # Scrapy has no signal for "finished", and a middleware can make a request vanish.
+            alive = {fetch_of(request) for request in (*slot.inprogress, *self._ready)}
+            lost = session.fetches - alive - self._errand_fetches
+            for fetch in lost & suspects:
+                await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
+            suspects = lost
+            await session.keeper.turn()
+            for site in session.use(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
+                session.network.dns.look_ahead(host_of(site))
+
+    def _on_idle(self) -> None:
+        if self._session.error:
+            raise CloseSpider("error")
+        if self._session.budget_spent:
+            raise CloseSpider("max_pages")
+
+    async def _close(self, reason: str) -> None:
+        if self._timer:
+            self._timer.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
+        self._reporter.conclude()

@@ -1,0 +1,183 @@
+"""One run's store and frontier, and the leases that are out."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+from scrapy.crawler import Crawler
+
+from crawler.download.fetch import Fetch
+from crawler.download.network import Network
+from crawler.errors import OpicError, UsageError
+from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.protocol import Kind, Lease, Outcome
+from crawler.scheduler.keeper import Keeper
+from crawler.scheduler.options import frontier_config, read_options
+from crawler.scheduler.run import Run
+from crawler.scheduler.seeding import Seeding
+from crawler.store.records import Page
+from crawler.store.store import CATALOG, Store, storage_errors
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Session:
+    """A Scrapy extension. It opens the store as it is built, so a refused crawl has touched nothing else.
+
+    An error in the store or the frontier ends the run: what it half did is never committed.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.settings = settings = crawler.settings
+        spider = crawler.spider
+        self.options = options = read_options(
+            settings, getattr(spider, "opic_given", {}), getattr(spider, "opic_declared", {})
+        )
+        self.network = Network.of(crawler)
+        self.seeding = Seeding(options, settings)
+        self.error: OpicError | None = None
+        self.run = Run("discover")
+        self.fetches: set[Fetch] = set()
+        self.wake: Callable[[], None] = lambda: None
+        self._pages_out = 0
+        if not options.seeds and not options.sweep and not (options.store / CATALOG).exists():
+            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
+        self.store = Store(options.store, create=True)
+        try:
+            with storage_errors(options.store):
+                self._open()
+        except BaseException:
+            self.store.abandon()
+            raise
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        session = crawler.get_extension(cls)
+        assert session
+        return session
+
+    @property
+    def budget_left(self) -> int | None:
+        most = self.options.max_pages
+        return None if most is None else most - self.run.pages - self._pages_out
+
+    @property
+    def budget_spent(self) -> bool:
+        return self.budget_left == 0 and not self._pages_out
+
+    def use(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        """Call something that uses the store. The keeper must not be busy."""
+        if self.error:
+            return None
+        try:
+            return action(*arguments)
+        except Exception as error:
+            self.fail(error)
+            return None
+
+    async def change(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        """Call something that changes the store, as soon as it may be used."""
+        await self.keeper.turn()
+        result = self.use(action, *arguments)
+        if not self.error:
+            self.keeper.changed()
+        self.wake()
+        return result
+
+    def begin(self, fetch: Fetch) -> None:
+        self.fetches.add(fetch)
+        self._pages_out += fetch.lease.kind is Kind.PAGE
+
+    async def settle(self, fetch: Fetch, outcome: Outcome) -> Page | None:
+        """The record may be used up to the caller's next `await`."""
+        await self.keeper.turn()
+        if not self._end(fetch):
+            return None
+        self.run.count(fetch.lease, outcome)
+        if fetch.lease.kind is not Kind.ADDRESS:
+            self.keeper.log.add(fetch.lease, outcome)
+        return await self.change(self.frontier.settle, fetch.lease, outcome)
+
+    async def release(self, fetch: Fetch) -> None:
+        if self._end(fetch):
+            await self.change(self.frontier.release, fetch.lease)
+
+    def lease(self, limit: int) -> list[Lease]:
+        left = self.budget_left
+        limit = limit if left is None else min(limit, left)
+        if limit <= 0:
+            return []
+        leases = self.use(self.frontier.lease, limit) or []
+        if self.store.pages.dirty and not self.error:
+            self.keeper.changed()
+        return leases
+
+    async def guarded(self, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        if self.error:
+            return
+        try:
+            with storage_errors(self.store.directory):
+                raise error
+        except OpicError as known:
+            self.error = known
+        except Exception:
+            logger.exception("Internal error")
+            self.error = OpicError(f"internal error ({error!r}); the store is whole as of its last commit")
+        self.keeper.abandon()
+        self.wake()
+
+    async def finish(
+        self, reason: str, keeping: asyncio.Task[None] | None, report: Callable[[], None]
+    ) -> None:
+        self.keeper.stop()
+        if keeping:
+            await keeping
+        self.network.dns.close()
+        self.run.finish_reason = reason
+        self.use(self.keeper.log.write)
+        self.use(self.frontier.close)
+        self.use(report)
+        self.use(self.store.close)
+        with suppress(Exception):  # whatever went wrong has been reported
+            self.store.abandon()
+
+    def _open(self) -> None:
+        store, catalog = self.store, self.store.catalog
+        self.config = frontier_config(self.settings, self.options, catalog.get("rules", {}))
+        self.frontier = EmbeddedFrontier(store, self.config, time.time)
+        self.keeper = Keeper(store, lambda: self.wake())
+        self.seeding.resume(catalog)
+        catalog.set("agent", self.config.politeness.agent)
+        addresses = catalog.execute("SELECT address FROM seed_addresses")
+        self.network.guard.seed_addresses.update(address for (address,) in addresses)
+        store.before_commit.append(self._save)
+        store.commit()
+
+    def _save(self) -> None:
+        catalog, addresses = self.store.catalog, self.network.new_seed_addresses
+        catalog.set("run", self.run.record())
+        catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", [(address,) for address in addresses])
+        addresses.clear()
+
+    def _end(self, fetch: Fetch) -> bool:
+        if fetch not in self.fetches:
+            return False
+        self.fetches.remove(fetch)
+        self._pages_out -= fetch.lease.kind is Kind.PAGE
+        self.network.free_memory(fetch)
+        return True

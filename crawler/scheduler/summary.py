@@ -1,0 +1,94 @@
+"""The lines shown at the end of a crawl."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from crawler.scheduler.options import DEFAULT_STORE
+from crawler.scheduler.session import Session
+from crawler.store.importance import best_pages, importance
+from crawler.store.store import Store
+from crawler.web.text import printable
+
+_ENDINGS = {"finished": "Finished", "max_pages": "Reached max_pages", "shutdown": "Stopped"}
+_SHOWN = 5
+_SITES_SHOWN = 3
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def summary(session: Session) -> list[str]:
+    store, run, totals = session.store, session.run, session.store.totals
+    reason, seconds = run.finish_reason or "", time.time() - run.started
+    rows = [
+        (
+            "fetched",
+            f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}",
+        ),
+        ("redirected", _causes(totals.reasons("redirected"))),
+        ("failed", _causes(totals.reasons("failed"))),
+        ("gone", _causes(totals.reasons("gone"))),
+        ("excluded", _causes(totals.reasons("excluded"))),
+        ("cut off", _causes(totals.dropped)),
+        ("bad seeds", f"{session.seeding.bad_lines:,} lines skipped" if session.seeding.bad_lines else ""),
+        ("queued", f"{totals.count('queued'):,}"),
+        *_waiting_sites(store, run.started),
+    ]
+    lines = [
+        f"{_ENDINGS.get(reason, f'Stopped ({reason})')}: {run.pages:,} pages requested in "
+        f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
+        *(f"  {label:<11}{text}" for label, text in rows if text),
+    ]
+    if best := best_pages(store, _SHOWN):
+        lines.append("Best pages:")
+        lines += [f"  {importance(store, page):>9.2f}  {store.index.url(page)}" for page in best]
+    flag = "" if store.directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(store.directory))}"
+    lines += ["Next:", f"  opic top{flag}", f"  opic export -o pages.jsonl{flag}"]
+    if totals.count("queued"):
+        lines.append("  or run the same command again to go on")
+    return [printable(line) for line in lines]
+
+
+def _causes(counts: Mapping[str, int]) -> str:
+    causes = ", ".join(
+        f"{cause} {count:,}" for cause, count in Counter(counts).most_common() if cause and count
+    )
+    total = sum(counts.values())
+    return "" if not total else f"{total:,} ({causes})" if causes else f"{total:,}"
+
+
+def _waiting_sites(store: Store, started: float) -> list[tuple[str, str]]:
+    now = time.time()
+    aside: list[int] = []
+    paused: list[int] = []
+    for first, block in store.sites.scan():
+        is_aside = block["aside_at"] >= started
+        has_work = block["queued"] > 0
+        aside += (np.flatnonzero(has_work & is_aside) + first).tolist()
+        paused += (np.flatnonzero(has_work & ~is_aside & (block["ready_at"] > now + 60)) + first).tolist()
+
+    def describe(site_id: int) -> str:
+        site = store.sites[site_id]
+        cause = store.labels[site.reason] or "its delay"
+        wait = "" if site.aside_at >= started else f", for {timedelta(seconds=int(site.ready_at - now))} more"
+        return f"{store.index.site_name(site_id)} ({cause}{wait})"
+
+    return [
+        (label, ", ".join(map(describe, ids[:_SITES_SHOWN])) + _more(len(ids) - _SITES_SHOWN))
+        for label, ids in (("set aside", aside), ("paused", paused))
+    ]
+
+
+def _more(count: int) -> str:
+    return f" and {count:,} more: see `opic sites`" if count > 0 else ""

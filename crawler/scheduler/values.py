@@ -1,0 +1,90 @@
+"""Parsers for arguments and settings. Each raises ValueError with what it expected."""
+
+import math
+import mimetypes
+import re
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+
+_TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
+_TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    options = list(valid)
+    close = get_close_matches(word, options, 1, 0.5)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(options)}"
+
+
+def _parts(value: object) -> list[str]:
+    return [str(part) for part in value] if isinstance(value, list | tuple | set) else [str(value)]
+
+
+def text(value: object) -> str:
+    return " ".join(_parts(value))
+
+
+def choice(*options: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if (word := str(value).strip().lower()) not in options:
+            raise ValueError(nearest(word, options))
+        return word
+
+    return parse
+
+
+def switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("expected true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        digits = str(value).strip().replace("_", "")
+        if not digits.isdecimal() or not least <= int(digits) <= most:
+            raise ValueError(f"expected a whole number from {least} to {most:,}")
+        return int(digits)
+
+    return parse
+
+
+def limit(value: object) -> int | None:
+    return None if str(value).strip().lower() in ("", "none") else whole(1, 2**32 - 1)(value)
+
+
+def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], float]:
+    def parse(value: object) -> float:
+        try:
+            found = float(str(value))
+        except ValueError:
+            found = math.nan
+        if not least <= found <= most or math.isinf(found):
+            span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+            raise ValueError(f"expected a number {span}")
+        return found
+
+    return parse
+
+
+def pattern(value: object) -> str:
+    parts = [
+        getattr(part, "pattern", part) for part in (value if isinstance(value, list | tuple) else [value])
+    ]
+    joined = str(parts[0]) if len(parts) == 1 else "|".join(f"(?:{part})" for part in parts)
+    try:
+        re.compile(joined)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return joined
+
+
+def media_types(value: object) -> str:
+    kinds = []
+    for word in text(value).lower().replace(",", " ").split() or [""]:
+        kind = _TYPE_NAMES.get(word) or mimetypes.types_map.get(f".{word.lstrip('.')}") or word
+        if not _TYPE.fullmatch(kind):
+            raise ValueError("expected media types such as text/html,application/pdf,image/*")
+        kinds.append(kind)
+    return ",".join(kinds)
