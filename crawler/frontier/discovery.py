@@ -16,7 +16,7 @@ from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
 from crawler.web.scope import Scope, root_of, site_names
 from crawler.web.seeds import Seed
-from crawler.web.urls import MAX_URL_LENGTH, split
+from crawler.web.urls import MAX_URL_LENGTH, host_of, split
 
 _DEEPEST = 0xFFFF
 
@@ -33,7 +33,9 @@ class Discovery:
         self._store = store
         self._config = config
         self._queue = queue
+        self._new_domains: set[str] = set()
         self._notice_new_rules()
+        store.before_commit.append(self.open_new_domains)
 
     def add_seed(self, seed: Seed) -> None:
         store, known = self._store, self._store.pages.count
@@ -236,9 +238,19 @@ class Discovery:
             return
         self.scope.roots_changed()
         if self._store.totals.counts.get("excluded:scope"):
+            if self._config.rules.scope == "domain":
+                self._new_domains.add(root.domain)
             for name in site_names(root.host):
                 if (site_id := self._store.index.site_id(name)) and self._store.sites[site_id].excluded:
                     self.postponed.add_site("urls", site_id)
+
+    def open_new_domains(self) -> None:
+        """Once a commit, however many domains came in, as it looks at every site."""
+        domains, self._new_domains = self._new_domains, set()
+        for site_id, name in self._store.catalog.walk("sites", "name") if domains else ():
+            labels = host_of(name).split(".")
+            if any(".".join(labels[at:]) in domains for at in range(len(labels))):
+                self.postponed.add_site("urls", site_id)
 
     def _notice_new_rules(self) -> None:
         store, config = self._store, self._config

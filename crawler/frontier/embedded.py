@@ -109,6 +109,8 @@ class EmbeddedFrontier:
 
     def next_wake(self) -> float | None:
         self._flush()
+        if not self._leases:
+            self.discovery.open_new_domains()
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
         return min((at for at in times if at is not None), default=None)
 
@@ -167,7 +169,7 @@ class EmbeddedFrontier:
             return None
         lease = self._next_request(site, name, now)
         if lease:
-            lease.site_flags = site.flags
+            lease.site_flags, lease.address = site.flags, site.address
             self._leases[lease] = now
             self._load[site.id] += self._weight(lease)
             if lease.kind is not Kind.ADDRESS:

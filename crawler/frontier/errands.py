@@ -123,6 +123,8 @@ class Errands:
             "UPDATE sitemaps SET waiting = max(waiting - 1, 0) * ? WHERE site_id = ? AND url = ?",
             (again, lease.site_id, lease.url),
         )
+        for limit, count in outcome.dropped.items():
+            self._discovery.count_dropped(limit, count)
         if outcome.result is Result.REDIRECTED:
             self.add_sitemap(outcome.location, lease.depth + 1)
         self.next_sitemap(self._store.sites[lease.site_id])

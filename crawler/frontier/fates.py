@@ -39,6 +39,9 @@ class Fates:
             self._discovery.follow_links(page, url, outcome)
         elif result is Result.REDIRECTED:
             self._redirect(page, outcome, now)
+        elif result is Result.UNWANTED and outcome.links:
+            self._visits.without_body(page, State.EXCLUDED, outcome, now)
+            self._discovery.follow_links(page, url, outcome)
         elif result is Result.REFUSED:
             self._discovery.exclude(page, outcome.reason)
         elif result is Result.RETRY and page.attempts < self._politeness.retries:

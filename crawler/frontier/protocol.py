@@ -43,6 +43,7 @@ class Lease:
     doc_id: int = 0
     depth: int = 0
     site_flags: int = 0
+    address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
 

@@ -11,6 +11,7 @@ from crawler.frontier.protocol import Kind, Lease
 from crawler.scheduler.session import Session
 from crawler.store.records import SiteFlag
 from crawler.web import codings
+from crawler.web.addresses import is_public, unpack_address
 from crawler.web.links import is_html
 from crawler.web.robots import MAX_ROBOTS_BYTES
 from crawler.web.sitemaps import MAX_SITEMAP_BYTES
@@ -24,6 +25,17 @@ def type_filter(types: str) -> Callable[[str], bool]:
     return lru_cache(256)(lambda kind: not kinds.isdisjoint((kind, f"{kind.partition('/')[0]}/*", "*/*")))
 
 
+def is_trusted(lease: Lease) -> bool:
+    """A seed may be on a private address, but not move there from a public one: that is DNS rebinding."""
+    return bool(lease.site_flags & SiteFlag.SEED) and not _is_public(lease.address)
+
+
+@lru_cache(4096)
+def _is_public(packed: bytes) -> bool:
+    address = unpack_address(packed)
+    return address is not None and is_public(address)
+
+
 class Requests:
     def __init__(self, session: Session) -> None:
         settings = session.settings
@@ -35,7 +47,7 @@ class Requests:
         self._wants_type = lru_cache(256)(lambda kind: keeps(kind) or is_html(kind) or "/" not in kind)
 
     def fetch(self, lease: Lease) -> Fetch:
-        trusted = bool(lease.site_flags & SiteFlag.SEED)
+        trusted = is_trusted(lease)
         if lease.kind is Kind.ROBOTS:
             return Fetch(lease, MAX_ROBOTS_BYTES + 1, trusted, may_cut=True)
         if lease.kind is Kind.SITEMAP:

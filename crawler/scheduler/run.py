@@ -10,8 +10,9 @@ _RATE_SECONDS = 10.0
 
 
 class Run:
-    def __init__(self, mode: str) -> None:
+    def __init__(self, mode: str, delay: float) -> None:
         self.mode = mode
+        self.delay = delay
         self.started = time.time()
         self.seeds = 0
         self.pages = 0  # requests for pages that reached their site
@@ -44,6 +45,7 @@ class Run:
             "started": self.started,
             "updated": time.time(),
             "mode": self.mode,
+            "delay": self.delay,
             "pages": self.pages,
             "bytes": self.bytes,
             "rate": round(self.rate(), 2),

@@ -41,7 +41,7 @@ class Session:
         self.network = Network.of(crawler)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
-        self.run = Run("discover")
+        self.run = Run("discover", settings.getfloat("DOWNLOAD_DELAY"))
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self._pages_out = 0

@@ -1,0 +1,106 @@
+"""Whole crawls of two real sites."""
+
+import random
+import time
+from collections import Counter
+from html.parser import HTMLParser
+from urllib.parse import unquote, urldefrag, urljoin
+
+from crawler.store.store import Store
+from tests.support import wait_until
+
+
+class _Links(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.found = set()
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if tag in ("a", "area") and "href" in attributes and "nofollow" not in attributes.get("rel", ""):
+            self.found.add(urldefrag(attributes["href"]).url)
+
+
+def file_of(manuals, url):
+    site = next(site for site in manuals.roots if url.startswith(site + "/"))
+    return manuals.roots[site] / (unquote(url[len(site) + 1 :].partition("?")[0]) or "index.html")
+
+
+def reachable(manuals):
+    """Found with the standard library, independently of the crawler."""
+    seen, todo = set(manuals.seeds), list(manuals.seeds)
+    while todo:
+        url = todo.pop()
+        if (file := file_of(manuals, url)).suffix == ".html" and file.is_file():
+            parser = _Links()
+            parser.feed(file.read_text())
+            links = {urljoin(url, link) for link in parser.found}
+            new = {link for link in links if link.startswith(tuple(manuals.seeds))} - seen
+            seen |= new
+            todo += new
+    return seen
+
+
+def test_every_reachable_page_is_fetched_once_and_stored_exactly(manuals, opic):
+    manuals.clear_log()
+    result = opic.crawl(manuals.seeds)
+    assert Counter(manuals.requested) == Counter(reachable(manuals))
+    assert "Finished" in result.stderr and "scrapy" not in result.stderr.lower()
+    rows = opic.rows("--all")
+    outside = [row for url, row in rows.items() if not url.startswith(tuple(manuals.seeds))]
+    assert len(outside) > 1000
+    assert {(row["state"], row["reason"], row["visits"]) for row in outside} == {("excluded", "scope", 0)}
+    assert all(line.split("\t")[-1].startswith(tuple(manuals.seeds)) for line in _log_lines(opic))
+
+    fetched = [url for url, row in rows.items() if row["state"] == "fetched"]
+    assert len(fetched) > 1600
+    with Store(opic.store) as store:
+        for url in fetched:
+            assert (
+                store.contents.body(store.pages[store.index.find(url)]) == file_of(manuals, url).read_bytes()
+            )
+    for seed in manuals.seeds:
+        assert rows[seed + "index.html"]["duplicate_of"] == seed
+        assert opic.run("cat", seed + "index.html").data == file_of(manuals, seed).read_bytes()
+    opic.verify()
+
+
+def _log_lines(opic):
+    return (opic.store / "crawl.log").read_text().splitlines()
+
+
+def test_a_budget_is_exact_and_the_next_run_goes_on(manuals, opic):
+    manuals.clear_log()
+    opic.crawl(manuals.seeds, {"CONCURRENT_REQUESTS_PER_DOMAIN": 8}, max_pages=300)
+    assert len(manuals.requested) == 300
+    opic.crawl(max_pages=300)
+    assert len(set(manuals.requested)) == len(manuals.requested) == 600
+
+
+def test_twenty_kills_lose_nothing(practice_web, opic):
+    web = practice_web(sites=10, pages=250, links=8, latency=0.05)
+    rng = random.Random(1)
+    kills = []
+    for _ in range(20):
+        before = len(web.log)
+        crawl = opic.start(web.seeds)
+        wait_until(lambda: len(web.log) > before)  # noqa: B023
+        time.sleep(rng.uniform(0, 1.1))
+        assert crawl.running
+        kills.append(time.time())
+        crawl.kill()
+        if len(kills) % 5 == 0:
+            opic.verify()
+    opic.crawl()
+    opic.verify()
+    assert set(opic.rows()) == web.urls
+
+    visits = {}
+    for hit in web.log:
+        visits.setdefault(hit.url, []).append(hit.time)
+    repeated = [at for url, times in visits.items() if url in web.urls for at in times[:-1]]
+    ages = [
+        min((kill for kill in kills if kill > at - 0.2), key=lambda kill: abs(kill - at)) - at
+        for at in repeated
+    ]
+    assert repeated and max(ages) < 1.5  # a second, and some slack for a busy machine
