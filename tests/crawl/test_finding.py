@@ -11,8 +11,10 @@ from tests.support.site import Site
 def test_links_are_resolved_as_a_browser_would(serve, opic):
     site = serve(default=lambda _: page())
     site.routes["/"] = (
-        '<base href="/in/"><link rel="canonical" href="canon"><meta http-equiv="refresh" content="0;url=next">'
-        '<map><area href="area"></map><iframe src="frame"></iframe><a href="a#x">1</a><a href="a?utm_source=x">2</a>'
+        '<base href="/in/"><link rel="canonical" href="canon">'
+        '<meta http-equiv="refresh" content="0;url=next">'
+        '<map><area href="area"></map><iframe src="frame"></iframe>'
+        '<a href="a#x">1</a><a href="a?utm_source=x">2</a>'
         '<a href="file:///etc/passwd">3</a><a href="mailto:a@a.test">4</a><a href="/gbk">5</a>'
         '<a href="/%7Ea%2Fb?z=1&a=[2]|">6</a>'
         + "<div>" * 5000
