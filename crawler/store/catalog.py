@@ -55,6 +55,8 @@ class Catalog:
         """Yield (rowid, columns...) for a whole table, in many short reads."""
         query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_BATCH_ROWS}"
         while rows := self.execute(query, (after,)).fetchall():
+            if rows[-1][0] <= after:  # the same rows would come for ever
+                raise StoreDamagedError(f"the rows of the table {table} are out of order")
             yield from rows
             after = rows[-1][0]
 

@@ -1,0 +1,105 @@
+"""A small crawl of a made-up web, run on the real frontier and store."""
+
+import random
+
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.politeness import Politeness
+from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.store.index import fingerprint
+from crawler.store.records import State
+from crawler.store.store import Store
+from crawler.store.verify import verify
+from crawler.web.seeds import Seed
+
+SITE = "http://a.test"
+PAGES = 90
+
+
+def quiet(step, done, total):
+    assert 0 <= done <= total
+
+
+def problems(directory):
+    return verify(directory, quiet)
+
+
+def answer(lease):
+    if lease.kind is not Kind.PAGE:
+        return Outcome(Result.FETCHED, status=200, body=b"User-agent: *\nDisallow: /private\n")
+    number = int(lease.url.rpartition("/")[2])
+    head = f"HTTP/1.1 200 OK\r\nETag: {number}\r\n".encode()
+    if number == 50:
+        return Outcome(Result.REDIRECTED, status=301, head=head, location=f"{SITE}/{PAGES}")
+    if number == 51:
+        return Outcome(Result.FAILED, "http_404", status=404, head=head)
+    text = random.Random(10 if 10 <= number < 14 else number).choices(
+        ["cash", "page", "site", "lease"], k=300
+    )
+    links = [f"{SITE}/{target}" for target in (2 * number + 1, 2 * number + 2, 0) if target < PAGES]
+    body = " ".join(text).encode()
+    return Outcome(Result.FETCHED, status=200, head=head, body=body, media_type="text/html", links=links)
+
+
+def crawl(directory, limit=1000):
+    """Return the URLs fetched."""
+    fetched = []
+    with Store(directory, create=True) as store:
+        frontier = EmbeddedFrontier(store, FrontierConfig(politeness=Politeness(delay=0)))
+        frontier.add([Seed(f"{SITE}/0", None, None)])
+        while len(fetched) < limit and (leases := frontier.lease(1)):
+            frontier.settle(leases[0], answer(leases[0]))
+            fetched += [leases[0].url] * (leases[0].kind is Kind.PAGE)
+            if store.commit_due:
+                store.commit()
+        frontier.close()
+    return fetched
+
+
+def read_all(store):
+    pages = (store.pages[doc_id] for doc_id in range(1, store.pages.count + 1))
+    return {
+        store.index.url(page): (page.state, *store.read_content(page)[1:])
+        for page in pages
+        if store.labels[page.reason] != "lost"
+    }
+
+
+def snapshot(directory):
+    with Store(directory) as store:
+        return read_all(store)
+
+
+def put(store, name, body):
+    """Store a body without a frontier; None deletes it."""
+    url = f"{SITE}/{name}"
+    doc_id = store.index.find(url)
+    page = (
+        store.pages[doc_id]
+        if doc_id
+        else store.add_page(store.site_named(SITE).id, fingerprint(url), f"/{name}")
+    )
+    if body is None:
+        store.contents.drop_body(page)
+    else:
+        store.contents.put_body(page, body)
+    store.contents.put_headers(page, (body or b"")[:20])
+    store.set_state(page, State.GONE if body is None else State.FETCHED)
+
+
+def bodies(store):
+    return {url.rpartition("/")[2]: body for url, (_, _, body) in read_all(store).items() if body is not None}
+
+
+def flip(path, offset, mask=0xFF):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        (byte,) = file.read(1)
+        file.seek(offset)
+        file.write(bytes([byte ^ mask]))
+
+
+def files(directory):
+    """SQLite's index of its log is scratch space, which readers write too."""
+    paths = [path for path in directory.iterdir() if path.stat().st_size and not path.name.endswith("-shm")]
+    return {path.name: path.read_bytes() for path in paths}
