@@ -28,14 +28,17 @@ class Catalog:
             if self.version and self.value("PRAGMA application_id") != _APPLICATION_ID:
                 raise StoreDamagedError(f"{path.name} is another program's database")
             refuse_newer(self.version, path)
+            self.value("SELECT 1 FROM sqlite_master")  # parses the schema
             if writable:
                 self.execute("PRAGMA journal_mode = WAL")
                 self.execute("PRAGMA synchronous = FULL")
                 self.execute("PRAGMA wal_autocheckpoint = 8000")
                 self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
                 self.execute("BEGIN IMMEDIATE")
-        except BaseException:
+        except BaseException as error:
             self._db.close()
+            if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes the damaged bytes
+                raise StoreDamagedError(f"{path.name} has a malformed schema") from error
             raise
 
     def create_tables(self) -> None:
@@ -90,7 +93,10 @@ class Catalog:
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def faults(self) -> list[str]:
-        return [text for (text,) in self.execute("PRAGMA integrity_check(20)") if text != "ok"]
+        faults = [text for (text,) in self.execute("PRAGMA integrity_check(20)") if text != "ok"]
+        found = dict(self.execute("SELECT name, sql FROM sqlite_master"))
+        changed = [name for name in TABLES if found.get(name) != f"CREATE TABLE {name} {TABLES[name]}"]
+        return faults + [f"the table {name} is missing or has other columns" for name in changed]
 
     def close(self) -> None:
         self._db.close()

@@ -195,3 +195,12 @@ def test_rows_out_of_order_end_a_walk(directory, finished):
     flip(directory / "catalog.db", (root - 1) * 4096 + 3, 1)  # the page's count of rows
     assert problems(directory)
     heals(directory, finished)
+
+
+@pytest.mark.parametrize("mask", [1, 0x80])
+@pytest.mark.parametrize("text", [b"WITHOUT ROWID", b"born REAL"])
+def test_a_damaged_schema_without_a_seal(directory, finished, text, mask):
+    (directory / "seal").unlink()
+    flip(directory / "catalog.db", files(directory)["catalog.db"].index(text), mask)
+    assert problems(directory)
+    heals(directory, finished)
