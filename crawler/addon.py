@@ -23,6 +23,8 @@ _DEFAULTS = {
     "DOWNLOAD_MAXSIZE": 10 << 20,
     "DOWNLOAD_TIMEOUT": 60,
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
+    "DOWNLOADER_STATS": False,  # it writes out every request and response again, to count their bytes
+    "LOG_FORMATTER": "crawler.scheduler.log_formatter.QuietLogFormatter",
     "LOGSTATS_INTERVAL": 10.0,
     "ROBOTSTXT_OBEY": True,
     # Both listen on a port and run the code that they are sent.

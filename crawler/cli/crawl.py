@@ -1,6 +1,7 @@
 """Start a crawl, or resume the one in the store. The same as `scrapy crawl opic`, from any directory."""
 
 import argparse
+import gc
 import os
 
 from crawler.cli.arguments import Parser
@@ -31,8 +32,11 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     words = scrapy_words(args)
     os.environ["SCRAPY_SETTINGS_MODULE"] = "crawler.settings"
+    gc.disable()  # importing makes no garbage, and `crawler.settings` is read too late to say so
     from scrapy.cmdline import execute
 
+    gc.freeze()
+    gc.enable()
     execute(words)
 
 

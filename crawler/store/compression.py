@@ -76,7 +76,9 @@ class Compression:
         self._since_training = 0
         size = min(_DICTIONARY_BYTES, sum(map(len, samples)) // 8)
         with suppress(zstandard.ZstdError):  # too little to learn from
-            trained = zstandard.train_dictionary(size, samples, k=400, d=8, split_point=1.0, level=_LEVEL)
+            trained = zstandard.train_dictionary(
+                size, samples, k=400, d=8, f=18, accel=8, split_point=1.0, level=_LEVEL
+            )
             self._compressors.pop(self.newest, None)
             self.newest = max(self.newest, HEADERS) + 1
             self._catalog.execute(

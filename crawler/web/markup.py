@@ -19,7 +19,8 @@ ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\
 _FORMATTING = "b|i|u|s|em|tt|big|code|font|nobr|small|strike|strong"
 _PLAIN = r"""(?: [a-z-]++="[^"]{0,300}+"){1,4}+"""
 _HARMLESS = (
-    rf"/[a-z1-6]++>|[a-z1-6]++>|(?:span|a|div|(?!(?:{_FORMATTING}) )[a-z1-6]++){_PLAIN} ?/?>"
+    rf"""/[a-z1-6]++>|span class="[^"]{{0,300}}+">|[a-z1-6]++>|"""
+    rf"(?:span|a|div|(?!(?:{_FORMATTING}) )[a-z1-6]++){_PLAIN} ?/?>"
     rf"|(?P<closed>{_FORMATTING}){_PLAIN}>(?:[^<]++|</span>|<span{_PLAIN}>){{0,20}}+</(?P=closed)>"
 )
 # This only looks ahead from each `<`, so that no real tag can hide inside a false one.

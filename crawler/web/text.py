@@ -8,7 +8,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _DATE_WORDS = re.compile(
     rb"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\b", re.I
 )
-# Cheap enough for every page, as only capitals start a match. It finds calendars with opaque URLs.
+# For calendars with opaque URLs. An empty day has little text, so long pages are spared the search.
+_LONGEST_EMPTY_DAY = 6000
 _CAPITAL_DATE_WORDS = re.compile(
     rb"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
     rb"(?:r?uary|ch|il|e|y|ust|t?ember|ober|(?:s|nes|rs|ur)?day)?\b"
@@ -24,5 +25,6 @@ def printable(text: str) -> str:
 def skeleton(text: str, dated: bool) -> int:
     """A hash that pages share when only their numbers and dates differ. Dated pages get a closer look."""
     data = text.encode(errors="replace")
-    data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)
+    if dated or len(data) <= _LONGEST_EMPTY_DAY:
+        data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)
     return mmh3.hash(data.translate(None, _NOISE))

@@ -1,0 +1,47 @@
+"""Running a command and measuring what it cost."""
+
+import os
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+class Cost(NamedTuple):
+    cpu: float  # user and system seconds, start-up included
+    wall: float
+    memory: int  # peak resident bytes
+
+
+def run(command: Sequence[object], cwd: Path, allowed: Sequence[int] = (0,)) -> Cost:
+    env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    words, started = [str(word) for word in command], time.monotonic()
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            words, cwd=cwd, env=env | {"PYTHONPATH": str(ROOT)}, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in allowed:
+            output.seek(0)
+            raise RuntimeError(f"{' '.join(words)} failed:\n{output.read()[-3000:].decode(errors='replace')}")
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss * 1024)
+
+
+def crawl_command(directory: Path, seeds: Iterable[str], *more: object, **settings: object) -> list[object]:
+    """`opic crawl` into `directory/crawl-data`, with no delay unless one is given."""
+    (directory / "seeds.txt").write_text("\n".join(seeds) + "\n")
+    flags = [f"-s{name}={value}" for name, value in ({"DOWNLOAD_DELAY": 0} | settings).items()]
+    return [SCRIPTS / "opic", "crawl", "seeds.txt", *flags, *more]
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (heading, ["---"] * len(heading), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
