@@ -1,14 +1,17 @@
 """A page as a row of plain values, the same in every format and in a crawl's items."""
 
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from crawler.errors import StoreDamagedError
 from crawler.store.importance import importance
+from crawler.store.index import fingerprint
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
+from crawler.web.urls import split
 
 Row = dict[str, Any]
 
@@ -36,6 +39,8 @@ FIELDS = (
     "referrer",
 )
 
+AHEAD = 256
+
 # Many rows name the same referrer, and a page's URL never changes.
 _CACHED_URLS = 20_000
 _urls: WeakKeyDictionary[Store, dict[int, str]] = WeakKeyDictionary()
@@ -45,15 +50,18 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
     """Pass `url` if it is at hand, to save a look-up."""
     has_body = page.digest != NO_DIGEST
     state = STATE_NAMES[page.state]
+    known = _urls.get(store) or {}
+    if not url and ((url := known.get(page.id)) is None or fingerprint(url) != page.fingerprint):
+        url = store.index.url(page)
     target = url_of(store, page.points_to)
     return {
-        "url": url or store.index.url(page),
+        "url": url,
         "doc_id": page.id,
-        "site": store.index.site_name(page.site_id),
+        "site": split(url)[0],
         "state": state,
-        "reason": store.labels[page.reason] or None,
+        "reason": store.labels[page.reason] if page.reason else None,
         "status": page.status or None,
-        "content_type": store.labels[page.media_type] or None,
+        "content_type": store.labels[page.media_type] if page.media_type else None,
         "depth": page.depth,
         "importance": importance(store, page),
         "pagerank": page.pagerank or None,
@@ -67,8 +75,17 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
         "redirect_to": target if state == "redirected" else None,
         "noindex": bool(page.flags & PageFlag.NOINDEX),
         "rendered": bool(page.flags & PageFlag.RENDERED),
-        "referrer": url_of(store, page.referrer),
+        "referrer": known.get(page.referrer) or url_of(store, page.referrer),
     }
+
+
+def read_urls_ahead(store: Store, pages: Sequence[Page]) -> None:
+    """Look up together every URL that the rows of up to `AHEAD` pages will name."""
+    urls = _urls.setdefault(store, {})
+    if len(urls) >= _CACHED_URLS - 3 * AHEAD:
+        urls.clear()
+    wanted = {doc_id for page in pages for doc_id in (page.id, page.referrer, page.points_to) if doc_id}
+    urls.update(store.index.urls(wanted.difference(urls)))
 
 
 def page_at(store: Store, doc_id: int) -> Page:

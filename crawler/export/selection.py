@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawler.errors import OpicError
+from crawler.export.rows import AHEAD, read_urls_ahead
 from crawler.store.importance import importances
 from crawler.store.records import RECORD_SIZE, Page, PageFlag, State
 from crawler.store.store import Store
@@ -21,7 +22,6 @@ Progress = Callable[[str, int, int], None]
 _ENTRY = np.dtype([("key", "<f8"), ("id", "<u4")])
 _IN_MEMORY_BYTES = 32 << 20
 _READ_ENTRIES = 256
-_REPORT_EVERY = 2000
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,14 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
             total += len(run)
             progress("Sorting", first + len(block) - 1, store.pages.count)
         total = total if selection.top is None else min(total, selection.top)
-        for done, (_, doc_id) in enumerate(islice(heapq.merge(*runs), total), 1):
-            page = store.pages[doc_id]
-            if selection.wants(page.__getattribute__):  # a running crawl may have changed it since
-                yield page
-            if done % _REPORT_EVERY == 0 or done == total:
-                progress("Writing", done, total)
+        merged = islice(heapq.merge(*runs), total)
+        for done in range(0, total, AHEAD):
+            pages = [store.pages[doc_id] for _, doc_id in islice(merged, AHEAD)]
+            if not selection.every_url:  # a running crawl may have changed some since
+                pages = [page for page in pages if selection.wants(page.__getattribute__)]
+            read_urls_ahead(store, pages)
+            yield from pages
+            progress("Writing", min(done + AHEAD, total), total)
 
 
 def _check(store: Store, first: int, block: NDArray[Any]) -> None:

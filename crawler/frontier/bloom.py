@@ -11,8 +11,11 @@ from crawler.errors import StoreDamagedError
 from crawler.store.files import checked, checksummed, replace_file
 from crawler.store.store import BLOOM, Store
 
-SMALLEST_CAPACITY = 1 << 18
-_ERROR_RATE = 0.04  # a false "seen" costs one index look-up, and each further hash costs every URL
+SMALLEST_CAPACITY = 1 << 19
+# A false "seen" costs one index look-up, and each further hash costs every URL. So there are only three
+# hashes, in a filter that is at most half full and then errs once in 40.
+_HASHES = 3
+_ERROR_RATE = 0.13  # when full; the library derives the number of hashes from it
 _CATCH_UP_RECORDS = 1 << 15
 _MIX = 0x9E3779B1
 _COVERED = struct.Struct("<Q")
@@ -35,21 +38,31 @@ class SeenFilter:
             self._use(BloomFilter.fromfile(io.BytesIO(data[_COVERED.size :])))
         except (OSError, StoreDamagedError):
             self._start_over()
-        if self.covered > store.pages.count:
+        if self.covered > store.pages.count or self._filter.num_slices != _HASHES:
             self._start_over()
 
     def is_new(self, site_id: int, fingerprint: int) -> bool:
-        return self.covered == self._store.pages.count and (site_id, fingerprint) not in self._filter
+        if self.covered != self._store.pages.count:
+            return False
+        bits, width = self._bits, self._width
+        start = fingerprint & 0xFFFFFFFF
+        if not bits[start % width]:
+            return True
+        step = (start >> 5 ^ site_id) * _MIX >> 16 & 0xFFFFFFFF
+        return not (bits[(start + step) % width + width] and bits[(start + 2 * step) % width + 2 * width])
 
     def add(self, doc_id: int, site_id: int, fingerprint: int) -> None:
         if self.covered == doc_id - 1:
-            self._filter.count = 0  # the library refuses to go past its capacity; here that is harmless
-            self._filter.add((site_id, fingerprint), skip_check=True)
+            bits, width = self._bits, self._width
+            start = fingerprint & 0xFFFFFFFF
+            step = (start >> 5 ^ site_id) * _MIX >> 16 & 0xFFFFFFFF
+            bits[start % width] = bits[(start + step) % width + width] = True
+            bits[(start + 2 * step) % width + 2 * width] = True
             self.covered = doc_id
 
     def catch_up(self) -> None:
         pages = self._store.pages
-        if pages.count > self._filter.capacity:
+        if pages.count * 2 > self._filter.capacity:
             self._start_over()
         if self.covered == pages.count:
             return
@@ -57,7 +70,7 @@ class SeenFilter:
         for first, block in pages.scan(self.covered + 1, self.covered + 1 + _CATCH_UP_RECORDS):
             start = block["fingerprint"].astype(np.int64) & 0xFFFFFFFF
             step = (start >> 5 ^ block["site_id"].astype(np.int64)) * _MIX >> 16 & 0xFFFFFFFF
-            for index in range(self._filter.num_slices):
+            for index in range(_HASHES):
                 positions = (start + index * step) % width + index * width
                 np.bitwise_or.at(bits, positions >> 3, (1 << (positions & 7)).astype(np.uint8))
             self.covered = first + len(block) - 1
@@ -73,16 +86,9 @@ class SeenFilter:
 
     def _start_over(self) -> None:
         self.covered = 0
-        self._use(BloomFilter(max(self._smallest, self._store.pages.count * 4), _ERROR_RATE))
+        self._use(BloomFilter(max(self._smallest, self._store.pages.count * 8), _ERROR_RATE))
 
     def _use(self, bloom: BloomFilter) -> None:
-        width, indexes = bloom.bits_per_slice, range(bloom.num_slices)
-
-        # The mmh3 fingerprint is hash enough. `catch_up` does the same sums on arrays.
-        def positions(key: tuple[int, int]) -> list[int]:
-            start = key[1] & 0xFFFFFFFF
-            step = (start >> 5 ^ key[0]) * _MIX >> 16 & 0xFFFFFFFF
-            return [(start + index * step) % width for index in indexes]
-
-        bloom.make_hashes = positions
-        self._filter = bloom
+        # The library sizes and saves the bits. Its own `add` and `in` would hash the fingerprint again and
+        # cost several times as much, so the positions are worked out here.
+        self._filter, self._bits, self._width = bloom, bloom.bitarray, bloom.bits_per_slice

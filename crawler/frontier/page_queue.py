@@ -54,9 +54,10 @@ class PageQueue:
         dirty.update(self._entering)
         self.moved.clear()
         self._entering.clear()
+        old.sort()
         new.sort()
         self._catalog.many("DELETE FROM queue WHERE site_id = ? AND place = ?", old)
-        self._catalog.many("INSERT INTO queue VALUES (?, ?)", new)
+        self._catalog.insert_pairs("queue", new)
         return dict(new)
 
     def best(self, site_id: int, leased: Container[int]) -> int | None:

@@ -22,7 +22,7 @@ class Seen:
         """Creates the record if there is none; its id is then above every earlier one."""
         store = self._store
         if doc_id := self._recent.get(url):
-            return store.pages[doc_id]
+            return store.pages.cache.get(doc_id) or store.pages[doc_id]
         name, path = split(url)
         site_id, mark = store.index.site_id(name) or store.add_site(name).id, fingerprint(url)
         if not self.filter.is_new(site_id, mark) and (doc_id := store.index.doc_id(site_id, mark, path)):

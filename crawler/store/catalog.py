@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from crawler.store.records import FORMAT_VERSION
 from crawler.store.schema import INDEXES, TABLES
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
-_CACHE_KIB = 96 * 1024
+_CACHE_KIB = 128 * 1024
 _BATCH_ROWS = 1000
+_PAIRS_AT_ONCE = 32
+_MORE_PAIRS = ", (?, ?)" * (_PAIRS_AT_ONCE - 1)
 
 
 class Catalog:
@@ -53,6 +56,13 @@ class Catalog:
         """The first column of the first row, or None."""
         row = self.execute(query, parameters).fetchone()
         return None if row is None else row[0]
+
+    def insert_pairs(self, table: str, rows: Sequence[tuple[int, int]]) -> None:
+        """Many rows to a statement, which costs half as much as one each."""
+        query, whole = f"INSERT OR FAIL INTO {table} VALUES (?, ?)", len(rows) - len(rows) % _PAIRS_AT_ONCE
+        for at in range(0, whole, _PAIRS_AT_ONCE):
+            self.execute(query + _MORE_PAIRS, [*chain.from_iterable(rows[at : at + _PAIRS_AT_ONCE])])
+        self.many(query, rows[whole:])
 
     def walk(self, table: str, columns: str, after: int = 0) -> Iterator[tuple[Any, ...]]:
         """Yield (rowid, columns...) for a whole table, in many short reads."""

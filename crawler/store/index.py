@@ -1,7 +1,7 @@
 """The two maps, site name to site id and (site id, path) to doc id, and the link graph over those ids."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import mmh3
 
@@ -66,6 +66,15 @@ class Index:
         if fingerprint(url) != page.fingerprint:
             raise StoreDamagedError(f"the URL of page {page.id} does not match its record")
         return url
+
+    def urls(self, doc_ids: Collection[int]) -> dict[int, str]:
+        """Up to 999 URLs in one read. Any that is missing or damaged is left out, for `url` to report."""
+        query = (
+            "SELECT doc_id, fingerprint, name || path FROM urls JOIN sites USING (site_id)"
+            f" WHERE doc_id IN ({','.join('?' * len(doc_ids))})"
+        )
+        rows = self._catalog.execute(query, tuple(doc_ids))
+        return {doc_id: url for doc_id, mark, url in rows if url and fingerprint(url) == mark}
 
     def doc_ids_of(self, site_id: int) -> list[int]:
         return sorted(

@@ -64,8 +64,7 @@ class RecordFile(Generic[Record]):
         """The dirty records as one journal entry: their ids, then their images."""
         ids = sorted([record.id for record in self.dirty])
         self.dirty.clear()
-        cache, pack = self.cache, self.codec.pack
-        return array("I", ids).tobytes() + b"".join([pack(cache[record_id]) for record_id in ids])
+        return array("I", ids).tobytes() + self.codec.pack_all(ids, map(self.cache.__getitem__, ids))
 
     def apply(self, entry: bytes) -> None:
         ids, images = _split(entry)
@@ -92,7 +91,8 @@ class RecordFile(Generic[Record]):
 
         dtype = np.dtype(self.codec.dtype())  # type: ignore[call-overload]
         stop = self.count + 1 if stop is None else min(stop, self.count + 1)
-        newer = self._journalled | {record.id: self.codec.pack(record) for record in self.dirty}
+        changed = [record for record in self.dirty if start <= record.id < stop]
+        newer = self._journalled | {record.id: self.codec.pack(record) for record in changed}
         newer_ids = sorted(newer_id for newer_id in newer if start <= newer_id < stop)[::-1]
         for first in range(start, stop, _SCAN_RECORDS):
             size = min(_SCAN_RECORDS, stop - first) * RECORD_SIZE

@@ -1,8 +1,10 @@
 """The two fixed-size records and their bytes. docs/store-format.md describes every field."""
 
 import struct
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from itertools import chain, starmap
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 from zlib import crc32
@@ -10,6 +12,7 @@ from zlib import crc32
 FORMAT_VERSION = 1
 RECORD_SIZE = 128
 NO_DIGEST = bytes(16)
+_CHECKSUM = struct.Struct("<I")
 
 # One page's starting cash. Cash is an integer so that none is lost to rounding.
 UNIT = 1 << 24
@@ -57,7 +60,7 @@ class Page:
     fingerprint: int = 0
     referrer: int = 0
     points_to: int = 0  # the original of a duplicate, or the target of a redirect
-    state: int = State.QUEUED
+    state: int = State.QUEUED.value
     attempts: int = 0
     hops: int = 0
     flags: int = 0
@@ -132,6 +135,12 @@ class Codec(Generic[Record]):
     def pack(self, record: Record) -> bytes:
         data = self._struct.pack(*self._values(record))
         return data + crc32(data, record.id).to_bytes(4, "little")
+
+    def pack_all(self, ids: Sequence[int], records: Iterable[Record]) -> bytes:
+        """The records' images, one after another, with no Python call for each."""
+        data = list(starmap(self._struct.pack, map(self._values, records)))
+        checksums = map(_CHECKSUM.pack, map(crc32, data, ids))
+        return b"".join(chain.from_iterable(zip(data, checksums, strict=True)))
 
     def unpack(self, record_id: int, image: bytes) -> Record | None:
         """Return None if the image is not what was written for this id."""

@@ -11,6 +11,7 @@ from crawler.store.files import checked, checksummed, replace_file, sync_path
 NAME = "seal"
 # Past this size a file is left to its records' checksums, so that opening and closing stay quick.
 LARGEST_FILE = 256 << 20
+_QUICK_BYTES = 16 << 20
 
 
 def write(directory: Path, names: Iterable[str]) -> None:
@@ -21,12 +22,17 @@ def write(directory: Path, names: Iterable[str]) -> None:
     replace_file(directory / NAME, checksummed(json.dumps(sums).encode()))
 
 
-def broken(directory: Path, names: Iterable[str]) -> list[str]:
-    """Those of the named files that have changed since the store was closed."""
+def broken(directory: Path, names: Iterable[str], *, quick: bool = False) -> list[str]:
+    """Those of the named files that have changed since the store was closed.
+
+    A `quick` look trusts a large file that nothing has written to since then.
+    """
     try:
         sealed = (directory / NAME).read_bytes()
         sums = json.loads(checked(sealed, NAME))
         present = [name for name in names if name in sums and (directory / name).exists()]
+        if quick:
+            present = [name for name in present if not _is_large_and_untouched(directory / name)]
         changed = [name for name in present if _checksum(directory / name) != sums[name]]
         # A writer may have come in the meantime.
         return changed if (directory / NAME).read_bytes() == sealed else []
@@ -43,6 +49,11 @@ def remove(directory: Path) -> bool:
     (directory / NAME).unlink()
     sync_path(directory)
     return True
+
+
+def _is_large_and_untouched(path: Path) -> bool:
+    status = path.stat()
+    return status.st_size > _QUICK_BYTES and status.st_mtime_ns < path.with_name(NAME).stat().st_mtime_ns
 
 
 def _checksum(path: Path) -> int:

@@ -29,9 +29,10 @@ MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.
 SEALED = (CATALOG, CONTENT, CRAWL_LOG)
 REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out
 
-_CACHED_PAGES = 60_000
-_CACHED_SITES = 120_000
-_COMMIT_RECORDS = 8000  # keeps the event loop's part of a commit short
+# A full pass of the garbage collector visits every cached record, and holds up the event loop meanwhile.
+_CACHED_PAGES = 40_000
+_CACHED_SITES = 20_000
+_COMMIT_RECORDS = 12_000  # bounds the time for which a commit keeps the store from the crawl
 _JOURNAL_BYTES = 8 << 20
 _READ_TRIES = 20
 
@@ -80,7 +81,6 @@ class Store:
         self.crashed = False
         self._staged = (b"", b"")
         self._journal_bytes = 0
-        self._sync_records = False
         self._committing = False
         self._closed = False
         self._open_files = ExitStack()
@@ -114,9 +114,16 @@ class Store:
         return self.sites[site_id] if site_id else self.add_site(name)
 
     def add_page(self, site_id: int, fingerprint: int, path: str) -> Page:
-        page = self.pages.put(Page(self.pages.count + 1, site_id, fingerprint))
+        # `put` and `tally` written out, as this runs for every new URL.
+        pages, sites, counts = self.pages, self.sites, self.totals.counts
+        site = sites.cache.get(site_id) or sites[site_id]
+        pages.count = doc_id = pages.count + 1
+        pages.cache[doc_id] = page = Page(doc_id, site_id, fingerprint)
+        pages.dirty.add(page)
         self.index.add_page(page, path)
-        self.tally(page, 1)
+        counts["queued"] = counts.get("queued", 0) + 1
+        site.queued += 1
+        sites.dirty.add(site)
         return page
 
     def set_state(self, page: Page, state: State, reason: str = "") -> None:
@@ -184,21 +191,19 @@ class Store:
         self.totals.pages, self.totals.sites = self.pages.count, self.sites.count
         self.totals.content_end = self.content_file.space.end
         self.catalog.set("totals", asdict(self.totals))
-        self._sync_records = self._journal_bytes > _JOURNAL_BYTES
-        if self._sync_records:
+
+    def persist(self) -> None:
+        if self._journal_bytes > _JOURNAL_BYTES:
+            self.pages.sync()
+            self.sites.sync()
             self.catalog.execute("DELETE FROM journal")
             self._journal_bytes = 0
         self._staged = (self.pages.take_images(), self.sites.take_images())
         if any(self._staged):
             self.catalog.execute("INSERT INTO journal VALUES (NULL, ?, ?)", [*map(checksummed, self._staged)])
             self._journal_bytes += sum(map(len, self._staged))
-
-    def persist(self) -> None:
         if self.content_file.compression.training_due:
             self.content_file.compression.train()
-        if self._sync_records:
-            self.pages.sync()
-            self.sites.sync()
         self.content_file.sync()
         self.catalog.commit()
 
@@ -248,7 +253,7 @@ class Store:
 
     def _check_seal(self) -> None:
         """Not every row has a checksum, so a catalog that changed while closed is not read at all."""
-        if CATALOG in seal.broken(self.directory, [CATALOG]):
+        if CATALOG in seal.broken(self.directory, [CATALOG], quick=not self.writable):
             Catalog(self.directory / CATALOG, writable=False).close()  # a newer format is not damage
             raise StoreDamagedError(f"{CATALOG} has changed since it was closed")
 

@@ -116,6 +116,8 @@ def test_record_round_trip(codec, data, record_id, at):
 
     fields = [data.draw(values(code)) for code in codec.dtype()["formats"]]
     image = codec.pack(codec.kind(record_id, *fields))
+    records = [codec.kind(record_id, *fields), codec.kind(record_id + 1)]
+    assert codec.pack_all([record_id, record_id + 1], records) == image + codec.pack(records[1])
     assert astuple(codec.unpack(record_id, image)) == (record_id, *fields)
     assert list(np.frombuffer(image, np.dtype(codec.dtype()))[0].item()) == fields
     assert codec.unpack(record_id + 1, image) is None
