@@ -1,4 +1,4 @@
-"""Whether the scheduler keeps a crawl busy: among many polite sites, beside a slow one, and while committing."""
+"""Whether the scheduler keeps a crawl busy: among many sites, beside a slow one, and while committing."""
 
 import json
 import tempfile
