@@ -8,7 +8,6 @@ from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
 from crawler.cli.terminal import plural, progress_bar, say, say_json, table
 from crawler.errors import StoreLockedError
-from crawler.store.records import State
 from crawler.store.store import Store
 
 if TYPE_CHECKING:
@@ -17,6 +16,9 @@ if TYPE_CHECKING:
 
 def configure(parser: Parser) -> None:
     parser.add_argument("-n", type=count, default=10, metavar="N", help="pages and sites shown (default: 10)")
+    parser.add_argument(
+        "--discount-templates", action="store_true", help="ignore links on nearly all of a site's pages"
+    )
     parser.add_json()
 
 
@@ -29,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
         except StoreLockedError:
             store = stack.enter_context(opened(args.store))
         progress = stack.enter_context(progress_bar())
-        ranks = pagerank.compute(store, progress)
+        ranks = pagerank.compute(store, progress, args.discount_templates)
         if store.writable:
             pagerank.save(store, ranks, progress)
         found = {"nodes": ranks.nodes, "links": ranks.links, "saved": store.writable}
@@ -49,11 +51,9 @@ def run(args: argparse.Namespace) -> None:
 def _best(store: Store, ranks: "Ranks", number: int) -> dict[str, list[dict[str, Any]]]:
     import numpy as np
 
-    originals = np.zeros(len(ranks.pages), bool)
-    for first, block in store.pages.scan():
-        originals[first : first + len(block)] = (block["state"] == State.FETCHED) & (block["points_to"] == 0)
-    ids = np.flatnonzero(originals)
-    doc_ids = ids[np.argsort(-ranks.pages[ids], kind="stable")[:number]].tolist()
+    from crawler.analysis.pagerank import best_ids
+
+    doc_ids = best_ids(store, ranks, number)
     site_ids = [at for at in np.argsort(-ranks.sites, kind="stable")[:number].tolist() if ranks.sites[at]]
     return {
         "pages": [

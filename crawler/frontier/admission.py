@@ -5,7 +5,6 @@ import re
 import mmh3
 
 from crawler.store.catalog import Catalog
-from crawler.store.records import UNIT
 from crawler.web.scope import Root
 from crawler.web.traps import is_dated, query_family, shape
 
@@ -23,7 +22,6 @@ REVERSIBLE = BARRING_RULES | {
     "redirect_chain",
 }
 
-_STALE_START = UNIT // 16
 _CALENDAR_WORDS = re.compile(r"(?i)calend|kalend|agenda|\bcal\b|\b(?:day|week|month|year)\b")
 
 
@@ -45,10 +43,10 @@ class StoredRoots:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE domain = ?", (domain,)))
 
 
-def tally(catalog: Catalog, site_id: int, key: str) -> int:
-    """Count one more of something on a site, and return the new count."""
-    query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
-    count: int = catalog.execute(query, (site_id, _tally_key(key))).fetchall()[0][0]
+def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
+    """Count more of something on a site, and return the new count."""
+    query = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + ? RETURNING count"
+    count: int = catalog.execute(query, (site_id, _tally_key(key), step, step)).fetchall()[0][0]
     return count
 
 
@@ -66,9 +64,10 @@ def looks_like_calendar(path: str) -> bool:
     return is_dated(path) or (_CALENDAR_WORDS.search(path) is not None and any(map(str.isdigit, path)))
 
 
-def starting_cash(source_is_stale: bool, calendar_step: bool) -> int:
-    """Starting cash is what a trap or a link farm mints, so it shrinks where pages bring nothing new."""
-    return 0 if calendar_step else _STALE_START if source_is_stale else UNIT
+def area(path: str) -> str:
+    """A coarse part of a site, which a trap cannot leave by inventing names: its first directory."""
+    folders, mark, _ = path.partition("?")
+    return shape(folders[: folders.find("/", 1) + 1]) + mark
 
 
 def is_calendar_step(source_path: str, path: str) -> bool:

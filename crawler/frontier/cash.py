@@ -1,11 +1,45 @@
 """OPIC's bookkeeping. Invariant: minted == virtual + the cash of all pages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from crawler.store.records import UNIT, Page
+from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.store import Store
 
+# Seeds are the only pages known to matter. With no more cash than the rest, the crawl drifts from them.
+SEED_CASH = 8 * UNIT
+RELAYS_PER_FETCH = 2
+MOST_RELAY_LINKS = 1000
+
 _LONGEST_FORWARDING = 4
+_STALE_DIVISOR = 16
+_LARGEST_DIVISOR = 4096  # cash that fell for ever would turn a large, dull site's order into breadth-first
+
+
+def stale_starting_cash(links: int) -> int:
+    """For a link from a page that says nothing new, when such pages have had so many `links` to new pages.
+
+    Starting cash is what a trap or a link farm mints. As it falls with their number, endless pages
+    cannot outbid a finite set that looks just as dull.
+    """
+    return UNIT // min(_STALE_DIVISOR + links, _LARGEST_DIVISOR)
+
+
+def due_to_relay(pages: Iterable[Page], least: int) -> list[Page]:
+    """The fetched pages that hold enough cash to pass it on along their stored links, without a fetch.
+
+    `least` is what the page just fetched held: one that holds as much would have been at the queue's head.
+    Each relay adds at least a quarter to a page's history, so a page has few of them.
+    """
+    return [
+        page
+        for page in pages
+        if page.visits
+        and page.cash >= least
+        and page.cash >= page.history * (UNIT // 4)
+        and page.state == State.FETCHED
+        and not page.points_to
+        and not page.flags & PageFlag.IN_QUEUE
+    ]
 
 
 def shares(cash: int, count: int, weights: Sequence[float] | None) -> list[int]:
@@ -35,6 +69,13 @@ class Ledger:
         self._totals.virtual += cash
         self._pages.dirty.add(page)
         return cash
+
+    def forfeit_start(self, page: Page) -> None:
+        """A page that turns out to say nothing new keeps only a stale page's part of a full starting cash."""
+        if page.cash >= UNIT:
+            amount = UNIT - stale_starting_cash(0)
+            page.cash -= amount
+            self._totals.virtual += amount
 
     def damped(self, cash: int) -> int:
         return int(cash * self._damping) if self._damping < 1 else cash

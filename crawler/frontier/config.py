@@ -14,3 +14,10 @@ class FrontierConfig:
     allow_networks: tuple[str, ...] = ()
     max_calendar_pages: int = 100  # for each site, found from calendar pages that say nothing new
     max_combinations: int = 250  # for each path, made of query parameters that were all seen before
+    suffix_weights: dict[str, float] = field(default_factory=lambda: {"edu": 2.0, "gov": 2.0, "org": 1.5})
+    directory_weight: float = 0.5  # with `suffix_weights`, for order=location
+
+    @property
+    def plain(self) -> bool:
+        """Without damping OPIC is the plain rule: equal starting cash, and cash moves only at a fetch."""
+        return self.damping == 1

@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from crawler.frontier import admission
-from crawler.frontier.cash import Ledger, shares
+from crawler.frontier import admission, cash
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.page_queue import PageQueue, Postponed
 from crawler.frontier.protocol import Outcome
@@ -26,13 +25,15 @@ class Discovery:
 
     def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, now: float) -> None:
         self.seen = Seen(store)
-        self.ledger = Ledger(store, config.damping)
+        self.ledger = cash.Ledger(store, config.damping)
         self.postponed = Postponed(store)
         self._roots = admission.StoredRoots(store.catalog)
         self.scope = Scope(config.rules, self._roots, time.gmtime(now).tm_year)
         self._store = store
         self._config = config
         self._queue = queue
+        # Stored links have no weights, so a relay would spread a topic's cash over every link alike.
+        self._relays = 0 if config.plain or config.rules.topic else cash.RELAYS_PER_FETCH
         self._new_domains: set[str] = set()
         self._notice_new_rules()
         store.before_commit.append(self.open_new_domains)
@@ -49,7 +50,7 @@ class Discovery:
         self._add_root(seed.url)
         if page.id > known:
             page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
-            self.ledger.mint(page, UNIT)
+            self.ledger.mint(page, UNIT if self._config.plain else cash.SEED_CASH)
             self._queue.push(page)
         elif not page.flags & PageFlag.SEED or store.labels[page.reason] == "deleted":
             page.flags |= PageFlag.SEED
@@ -78,17 +79,33 @@ class Discovery:
         self.share_cash(page, targets, weights)
 
     def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
-        cash, barred = self.ledger.collect(page), PageFlag.BARRED
+        """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""
+        least = max(page.cash, 1)
+        paid = self._pay_links(page, targets, weights)
+        due: list[Page] = []
+        for _ in range(self._relays):
+            if not (due := cash.due_to_relay(due + paid, least)):
+                break
+            richest = max(due, key=lambda page: page.cash)
+            links = self._store.index.links(richest.id)
+            # A very long list would hold up the crawl for next to nothing a link: it counts as a dead end.
+            links = links if len(links) <= cash.MOST_RELAY_LINKS else ()
+            paid = self._pay_links(richest, list(map(self._store.pages.__getitem__, links)), None)
+
+    def _pay_links(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None) -> list[Page]:
+        held, barred = self.ledger.collect(page), PageFlag.BARRED
         if page.points_to:
-            takers, amounts = [self._store.pages[page.points_to]], [cash]
+            takers, amounts = [self._store.pages[page.points_to]], [held]
         else:
             takers = [target for target in targets if not target.flags & barred]
             if weights is not None:
                 weights = [
                     weight for weight, to in zip(weights, targets, strict=True) if not to.flags & barred
                 ]
-            amounts = shares(self.ledger.damped(cash), len(takers), weights)
-        self._queue.moved.update(self.ledger.pay(takers, amounts))
+            amounts = cash.shares(self.ledger.damped(held), len(takers), weights)
+        paid = self.ledger.pay(takers, amounts)
+        self._queue.moved.update(paid)
+        return paid
 
     def redirect_target(self, page: Page, url: str) -> Page:
         """The target takes the redirect's depth, and its cash in place of starting cash."""
@@ -148,19 +165,38 @@ class Discovery:
         )
         source_path = split(url)[1]
         in_calendar = self._store.pages.count > known and admission.looks_like_calendar(source_path)
-        for link, target in zip(links, targets, strict=True):
+        stale_cash = stale and not self._config.plain and not page.points_to
+        if stale_cash:
+            self.ledger.forfeit_start(page)
+        start = self._starting_cash(page, source_path, stale_cash, targets)
+        for at, (link, target) in enumerate(zip(links, targets, strict=True)):
             if target.id > known:
                 target.depth, target.referrer = depth, page.id
                 path = split(link)[1]
                 step = in_calendar and admission.is_calendar_step(source_path, path)
                 rule = self._barring_rule(target, link) or self._trap(target, path, step and stale)
-                self._admit(target, rule, 0 if page.points_to else admission.starting_cash(stale, step))
+                amount = int(start * min(weights[at], 1)) if weights else start
+                self._admit(target, rule, 0 if step and not self._config.plain else amount)
                 continue
+            if weights and target.flags & PageFlag.IN_QUEUE and not target.visits:
+                # A page starts with the cash of its best link, whichever was found first.
+                self.ledger.mint(target, max(int(start * min(weights[at], 1)) - target.cash, 0))
+                self._store.pages.dirty.add(target)
+                self._queue.moved.add(target)
             if target.depth > depth:
                 self._bring_nearer(target, depth, page.id)
             if target.hops:
                 self._forget_redirects(target)
         return targets, weights
+
+    def _starting_cash(self, source: Page, path: str, stale: bool, targets: Sequence[Page]) -> int:
+        if source.points_to:
+            return 0
+        if not stale:
+            return UNIT
+        key = f"area {admission.area(path)}"
+        waiting = sum(target.state == State.QUEUED for target in targets)
+        return cash.stale_starting_cash(admission.tally(self._store.catalog, source.site_id, key, waiting))
 
     def _admit(self, page: Page, barring_rule: str | None, starting_cash: int) -> None:
         if not barring_rule:

@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crawler.frontier import orders
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.errands import Errands
 from crawler.frontier.fates import Fates
-from crawler.frontier.orders import cash_rank
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import ASIDE_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
+from crawler.frontier.reranking import rerank
 from crawler.frontier.site_queue import SiteQueue
-from crawler.store.records import UNIT, Page, PageFlag, Site, SiteFlag
+from crawler.store.records import Page, PageFlag, Site, SiteFlag
 from crawler.store.schema import doc_id_at, place
 from crawler.store.store import Store
 from crawler.web.addresses import pack_address
@@ -24,7 +25,6 @@ from crawler.web.sitemaps import Entry
 from crawler.web.urls import canonical
 
 _STEPS = 400  # of upkeep in one call, so that no call holds up the event loop
-_SITEMAP_PLACE = place(cash_rank(Page(0, cash=UNIT)), 0)
 _MOST_REFUSED_SITES = 100_000
 
 
@@ -37,7 +37,8 @@ class EmbeddedFrontier:
         self._politeness = config.politeness
         self._clock = clock
         self._started = clock()
-        self._queue = PageQueue(store, cash_rank)
+        self._queue = PageQueue(store, orders.ranker(config, store.index.url))
+        self._sitemap_place = place(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self.discovery = Discovery(store, config, self._queue, self._started)
         self._errands = Errands(store, config, self.discovery)
@@ -48,6 +49,7 @@ class EmbeddedFrontier:
         self._to_schedule = self._errands.sites_with_new_work
         self._refused_sites: dict[int, str] = {}
         store.before_commit.append(self._flush)
+        rerank(store, self._queue, orders.signature(config))
 
     def add(self, seeds: Sequence[Seed]) -> None:
         for seed in seeds:
@@ -141,7 +143,7 @@ class EmbeddedFrontier:
             return
         best = self._queue.best(site.id, self._leased_pages)
         if self._errands.wants_sitemaps(site):
-            best = max(best or 0, _SITEMAP_PLACE)
+            best = max(best or 0, self._sitemap_place)
         if best is None and site.id in self._load:
             self._sites.hold_until_offer(site.id)
         elif best is None:

@@ -63,7 +63,8 @@ class Outcome:
     location: str = ""
     has_cookies: bool = False
     links: Sequence[str] = ()
-    weights: Sequence[float] | None = None  # the links' shares of the cash, if they are not equal
+    # The links' shares of the cash, if they are not equal. One below 1 also scales a link's starting cash.
+    weights: Sequence[float] | None = None
     skeleton: int | None = None  # equal for pages that say the same; see `web.text.skeleton`
     noindex: bool = False
     rendered: bool = False

@@ -11,7 +11,7 @@ from crawler.download.network import words
 from crawler.errors import UsageError
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.politeness import Politeness
-from crawler.scheduler import values
+from crawler.scheduler import ordering, values
 from crawler.web.robots import product_token
 from crawler.web.scope import SCOPES, Rules
 from crawler.web.urls import redact
@@ -31,6 +31,8 @@ ARGUMENTS: dict[str, Parser] = {
     "max_site_pages": values.limit,
     "types": values.media_types,
     "sitemaps": values.switch,
+    "order": ordering.order,
+    "topic": ordering.topic,
     "sweep": values.text,
 }
 
@@ -40,12 +42,14 @@ SETTINGS: dict[str, tuple[Any, Parser]] = {
     "OPIC_ALLOW_NETWORKS": ([], values.text),
     "OPIC_CONTACT": ("", values.text),
     "OPIC_DAMPING": (FrontierConfig.damping, values.number(0, 1)),
+    "OPIC_DIRECTORY_WEIGHT": (FrontierConfig.directory_weight, values.number(0, 1)),
     "OPIC_DNS_SERVERS": ([], values.text),
     "OPIC_MAX_CALENDAR_PAGES": (FrontierConfig.max_calendar_pages, values.whole(0)),
     "OPIC_MAX_COMBINATIONS": (FrontierConfig.max_combinations, values.whole(0)),
     "OPIC_MAX_LINKS": (10_000, values.whole(1)),
     "OPIC_MAX_WAIT": (600, values.number()),
     "OPIC_RETRY_DELAY": (Politeness.retry_delay, values.number()),
+    "OPIC_SUFFIX_WEIGHTS": (None, ordering.suffix_weights),
     "OPIC_SWEEP_RATE": (20, values.number(0.01)),
 }
 
@@ -123,6 +127,8 @@ def frontier_config(
         allow_networks=tuple(words(settings, "OPIC_ALLOW_NETWORKS")),
         max_calendar_pages=settings.getint("OPIC_MAX_CALENDAR_PAGES"),
         max_combinations=settings.getint("OPIC_MAX_COMBINATIONS"),
+        suffix_weights=ordering.suffix_weights(settings["OPIC_SUFFIX_WEIGHTS"]),
+        directory_weight=settings.getfloat("OPIC_DIRECTORY_WEIGHT"),
     )
 
 

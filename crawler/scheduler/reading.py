@@ -8,6 +8,7 @@ from crawler.download import outcomes
 from crawler.download.fetch import Fetch
 from crawler.frontier.admission import looks_like_calendar
 from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.topic import Topic
 from crawler.scheduler.requests import type_filter
 from crawler.scheduler.session import Session
 from crawler.web.links import outline
@@ -22,6 +23,7 @@ class Reader:
         self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
         self._max_links = session.settings.getint("OPIC_MAX_LINKS")
         self._keeps = type_filter(session.config.rules.types)
+        self._topic = Topic(words) if (words := session.config.rules.topic) else None
 
     def read(self, fetch: Fetch, response: Response) -> Outcome:
         outcome = outcomes.of_response(fetch, response, self._retry_codes)
@@ -43,10 +45,13 @@ class Reader:
             robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
             agent=self._politeness.agent,
             max_links=self._max_links,
+            anchors=self._topic is not None,
             obey=self._politeness.obey_robots,
         )
         outcome.links, outcome.noindex = found.links, found.noindex
         if found.links:
             outcome.skeleton = skeleton(found.text, looks_like_calendar(lease.url[len(lease.site) :]))
+        if self._topic:
+            outcome.weights = self._topic.weights(found)
         if found.over_limit:
             outcome.dropped["max_links"] = found.over_limit

@@ -1,4 +1,4 @@
-"""The order against a plain OPIC, and the invariants under any sequence of events."""
+"""The order against a reference OPIC, and the invariants under any sequence of events."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,34 +17,46 @@ links = st.lists(urls, unique=True, max_size=6)
 back_ends = pytest.mark.parametrize("back_end", BACK_ENDS.values(), ids=BACK_ENDS)
 
 
-def plain_opic(graph, seeds, damping):
-    """The richest page goes first, judged by the ten leading bits of its cash; then the first found."""
+def reference_opic(graph, seeds, damping):
+    """The richest page goes first, judged by the ten leading bits of its cash; then the first found.
+
+    With damping, seeds start richer, and after a fetch up to two fetched pages pass their cash on.
+    """
 
     def wealth(url):
         spare = max(cash[url].bit_length() - 10, 0)
         return cash[url] >> spare << spare
 
-    cash, order = dict.fromkeys(seeds, UNIT), []
-    while waiting := [url for url in cash if url not in order]:
-        url = max(waiting, key=wealth)
-        order.append(url)
+    def spend(url):
         held, cash[url] = cash[url], 0
+        history[url] = history.get(url, 0) + held
         for link in graph[url]:
             cash[link] = cash.get(link, UNIT) + int(held * damping) // len(graph[url])
-    return order, cash
+        return graph[url]
+
+    cash, history = dict.fromkeys(seeds, UNIT if damping == 1 else 8 * UNIT), {}
+    while waiting := [url for url in cash if url not in history]:
+        best = max(waiting, key=wealth)
+        least, reached = cash[best], spend(best)
+        for _ in range(0 if damping == 1 else 2):
+            if due := [
+                url for url in reached if url in history and cash[url] >= max(least, history[url] / 4)
+            ]:
+                reached = due + spend(max(due, key=cash.get))
+    return list(history), cash
 
 
 @back_ends
 @pytest.mark.parametrize("damping", [1, 0.85])
 @settings(max_examples=40)
 @given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links, pause=st.integers(0, 12))
-def test_order_and_cash_equal_plain_opic(back_end, damping, graph, seeds, pause):
+def test_order_and_cash_equal_the_reference(back_end, damping, graph, seeds, pause):
     with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
         rig.open(*seeds, scope="web", damping=damping)
         order = rig.crawl(graph, limit=pause)
         rig.open(scope="web", damping=damping)
         order += rig.crawl(graph)
-        assert (order, {url: rig.look_up(url).cash for url in order}) == plain_opic(graph, seeds, damping)
+        assert (order, {url: rig.look_up(url).cash for url in order}) == reference_opic(graph, seeds, damping)
 
 
 outcomes = st.builds(
@@ -67,6 +79,7 @@ options = st.fixed_dictionaries(
         "max_depth": st.sampled_from([1, 25]),
         "max_site_pages": st.sampled_from([None, 2]),
         "scope": st.sampled_from(["host", "web"]),
+        "order": st.sampled_from(["opic", "opic", "bfs", "dfs", "location"]),
     }
 )
 endings = st.sampled_from(["settle"] * 8 + ["keep", "release", "commit", "crash", "commit crash", "reopen"])

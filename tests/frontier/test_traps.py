@@ -54,6 +54,27 @@ def test_real_pages_come_before_an_endless_calendar(rig, style, branches, tree):
     assert {A + path for path in real} <= set(rig.crawl(web, limit=400))
 
 
+@pytest.mark.parametrize("text", ["Day {}", "Page {}"])
+@pytest.mark.parametrize("tree", [True, False], ids=["tree", "window"])
+@pytest.mark.parametrize("branches", [1, 3, 30])
+def test_an_opaque_trap_cannot_crowd_out_real_pages_that_look_as_dull(rig, branches, tree, text):
+    def web(url):
+        path = url.removeprefix(A)
+        if path.startswith("/page/"):
+            n = int(path[6:])
+            children = [f"/page/{child}" for child in range(n * 4 + 1, n * 4 + 5) if child < 200]
+            return page(path, f"Page {n}", ["/c?d=0", *children])
+        n = int(path[5:])
+        following = [f"/c?d={n * (branches if tree else 1) + step + 1}" for step in range(branches)]
+        return page(path, text.format(n), ["/page/0", *following])
+
+    rig.open(f"{A}/page/0", max_depth=1000)
+    # Pages that link to the next 30 keep their cash among themselves, so that trap lasts longer.
+    limit = 800 if branches == 30 and not tree else 420
+    real = ["/page/" in url for url in rig.crawl(web, limit=limit)]
+    assert sum(real[:420]) >= 170 and sum(real) == 200
+
+
 @pytest.mark.parametrize("pattern", ["/list?page={}", "/list/{}", "/news/2020/05/page/{}"])
 def test_a_long_pagination_is_reachable_by_raising_max_depth(rig, pattern):
     paths = [pattern.format(n) for n in range(500)]
