@@ -1,11 +1,13 @@
 """Reading a command's words."""
 
 import argparse
+import time
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NoReturn
 
 from crawler.errors import UsageError
+from crawler.web.times import moment_of
 
 
 class Parser(argparse.ArgumentParser):
@@ -43,3 +45,12 @@ def count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 19):
         raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 10")
     return int(text)
+
+
+def moment(text: str) -> float | str:
+    """a time such as 2026-01-31 or 2026-01-31T08:00Z, an age such as 12h or 7d, or `last` for the last run"""
+    if text == "last":
+        return text
+    if (found := moment_of(text, time.time())) is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not {moment.__doc__}")
+    return found

@@ -27,6 +27,7 @@ COMMANDS = {
     "cat": "one page's body, byte for byte",
     "explain": "why a URL was or was not fetched",
     "export": "write the pages out, best first",
+    "changes": "new, changed and gone pages",
     "rank": "compute PageRank and SiteRank",
     "verify": "check every checksum and invariant",
     "delete": "remove pages or whole sites",

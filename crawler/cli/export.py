@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from crawler.cli.arguments import Parser, count
-from crawler.cli.lookup import opened
+from crawler.cli.arguments import Parser, count, moment
+from crawler.cli.lookup import opened, since_when
 from crawler.cli.terminal import note, plural, progress_bar
 from crawler.errors import UsageError
 from crawler.export import formats
@@ -26,6 +26,9 @@ def configure(parser: Parser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", default="-", help="default: standard output")
     parser.add_argument("--top", type=count, metavar="N", help="only the best N pages")
     parser.add_argument("--all", action="store_true", help="every known URL, whatever its state")
+    parser.add_argument(
+        "--since", type=moment, metavar="TIME", help=f"only what changed since {moment.__doc__}"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,9 +49,15 @@ def run(args: argparse.Namespace) -> None:
             destination(args.output) as file,
             progress_bar(to_file or Path("/dev/stdout").is_file()) as progress,
         ):
-            pages = best_first(store, Selection(every_url=args.all, top=args.top), progress)
-            rows = (page_row(store, page) for page in pages)
-            written = formats.write(name, formats.Table(store, FIELDS, rows), file)
+            since = None if args.since is None else since_when(store, args.since)
+            selection = Selection(every_url=args.all, top=args.top, since=since)
+            pages = best_first(store, selection, progress)
+            if since is None:
+                table = formats.Table(store, FIELDS, (page_row(store, page) for page in pages))
+            else:
+                rows = (page_row(store, page) | {"change": selection.change(store, page)} for page in pages)
+                table = formats.Table(store, (*FIELDS, "change"), rows)
+            written = formats.write(name, table, file)
     finally:
         signal.signal(signal.SIGTERM, before)
     if to_file:

@@ -65,3 +65,8 @@ def find_site(store: Store, name: str) -> Site | None:
     if site_id and site_id > store.sites.count:  # a running crawl has just added it
         store.reopen()
     return store.sites[site_id] if site_id else None
+
+
+def since_when(store: Store, moment: float | str) -> float:
+    """Resolve `last`, the start of the last run. A refresh that was resumed counts as one run."""
+    return float(store.catalog.get("changes_since", 0.0) if moment == "last" else moment)

@@ -1,6 +1,7 @@
 """Counts by state and cause, sizes, what each limit cut off, and the rate of the latest run."""
 
 import argparse
+import time
 from datetime import timedelta
 from typing import Any
 
@@ -27,6 +28,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def status(store: Store) -> dict[str, Any]:
+    from crawler.frontier.survey import estimated_freshness
+
     totals = store.totals
     return {
         "store": str(store.directory.absolute()),
@@ -40,6 +43,7 @@ def status(store: Store) -> dict[str, Any]:
             for state in STATE_NAMES
         },
         "dropped": totals.dropped,
+        "freshness": estimated_freshness(store, time.time()),
         "body_bytes": totals.body_bytes,
         "content_bytes": totals.content_end,
         "disk_bytes": disk_bytes(store.directory),
@@ -74,6 +78,10 @@ def _text(found: dict[str, Any]) -> list[str]:
         ("Bodies", f"{size(found['body_bytes'])}, stored with headers in {size(found['content_bytes'])}"),
         ("On disk", size(found["disk_bytes"])),
     ]
+    if found["freshness"] is not None:
+        pairs.append(
+            ("Freshness", f"{found['freshness']:.0%} of the pages, by importance, are likely still current")
+        )
     return labelled(pairs)
 
 

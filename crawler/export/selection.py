@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from crawler.errors import OpicError
 from crawler.export.rows import AHEAD, read_urls_ahead
+from crawler.store import changes
 from crawler.store.importance import importances
 from crawler.store.records import RECORD_SIZE, Page, PageFlag, State
 from crawler.store.store import Store
@@ -32,9 +33,20 @@ class Selection:
     noindex: bool = False
     top: int | None = None
     by: str = "importance"
+    since: float | None = None  # only pages touched since then, with those that an index must drop
 
     def wants(self, field: Callable[[str], Any]) -> Any:
         """`field` gives one record's value or a block's column by name, so one rule serves both."""
+        if self.since is None:
+            return self._belongs(field)
+        return self._belongs(field) | (field("visits") > 1) | (field("body_at") == 0)
+
+    def change(self, store: Store, page: Page) -> str:
+        """What an index that was current at `since` must do with the page."""
+        belongs = self._belongs(page.__getattribute__)
+        return changes.kind_since(store.catalog, page, self.since or 0.0) if belongs else "gone"
+
+    def _belongs(self, field: Callable[[str], Any]) -> Any:
         original = (field("state") == State.FETCHED) & (field("points_to") == 0)
         indexable = field("flags") & PageFlag.NOINDEX == 0
         return original & (indexable | self.noindex) | self.every_url
@@ -43,10 +55,10 @@ class Selection:
 def best_first(store: Store, selection: Selection, progress: Progress) -> Iterator[Page]:
     """A merge sort: each block of records is sorted into a run, and the runs spill to a temporary file."""
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spill:
-        runs, total = [], 0
+        runs, total, eligible = [], 0, _eligible(store, selection)
         for first, block in store.pages.scan():
             _check(store, first, block)
-            run = _sorted_run(store, selection, first, block)
+            run = _sorted_run(store, selection, first, block, eligible[first : first + len(block)])
             try:
                 spill.write(run.tobytes())
                 spill.flush()
@@ -66,6 +78,16 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
             progress("Writing", min(done + AHEAD, total), total)
 
 
+def _eligible(store: Store, selection: Selection) -> NDArray[Any]:
+    """By doc id: what the catalog, as opposed to a page's record, says about its being wanted."""
+    if selection.since is None:
+        return np.broadcast_to(True, store.pages.count + 1)
+    eligible = np.zeros(store.pages.count + 1, bool)
+    for doc_id, _ in changes.since(store.catalog, selection.since, "touched"):
+        eligible[doc_id : doc_id + 1] = True  # a running crawl may have added it since we opened
+    return eligible
+
+
 def _check(store: Store, first: int, block: NDArray[Any]) -> None:
     """Check the records that will not be read too: damage must not quietly leave a page out."""
     data = block.view("u1").tobytes()
@@ -78,8 +100,10 @@ def _check(store: Store, first: int, block: NDArray[Any]) -> None:
             block.view("u1")[at : at + RECORD_SIZE] = np.frombuffer(image, "u1")
 
 
-def _sorted_run(store: Store, selection: Selection, first: int, block: NDArray[Any]) -> NDArray[Any]:
-    found = np.flatnonzero(selection.wants(block.__getitem__))
+def _sorted_run(
+    store: Store, selection: Selection, first: int, block: NDArray[Any], eligible: NDArray[Any]
+) -> NDArray[Any]:
+    found = np.flatnonzero(selection.wants(block.__getitem__) & eligible)
     values = importances(store, block[found]) if selection.by == "importance" else block[selection.by][found]
     order = np.argsort(-values, kind="stable")[: selection.top]
     run = np.empty(len(order), _ENTRY)

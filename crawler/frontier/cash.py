@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from crawler.store.records import UNIT, Page, PageFlag, State
+from crawler.store.records import TICKS, UNIT, Page, PageFlag, State
 from crawler.store.store import Store
 
 # Seeds are the only pages known to matter. With no more cash than the rest, the crawl drifts from them.
@@ -64,9 +64,18 @@ class Ledger:
 
     def collect(self, page: Page) -> int:
         """Move a visited page's cash to its history. The virtual page holds it until `pay` passes it on."""
+        totals, weight = self._totals, 1.0
+        if page.visits and (ticks := totals.dividend - page.dividend_mark) > 0:
+            # History is the cash received over the last UNIT of dividend, so it forgets and cannot grow.
+            dividend = min(ticks * (UNIT // TICKS), totals.virtual)
+            page.cash += dividend
+            totals.virtual -= dividend
+            page.dividend_mark = totals.dividend
+            page.history *= max(1 - ticks / TICKS, 0)
+            weight = min(TICKS / ticks, 1)
         cash, page.cash = page.cash, 0
-        page.history += cash / UNIT
-        self._totals.virtual += cash
+        page.history += weight * cash / UNIT
+        totals.virtual += cash
         self._pages.dirty.add(page)
         return cash
 

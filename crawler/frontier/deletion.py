@@ -4,6 +4,7 @@ import time
 from array import array
 from collections.abc import Iterable
 
+from crawler.store import changes
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.schema import place
 from crawler.store.store import Store, storage_errors
@@ -31,10 +32,7 @@ def delete_pages(store: Store, doc_ids: Iterable[int]) -> int:
 def _delete(store: Store, page: Page) -> None:
     execute = store.catalog.execute
     if page.body_at:
-        execute(
-            "INSERT INTO changes VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = excluded.at",
-            (page.id, page.first_visit, time.time()),
-        )
+        changes.changed(store.catalog, page, time.time())
     store.contents.drop_body(page)
     store.contents.put_headers(page, b"")
     store.index.set_links(page.id, ())

@@ -122,7 +122,7 @@ class Discovery:
 
     def refusal(self, page: Page, url: str) -> str | None:
         """The rule that keeps a known page out under today's arguments."""
-        return self._barring_rule(page, url) or self._limit(page)
+        return self._barring_rule(page, url) or (self._limit(page) if page.state == State.QUEUED else None)
 
     def exclude(self, page: Page, rule: str) -> None:
         self._queue.remove(page)

@@ -1,23 +1,26 @@
 """The frontier of a single process, kept in its store."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crawler.frontier import orders
+from crawler.frontier import bands, orders
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.errands import Errands
 from crawler.frontier.fates import Fates
-from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import ASIDE_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
 from crawler.frontier.reranking import rerank
+from crawler.frontier.revisits import Revisits
 from crawler.frontier.site_queue import SiteQueue
-from crawler.store.records import Page, PageFlag, Site, SiteFlag
+from crawler.frontier.visits import Visits
+from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, place
 from crawler.store.store import Store
+from crawler.store.tightening import tighten
 from crawler.web.addresses import pack_address
 from crawler.web.robots import RobotsRules
 from crawler.web.seeds import Seed
@@ -37,17 +40,22 @@ class EmbeddedFrontier:
         self._politeness = config.politeness
         self._clock = clock
         self._started = clock()
-        self._queue = PageQueue(store, orders.ranker(config, store.index.url))
+        self._revisits = Revisits(store, config, orders.ranker(config, store.index.url), clock)
+        self._queue = self._revisits.queue
         self._sitemap_place = place(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self.discovery = Discovery(store, config, self._queue, self._started)
         self._errands = Errands(store, config, self.discovery)
-        self._fates = Fates(store, config.politeness, self._queue, self.discovery)
+        self._fates = Fates(store, config.politeness, self._revisits, self.discovery)
+        self._visits = Visits(store)
         self._leases: dict[Lease, float] = {}
         self._leased_pages: set[int] = set()
         self._load: Counter[int] = Counter()
         self._to_schedule = self._errands.sites_with_new_work
         self._refused_sites: dict[int, str] = {}
+        if self._revisits.new_batch:
+            self._errands.read_robots_again()
+            self._errands.read_sitemaps_again(self._started)
         store.before_commit.append(self._flush)
         rerank(store, self._queue, orders.signature(config))
 
@@ -60,18 +68,23 @@ class EmbeddedFrontier:
         for entry in entries:
             if entry.is_sitemap:
                 self._errands.add_sitemap(entry.url, lease.depth + 1)
-            else:
-                self.discovery.add_listed(entry.url)
+            elif (page := self.discovery.add_listed(entry.url)) and entry.lastmod:
+                self._revisits.hint(page, entry.lastmod)
 
     def lease(self, limit: int) -> list[Lease]:
         now = self._clock()
         for page in self.discovery.postponed.take_due(now, _STEPS // 4):
             self.discovery.reconsider(page)
+        if now >= self._errands.sitemaps_due:
+            self._errands.read_sitemaps_again(now)
+        planning = self._revisits.plan(now)
         self._flush()
+        if planning:
+            return []
         self._sites.wake(now)
         leases: list[Lease] = []
         for _ in range(limit + _STEPS):
-            if len(leases) == limit or (site_id := self._sites.best()) is None:
+            if len(leases) == limit or (site_id := self._best_site()) is None:
                 break
             if lease := self._lease_from(self._store.sites[site_id], now):
                 leases.append(lease)
@@ -114,7 +127,9 @@ class EmbeddedFrontier:
         if not self._leases:
             self.discovery.open_new_domains()
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
-        return min((at for at in times if at is not None), default=None)
+        if self._config.mode != "discover":
+            times += [self._revisits.next_wake, self._errands.sitemaps_due]
+        return min((at for at in times if at is not None and at < math.inf), default=None)
 
     def upcoming(self, seconds: float) -> list[str]:
         now = self._clock()
@@ -122,12 +137,15 @@ class EmbeddedFrontier:
             self._store.index.site_name(at) for at in self._sites.waiting_between(now, now + seconds, 200)
         ]
 
-    def close(self) -> None:
-        """Commit, and save what makes the next start quick."""
+    def close(self, finished: bool = True) -> None:
+        """Commit, and save what makes the next start quick. A refresh that is not finished is resumed."""
+        self._revisits.close(finished)
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
             for page in pages:
                 self.discovery.reconsider(page)
+        if finished and self._config.mode != "discover":
+            tighten(self._store)
         self._store.commit()
         self.discovery.seen.filter.save()
 
@@ -137,14 +155,26 @@ class EmbeddedFrontier:
         while self._to_schedule:
             self._schedule(self._store.sites[self._to_schedule.pop()], self._clock())
 
+    def _best_site(self) -> int | None:
+        for band in self._revisits.search_order():
+            if site_id := self._sites.best(band=band):
+                return site_id
+        return None if band is bands.EVERYTHING else self._sites.best()
+
+    def _best_place(self, site: Site) -> int | None:
+        for band in self._revisits.search_order():
+            if best := self._queue.best(site.id, self._leased_pages, band):
+                return best
+        return None
+
     def _schedule(self, site: Site, now: float) -> None:
         if self._is_busy(site):
             self._sites.hold(site.id)
             return
-        best = self._queue.best(site.id, self._leased_pages)
+        best = self._best_place(site)
         if self._errands.wants_sitemaps(site):
             best = max(best or 0, self._sitemap_place)
-        if best is None and site.id in self._load:
+        if best is None and (site.id in self._load or (site.queued and self._config.mode == "refresh")):
             self._sites.hold_until_offer(site.id)
         elif best is None:
             self._sites.remove(site.id)
@@ -183,14 +213,16 @@ class EmbeddedFrontier:
         return lease
 
     def _next_request(self, site: Site, name: str, now: float) -> Lease | None:
-        best = self._queue.best(site.id, self._leased_pages)
+        best = self._best_place(site)
         page = None if best is None else self._store.pages[doc_id_at(best)]
         url = self._store.index.url(page) if page else ""
         if page and (rule := self._refusal(site, page, url)):
-            self.discovery.exclude(page, rule)
+            self._fates.refuse(page, rule, now)
             return None
         sitemap = None
-        if self._errands.wants_sitemaps(site) and (not page or site.flags & SiteFlag.SITEMAP_TURN):
+        # In a refresh they come first, as they say which pages are worth the budget.
+        sitemap_turn = not page or site.flags & SiteFlag.SITEMAP_TURN or self._config.mode == "refresh"
+        if sitemap_turn and self._errands.wants_sitemaps(site):
             sitemap = self._errands.next_sitemap(site)
         if not page and not sitemap:
             return None
@@ -206,9 +238,14 @@ class EmbeddedFrontier:
         assert page
         site.flags |= SiteFlag.SITEMAP_TURN
         self._leased_pages.add(page.id)
-        return Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
+        lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
+        if page.state != State.QUEUED:
+            lease.revisit, lease.validators = True, self._visits.validators(page)
+        return lease
 
     def _refusal(self, site: Site, page: Page, url: str) -> str | None:
+        if page.state != State.QUEUED and self._config.mode == "discover":
+            return "mode"  # an earlier run left it due
         return self._refused_sites.get(site.id) or self.discovery.refusal(page, url)
 
     def _is_busy(self, site: Site) -> bool:

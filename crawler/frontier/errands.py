@@ -1,5 +1,6 @@
 """What a site is asked for besides pages: its robots.txt and its sitemaps."""
 
+import math
 import zlib
 
 from crawler.errors import StoreDamagedError
@@ -18,6 +19,7 @@ ROBOTS_SECONDS = 24 * 3600
 MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
 MAX_SITEMAPS = 50_000  # for each site
 _LONGEST_CRAWL_DELAY = 24 * 3600.0
+_SITEMAP_SECONDS = 24 * 3600.0  # between readings, in a continuous crawl
 _PARSED_BYTES = 4 << 20
 
 
@@ -59,6 +61,7 @@ class Errands:
         self._discovery = discovery
         self._parsed = ParsedRobots(config.politeness.agent)
         self.sites_with_new_work: set[int] = set()
+        self.sitemaps_due = self._next_reading(self._catalog.get("sitemaps_read", 0.0))
         if config.rules.sitemaps:  # an earlier run's arguments may have left some unread
             query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
             self.sites_with_new_work.update(row[0] for row in self._catalog.execute(query))
@@ -96,7 +99,15 @@ class Errands:
         self._catalog.execute("INSERT INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, tries))
         self._has_sitemaps(site)
 
-    def read_sitemaps_again(self) -> None:
+    def read_robots_again(self) -> None:
+        for (site_id,) in self._catalog.execute("SELECT site_id FROM robots").fetchall():
+            site = self._store.sites[site_id]
+            site.robots_until = 0
+            self._store.sites.dirty.add(site)
+
+    def read_sitemaps_again(self, now: float) -> None:
+        self._catalog.set("sitemaps_read", now)
+        self.sitemaps_due = self._next_reading(now)
         self._catalog.execute("UPDATE sitemaps SET waiting = ?", (self._config.politeness.retries + 1,))
         for (site_id,) in self._catalog.execute("SELECT DISTINCT site_id FROM sitemaps").fetchall():
             self._has_sitemaps(self._store.sites[site_id])
@@ -128,6 +139,11 @@ class Errands:
         if outcome.result is Result.REDIRECTED:
             self.add_sitemap(outcome.location, lease.depth + 1)
         self.next_sitemap(self._store.sites[lease.site_id])
+
+    def _next_reading(self, last: float) -> float:
+        intervals = self._config.intervals
+        period = min(max(_SITEMAP_SECONDS, intervals.shortest), intervals.longest)
+        return last + period if self._config.mode == "continuous" else math.inf
 
     def _has_sitemaps(self, site: Site) -> None:
         site.flags |= SiteFlag.SITEMAPS

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.revisits import Revisits
 from crawler.frontier.visits import Visits
 from crawler.store.records import Page, State
 from crawler.store.store import Store
@@ -15,10 +15,13 @@ _COOKIE_TRIES = 2
 
 
 class Fates:
-    def __init__(self, store: Store, politeness: Politeness, queue: PageQueue, discovery: Discovery) -> None:
+    def __init__(
+        self, store: Store, politeness: Politeness, revisits: Revisits, discovery: Discovery
+    ) -> None:
         self._store = store
         self._politeness = politeness
-        self._queue = queue
+        self._revisits = revisits
+        self._queue = revisits.queue
         self._discovery = discovery
         self._visits = Visits(store)
 
@@ -35,20 +38,39 @@ class Fates:
             self._discovery.count_dropped(limit, count)
         if result is Result.FETCHED:
             page.attempts = 0
-            self._visits.fetched(page, outcome, now)
+            self._revisits.done(page, self._visits.fetched(page, url, outcome, now))
             self._discovery.follow_links(page, url, outcome)
+        elif result is Result.UNCHANGED and page.state == State.FETCHED:
+            page.attempts = 0
+            self._revisits.done(page, self._visits.unchanged(page, now))
+            self._discovery.share_cash(
+                page, [self._store.pages[to] for to in self._store.index.links(page.id)]
+            )
         elif result is Result.REDIRECTED:
             self._redirect(page, outcome, now)
-        elif result is Result.UNWANTED and outcome.links:
-            self._visits.without_body(page, State.EXCLUDED, outcome, now)
+        elif result is Result.UNWANTED and outcome.links and not page.body_at:
+            self._without_body(page, State.EXCLUDED, outcome, now)
             self._discovery.follow_links(page, url, outcome)
         elif result is Result.REFUSED:
-            self._discovery.exclude(page, outcome.reason)
+            self.refuse(page, outcome.reason, now)
         elif result is Result.RETRY and page.attempts < self._politeness.retries:
             page.attempts += 1
             self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
         else:
             self._dead_end(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+
+    def refuse(self, page: Page, rule: str, now: float) -> None:
+        if page.state == State.QUEUED:
+            self._discovery.exclude(page, rule)
+        else:
+            self._keep(page, now)
+
+    def _keep(self, page: Page, now: float) -> None:
+        if due := self._revisits.put_off(page, now):
+            self._discovery.postponed.add(page.id, due)
+
+    def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+        self._revisits.done(page, self._visits.without_body(page, state, outcome, now))
 
     def _throttled(self, page: Page, outcome: Outcome, now: float) -> None:
         """A page that alone is always told to wait must not keep the rest of its site waiting for ever."""
@@ -66,7 +88,15 @@ class Fates:
         self._discovery.postponed.add(page.id, site.ready_at + self._politeness.retry_delay)
 
     def _dead_end(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
-        self._visits.without_body(page, state, outcome, now)
+        if page.state != State.QUEUED:
+            page.attempts = 0
+        if page.state in (State.FETCHED, State.GONE):
+            # Only the site's word that a page is gone takes its copy away.
+            if outcome.status not in (404, 410):
+                self._keep(page, now)
+                return
+            state = State.GONE
+        self._without_body(page, state, outcome, now)
         self._discovery.share_cash(page, ())
 
     def _redirect(self, page: Page, outcome: Outcome, now: float) -> None:
@@ -80,12 +110,14 @@ class Fates:
                 self._dead_end(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
                 return
             target.attempts += 1
-            target.points_to = 0
-            self._store.set_state(target, State.QUEUED)
+            if target.state == State.REDIRECTED:
+                self._queue.remove(target)
+                target.points_to = 0
+                self._store.set_state(target, State.QUEUED)
             self._queue.push(target)
             if target is page:
                 return
-        self._visits.without_body(page, State.REDIRECTED, outcome, now)
+        self._without_body(page, State.REDIRECTED, outcome, now)
         page.points_to = target.id
         self._store.index.set_links(page.id, [target.id])
         self._discovery.share_cash(page, [target])

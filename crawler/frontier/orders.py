@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from crawler.errors import OpicError, UsageError
+from crawler.frontier import bands
 from crawler.frontier.config import FrontierConfig
 from crawler.store.records import UNIT, Page
 from crawler.web.text import printable
 from crawler.web.urls import host_of, split
 
 ORDERS = ("opic", "bfs", "dfs", "location")
-TOP_RANK = 2**31 - 1  # ranks are positive, and the largest goes first
+TOP_RANK = bands.FOUND - 1  # ranks are positive, and the largest goes first
 
 _PRECISION_BITS = 10
 _LARGEST_FLOAT32 = 3.4e38
@@ -99,11 +100,11 @@ def cash_rank(page: Page) -> int:
 
 
 def priority_rank(priority: float) -> int:
-    """The bits of a float's magnitude sort as it does. This keeps about six decimal digits."""
+    """The bits of a float's magnitude sort as it does. This keeps about five decimal digits."""
     if math.isnan(priority):
         raise ValueError("the priority is not a number")
-    magnitude = int.from_bytes(struct.pack(">f", min(abs(priority), _LARGEST_FLOAT32))) >> 1
-    return (1 << 30) + (magnitude if priority > 0 else -magnitude)
+    magnitude = int.from_bytes(struct.pack(">f", min(abs(priority), _LARGEST_FLOAT32))) >> 3
+    return (1 << 28) + (magnitude if priority > 0 else -magnitude)
 
 
 _BY_RECORD: dict[str, Callable[[Page], int]] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container
 
+from crawler.frontier.bands import EVERYTHING, Band
 from crawler.store.records import Page, PageFlag
 from crawler.store.schema import doc_id_at, place
 from crawler.store.store import Store
@@ -60,10 +61,11 @@ class PageQueue:
         self._catalog.insert_pairs("queue", new)
         return dict(new)
 
-    def best(self, site_id: int, leased: Container[int]) -> int | None:
+    def best(self, site_id: int, leased: Container[int], band: Band = EVERYTHING) -> int | None:
         """The place of the site's best page that is not leased."""
         rows = self._catalog.execute(
-            "SELECT place FROM queue WHERE site_id = ? ORDER BY place DESC", (site_id,)
+            "SELECT place FROM queue WHERE site_id = ? AND place BETWEEN ? AND ? ORDER BY place DESC",
+            (site_id, *band),
         )
         found = next((row[0] for row in rows if doc_id_at(row[0]) not in leased), None)
         rows.close()

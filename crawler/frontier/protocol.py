@@ -45,6 +45,7 @@ class Lease:
     site_flags: int = 0
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
+    revisit: bool = False
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
 
 

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Hashable
 
+from crawler.frontier.bands import EVERYTHING, Band
 from crawler.store.catalog import Catalog
 
 _READY = 0
@@ -74,9 +75,12 @@ class SiteQueue:
                 self._move(site_id, _READY)
                 self._set_alarm(lane, now + _GATE_RECHECK)  # in case it does not close the gate again
 
-    def best(self, lane: int = _READY) -> int | None:
-        query = "SELECT site_id FROM site_queue WHERE lane = ? ORDER BY place DESC LIMIT 1"
-        site_id: int | None = self._catalog.value(query, (lane,))
+    def best(self, lane: int = _READY, band: Band = EVERYTHING) -> int | None:
+        query = (
+            "SELECT site_id FROM site_queue WHERE lane = ? AND place BETWEEN ? AND ?"
+            " ORDER BY place DESC LIMIT 1"
+        )
+        site_id: int | None = self._catalog.value(query, (lane, *band))
         return site_id
 
     def stopped_at(self, gate: Hashable, site_id: int, now: float) -> bool:

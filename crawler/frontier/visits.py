@@ -1,37 +1,95 @@
 """Writing what a fetch brought into a page's record and the page store."""
 
+from crawler.errors import StoreDamagedError
+from crawler.frontier import freshness
 from crawler.frontier.protocol import Outcome
+from crawler.store import changes
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
+from crawler.web.comparing import says_the_same
+from crawler.web.heads import header_value
 
 _MOST = 0xFFFF
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
 class Visits:
+    """Each method that records a visit returns whether the page has changed since the last one."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def fetched(self, page: Page, outcome: Outcome, now: float) -> None:
-        store = self._store
+    def validators(self, page: Page) -> dict[str, str] | None:
+        """A rendered page has none: its shell can stay the same while its content changes."""
+        if page.state != State.FETCHED or page.flags & PageFlag.RENDERED:
+            return None
+        try:
+            head = self._store.contents.headers(page)
+            self._store.contents.body(page)  # a 304 would leave a damaged copy in place
+        except StoreDamagedError:
+            return None
+        found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
+        return {
+            name: value for name, value in found.items() if value and value.isascii() and value.isprintable()
+        }
+
+    def fetched(self, page: Page, url: str, outcome: Outcome, now: float) -> bool:
+        store, had_body, was_duplicate = self._store, page.body_at, page.is_duplicate
+        same_noindex = bool(page.flags & PageFlag.NOINDEX) == outcome.noindex
+        identical = same_noindex and store.contents.holds(page, outcome.body)
+        changed = not identical and not (
+            same_noindex and had_body and self._says_the_same(page, url, outcome)
+        )
         page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
         page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered
-        store.contents.put_body(page, outcome.body)
-        store.catalog.execute("REPLACE INTO changes VALUES (?, ?, ?)", (page.id, now, now))
-        self._record(page, State.FETCHED, outcome, now)
+        if not identical:
+            store.contents.put_body(page, outcome.body)
+        self._record(page, State.FETCHED, outcome, changed, now)
+        if changed:
+            (changes.changed if had_body else changes.born)(store.catalog, page, now)
+        elif page.is_duplicate != was_duplicate:
+            changes.touched(store.catalog, page)
+        return changed
 
-    def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
-        self._store.contents.drop_body(page)
-        self._store.index.set_links(page.id, ())
-        self._record(page, state, outcome, now)
+    def unchanged(self, page: Page, now: float) -> bool:
+        self._count(page, False, now)
+        return False
 
-    def _record(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+    def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> bool:
+        store, changed = self._store, page.state != state
+        if page.body_at:
+            changes.changed(store.catalog, page, now)
+        store.contents.drop_body(page)
+        store.index.set_links(page.id, ())
+        self._record(page, state, outcome, changed, now)
+        return changed
+
+    def _says_the_same(self, page: Page, url: str, outcome: Outcome) -> bool:
+        try:
+            head, body = self._store.contents.headers(page), self._store.contents.body(page)
+            old_type, new_type = (header_value(one, "content-type") for one in (head, outcome.head))
+            return says_the_same(url, body, old_type, outcome.body, new_type)
+        except (StoreDamagedError, ValueError, RecursionError):
+            return False
+
+    def _record(self, page: Page, state: State, outcome: Outcome, changed: bool, now: float) -> None:
         store = self._store
+        self._count(page, changed, now)
         store.contents.put_headers(page, outcome.head)
         store.set_state(page, state, outcome.reason)
         page.status = min(outcome.status, _MOST)
         page.media_type = store.labels.number(outcome.media_type)
         page.latency_ms = min(round(outcome.latency * 1000), _MOST)
         page.speed = min(int(len(outcome.body) / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
+
+    def _count(self, page: Page, changed: bool, now: float) -> None:
+        store = self._store
+        if not page.visits:
+            page.first_visit, page.dividend_mark = int(now), store.totals.dividend
+        elif page.state != State.QUEUED:
+            site = store.sites[page.site_id]
+            freshness.observe(page, site, changed, now)
+            store.sites.dirty.add(site)
         page.visits = min(page.visits + 1, _MOST)
-        page.first_visit = page.first_visit or int(now)
         page.last_visit = int(now)
+        store.pages.dirty.add(page)

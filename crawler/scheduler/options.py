@@ -10,6 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from crawler.download.network import words
 from crawler.errors import UsageError
 from crawler.frontier.config import FrontierConfig
+from crawler.frontier.freshness import Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.scheduler import ordering, values
 from crawler.web.robots import product_token
@@ -34,6 +35,7 @@ ARGUMENTS: dict[str, Parser] = {
     "order": ordering.order,
     "topic": ordering.topic,
     "sweep": values.text,
+    "mode": values.choice("discover", "refresh", "continuous"),
 }
 
 # Name: (default, parser).
@@ -44,11 +46,14 @@ SETTINGS: dict[str, tuple[Any, Parser]] = {
     "OPIC_DAMPING": (FrontierConfig.damping, values.number(0, 1)),
     "OPIC_DIRECTORY_WEIGHT": (FrontierConfig.directory_weight, values.number(0, 1)),
     "OPIC_DNS_SERVERS": ([], values.text),
+    "OPIC_LONGEST_INTERVAL": (Intervals.longest, values.duration),
     "OPIC_MAX_CALENDAR_PAGES": (FrontierConfig.max_calendar_pages, values.whole(0)),
     "OPIC_MAX_COMBINATIONS": (FrontierConfig.max_combinations, values.whole(0)),
     "OPIC_MAX_LINKS": (10_000, values.whole(1)),
     "OPIC_MAX_WAIT": (600, values.number()),
     "OPIC_RETRY_DELAY": (Politeness.retry_delay, values.number()),
+    "OPIC_REVISIT_SHARE": (FrontierConfig.revisit_share, values.number(0, 1)),
+    "OPIC_SHORTEST_INTERVAL": (Intervals.shortest, values.duration),
     "OPIC_SUFFIX_WEIGHTS": (None, ordering.suffix_weights),
     "OPIC_SWEEP_RATE": (20, values.number(0.01)),
 }
@@ -73,6 +78,7 @@ class Options:
     store: Path
     seeds: str = ""
     sweep: str = ""
+    mode: str = "discover"
     max_pages: int | None = None
     rules: dict[str, Any] = field(default_factory=dict)  # those given; the store remembers the others
 
@@ -128,8 +134,21 @@ def frontier_config(
         max_calendar_pages=settings.getint("OPIC_MAX_CALENDAR_PAGES"),
         max_combinations=settings.getint("OPIC_MAX_COMBINATIONS"),
         suffix_weights=ordering.suffix_weights(settings["OPIC_SUFFIX_WEIGHTS"]),
+        mode=options.mode,
+        intervals=_intervals(settings),
+        revisit_share=settings.getfloat("OPIC_REVISIT_SHARE"),
+        revisit_budget=options.max_pages,
         directory_weight=settings.getfloat("OPIC_DIRECTORY_WEIGHT"),
     )
+
+
+def _intervals(settings: BaseSettings) -> Intervals:
+    shortest, longest = (values.duration(settings[f"OPIC_{end}_INTERVAL"]) for end in ("SHORTEST", "LONGEST"))
+    if shortest > longest:
+        raise UsageError(
+            f"OPIC_SHORTEST_INTERVAL ({shortest:g} s) exceeds OPIC_LONGEST_INTERVAL ({longest:g} s)"
+        )
+    return Intervals(shortest, longest)
 
 
 def _check_settings(settings: BaseSettings) -> None:
@@ -140,6 +159,7 @@ def _check_settings(settings: BaseSettings) -> None:
     for name, parser in (_SCRAPY_SETTINGS | {name: parser for name, (_, parser) in SETTINGS.items()}).items():
         if settings[name] is not None:
             _parse(name, settings[name], parser)
+    _intervals(settings)
 
 
 def _parse(name: str, value: object, parser: Parser) -> Any:

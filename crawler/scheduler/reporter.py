@@ -59,7 +59,7 @@ class Reporter:
 
     def _nothing_reached(self) -> str:
         run, totals = self._session.run, self._session.store.totals
-        if run.answers or totals.count("fetched"):
+        if run.answers or (totals.count("fetched") and run.mode != "refresh"):
             return ""
         if run.troubles:
             others = ", ".join(cause for cause in run.troubles if not run.last_trouble.endswith(f" {cause}"))

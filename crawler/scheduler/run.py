@@ -17,6 +17,7 @@ class Run:
         self.seeds = 0
         self.pages = 0  # requests for pages that reached their site
         self.answers = 0
+        self.revisits: Counter[Result] = Counter()
         self.bytes = 0
         self.troubles: Counter[str] = Counter()
         self.last_trouble = ""
@@ -25,6 +26,8 @@ class Run:
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
         self.bytes += len(outcome.body)
+        if lease.revisit:
+            self.revisits[outcome.result] += 1
         if lease.kind is Kind.PAGE and outcome.reached_site:
             self.pages += 1
             self.answers += outcome.status != 0

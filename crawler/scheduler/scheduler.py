@@ -1,6 +1,7 @@
 """Scrapy's scheduler over a frontier."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Coroutine
@@ -52,6 +53,8 @@ class Scheduler(BaseScheduler):
         self._reporter = Reporter(crawler, session)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 10_000
         self._patience = max(crawler.settings.getfloat("OPIC_MAX_WAIT"), 2 * session.config.politeness.delay)
+        if session.options.mode == "continuous":
+            self._patience = math.inf
         self._ready: deque[Request] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._errand_fetches: set[Fetch] = set()

@@ -41,7 +41,7 @@ class Session:
         self.network = Network.of(crawler)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
-        self.run = Run("discover", settings.getfloat("DOWNLOAD_DELAY"))
+        self.run = Run(options.mode, settings.getfloat("DOWNLOAD_DELAY"))
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self._pages_out = 0
@@ -150,7 +150,7 @@ class Session:
         self.network.dns.close()
         self.run.finish_reason = reason
         self.use(self.keeper.log.write)
-        self.use(self.frontier.close)
+        self.use(self.frontier.close, reason in ("finished", "max_pages"))
         self.use(report)
         self.use(self.store.close)
         with suppress(Exception):  # whatever went wrong has been reported

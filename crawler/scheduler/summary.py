@@ -9,9 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from crawler.frontier.protocol import Result
 from crawler.scheduler.options import DEFAULT_STORE
 from crawler.scheduler.session import Session
+from crawler.store import changes
 from crawler.store.importance import best_pages, importance
+from crawler.store.records import Page
 from crawler.store.store import Store
 from crawler.web.text import printable
 
@@ -50,14 +53,37 @@ def summary(session: Session) -> list[str]:
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *(f"  {label:<11}{text}" for label, text in rows if text),
     ]
+    if run.mode != "discover":
+        lines.append(_revisits(session))
     if best := best_pages(store, _SHOWN):
         lines.append("Best pages:")
         lines += [f"  {importance(store, page):>9.2f}  {store.index.url(page)}" for page in best]
     flag = "" if store.directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(store.directory))}"
-    lines += ["Next:", f"  opic top{flag}", f"  opic export -o pages.jsonl{flag}"]
-    if totals.count("queued"):
+    lines += [
+        "Next:",
+        f"  opic {'top' if run.mode == 'discover' else 'changes'}{flag}",
+        f"  opic export -o pages.jsonl{flag}",
+    ]
+    if totals.count("queued") and run.mode == "refresh":
+        lines.append("  or crawl without mode=refresh to fetch what is queued")
+    elif totals.count("queued"):
         lines.append("  or run the same command again to go on")
     return [printable(line) for line in lines]
+
+
+def _revisits(session: Session) -> str:
+    store, counts = session.store, session.run.revisits
+    since = store.catalog.get("changes_since", 0.0)
+    kinds = Counter(
+        changes.kind_since(store.catalog, store.pages.read(doc_id) or Page(doc_id), since)
+        for doc_id, _ in changes.since(store.catalog, since)
+    )
+    failed = counts[Result.RETRY] + counts[Result.THROTTLED] + counts[Result.UNREACHABLE]
+    return (
+        f"Changes: {kinds['new']:,} new, {kinds['changed']:,} changed, {kinds['gone']:,} gone. "
+        f"Of the revisits, {counts[Result.UNCHANGED]:,} needed no body, "
+        f"{failed:,} failed and {counts[Result.REFUSED]:,} were refused."
+    )
 
 
 def _causes(counts: Mapping[str, int]) -> str:

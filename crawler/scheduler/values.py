@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
+from crawler.web.times import seconds_in
+
 _TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
 _TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
 
@@ -66,6 +68,12 @@ def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], flo
         return found
 
     return parse
+
+
+def duration(value: object) -> float:
+    if not (seconds := seconds_in(str(value))):
+        raise ValueError("expected a time above zero, in seconds or like 30m, 12h or 7d")
+    return seconds
 
 
 def pattern(value: object) -> str:

@@ -5,6 +5,7 @@ from hashlib import sha256
 from zlib import crc32
 
 from crawler.errors import StoreDamagedError
+from crawler.store import changes
 from crawler.store.catalog import Catalog
 from crawler.store.compression import HEADERS
 from crawler.store.page_store import PageStore
@@ -127,4 +128,5 @@ class Contents:
         self._catalog.execute("UPDATE duplicates SET original = ? WHERE original = ?", (heir.id, original.id))
         self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(heir), heir.id))
         self._totals.duplicates -= 1
+        changes.touched(self._catalog, heir)
         return True

@@ -26,11 +26,14 @@ class FreeList:
             self._add(start, size)
         self.changed.clear()
 
+    def append(self, size: int) -> int:
+        self.end += size
+        return self.end - size
+
     def allocate(self, size: int) -> int:
         largest = self._largest
         if largest.get(1, 0) < size:
-            self.end += size
-            return self.end - size
+            return self.append(size)
         node = 1
         while node < _LEAVES:
             node *= 2

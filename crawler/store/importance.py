@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 
 
 def importance(store: Store, page: Page) -> float:
-    return page.history + page.cash / UNIT
+    return (page.history + page.cash / UNIT) * store.totals.importance_scale
 
 
 def importances(store: Store, block: "NDArray[Any]") -> "NDArray[Any]":
     """`importance` for a block of `RecordFile.scan`."""
-    values: NDArray[Any] = block["history"] + block["cash"] / UNIT
+    values: NDArray[Any] = (block["history"] + block["cash"] / UNIT) * store.totals.importance_scale
     return values
 
 

@@ -44,8 +44,8 @@ class PageStore:
         checksum = crc32(packed, crc32(_PREFIX.pack(0, size, dictionary)[4:], key))
         return _PREFIX.pack(checksum, size, dictionary) + packed
 
-    def write_packed(self, record: bytes) -> int:
-        offset = self.space.allocate(len(record))
+    def write_packed(self, record: bytes, at_end: bool = False) -> int:
+        offset = self.space.append(len(record)) if at_end else self.space.allocate(len(record))
         write_at(self._descriptor, record, offset)
         self._unsynced = True
         return offset

@@ -16,6 +16,7 @@ _CHECKSUM = struct.Struct("<I")
 
 # One page's starting cash. Cash is an integer so that none is lost to rounding.
 UNIT = 1 << 24
+TICKS = 1 << 12  # of dividend, in a UNIT
 
 
 class State(IntEnum):

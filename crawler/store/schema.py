@@ -7,7 +7,7 @@ TABLES = {
     "urls": "(doc_id INTEGER PRIMARY KEY, site_id INTEGER, fingerprint INTEGER, path TEXT)",
     "links": "(doc_id INTEGER PRIMARY KEY, targets BLOB)",
     "dictionaries": "(id INTEGER PRIMARY KEY, data BLOB)",
-    "changes": "(doc_id INTEGER PRIMARY KEY, born REAL, at REAL)",
+    "changes": "(doc_id INTEGER PRIMARY KEY, born REAL, at REAL, touched REAL)",
     "roots": "(host TEXT, prefix TEXT, domain TEXT, PRIMARY KEY (host, prefix)) WITHOUT ROWID",
     "seed_addresses": "(address TEXT PRIMARY KEY) WITHOUT ROWID",
     "robots": "(site_id INTEGER PRIMARY KEY, body BLOB)",

@@ -18,7 +18,9 @@ class Totals:
     # The invariant of OPIC: minted == virtual + the cash of all pages.
     minted: int = 0
     virtual: int = 0
-    dividend: float = 0.0
+    dividend: int = 0  # ticks of the virtual page's cash promised to each visited page so far
+    importance_scale: float = 1.0
+    importance_level: float = 0.0
     counts: dict[str, int] = field(default_factory=dict)  # by "state" or "state:reason"
     dropped: dict[str, int] = field(default_factory=dict)  # links not even recorded, by limit
     switching: bool = False  # `compact` has committed its new files and is renaming them

@@ -1,0 +1,36 @@
+"""When each page appeared, and when it last changed or went."""
+
+import time
+from collections.abc import Iterator
+
+from crawler.store.catalog import Catalog
+from crawler.store.records import Page
+
+
+def born(catalog: Catalog, page: Page, now: float) -> None:
+    catalog.execute("REPLACE INTO changes VALUES (?1, ?2, ?2, ?2)", (page.id, now))
+
+
+def changed(catalog: Catalog, page: Page, now: float) -> None:
+    """Its content changed, or it lost its body."""
+    catalog.execute(
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET at = ?3, touched = ?3",
+        (page.id, page.first_visit, now),
+    )
+
+
+def touched(catalog: Catalog, page: Page) -> None:
+    """It says the same, but has become a duplicate or an original, which an index must hear of."""
+    catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
+
+
+def since(catalog: Catalog, moment: float, column: str = "at") -> Iterator[tuple[int, float]]:
+    """The doc ids whose `at`, or whose `touched`, is that moment or later, each with the time."""
+    return (row for row in catalog.walk("changes", column) if row[1] >= moment)
+
+
+def kind_since(catalog: Catalog, page: Page, moment: float) -> str:
+    if not page.body_at:
+        return "gone"
+    born_at = catalog.value("SELECT born FROM changes WHERE doc_id = ?", (page.id,))
+    return "new" if born_at >= moment else "changed"

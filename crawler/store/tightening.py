@@ -1,0 +1,47 @@
+"""Closing the holes in the tail of the page store, in place."""
+
+import numpy as np
+
+from crawler.errors import StoreDamagedError
+from crawler.store.contents import body_key
+from crawler.store.store import Store
+
+_LOOSE = 1.2  # first fit settles below this in a large store; a small one swings further
+_HOLES_LEFT = 0.08
+_LONGEST_TAIL = 256 << 20
+
+
+def tighten(store: Store) -> None:
+    """Copy the tail's records past the end, so that its holes join, and then back. Each half is a commit."""
+    store.commit()
+    space = store.content_file.space
+    live, start, passed = space.end - space.free_bytes, 0, 0
+    if space.end <= _LOOSE * live:
+        return
+    for start in sorted(space.holes):
+        passed += space.holes[start]
+        if passed > _HOLES_LEFT * live:
+            break
+    if space.end - start <= _LONGEST_TAIL:
+        for at_end in (True, False):
+            _move(store, start, at_end)
+            store.commit()
+
+
+def _move(store: Store, start: int, at_end: bool) -> None:
+    file, moved = store.content_file, dict[int, int]()
+
+    def move(offset: int, key: int) -> int:
+        if offset >= start and offset not in moved:
+            try:
+                moved[offset] = file.write_packed(file.read_packed(offset, key), at_end)
+            except StoreDamagedError:
+                return offset
+            file.free(offset, key)
+        return moved.get(offset, offset)
+
+    for first, block in store.pages.scan():
+        for index in np.flatnonzero(np.maximum(block["body_at"], block["headers_at"]) >= start).tolist():
+            page = store.pages[first + index]
+            page.body_at, page.headers_at = move(page.body_at, body_key(page)), move(page.headers_at, page.id)
+            store.pages.dirty.add(page)
