@@ -38,6 +38,6 @@ class Templates:
 
     def _keys(self, batch: Batch) -> NDArray[Any]:
         sources, ends, targets = batch
-        sites = np.repeat(self._site_of[sources], np.diff(ends.astype(np.int64), prepend=0))
+        sites = np.repeat(self._site_of[sources], np.diff(ends, prepend=0).astype(np.int64))
         keys: NDArray[Any] = sites.astype(np.uint64) << 32 | targets
         return keys

@@ -25,6 +25,7 @@ class Fetch:
     latency: float = 0.0
     seconds: float = 0.0
     memory: int = 0
+    rendered: bool = False
 
 
 def fetch_of(request: Request) -> Fetch | None:

@@ -28,7 +28,7 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
         fetch.head = b"HTTP/1.1 %d \r\n%s\r\n" % (status, response.headers.to_string())
     if status in (200, 201, 202, 203):
         outcome = _outcome(fetch, Result.FETCHED, "")
-        outcome.body = response.body
+        outcome.body, outcome.rendered = response.body, fetch.rendered
         outcome.media_type = _label(media_type(header_text(response, b"Content-Type"), response.body))
     elif status == 304 and fetch.lease.validators:
         outcome = _outcome(fetch, Result.UNCHANGED, "")

@@ -35,6 +35,8 @@ ARGUMENTS: dict[str, Parser] = {
     "order": ordering.order,
     "topic": ordering.topic,
     "sweep": values.text,
+    "analyse": values.switch,
+    "render": values.choice("never", "auto", "always"),
     "mode": values.choice("discover", "refresh", "continuous"),
 }
 
@@ -79,6 +81,7 @@ class Options:
     seeds: str = ""
     sweep: str = ""
     mode: str = "discover"
+    analyse: bool = False
     max_pages: int | None = None
     rules: dict[str, Any] = field(default_factory=dict)  # those given; the store remembers the others
 

@@ -162,6 +162,7 @@ class Session:
         self.frontier = EmbeddedFrontier(store, self.config, time.time)
         self.keeper = Keeper(store, lambda: self.wake())
         self.seeding.resume(catalog)
+        catalog.set("user_agent", self.settings["USER_AGENT"])
         catalog.set("agent", self.config.politeness.agent)
         addresses = catalog.execute("SELECT address FROM seed_addresses")
         self.network.guard.seed_addresses.update(address for (address,) in addresses)
