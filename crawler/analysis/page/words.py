@@ -1,0 +1,145 @@
+"""A text's language, keywords and summary."""
+
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+
+from crawler.analysis.page.stopwords import STOPWORDS
+
+MAX_KEYWORDS = 10
+MAX_SUMMARY = 400  # characters
+_SAMPLE = 20_000  # characters that keywords and the summary are drawn from
+
+_HAN = re.compile("[\u3400-\u9fff]+")
+_KANA = re.compile("[\u3041-\u30fa]")
+# A run of Han, of katakana, or of other letters with their combining marks.
+_LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
+_WORD = re.compile(
+    rf"[\u3400-\u9fff]+|[\u30a1-\u30fa\u30fc]+|{_LETTER}+(?:[_'’\u0900-\u0963\u0981-\u0dff]+{_LETTER}*)*"
+)
+_URL = re.compile(r"https?://\S+")
+_SENTENCE_END = re.compile(r"[。！？।]+[”’」』）]*|[.!?]+[\"”’)]*(?=\s+[^a-z\s]|$)")
+_ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|St|Prof|Sen|Rep|Gov|Gen|No|Fig|Jr|Inc|vs|e\.g|i\.e)\.$")
+_DIALECTS = {"wuu": "zh", "yue": "zh", "arz": "ar", "ary": "ar"}
+
+
+def language(text: str, declared: str = "") -> str | None:
+    """Judged from the text, since templates often declare the wrong language; short texts trust the page."""
+    step = max(400, len(text) // 3)
+    sample = " ".join(text[start : start + 400] for start in range(0, len(text), step))
+    han, kana = sum(map(len, _HAN.findall(sample))), len(_KANA.findall(sample))
+    letters = sum(map(str.isalpha, sample))
+    # A Han character says as much as several letters, and technical Chinese is full of English.
+    if (han + kana) * 6 > letters and not re.search("[\uac00-\ud7a3]{2}", sample):
+        return "ja" if kana * 10 > han else "zh"
+    code = re.split("[-_]", declared.strip().lower())[0]
+    fallback = code if re.fullmatch("[a-z]{2}", code) else None
+    if letters < (100 if fallback else 20):
+        return fallback
+    import py3langid
+
+    found: str = py3langid.classify(sample)[0]
+    found = _DIALECTS.get(found, found)
+    return found if len(found) == 2 else fallback
+
+
+def sentences(paragraph: str) -> list[str]:
+    """The whole sentences: what follows the last stop is left out."""
+    found, start = [], 0
+    for end in _SENTENCE_END.finditer(paragraph):
+        if not _ABBREVIATION.search(paragraph, max(0, end.end() - 8), end.end()):
+            found.append(paragraph[start : end.end()].strip())
+            start = end.end()
+    return found
+
+
+def digest(title: str, paragraphs: Iterable[str], code: str | None) -> tuple[list[str], str]:
+    """The keywords, best first, and the summary."""
+    text = _URL.sub(" ", "\n".join(prose := _first(paragraphs)))
+    counts = Counter(_words(text, code))
+    in_title = set(_words(title, code))
+    weights = {
+        word: (1 + math.log(count)) * _rarity(word, code) * (1.5 if word in in_title else 1)
+        for word, count in counts.items()
+    }
+    keywords = sorted(weights, key=lambda word: -weights[word])[:MAX_KEYWORDS]
+    return keywords, _summary(prose, {word: weights[word] for word in keywords}, code)
+
+
+def _first(paragraphs: Iterable[str]) -> list[str]:
+    taken, room = [], _SAMPLE
+    for paragraph in paragraphs:
+        taken.append(paragraph[:room])
+        room -= len(paragraph)
+        if room <= 0:
+            break
+    return taken
+
+
+def _summary(prose: list[str], weights: dict[str, float], code: str | None) -> str:
+    """Early sentences that hold the most keywords, in their own order."""
+    dense = code in ("zh", "ja")
+    shortest, room = (10, MAX_SUMMARY // 2) if dense else (30, MAX_SUMMARY)
+    found = dict.fromkeys(
+        s for paragraph in prose for s in sentences(paragraph) if shortest <= len(s) <= room
+    )
+    candidates = list(found)[:40]
+    if not candidates:
+        start = " ".join(" ".join(prose).split())
+        return start if len(start) <= room else start[: room - 1].rsplit(" ", 1)[0] + "…"
+
+    def worth(place: int) -> float:
+        held = dict.fromkeys(_words(candidates[place], code))
+        return (1 + sum(weights.get(word, 0) for word in held)) / math.sqrt(place + 2)
+
+    chosen: list[int] = []
+    for place in sorted(range(len(candidates)), key=worth, reverse=True)[:6]:
+        if len(chosen) < 3 and len(candidates[place]) <= room:
+            chosen.append(place)
+            room -= len(candidates[place]) + 1
+    return ("" if dense else " ").join(candidates[place] for place in sorted(chosen))
+
+
+def _words(text: str, code: str | None) -> list[str]:
+    found: list[str] = []
+    for word in _WORD.findall(text.lower().replace("’", "'")):
+        if word[0] < "\u3040" or word[0] > "\u9fff":
+            word = word.removesuffix("'s")
+            if len(word) > (1 if word[0] > "\u9fff" else 2) and not word[0].isdigit() and "'" not in word:
+                found.append(word)
+        else:
+            found.extend(part for part in (_chinese()[0](word) if code == "zh" else [word]) if len(part) > 1)
+    stop = _stopwords(code)
+    return [word for word in found if word not in stop and len(word) <= 40]
+
+
+@cache
+def _stopwords(code: str | None) -> frozenset[str]:
+    return frozenset(f"{STOPWORDS['en']} {STOPWORDS.get(code or '', '')}".split())
+
+
+def _rarity(word: str, code: str | None) -> float:
+    if code == "zh" and _HAN.match(word):
+        # A word that the dictionary lacks is only the segmenter's guess.
+        return min(_chinese()[1].get(word, 4), 9) / 6
+    # With no corpus to count in, length stands in for rarity.
+    return (0.7 if code == "zh" else 1) * math.sqrt(min(len(word), 7) / 7)
+
+
+@cache
+def _chinese() -> tuple[Callable[[str], list[str]], dict[str, float]]:
+    """jieba's segmenter and its inverse document frequencies."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import jieba
+
+    # Left to itself, jieba logs to stderr and unmarshals a cache that any user can plant in /tmp.
+    tokenizer = jieba.Tokenizer()
+    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    with (Path(jieba.__file__).parent / "analyse" / "idf.txt").open(encoding="utf-8") as lines:
+        return tokenizer.lcut, {word: float(value) for word, value in map(str.split, lines)}
