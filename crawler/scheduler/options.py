@@ -44,6 +44,7 @@ ARGUMENTS: dict[str, Parser] = {
 SETTINGS: dict[str, tuple[Any, Parser]] = {
     "OPIC_ADDRESS_DELAY": (None, values.number()),
     "OPIC_ALLOW_NETWORKS": ([], values.text),
+    "OPIC_CHROMIUM": ("", values.text),
     "OPIC_CONTACT": ("", values.text),
     "OPIC_DAMPING": (FrontierConfig.damping, values.number(0, 1)),
     "OPIC_DIRECTORY_WEIGHT": (FrontierConfig.directory_weight, values.number(0, 1)),
@@ -53,9 +54,11 @@ SETTINGS: dict[str, tuple[Any, Parser]] = {
     "OPIC_MAX_COMBINATIONS": (FrontierConfig.max_combinations, values.whole(0)),
     "OPIC_MAX_LINKS": (10_000, values.whole(1)),
     "OPIC_MAX_WAIT": (600, values.number()),
+    "OPIC_RENDER_WAIT": (10, values.number()),
     "OPIC_RETRY_DELAY": (Politeness.retry_delay, values.number()),
     "OPIC_REVISIT_SHARE": (FrontierConfig.revisit_share, values.number(0, 1)),
     "OPIC_SHORTEST_INTERVAL": (Intervals.shortest, values.duration),
+    "OPIC_STORE_ROOT": ("", values.text),
     "OPIC_SUFFIX_WEIGHTS": (None, ordering.suffix_weights),
     "OPIC_SWEEP_RATE": (20, values.number(0.01)),
 }
@@ -87,7 +90,12 @@ class Options:
 
 
 def read_options(
-    settings: BaseSettings, given: Mapping[str, object], declared: Mapping[str, object]
+    settings: BaseSettings,
+    given: Mapping[str, object],
+    declared: Mapping[str, object],
+    default_store: str = DEFAULT_STORE,
+    *,
+    spider_name: str = "opic",
 ) -> Options:
     """In order of precedence: `given` with -a, settings given with -s, `declared` by the spider, settings."""
     _check_settings(settings)
@@ -106,7 +114,7 @@ def read_options(
             found[name] = _parse(setting, settings[setting], parser)
     if settings.getint("DEPTH_LIMIT"):
         found.setdefault("max_depth", settings.getint("DEPTH_LIMIT"))
-    store = Path(found.pop("store", "") or settings["JOBDIR"] or DEFAULT_STORE).expanduser()
+    store = Path(found.pop("store", "") or settings["JOBDIR"] or default_store).expanduser()
     rules = {name: found.pop(name) for name in _RULES & set(found)}
     return Options(store, rules=rules, **found)
 
