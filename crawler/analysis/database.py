@@ -1,0 +1,207 @@
+"""The file `analysis.db`: any number of readers and writers, none of which needs the crawl's lock."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from crawler.errors import StoreDamagedError, StoreError, StoreLockedError
+from crawler.store.files import replace_file
+from crawler.store.store import storage_errors
+
+NAME = "analysis.db"
+SEAL = "analysis.seal"
+LOCK = "analysis.lock"
+FILES = (NAME, f"{NAME}-wal", f"{NAME}-shm", SEAL, LOCK)
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"OPIA", "big")
+SCHEMA = (
+    "CREATE TABLE results (doc_id INTEGER PRIMARY KEY, digest BLOB, version TEXT, kind TEXT, language TEXT,"
+    " error TEXT, simhash TEXT, title TEXT, data BLOB, checksum INTEGER)",
+    "CREATE INDEX results_by_kind ON results (version, error, kind, language)",
+    "CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest BLOB, first INTEGER, checksum INTEGER)",
+)
+_WAIT_SECONDS = 60
+
+Row = tuple[Any, ...]
+
+
+def checksum(values: Sequence[object]) -> int:
+    total = 0
+    for value in values:
+        data = value if isinstance(value, bytes) else ascii(value).encode()
+        total = crc32(data, crc32(len(data).to_bytes(4, "little"), total))
+    return total
+
+
+def is_whole(row: Row) -> bool:
+    return bool(checksum(row[:-1]) == row[-1])
+
+
+@contextmanager
+def analysis_errors(directory: Path) -> Iterator[None]:
+    with storage_errors(directory):
+        try:
+            yield
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise _read_only(directory) from error
+            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_PROTOCOL")):
+                raise
+            raise StoreDamagedError(f"{NAME}: {error}") from error
+
+
+def _read_only(directory: Path) -> StoreError:
+    return StoreError(f"cannot save the analysis: {directory} is read-only; work on a writable copy")
+
+
+@contextmanager
+def locked(directory: Path, *, alone: bool = False) -> Iterator[int]:
+    """Writers share the lock. Whoever holds it alone knows that the file will not change."""
+    if not os.access(directory, os.W_OK):
+        raise _read_only(directory)
+    descriptor = os.open(directory / LOCK, os.O_RDONLY | os.O_CREAT, 0o666)
+    try:
+        if not alone:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        elif not _take_alone(descriptor):
+            raise StoreLockedError(f"{directory / NAME} is in use: pages are being analysed")
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _take_alone(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _file_checksum(directory: Path) -> bytes:
+    total = 0
+    with (directory / NAME).open("rb") as file:
+        while block := file.read(1 << 20):
+            total = crc32(block, total)
+    return b"%08x\n" % total
+
+
+def seal_is_broken(directory: Path) -> bool:
+    """The last writer to leave seals the whole file, and the next one removes the seal first."""
+    try:
+        before = (directory / SEAL).stat().st_mtime_ns, (directory / SEAL).read_bytes()
+        differs = before[1] != _file_checksum(directory)
+        return differs and before[0] == (directory / SEAL).stat().st_mtime_ns
+    except FileNotFoundError:
+        return False
+
+
+def connect(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
+    uri = f"{path.resolve().as_uri()}?{options}"
+    db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=_WAIT_SECONDS)
+    db.text_factory = lambda data: data.decode(errors="replace")  # damage is for the checksum to find
+    return db
+
+
+def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
+    version, owner, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if (version or tables) and (owner != APPLICATION_ID or version < 1):
+        raise StoreDamagedError(f"{NAME} is another program's database")
+    if version > FORMAT:
+        if seal_is_broken(path.parent):
+            raise StoreDamagedError(f"{NAME} has changed since it was closed")
+        raise StoreError(f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic")
+    return bool(version)
+
+
+def open_reader(directory: Path) -> sqlite3.Connection | None:
+    """None if nothing has been analysed."""
+    path = directory / NAME
+    if not path.exists():
+        return None
+    # Only a connection that could write removes SQLite's log files when it closes.
+    frozen = not os.access(directory, os.W_OK) and not (directory / f"{NAME}-wal").exists()
+    db = connect(path, "immutable=1" if frozen else "mode=rw")
+    with ExitStack() as unless_usable:
+        unless_usable.callback(db.close)
+        db.execute("PRAGMA query_only = ON")
+        if not _has_tables(db, path):
+            return None
+        unless_usable.pop_all()
+    return db
+
+
+@contextmanager
+def writer(directory: Path) -> Iterator[sqlite3.Connection]:
+    path = directory / NAME
+    with locked(directory) as lock:
+        db = connect(path, "mode=rwc")
+        try:
+            _has_tables(db, path)
+            if seal_is_broken(directory):  # sealing it again would hide the damage
+                raise StoreDamagedError(f"{NAME} has changed since it was closed")
+            (directory / SEAL).unlink(missing_ok=True)
+            _prepare(db, path)
+            try:
+                yield db
+            finally:
+                with suppress(OSError, sqlite3.DatabaseError):  # a file without a seal is whole
+                    _seal(db, directory, lock)
+        finally:
+            db.close()
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    for tries_left in reversed(range(100)):
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # SQLite does not wait when two create the file at once
+            if not tries_left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            time.sleep(0.05)
+    db.execute("PRAGMA synchronous = NORMAL")  # what a power cut loses is worked out again
+    db.execute("PRAGMA secure_delete = ON")
+    with transaction(db):
+        if not _has_tables(db, path):
+            create_tables(db)
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    for statement in SCHEMA:
+        db.execute(statement)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _seal(db: sqlite3.Connection, directory: Path, lock: int) -> None:
+    db.execute("PRAGMA busy_timeout = 1000")
+    if _take_alone(lock) and not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        db.close()
+        replace_file(directory / SEAL, _file_checksum(directory))
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def walk(db: sqlite3.Connection, table: str, columns: str = "*") -> Iterator[Row]:
+    """A whole table in short reads, which never hold up a writer. The first column must be `doc_id`."""
+    query, after = f"SELECT {columns} FROM {table} WHERE doc_id > ? ORDER BY doc_id LIMIT 200", -(1 << 63)
+    while rows := db.execute(query, (after,)).fetchall():
+        if not isinstance(rows[-1][0], int) or rows[-1][0] <= after:
+            raise StoreDamagedError(f"the rows of {NAME} are out of order")
+        yield from rows
+        after = rows[-1][0]

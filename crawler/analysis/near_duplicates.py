@@ -1,0 +1,84 @@
+"""Finding pages whose main text is nearly the same, by simhash."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, Self
+
+import mmh3
+
+BITS = 512
+# The share of bits that differ is the angle between two pages' sets of word pairs, over pi. Reference
+# pages can differ in little but the name that they describe, so another title calls for a closer match.
+_DISTANCE = 88
+_DISTANCE_RETITLED = 40
+_BANDS, _BAND_BITS = 25, 20
+_PER_BAND = 64  # bounds the work for a page, however many others share a band with it
+_FEWEST_PAIRS = 30
+_AT_ONCE = 8192
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+")
+_CANDIDATES = "SELECT * FROM pages WHERE place IN ({}) ORDER BY place".format(
+    " UNION ALL ".join(
+        [f"SELECT * FROM (SELECT place FROM bands WHERE band = ? ORDER BY place LIMIT {_PER_BAND})"] * _BANDS
+    )
+)
+
+
+def _words(text: str) -> list[str]:
+    """In a script without spaces, each character is a word."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def simhash(text: str) -> str | None:
+    """In hexadecimal; None if the text is too short to tell pages apart."""
+    import numpy as np
+
+    pairs = list({f"{first} {second}".encode() for first, second in pairwise(_words(text))})
+    if len(pairs) < _FEWEST_PAIRS:
+        return None
+    ones, seeds, digest = np.zeros(BITS, np.int64), range(BITS // 128), mmh3.mmh3_x64_128_digest
+    for at in range(0, len(pairs), _AT_ONCE):
+        hashes = b"".join([digest(pair, seed) for pair in pairs[at : at + _AT_ONCE] for seed in seeds])
+        ones += np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(-1, BITS).sum(0, np.uint16)
+    return np.packbits(2 * ones > len(pairs)).tobytes().hex()
+
+
+class NearDuplicates:
+    """An index in a temporary file. Only pages that agree in a whole band of bits are compared."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
+            "CREATE TABLE pages (place INTEGER PRIMARY KEY, doc_id INTEGER, simhash BLOB, title INTEGER);"
+            "CREATE TABLE bands (band INTEGER, place INTEGER, PRIMARY KEY (band, place)) WITHOUT ROWID;"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def first_like(self, doc_id: int, result: Mapping[str, Any] | None) -> int | None:
+        """The first page given that this one nearly duplicates. If there is none, it is remembered."""
+        if not result or not result.get("simhash"):
+            return None
+        bits, mask = int(result["simhash"], 16), (1 << _BAND_BITS) - 1
+        title = mmh3.hash(" ".join(_words(result.get("title") or "")))
+        bands = [band << _BAND_BITS | (bits >> band * _BAND_BITS) & mask for band in range(_BANDS)]
+        for _, other, its_bits, its_title in self._db.execute(_CANDIDATES, bands).fetchall():
+            distance = (bits ^ int.from_bytes(its_bits)).bit_count()
+            if distance <= (_DISTANCE if title == its_title else _DISTANCE_RETITLED):
+                return int(other)
+        values = (doc_id, bits.to_bytes(BITS // 8), title)
+        place = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", values).lastrowid
+        self._db.executemany("INSERT INTO bands VALUES (?, ?)", [(band, place) for band in bands])
+        return None

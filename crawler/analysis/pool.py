@@ -1,0 +1,100 @@
+"""Worker processes, each started when it is first needed and served by a thread of its own."""
+
+import os
+import signal
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from subprocess import Popen
+from typing import Any
+
+from crawler.analysis.processes import launch, receive, send
+from crawler.analysis.results import Result, failure
+from crawler.analysis.worker import TIMEOUTS
+from crawler.errors import OpicError, UsageError
+
+ANALYSER = "crawler.analysis.page:analyse_page"
+SECONDS = 30.0
+MEMORY = 2 << 30
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pool:
+    def __init__(self, workers: int | None = None) -> None:
+        self.size = cores() if workers is None else workers
+        if self.size < 1:
+            raise UsageError("analysis needs at least one worker")
+        self._threads = ThreadPoolExecutor(self.size, "analysis")
+        self._processes: dict[int, Popen[bytes]] = {}
+        self._starting = threading.Lock()
+        self._closed = False
+
+    def submit(self, body: bytes, content_type: str, url: str) -> Future[Result]:
+        return self._threads.submit(self._analyse, {"content_type": content_type, "url": url}, body)
+
+    def close(self) -> None:
+        """Pages under way are given up, not marked."""
+        with self._starting:
+            self._closed = True
+            for process in list(self._processes.values()):
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        while self._processes:
+            _end(self._processes.popitem()[1])
+
+    def _analyse(self, job: dict[str, str], body: bytes, again: bool = False) -> Result:
+        process = self._processes.get(threading.get_ident()) or self._start()
+        assert process.stdin
+        with suppress(BrokenPipeError):
+            send(process.stdin, job, body)
+        answer = _answer(process) or {}
+        if "result" in answer:
+            return dict(answer["result"])
+        status = _end(self._processes.pop(threading.get_ident()))
+        if answer:
+            return failure(answer["failed"])
+        if -status in (signal.SIGKILL, signal.SIGTERM) and not again:  # from outside: the page may be sound
+            return self._analyse(job, body, again=True)
+        if self._closed:
+            raise OpicError("the analysis was stopped")
+        return failure("timeout" if -status in TIMEOUTS else "crash")
+
+    def _start(self) -> "Popen[bytes]":
+        with self._starting:
+            if self._closed:
+                raise OpicError("the analysis was stopped")
+            try:
+                process = launch("crawler.analysis.worker", ANALYSER, SECONDS, MEMORY)
+            except OSError as error:
+                raise OpicError(f"cannot start an analysis worker: {error}") from error
+            self._processes[threading.get_ident()] = process
+        try:
+            if _answer(process) is None:
+                raise OpicError(f"an analysis worker ended as it started, with status {process.wait()}")
+        except OpicError:
+            _end(self._processes.pop(threading.get_ident()))
+            raise
+        return process
+
+
+def _answer(process: "Popen[bytes]") -> dict[str, Any] | None:
+    assert process.stdout
+    try:
+        answer, _ = receive(process.stdout)
+    except EOFError:
+        process.wait()
+        return None
+    if "broken" in answer:
+        raise OpicError(f"the analyser cannot be loaded: {answer['broken']}")
+    return answer
+
+
+def _end(process: "Popen[bytes]") -> int:
+    process.kill()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(BrokenPipeError):
+            pipe.close()
+    return process.wait()

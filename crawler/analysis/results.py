@@ -1,0 +1,212 @@
+"""Stored analyses. Each belongs to a doc id, a body's digest and the analyser's version."""
+
+import json
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any, Self
+
+import zstandard
+
+from crawler.analysis import database
+from crawler.analysis.database import Row, analysis_errors, checksum, is_whole, transaction
+from crawler.analysis.near_duplicates import NearDuplicates
+from crawler.errors import StoreDamagedError
+from crawler.store.importance import importance
+from crawler.store.problems import Progress
+from crawler.store.records import Page, PageFlag
+from crawler.store.store import Store
+
+Result = dict[str, Any]
+
+MEDIA_TYPES = ("text/html", "application/xhtml+xml", "text/plain")
+_SAVE_SECONDS = 0.5
+_SAVE_ROWS = 200
+
+
+def failure(cause: str) -> Result:
+    texts = dict.fromkeys(("title", "description", "text", "markdown", "summary"), "")
+    unknown = dict.fromkeys(("language", "kind", "simhash"))
+    return {**texts, **unknown, "keywords": [], "images": [], "links": [], "analysis_error": cause}
+
+
+def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
+    """The doc ids of the pages that own a body."""
+    for first, block in store.pages.scan():
+        wanted = (block["body_at"] != 0) & (block["points_to"] == 0) & (block["last_visit"] >= visited_since)
+        yield from (wanted.nonzero()[0] + first).tolist()
+
+
+class Results:
+    """The file is created by the first `put`, never by reading."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._directory = store.directory
+        self._db: sqlite3.Connection | None = None
+        self._writing = False
+        self._open = ExitStack()
+        self._unsaved: dict[int, Row] = {}
+        self._saved_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            with analysis_errors(self._directory), self._open:
+                self.save()
+        finally:
+            self._db, self._writing = None, False
+
+    def analysable(self, page: Page) -> bool:
+        return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES
+
+    def has(self, page: Page) -> bool:
+        """Much cheaper than `get`, as the result is neither read nor checked."""
+        doc_id = page.points_to or page.id
+        row = self._unsaved.get(doc_id) or self._row("SELECT doc_id, digest, version FROM results", doc_id)
+        return row is not None and row[1:3] == (page.digest, _version())
+
+    def get(self, page: Page) -> Result | None:
+        """None if the page's present body has not been analysed. A duplicate gets its original's result."""
+        if not self.analysable(page):
+            return None
+        doc_id = page.points_to or page.id
+        row = self._unsaved.get(doc_id) or self._checked("results", doc_id)
+        if row is None or row[1:3] != (page.digest, _version()):
+            return None
+        near = self._checked("near", doc_id)
+        result: Result = json.loads(zstandard.decompress(row[-2]))
+        return result | {"near_duplicate_of": near[2] if near and near[1] == page.digest else None}
+
+    def put(self, page: Page, result: Result) -> None:
+        data = zstandard.compress(json.dumps(result, ensure_ascii=False).encode(errors="replace"))
+        doc_id = page.points_to or page.id
+        columns = (
+            result[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
+        )
+        values = (doc_id, page.digest, _version(), *columns, data)
+        self._unsaved[doc_id] = (*values, checksum(values))
+        if len(self._unsaved) >= _SAVE_ROWS or time.monotonic() - self._saved_at > _SAVE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        rows, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
+        if rows:
+            with analysis_errors(self._directory), transaction(db := self.writer()):
+                db.executemany("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows.values())
+
+    def writer(self) -> sqlite3.Connection:
+        if not self._writing or self._db is None:
+            self._open.close()
+            self._db = None
+            with analysis_errors(self._directory):
+                self._db = self._open.enter_context(database.writer(self._directory))
+            self._writing = True
+        return self._db
+
+    def group(self, progress: Progress = lambda *_: None) -> None:
+        """Mark each near-duplicate with the most important page that it resembles."""
+        self.save()
+        if self._reader() is None:
+            return
+        with (
+            analysis_errors(self._directory),
+            closing(sqlite3.connect("")) as work,
+            NearDuplicates() as index,
+        ):
+            work.execute("CREATE TABLE pages (noindex, importance, doc_id, digest, simhash, title)")
+            work.execute("CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest, first, checksum)")
+            total = work.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._hashed()).rowcount
+            # A noindex page is not exported, so it must not stand for one that is.
+            ranked = work.execute("SELECT * FROM pages ORDER BY noindex, importance DESC, doc_id")
+            for done, (_, _, doc_id, digest, simhash, title) in enumerate(ranked, 1):
+                if first := index.first_like(doc_id, {"simhash": simhash, "title": title}):
+                    values = (doc_id, digest, first)
+                    work.execute("INSERT INTO near VALUES (?, ?, ?, ?)", (*values, checksum(values)))
+                if done % 64 == 0:
+                    progress("near-duplicates", done, total)
+            with transaction(db := self.writer()):
+                db.execute("DELETE FROM near")
+                db.executemany("INSERT INTO near VALUES (?, ?, ?, ?)", work.execute("SELECT * FROM near"))
+
+    def summary(self) -> dict[str, Any] | None:
+        """Counts of the results that this version of the analyser has saved, or None if there are none."""
+        if (db := self._reader()) is None:
+            return None
+        query = "SELECT error, kind, language, count(*) FROM results WHERE version = ? GROUP BY 1, 2, 3"
+        with analysis_errors(self._directory):
+            rows = db.execute(query, (_version(),)).fetchall()
+            (near,) = db.execute("SELECT count(*) FROM near").fetchone()
+        counts: dict[str, Counter[str]] = {"kinds": Counter(), "languages": Counter(), "skipped": Counter()}
+        for error, kind, language, count in rows:
+            for name, value in [("skipped", error)] if error else [("kinds", kind), ("languages", language)]:
+                counts[name][str(value or "unknown")] += count
+        totals = {"pages": counts["kinds"].total(), "near_duplicates": near}
+        return totals | {name: dict(found.most_common()) for name, found in counts.items()} if rows else None
+
+    def forget(self, doc_ids: Iterable[int] | None = None) -> None:
+        """Remove these pages' results, or all."""
+        if self._reader() is None:
+            return
+        with analysis_errors(self._directory), transaction(db := self.writer()):
+            if doc_ids is None:
+                db.execute("DELETE FROM results")
+            else:
+                db.executemany("DELETE FROM results WHERE doc_id = ?", ((doc_id,) for doc_id in doc_ids))
+            db.execute(
+                "DELETE FROM near WHERE doc_id NOT IN (SELECT doc_id FROM results)"
+                " OR first NOT IN (SELECT doc_id FROM results)"
+            )
+
+    def drop_stale(self) -> None:
+        """No crawl may be running: its newer pages would look stale."""
+        if self._reader() is not None:
+            rows = database.walk(self.writer(), "results", "doc_id, digest, version")
+            self.forget(row[0] for row in rows if self._owner(row) is None)
+
+    def _hashed(self) -> Iterator[Row]:
+        for row in database.walk(self.writer(), "results", "doc_id, digest, version, simhash, title"):
+            if row[3] and (page := self._owner(row)):
+                yield page.flags & PageFlag.NOINDEX, importance(self._store, page), page.id, row[1], *row[3:]
+
+    def _owner(self, row: Row) -> Page | None:
+        """The page that a row still describes."""
+        if not 1 <= row[0] <= self._store.pages.count:
+            return None
+        page = self._store.pages[row[0]]
+        self._store.pages.trim_cache()
+        return page if not page.points_to and row[1:3] == (page.digest, _version()) else None
+
+    def _reader(self) -> sqlite3.Connection | None:
+        if self._db is None:
+            with analysis_errors(self._directory):
+                self._db = database.open_reader(self._directory)
+            if self._db:
+                self._open.callback(self._db.close)
+        return self._db
+
+    def _row(self, select: str, doc_id: int) -> Row | None:
+        if (db := self._reader()) is None:
+            return None
+        with analysis_errors(self._directory):
+            row: Row | None = db.execute(f"{select} WHERE doc_id = ?", (doc_id,)).fetchone()
+        return row
+
+    def _checked(self, table: str, doc_id: int) -> Row | None:
+        row = self._row(f"SELECT * FROM {table}", doc_id)
+        if row is not None and not is_whole(row):
+            raise StoreDamagedError(f"bad checksum in the analysis of page {doc_id}")
+        return row
+
+
+def _version() -> str:
+    from crawler.analysis.page import VERSION  # a store without analyses never loads the analyser
+
+    return str(VERSION)
