@@ -64,7 +64,7 @@ class Graph:
                 yield seeds
 
     def crawl(self, seeds: Sequence[int], order: str) -> list[int]:
-        """The first tenth of the pages, one at a time, with every setting but the depth limit at its default."""
+        """The first tenth of the pages, one at a time, without delays or a depth limit."""
         Oracle.pagerank = self.pagerank
         rules = Rules(order=f"{__name__}.Oracle" if order == "oracle" else order, max_depth=NO_DEPTH_LIMIT)
         fetched: list[int] = []
