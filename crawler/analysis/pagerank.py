@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from crawler.store.records import PageFlag
+from crawler.analysis.templates import Templates
+from crawler.store.records import PageFlag, State
 from crawler.store.store import Store
 
 Progress = Callable[[str, int, int], None]
@@ -40,12 +41,12 @@ class _Slice:
     matrix: Any
 
 
-def compute(store: Store, progress: Progress) -> Ranks:
+def compute(store: Store, progress: Progress, discount_templates: bool = False) -> Ranks:
     """The nodes are the pages that are not barred. Those without links share their rank among all."""
     is_node = np.zeros(store.pages.count + 1, bool)
     for first, block in store.pages.scan():
         is_node[first : first + len(block)] = block["flags"] & PageFlag.BARRED == 0
-    slices = list(_slices(store, is_node, progress))
+    slices = list(_slices(store, is_node, progress, discount_templates))
     links = sum(part.matrix.nnz for part in slices)
     ranks = _iterate(slices, is_node, progress)
     sites = np.zeros(store.sites.count + 1)
@@ -53,6 +54,16 @@ def compute(store: Store, progress: Progress) -> Ranks:
         # The scan checks no checksum, so a damaged site id is kept in range. Saving reports it.
         np.add.at(sites, np.minimum(block["site_id"], store.sites.count), ranks[first : first + len(block)])
     return Ranks(ranks.astype(np.float32), sites, int(is_node.sum()), links)
+
+
+def best_ids(store: Store, ranks: Ranks, number: int) -> list[int]:
+    """The fetched originals of highest rank."""
+    originals = np.zeros(len(ranks.pages), bool)
+    for first, block in store.pages.scan():
+        originals[first : first + len(block)] = (block["state"] == State.FETCHED) & (block["points_to"] == 0)
+    ids = np.flatnonzero(originals)
+    best: list[int] = ids[np.argsort(-ranks.pages[ids], kind="stable")[:number]].tolist()
+    return best
 
 
 def save(store: Store, ranks: Ranks, progress: Progress) -> None:
@@ -91,7 +102,7 @@ def _iterate(slices: list[_Slice], is_node: NDArray[Any], progress: Progress) ->
     return ranks
 
 
-def _slices(store: Store, is_node: NDArray[Any], progress: Progress) -> Iterator[_Slice]:
+def _slices(store: Store, is_node: NDArray[Any], progress: Progress, discount: bool) -> Iterator[_Slice]:
     """Slices share one array of ones as their values, so a link costs four bytes.
 
     Each slice costs a pass over all pages in every round, so it holds at least half as many links.
@@ -99,10 +110,13 @@ def _slices(store: Store, is_node: NDArray[Any], progress: Progress) -> Iterator
     count = len(is_node) - 1
     size = max(_SLICE_LINKS, count // 2)
     ones = np.ones(0)
+    templates = Templates(store, count, _read_links(store, is_node, size, progress)) if discount else None
     for sources, ends, targets in _read_links(store, is_node, size, progress):
         # A running crawl adds pages after the scan; links to them go to id 0, which is no node.
         targets[targets > count] = 0
         kept = is_node[targets]
+        if templates:
+            kept &= ~templates.among((sources, ends, targets))
         starts = np.concatenate([[0], np.cumsum(kept, dtype=np.int32)[ends - 1]]).astype(np.int32)
         if len(ones) < starts[-1]:
             ones = np.ones(len(targets) + len(targets) // 8)
