@@ -2,6 +2,7 @@
 
 import argparse
 
+from crawler.analysis import upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.terminal import progress_bar, say, size
@@ -16,4 +17,5 @@ def run(args: argparse.Namespace) -> None:
     with opened(args.store, write=True) as store, progress_bar() as progress:
         before = disk_bytes(args.store)
         compact(store, progress)
+        upkeep.compact(store)
     say([f"Compacted {args.store} from {size(before)} to {size(disk_bytes(args.store))}."])

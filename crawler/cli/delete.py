@@ -1,8 +1,10 @@
 """Remove pages or whole sites. Their URLs stay known as excluded, so that no link brings them back."""
 
 import argparse
+from array import array
 from itertools import chain
 
+from crawler.analysis.results import Results
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import known_page, opened, readings
 from crawler.cli.terminal import plural, say
@@ -29,7 +31,10 @@ def run(args: argparse.Namespace) -> None:
         site_ids = {site_id for text in args.site for site_id in _site_ids(store, text)}
     with opened(args.store, write=True) as store:
         of_sites = (at for site_id in site_ids for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
-        deleted = delete_pages(store, chain(sorted(doc_ids), of_sites))
+        chosen = array("I", chain(sorted(doc_ids), of_sites))
+        with Results(store) as results:  # first, as a result can be made again and a page cannot
+            results.forget(chosen)
+        deleted = delete_pages(store, chosen)
     say([f"Deleted {plural(deleted, 'page')}. `opic compact` gives the space back to the disk."])
 
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "export": "write the pages out, best first",
     "changes": "new, changed and gone pages",
     "rank": "compute PageRank and SiteRank",
+    "analyse": "work out each page's text, keywords and kind",
     "verify": "check every checksum and invariant",
     "delete": "remove pages or whole sites",
     "compact": "give unused space back to the disk",

@@ -5,6 +5,8 @@ import time
 from datetime import timedelta
 from typing import Any
 
+from crawler.analysis.results import Results
+from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.terminal import labelled, plural, say, say_json, size
@@ -31,6 +33,8 @@ def status(store: Store) -> dict[str, Any]:
     from crawler.frontier.survey import estimated_freshness
 
     totals = store.totals
+    with Results(store) as results:
+        analysis = results.summary()
     return {
         "store": str(store.directory.absolute()),
         "running": is_locked(store.directory),
@@ -47,6 +51,7 @@ def status(store: Store) -> dict[str, Any]:
         "body_bytes": totals.body_bytes,
         "content_bytes": totals.content_end,
         "disk_bytes": disk_bytes(store.directory),
+        "analysis": analysis,
         "run": _run_figures(latest) if (latest := store.catalog.get("run")) else None,
     }
 
@@ -82,6 +87,8 @@ def _text(found: dict[str, Any]) -> list[str]:
         pairs.append(
             ("Freshness", f"{found['freshness']:.0%} of the pages, by importance, are likely still current")
         )
+    if found["analysis"]:
+        pairs += [("", ""), *summary_text(found["analysis"])]
     return labelled(pairs)
 
 

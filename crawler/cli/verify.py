@@ -2,6 +2,7 @@
 
 import argparse
 
+from crawler.analysis import upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, plural, progress_bar, say
 from crawler.store.store import storage_errors
@@ -19,10 +20,10 @@ def run(args: argparse.Namespace) -> int:
         from crawler.frontier.repair import repair
 
         with storage_errors(args.store), progress_bar() as progress:
-            done = repair(args.store, progress)
+            done = repair(args.store, progress) + upkeep.repair(args.store, progress)
         say(done)
     with storage_errors(args.store), progress_bar() as progress:
-        problems = verify(args.store, progress)
+        problems = verify(args.store, progress) + upkeep.verify(args.store, progress)
     if not problems:
         say([f"The store {args.store} is sound."])
         return 0

@@ -1,0 +1,53 @@
+"""Work out the text, language, keywords and kind of new and changed pages, and mark near-duplicates."""
+
+import argparse
+from typing import Any
+
+from crawler.cli.arguments import Parser, count
+from crawler.cli.lookup import opened
+from crawler.cli.terminal import labelled, plural, progress_bar, say, say_json
+from crawler.errors import UsageError
+
+_MOST_WORKERS = 256
+_MOST_LISTED = 8
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("--workers", type=count, metavar="N", help="processes (default: one for each core)")
+    parser.add_argument("--again", action="store_true", help="discard every result first")
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> None:
+    from crawler.analysis.results import Results
+    from crawler.analysis.runner import analyse_store
+
+    if args.workers is not None and not 1 <= args.workers <= _MOST_WORKERS:
+        raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
+    with opened(args.store) as store:
+        if args.again:
+            with Results(store) as results:
+                results.forget()
+        with progress_bar() as progress:
+            done = analyse_store(store, progress, args.workers)
+        with Results(store) as results:
+            summary = results.summary()
+    if args.json:
+        say_json({"analysed": done, "analysis": summary})
+    elif summary is None:
+        say(["The store has no HTML or text pages to analyse."])
+    else:
+        first = f"Analysed {plural(done, 'page')}." if done else "No page is new or changed."
+        say([first, "", *labelled(summary_text(summary))])
+
+
+def summary_text(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    totals = f"{plural(summary['pages'], 'page')}, {plural(summary['near_duplicates'], 'near-duplicate')}"
+    pairs = [("Analysis", totals)]
+    for name in ("kinds", "languages", "skipped"):
+        counts = [f"{value} {number:,}" for value, number in summary[name].items()]
+        if rest := counts[_MOST_LISTED:]:
+            counts[_MOST_LISTED:] = [f"and {len(rest)} more"]
+        if counts:
+            pairs.append((f"  {name}", ", ".join(counts)))
+    return pairs
