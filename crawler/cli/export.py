@@ -1,64 +1,209 @@
-"""Write a row for each page, best first: fetched originals without noindex, unless --all is given."""
+"""Write the pages out, best first: fetched originals without noindex, unless --all is given."""
 
 import argparse
 import os
+import re
 import signal
 import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
-from crawler.cli.arguments import Parser, count, moment
-from crawler.cli.lookup import opened, since_when
+from crawler.analysis import database
+from crawler.cli.arguments import Parser, count, did_you_mean, moment
+from crawler.cli.lookup import opened, readings, since_when
 from crawler.cli.terminal import note, plural, progress_bar
 from crawler.errors import UsageError
 from crawler.export import formats
-from crawler.export.destination import STANDARD_OUTPUT, destination
-from crawler.export.rows import FIELDS, page_row
+from crawler.export.destination import STANDARD_OUTPUT, destination, is_stream
+from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELDS, edge_rows
 from crawler.store import seal
-from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED
+from crawler.store.records import STATE_NAMES, Page
+from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
+from crawler.web.urls import split
 
-_STORE_FILES = {*MAGICS, *SEALED, BLOOM, seal.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm"}
+if TYPE_CHECKING:
+    from crawler.export.query import Query
+
+_STORE_FILES = {
+    *MAGICS,
+    *SEALED,
+    *database.FILES,
+    BLOOM,
+    seal.NAME,
+    "lock",
+    f"{CATALOG}-wal",
+    f"{CATALOG}-shm",
+}
+_KINDS = ("content", "list", "login", "error")
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?))?b?")
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument(
-        "--format", type=str.lower, choices=formats.FORMATS, help="default: by the file's name, else jsonl"
+    def add_list(flag: str, read: Callable[[str], object], meaning: str) -> None:
+        def words(text: str) -> list[object]:
+            return [read(word.strip()) for word in text.split(",")]
+
+        parser.add_argument(flag, type=words, action="extend", default=[], metavar="A,B", help=meaning)
+
+    add = parser.add_argument
+    add("--format", type=str.lower, choices=formats.FORMATS, help="default: by the file's name, else jsonl")
+    add(
+        "-o", "--output", metavar="FILE", default="-", help="default: standard output; .gz or .zst compresses"
     )
-    parser.add_argument("-o", "--output", metavar="FILE", default="-", help="default: standard output")
-    parser.add_argument("--top", type=count, metavar="N", help="only the best N pages")
-    parser.add_argument("--all", action="store_true", help="every known URL, whatever its state")
-    parser.add_argument(
-        "--since", type=moment, metavar="TIME", help=f"only what changed since {moment.__doc__}"
+    add("--top", type=count, metavar="N", help="only the best N pages that pass the filters")
+    add("--all", action="store_true", help="every known URL, whatever its state")
+    add("--since", type=moment, metavar="TIME", help=f"only what changed since {moment.__doc__}")
+    add_list("--site", str, "only these sites")
+    add_list("--status", _status, "only these HTTP statuses or states")
+    add_list("--kind", lambda word: _one_of(word, _KINDS, "kind"), f"only these of {', '.join(_KINDS)}")
+    add_list("--language", _language, "only these languages, such as en or zh")
+    add("--distinct", action="store_true", help="only the most important of each group of near-duplicates")
+    add("--text", action="store_true", help="add the title, main text, summary, keywords and more")
+    add("--markdown", action="store_true", help="add the main text as Markdown")
+    add_list("--fields", _field, "only these fields, in this order")
+    add("--links", action="store_true", help="write the pages' links instead, as source and target")
+    add(
+        "--max-size", type=_size, metavar="SIZE", help="split a WARC into numbered files of this size, as 1GB"
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    from crawler.export.selection import Selection, best_first
-
-    name = args.format or formats.format_for(args.output)
-    target = Path(os.path.realpath(args.output))
-    if target.name in _STORE_FILES and (target.parent / CATALOG).exists():
-        raise UsageError(f"{args.output} is part of a store; choose another name")
-    if not args.output or target.is_dir():
-        raise UsageError(f"-o needs a file's name, and {args.output or '.'} is a directory")
+    form = formats.format_for(args.output, args.format)
+    _check(args, form)
     to_file = args.output not in STANDARD_OUTPUT
     # End as Ctrl-C does, which removes the unfinished file.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with (
-            opened(args.store) as store,
-            destination(args.output) as file,
-            progress_bar(to_file or Path("/dev/stdout").is_file()) as progress,
-        ):
-            since = None if args.since is None else since_when(store, args.since)
-            selection = Selection(every_url=args.all, top=args.top, since=since)
-            pages = best_first(store, selection, progress)
-            if since is None:
-                table = formats.Table(store, FIELDS, (page_row(store, page) for page in pages))
-            else:
-                rows = (page_row(store, page) | {"change": selection.change(store, page)} for page in pages)
-                table = formats.Table(store, (*FIELDS, "change"), rows)
-            written = formats.write(name, table, file)
+        with opened(args.store) as store, progress_bar(to_file or Path("/dev/stdout").is_file()) as progress:
+            written = _export(store, args, form, progress)
     finally:
         signal.signal(signal.SIGTERM, before)
     if to_file:
-        note(f"Wrote {plural(written, 'row')} to {args.output}")
+        note(f"Wrote {written}")
+
+
+def _export(
+    store: Store, args: argparse.Namespace, form: formats.Format, progress: Callable[[str, int, int], None]
+) -> str:
+    from crawler.export.query import matches, rows
+
+    fields = _fields(args)
+    query = _query(store, args, form, fields)
+    with closing(matches(store, query, progress)) as found:
+        pages = (match.page for match in found)
+        if form.name == "warc":
+            return _archive(store, args, form, pages)
+        if args.links:
+            table = formats.Table(EDGE_FIELDS, (edge for page in pages for edge in edge_rows(store, page)))
+        else:
+            table = formats.Table(fields, rows(store, query, found, fields))
+        with _output(args.output, form) as file:
+            return f"{plural(formats.write(form, table, file), 'row')} to {args.output}"
+
+
+def _archive(store: Store, args: argparse.Namespace, form: formats.Format, pages: Iterator[Page]) -> str:
+    from crawler.export import warc
+    from crawler.export.warc_records import Records
+
+    records, name = Records(store, bool(form.compression)), args.output
+    if not args.max_size:
+        with _output(name, form) as file:
+            written = warc.write(records, pages, file, "" if is_stream(name) else Path(name).name)
+        return f"{plural(written, 'page')} to {name}"
+    written, files = warc.write_series(records, pages, name, args.max_size)
+    if os.path.exists(stale := warc.numbered(name, files)):
+        note(f"{stale} and any after it are left from an earlier export")
+    return f"{plural(written, 'page')} to {plural(files, 'file')}, starting with {warc.numbered(name, 0)}"
+
+
+@contextmanager
+def _output(name: str, form: formats.Format) -> Iterator[BinaryIO]:
+    with destination(name) as file:
+        if form.is_binary and file.isatty():
+            raise UsageError(f"{form.name}{form.compression} is not for a terminal; name a file with -o")
+        yield file
+
+
+def _check(args: argparse.Namespace, form: formats.Format) -> None:
+    target = Path(os.path.realpath(args.output))
+    if target.name in _STORE_FILES and (target.parent / CATALOG).exists():
+        raise UsageError(f"{args.output} is part of a store; choose another name")
+    if not args.output or os.path.isdir(target):
+        raise UsageError(f"-o needs a file's name, and {args.output or '.'} is a directory")
+    for flag in ("text", "markdown", "fields", "links"):
+        if getattr(args, flag) and form.name == "warc":
+            raise UsageError(f"--{flag} is for tables, and a WARC holds whole responses")
+        if getattr(args, flag) and args.links and flag != "links":
+            raise UsageError(f"--links writes only source and target, so it cannot go with --{flag}")
+    if args.max_size and (form.name != "warc" or is_stream(args.output)):
+        raise UsageError("--max-size needs a WARC file, such as -o crawl.warc.gz")
+    if "change" in args.fields and args.since is None:
+        raise UsageError("the field change needs --since")
+
+
+def _fields(args: argparse.Namespace) -> tuple[str, ...]:
+    names = [*(args.fields or FIELDS), *(TEXT_FIELDS if args.text else ())]
+    names += ["markdown"] * args.markdown + ["change"] * (args.since is not None)
+    return tuple(dict.fromkeys(names))
+
+
+def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields: Collection[str]) -> "Query":
+    from crawler.export.query import Query
+    from crawler.export.selection import Selection
+
+    site_ids = frozenset(site_id for name in args.site for site_id in _site_ids(store, name))
+    selection = Selection(
+        every_url=args.all,
+        noindex=args.links,
+        top=args.top,
+        since=None if args.since is None else since_when(store, args.since),
+        responses=args.links or form.name == "warc",
+        site_ids=site_ids or None,
+        statuses=frozenset(int(word) for word in args.status if word not in STATE_NAMES),
+        states=frozenset(STATE_NAMES.index(word) for word in args.status if word in STATE_NAMES),
+    )
+    analyse = any(name in ANALYSIS_FIELDS for name in fields)
+    return Query(selection, analyse, frozenset(args.kind), frozenset(args.language), args.distinct)
+
+
+def _site_ids(store: Store, name: str) -> list[int]:
+    sites = dict(map(split, readings(name)))
+    if set(sites.values()) != {"/"}:
+        raise UsageError(f"--site takes a site without a path, not {name!r}")
+    if not (found := [site_id for site in sites if (site_id := store.index.site_id(site))]):
+        raise UsageError(f"the store has no site {name!r}; `opic sites` lists them")
+    return found
+
+
+def _one_of(word: str, choices: Collection[str], noun: str) -> str:
+    if word.lower() not in choices:
+        hint = did_you_mean(word.lower(), choices) or f"; there are {', '.join(choices)}"
+        raise UsageError(f"there is no {noun} {word!r}{hint}")
+    return word.lower()
+
+
+def _field(word: str) -> str:
+    return _one_of(word, (*FIELDS, *ANALYSIS_FIELDS, "change"), "field")
+
+
+def _status(word: str) -> str:
+    return (
+        word if re.fullmatch("[1-9][0-9][0-9]", word) else _one_of(word, STATE_NAMES, "HTTP status or state")
+    )
+
+
+def _language(word: str) -> str:
+    """The analysis names no region, so en-GB means en."""
+    if not (found := re.fullmatch("([a-z]{2,3})([-_][a-z0-9]+)*", word.lower())):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a language code such as en or zh")
+    return found[1]
+
+
+def _size(text: str) -> int:
+    if found := _SIZE.fullmatch(text.lower()):
+        unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+        if size := int(float(found[1]) * unit):
+            return size
+    raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500MB or 1GB")

@@ -2,14 +2,20 @@
 
 import codecs
 import csv
+import json
 import re
 from typing import BinaryIO
 
 from crawler.export.formats import Table
 from crawler.web.text import printable
 
-# A spreadsheet may skip leading space, and in many locales it starts a new cell at a semicolon.
-_FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"\ufeff]{0,64}[=+\-@＝＋－＠]|[\s"\ufeff]{65})""")
+# A spreadsheet may skip leading space, and may be set to start a new cell at a semicolon or a tab.
+# So set, it misses our quotes and starts one at each line too; only a list item that calls nothing is spared.
+_FORMULA = re.compile(
+    r"""(?:^|(?<=[;\t]))(?=[\s"\ufeff]{0,64}[=+\-@＝＋－＠]|[\s"\ufeff]{65})"""
+    r"""|(?<=\n)(?! *+- [^\n(|!=（]*+(?:\n|\Z))(?=(?:[^\S\n]|["\ufeff])*+[=+\-@＝＋－＠])"""
+)
+_BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
 
 
 def write(table: Table, file: BinaryIO) -> int:
@@ -23,7 +29,13 @@ def write(table: Table, file: BinaryIO) -> int:
 
 def cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA.sub("'", printable(value))
+        if not value.isprintable():
+            value = _BETWEEN_BREAKS.sub(lambda found: printable(found[0]), value.replace("\r\n", "\n"))
+        return _FORMULA.sub("'", value)
+    if isinstance(value, list):
+        # JSON has escapes of its own, so a list stays exact.
+        text = json.dumps(value, ensure_ascii=False)
+        return (text if printable(text) == text else json.dumps(value)).replace(";", "\\u003b")
     if isinstance(value, bool):
         return "true" if value else "false"
     return value

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from crawler.errors import OpicError, UsageError
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+_DEVICES = ("/dev/fd/", "/proc/")
 _BUFFER_BYTES = 1 << 16
 
 
@@ -38,7 +39,7 @@ def destination(name: str) -> Iterator[BinaryIO]:
     if name in STANDARD_OUTPUT:
         with _writing(1, "standard output") as file:
             yield file
-    elif _is_stream(name):
+    elif is_stream(name):
         with _writing(name, name) as file:
             yield file
     else:
@@ -58,8 +59,8 @@ def destination(name: str) -> Iterator[BinaryIO]:
                 draft.unlink()
 
 
-def _is_stream(name: str) -> bool:
-    if name.endswith("/") or name == "/dev/stderr" or name.startswith(("/dev/fd/", "/proc/")):
+def is_stream(name: str) -> bool:
+    if name in (*STANDARD_OUTPUT, "/dev/stderr") or name.endswith("/") or name.startswith(_DEVICES):
         return True
     return os.path.exists(name) and not os.path.isfile(name)
 

@@ -1,4 +1,4 @@
-"""The formats by name. Each is a module with a `write` function, imported only when it is used."""
+"""The formats by name. Each is a module, imported only when it is used."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,32 +7,50 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 from crawler.errors import UsageError
+from crawler.export.compression import compressed
 from crawler.export.rows import Row
-from crawler.store.store import Store
 
-FORMATS = {"jsonl": "crawler.export.json_lines", "csv": "crawler.export.csv_table"}
-_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".jl": "jsonl", ".csv": "csv"}
+_TABLES = {"jsonl": "json_lines", "csv": "csv_table", "parquet": "parquet"}
+FORMATS = (*_TABLES, "warc")
+_SUFFIXES = {".ndjson": "jsonl", ".jl": "jsonl", ".pq": "parquet"} | {f".{name}": name for name in FORMATS}
+_COMPRESSIONS = {"jsonl": (".gz", ".zst"), "csv": (".gz", ".zst"), "parquet": (), "warc": (".gz",)}
 # Names that promise what no format here writes. JSON Lines under one would mislead its next reader.
-_OTHER_SUFFIXES = {".parquet", ".warc", ".gz", ".zst", ".bz2", ".xz", ".zip", ".xlsx", ".xls", ".tsv", ".xml"}
+_OTHER_SUFFIXES = {".bz2", ".xz", ".zip", ".tar", ".tgz", ".wacz", ".xlsx", ".xls", ".tsv", ".xml"}
 
 
 @dataclass
 class Table:
-    """What a format is given. `rows` can be read once."""
+    """What a table format is given. `rows` can be read once, and each has just these fields."""
 
-    store: Store
     fields: Sequence[str]
     rows: Iterable[Row]
 
 
-def format_for(file_name: str) -> str:
-    suffix = PurePath(file_name).suffix.lower()
-    if suffix in _OTHER_SUFFIXES:
+@dataclass(frozen=True)
+class Format:
+    name: str
+    compression: str  # its suffix, or nothing
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(self.compression) or self.name in ("parquet", "warc")
+
+
+def format_for(file_name: str, asked: str | None = None) -> Format:
+    path = PurePath(file_name.lower())
+    compression = path.suffix if path.suffix in (".gz", ".zst") else ""
+    suffix = PurePath(path.stem).suffix if compression else path.suffix
+    if not asked and suffix in _OTHER_SUFFIXES:
         raise UsageError(f"cannot write a {suffix} file; the formats are {', '.join(FORMATS)}")
-    return _SUFFIXES.get(suffix, "jsonl")
+    name = asked or _SUFFIXES.get(suffix, "jsonl")
+    if compression and compression not in _COMPRESSIONS[name]:
+        remedy = "use .warc.gz" if name == "warc" else "it is compressed already"
+        raise UsageError(f"cannot write {name} as a {compression} file; {remedy}")
+    return Format(name, compression)
 
 
-def write(name: str, table: Table, file: BinaryIO) -> int:
+def write(form: Format, table: Table, file: BinaryIO) -> int:
     """Return the number of rows written."""
-    count: int = import_module(FORMATS[name]).write(table, file)
+    with compressed(file, form.compression) as output:
+        count: int = import_module(f"crawler.export.{_TABLES[form.name]}").write(table, output)
     return count

@@ -1,7 +1,7 @@
 """A page as a row of plain values, the same in every format and in a crawl's items."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -38,6 +38,20 @@ FIELDS = (
     "rendered",
     "referrer",
 )
+
+TEXT_FIELDS = (
+    "title",
+    "description",
+    "language",
+    "text",
+    "summary",
+    "keywords",
+    "images",
+    "kind",
+    "near_duplicate_of",
+)
+ANALYSIS_FIELDS = (*TEXT_FIELDS, "markdown", "links", "analysis_error")
+EDGE_FIELDS = ("source", "target")
 
 AHEAD = 256
 
@@ -77,6 +91,22 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
         "rendered": bool(page.flags & PageFlag.RENDERED),
         "referrer": known.get(page.referrer) or url_of(store, page.referrer),
     }
+
+
+def analysis_row(store: Store, analysis: Row | None) -> Row:
+    if analysis is None:
+        return dict.fromkeys(ANALYSIS_FIELDS)
+    row = {name: analysis.get(name) for name in ANALYSIS_FIELDS}
+    return row | {"near_duplicate_of": url_of(store, analysis.get("near_duplicate_of") or 0)}
+
+
+def edge_rows(store: Store, page: Page) -> Iterator[Row]:
+    source, targets = url_of(store, page.id), list(dict.fromkeys(store.index.links(page.id)))
+    for at in range(0, len(targets), AHEAD):
+        batch = targets[at : at + AHEAD]
+        urls = store.index.urls(batch)
+        for target in batch:
+            yield {"source": source, "target": urls.get(target) or url_of(store, target)}
 
 
 def read_urls_ahead(store: Store, pages: Sequence[Page]) -> None:

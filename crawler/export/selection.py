@@ -34,12 +34,21 @@ class Selection:
     top: int | None = None
     by: str = "importance"
     since: float | None = None  # only pages touched since then, with those that an index must drop
+    responses: bool = False  # duplicates and redirects too, and never a page without a response
+    site_ids: frozenset[int] | None = None
+    statuses: frozenset[int] = frozenset()  # a page needs one of these or one of the states
+    states: frozenset[int] = frozenset()
 
     def wants(self, field: Callable[[str], Any]) -> Any:
         """`field` gives one record's value or a block's column by name, so one rule serves both."""
-        if self.since is None:
-            return self._belongs(field)
-        return self._belongs(field) | (field("visits") > 1) | (field("body_at") == 0)
+        wanted = self._belongs(field)
+        if self.since is not None and not self.responses:
+            wanted = wanted | (field("visits") > 1) | (field("body_at") == 0)
+        if self.statuses or self.states:
+            if not self.responses:  # whoever asks for 404s does not mean the fetched ones
+                wanted = wanted | (field("state") != State.FETCHED)
+            wanted = wanted & (_among(field("status"), self.statuses) | _among(field("state"), self.states))
+        return wanted if self.site_ids is None else wanted & _among(field("site_id"), self.site_ids)
 
     def change(self, store: Store, page: Page) -> str:
         """What an index that was current at `since` must do with the page."""
@@ -47,9 +56,15 @@ class Selection:
         return changes.kind_since(store.catalog, page, self.since or 0.0) if belongs else "gone"
 
     def _belongs(self, field: Callable[[str], Any]) -> Any:
-        original = (field("state") == State.FETCHED) & (field("points_to") == 0)
-        indexable = field("flags") & PageFlag.NOINDEX == 0
-        return original & (indexable | self.noindex) | self.every_url
+        fetched = field("state") == State.FETCHED
+        allowed = (field("flags") & PageFlag.NOINDEX == 0) | self.noindex | self.every_url
+        if self.responses:
+            return fetched & allowed | (field("state") == State.REDIRECTED)
+        return fetched & (field("points_to") == 0) & allowed | self.every_url
+
+
+def _among(value: Any, choices: frozenset[int]) -> Any:
+    return value in choices if isinstance(value, int) else np.isin(value, list(choices))
 
 
 def best_first(store: Store, selection: Selection, progress: Progress) -> Iterator[Page]:
@@ -71,7 +86,7 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
         merged = islice(heapq.merge(*runs), total)
         for done in range(0, total, AHEAD):
             pages = [store.pages[doc_id] for _, doc_id in islice(merged, AHEAD)]
-            if not selection.every_url:  # a running crawl may have changed some since
+            if selection != Selection(every_url=True):  # a running crawl may have changed some since
                 pages = [page for page in pages if selection.wants(page.__getattribute__)]
             read_urls_ahead(store, pages)
             yield from pages

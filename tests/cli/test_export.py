@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from crawler.export import selection
 from crawler.export.csv_table import cell
 from crawler.export.destination import destination
-from crawler.export.rows import FIELDS, url_of
+from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, url_of
 from crawler.store import record_file
 from crawler.store.index import fingerprint
 from crawler.store.records import PAGE_CODEC, RECORD_SIZE
@@ -32,8 +32,8 @@ def test_fields(cli, store):
     assert (rows["/binary"]["digest"], rows["/binary"]["length"]) == (sha256(BINARY).hexdigest()[:32], 768)
     assert rows["/"]["first_visit"] == "2023-11-14T22:13:20Z" and rows["/hidden"]["noindex"] is True
     assert {rows["/waiting"][name] for name in ("status", "last_visit", "length", "digest")} == {None}
-    manual = (ROOT / "docs/commands.md").read_text()
-    assert all(f"`{name}`" in manual for name in FIELDS)
+    manual = (ROOT / "docs/export.md").read_text()
+    assert all(f"`{name}`" in manual for name in (*FIELDS, *ANALYSIS_FIELDS))
 
 
 def test_order_holds_across_runs_on_disk(cli, store, monkeypatch):

@@ -1,0 +1,122 @@
+"""Reading a crawl from Python. docs/python-api.md is the manual, and `__all__` is the whole promise."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+from weakref import WeakSet
+
+from crawler.errors import OpicError
+from crawler.export.query import Match, Query, matches
+from crawler.export.rows import analysis_row, page_at, page_row
+from crawler.export.selection import Selection
+from crawler.store import records
+from crawler.store.store import Store, storage_errors
+from crawler.web.urls import canonical
+
+__all__ = ["OpicError", "Page", "StoreReader", "open_store"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """The attributes mean what the export's fields do. Those from `title` on need `text=True`."""
+
+    url: str
+    state: str
+    status: int | None
+    content_type: str | None
+    importance: float
+    last_visit: datetime | None
+    duplicate_of: str | None
+    redirect_to: str | None
+    title: str | None
+    language: str | None
+    kind: str | None
+    text: str | None = field(repr=False)
+    markdown: str | None = field(repr=False)
+    summary: str | None = field(repr=False)
+    keywords: tuple[str, ...] = field(repr=False)
+    _body: Callable[[], bytes | None] = field(repr=False, compare=False)
+
+    def body(self) -> bytes | None:
+        """The stored bytes, or None if there are none. The store must still be open."""
+        return self._body()
+
+
+class StoreReader:
+    """Made by `open_store`. Use it from the thread that opened it."""
+
+    def __init__(self, directory: Path) -> None:
+        self._store = Store(directory)
+        self._closed = False
+        self._running: WeakSet[Generator[Match, None, None]] = WeakSet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed = True
+        with closing(self._store):
+            for found in list(self._running):
+                found.close()
+
+    def pages(self, *, top: int | None = None, text: bool = False) -> Iterator[Page]:
+        """The pages of `opic export`, best first. `text` analyses those that need it."""
+        if top is not None and top < 0:
+            raise ValueError(f"top must not be negative, and is {top}")
+        return self._pages(Query(Selection(top=top), analyse=text))
+
+    def page(self, url: str, *, text: bool = False) -> Page | None:
+        """The page at an absolute URL, whatever its state, or None if the store does not know it."""
+        with self._reading() as store:
+            if not (known := canonical(url)) or not (doc_id := store.index.find(known)):
+                return None
+            record = page_at(store, doc_id)
+            if not text:
+                return self._page(Match(record))
+            from crawler.analysis.runner import analysed
+
+            [(record, analysis)] = analysed(store, [record], workers=1)
+            return self._page(Match(record, analysis))
+
+    def _pages(self, query: Query) -> Iterator[Page]:
+        with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:
+            self._running.add(found)
+            yield from map(self._page, found)
+            self._check_open()  # a loop that `close` cut short must not look complete
+
+    def _page(self, match: Match) -> Page:
+        record = match.page
+        row = page_row(self._store, record) | analysis_row(self._store, match.analysis)
+        row["last_visit"] = datetime.fromtimestamp(record.last_visit, UTC) if record.last_visit else None
+        row["keywords"] = tuple(row["keywords"] or ())
+        row["_body"] = lambda: self._body(record)
+        return Page(**{name: row[name] for name in _ATTRIBUTES})
+
+    def _body(self, record: records.Page) -> bytes | None:
+        with self._reading() as store:
+            return store.read_content(record)[2]
+
+    @contextmanager
+    def _reading(self) -> Iterator[Store]:
+        self._check_open()
+        with storage_errors(self._store.directory):
+            yield self._store
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("the store is closed")
+
+
+_ATTRIBUTES = [attribute.name for attribute in fields(Page)]
+
+
+def open_store(directory: str | os.PathLike[str] = "crawl-data") -> StoreReader:
+    """Open a store for reading, even during a crawl. Raises `OpicError` if it is missing or damaged."""
+    return StoreReader(Path(directory).expanduser())

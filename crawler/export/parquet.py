@@ -1,0 +1,80 @@
+"""Parquet, a row group at a time. docs/export.md gives the schema."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crawler.export.formats import Table
+from crawler.export.rows import ANALYSIS_FIELDS
+
+_TIME = pa.timestamp("ms", "UTC")
+# Any other field is a string.
+_TYPES = {
+    **dict.fromkeys(("doc_id", "length"), pa.int64()),
+    **dict.fromkeys(("status", "depth", "visits", "changes"), pa.int32()),
+    **dict.fromkeys(("importance", "pagerank"), pa.float64()),
+    **dict.fromkeys(("first_visit", "last_visit"), _TIME),
+    **dict.fromkeys(("noindex", "rendered"), pa.bool_()),
+    "keywords": pa.list_(pa.string()),
+    "images": pa.list_(pa.struct([("url", pa.string()), ("alt", pa.string())])),
+    "links": pa.list_(pa.struct([("url", pa.string()), ("anchor", pa.string())])),
+}
+_GROUP_ROWS = 65_536
+_GROUP_BYTES = 32 << 20
+
+
+class _Held(io.BytesIO):
+    """Arrow writes a footer even after an error, so its bytes reach the file only through us."""
+
+    def pass_on(self, file: BinaryIO) -> None:
+        file.write(self.getvalue())
+        self.seek(0)
+        self.truncate()
+
+
+def write(table: Table, file: BinaryIO) -> int:
+    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in table.fields])
+    held, count = _Held(), 0
+    with pq.ParquetWriter(held, schema, compression="zstd") as writer:
+        for group in _row_groups(table, schema):
+            writer.write_table(group)
+            held.pass_on(file)
+            count += group.num_rows
+    held.pass_on(file)
+    return count
+
+
+def _row_groups(table: Table, schema: Any) -> Iterator[Any]:
+    step = min(32 if set(table.fields) & set(ANALYSIS_FIELDS) else 2048, _GROUP_ROWS)
+    rows, batches, count, size = iter(table.rows), [], 0, 0
+    while some := list(islice(rows, step)):
+        columns = [_column([row[field.name] for row in some], field.type) for field in schema]
+        batches.append(pa.record_batch(columns, schema=schema))
+        count, size = count + len(some), size + batches[-1].nbytes
+        if count >= _GROUP_ROWS or size >= _GROUP_BYTES:
+            yield pa.Table.from_batches(batches)
+            batches, count, size = [], 0, 0
+    if batches:
+        yield pa.Table.from_batches(batches)
+
+
+def _column(values: list[Any], kind: Any) -> Any:
+    if kind == _TIME:
+        return pa.array(values, pa.string()).cast(kind)
+    try:
+        return pa.array(values, kind)
+    except UnicodeEncodeError:
+        return pa.array(_encodable(values), kind)
+
+
+def _encodable(value: Any) -> Any:
+    """UTF-8 cannot hold half a surrogate pair."""
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _encodable(item) for name, item in value.items()}
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -1,0 +1,110 @@
+"""A selection of pages, narrowed by what only their analysis can tell."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
+from crawler.export.selection import Progress, Selection, best_first
+from crawler.store.records import Page
+from crawler.store.store import Store
+
+
+@dataclass(frozen=True)
+class Query:
+    selection: Selection
+    analyse: bool = False
+    kinds: frozenset[str] = frozenset()
+    languages: frozenset[str] = frozenset()
+    distinct: bool = False
+
+    @property
+    def filters(self) -> bool:
+        return bool(self.kinds or self.languages or self.distinct)
+
+    def accepts(self, analysis: Row | None) -> bool:
+        kind, language = ((analysis or {}).get(name) or "" for name in ("kind", "language"))
+        language = language.lower().partition("-")[0]
+        return (not self.kinds or kind in self.kinds) and (not self.languages or language in self.languages)
+
+
+class Match(NamedTuple):
+    page: Page
+    analysis: Row | None = None
+    dropped: bool = False  # in an increment: an index may hold the page, and it no longer passes the filters
+
+
+def matches(store: Store, query: Query, progress: Progress) -> Generator[Match, None, None]:
+    """Best first. Close it to stop the analysis early."""
+    selection = query.selection
+    if not query.filters:
+        yield from _pages(store, selection, query.analyse, progress)
+    elif selection.top != 0:
+        with closing(_pages(store, replace(selection, top=None), True, progress)) as found:
+            kept = _passing(query, found) if selection.since is None else _increment(store, query, found)
+            yield from islice(kept, selection.top)
+
+
+def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[str]) -> Iterator[Row]:
+    if tuple(fields) == FIELDS:
+        yield from (page_row(store, match.page) for match in found)
+        return
+    if "near_duplicate_of" in fields and not query.distinct and query.selection.since is None:
+        found = _marked(found)
+    with_analysis = not set(fields).isdisjoint(ANALYSIS_FIELDS)
+    for page, analysis, dropped in found:
+        row = page_row(store, page)
+        if with_analysis:
+            row |= analysis_row(store, analysis)
+            if query.distinct and not dropped:  # it stands for its group
+                row["near_duplicate_of"] = None
+        if query.selection.since is not None:
+            row["change"] = "gone" if dropped else query.selection.change(store, page)
+        yield {name: row[name] for name in fields}
+
+
+def _pages(
+    store: Store, selection: Selection, analyse: bool, progress: Progress
+) -> Generator[Match, None, None]:
+    pages = best_first(store, selection, progress)
+    if not analyse:
+        yield from map(Match, pages)
+        return
+    from crawler.analysis.runner import analysed
+
+    with closing(analysed(store, pages)) as results:
+        yield from (Match(page, analysis) for page, analysis in results)
+
+
+def _passing(query: Query, found: Iterator[Match]) -> Iterator[Match]:
+    accepted = (match for match in found if query.accepts(match.analysis))
+    if not query.distinct:
+        return accepted
+    marked = _marked(match for match in accepted if not match.page.is_duplicate)
+    return (match for match in marked if not (match.analysis and match.analysis["near_duplicate_of"]))
+
+
+def _marked(found: Iterator[Match]) -> Iterator[Match]:
+    """Compare each page with those before it: stored marks are only as new as the last `opic analyse`."""
+    from crawler.analysis.near_duplicates import NearDuplicates
+
+    with NearDuplicates() as groups:
+        for page, analysis, dropped in found:
+            first = None if page.is_duplicate else groups.first_like(page.id, analysis)
+            yield Match(page, analysis and analysis | {"near_duplicate_of": first}, dropped)
+
+
+def _increment(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:
+    """A changed page may resemble one that has not changed, so groups are found among all pages."""
+    selection, best = query.selection, None
+    if query.distinct:
+        whole = replace(query, selection=replace(selection, since=None, top=None))
+        best = {match.page.id for match in matches(store, whole, lambda *_: None)}
+    for match in found:
+        page = match.page
+        if query.accepts(match.analysis) and (best is None or page.id in best):
+            yield match
+        elif not selection.responses and (page.visits > 1 or not page.body_at):
+            yield match._replace(dropped=True)
