@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -17,7 +17,7 @@ from crawler.cli.terminal import note, plural, progress_bar
 from crawler.errors import UsageError
 from crawler.export import formats
 from crawler.export.destination import STANDARD_OUTPUT, destination, is_stream
-from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELDS, edge_rows
+from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELDS, Row, edge_rows
 from crawler.store import seal
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
@@ -100,7 +100,16 @@ def _export(
         else:
             table = formats.Table(fields, rows(store, query, found, fields))
         with _output(args.output, form) as file:
+            if (query.analyse or query.filters) and not args.links and is_stream(args.output):
+                table.rows = _flushing(table.rows, file)
             return f"{plural(formats.write(form, table, file), 'row')} to {args.output}"
+
+
+def _flushing(rows: Iterable[Row], file: BinaryIO) -> Iterator[Row]:
+    """The next page may take seconds to analyse: a pipe's reader gets each row now, and may leave."""
+    for row in rows:
+        yield row
+        file.flush()
 
 
 def _archive(store: Store, args: argparse.Namespace, form: formats.Format, pages: Iterator[Page]) -> str:
