@@ -12,9 +12,11 @@ import mmh3
 BITS = 512
 # The share of bits that differ is the angle between two pages' sets of word pairs, over pi. Reference
 # pages can differ in little but the name that they describe, so another title calls for a closer match.
-_DISTANCE = 88
-_DISTANCE_RETITLED = 40
-_BANDS, _BAND_BITS = 25, 20
+_DISTANCE = 92
+_DISTANCE_RETITLED = 60
+# A band is a run of bits. Short ones find looser matches, and are keyed by the title to keep them rare.
+_TITLED_BANDS = [((1 << 14) - 1) << 14 * number for number in range(24)]
+_BANDS = [((1 << 20) - 1) << 20 * number for number in range(9, 25)]
 _PER_BAND = 64  # bounds the work for a page, however many others share a band with it
 _FEWEST_PAIRS = 30
 _AT_ONCE = 8192
@@ -23,7 +25,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U
 _WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+")
 _CANDIDATES = "SELECT * FROM pages WHERE place IN ({}) ORDER BY place".format(
     " UNION ALL ".join(
-        [f"SELECT * FROM (SELECT place FROM bands WHERE band = ? ORDER BY place LIMIT {_PER_BAND})"] * _BANDS
+        f"SELECT * FROM (SELECT place FROM bands WHERE band = ? ORDER BY place LIMIT {_PER_BAND})"
+        for _ in _TITLED_BANDS + _BANDS
     )
 )
 
@@ -45,6 +48,11 @@ def simhash(text: str) -> str | None:
         hashes = b"".join([digest(pair, seed) for pair in pairs[at : at + _AT_ONCE] for seed in seeds])
         ones += np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(-1, BITS).sum(0, np.uint16)
     return np.packbits(2 * ones > len(pairs)).tobytes().hex()
+
+
+def _keys(bits: int, bands: list[int], seed: int) -> list[int]:
+    # The number tells bands of all zeros apart.
+    return [mmh3.hash((bits & band).to_bytes(BITS // 8), seed) + number for number, band in enumerate(bands)]
 
 
 class NearDuplicates:
@@ -71,14 +79,14 @@ class NearDuplicates:
         """The first page given that this one nearly duplicates. If there is none, it is remembered."""
         if not result or not result.get("simhash"):
             return None
-        bits, mask = int(result["simhash"], 16), (1 << _BAND_BITS) - 1
-        title = mmh3.hash(" ".join(_words(result.get("title") or "")))
-        bands = [band << _BAND_BITS | (bits >> band * _BAND_BITS) & mask for band in range(_BANDS)]
+        bits = int(result["simhash"], 16)
+        title = mmh3.hash(" ".join(["title", *_words(result.get("title") or "")]), signed=False)
+        bands = [*_keys(bits, _TITLED_BANDS, title), *_keys(bits, _BANDS, 0)]
         for _, other, its_bits, its_title in self._db.execute(_CANDIDATES, bands).fetchall():
             distance = (bits ^ int.from_bytes(its_bits)).bit_count()
             if distance <= (_DISTANCE if title == its_title else _DISTANCE_RETITLED):
                 return int(other)
         values = (doc_id, bits.to_bytes(BITS // 8), title)
         place = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", values).lastrowid
-        self._db.executemany("INSERT INTO bands VALUES (?, ?)", [(band, place) for band in bands])
+        self._db.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?)", [(band, place) for band in bands])
         return None

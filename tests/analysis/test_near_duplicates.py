@@ -25,11 +25,22 @@ def test_chinese_text_counts():
     assert firsts(one, other, edited(other, 0.02, chance), one) == [None, None, 2, 1]
 
 
+def test_another_title_calls_for_a_closer_match():
+    bits = random.Random(1).getrandbits(512)
+    with NearDuplicates() as index:
+
+        def first(doc_id, title, distance):
+            return index.first_like(doc_id, {"title": title, "simhash": f"{bits ^ (1 << distance) - 1:x}"})
+
+        found = [first(1, "A", 0), first(2, "a!", 80), first(3, "B", 40), first(4, "B", 80)]
+    assert found == [None, 1, 1, None]
+
+
 def test_edited_articles_are_found(test_data):
     articles = json.loads((test_data / "articles" / "ground-truth.json").read_text())
     documents = [{"text": found["articleBody"]} for found in articles.values()]
-    for *_, share, precision, recall, _ in accuracy("articles", documents):
-        assert share == "5%" or min(float(precision), float(recall)) >= 0.9
+    for *_, precision, recall, _ in accuracy("articles", documents):
+        assert min(float(precision), float(recall)) >= 0.9
 
 
 def test_manual_pages_that_share_a_template_are_not_merged(tmp_path):
