@@ -1,49 +1,72 @@
 """The one line that turns the crawler on in a Scrapy project: `ADDONS = {"crawler.addon.OpicAddon": 100}`."""
 
-from typing import Any
+import sys
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
 
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.utils.misc import load_object
 
 from crawler import __version__
+from crawler.errors import UsageError
 from crawler.scheduler.options import SETTINGS
+from crawler.scheduler.scheduler import Scheduler
+from crawler.spiders import OpicSpider
 
 _HANDLER = "crawler.download.handler.HttpHandler"
+_REDIRECT_COOKIES = "crawler.middlewares.cookies.RedirectCookiesMiddleware"
 _STOCK = "scrapy.downloadermiddlewares"
 
+# Commands that try a request or two out, which is no crawl to save or resume.
+_TRIALS = ("bench", "check", "fetch", "parse", "shell", "view")
+
 _DEFAULTS = {
-    "SCHEDULER": "crawler.scheduler.scheduler.Scheduler",
     "DOWNLOADER": "crawler.download.downloader.DirectDownloader",
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
+    "DOWNLOAD_DELAY": 1.0,
+    "ROBOTSTXT_OBEY": True,
+    # Both listen on a port and run the code that they are sent.
+    "REMOTE_CONTROL_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+    **{name: default for name, (default, _) in SETTINGS.items()},
+}
+_COMPONENTS: dict[str, dict[str, Any]] = {
+    "DOWNLOADER_MIDDLEWARES": {
+        "crawler.middlewares.robots.RobotsMiddleware": 100,
+        f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,
+    },
+    "EXTENSIONS": {"crawler.scheduler.session.Session": 0},
+}
+
+# The rest is for an OpicSpider alone. A plain spider keeps Scrapy's handlers and middlewares.
+_OWN_DEFAULTS = {
+    "SCHEDULER": "crawler.scheduler.scheduler.Scheduler",
     "CONCURRENT_ITEMS": 1,  # Scrapy starts this many tasks for each response
     "CONCURRENT_REQUESTS": 128,
-    "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     # No Accept-Language: each site chooses its own language.
     "DEFAULT_REQUEST_HEADERS": {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"},
     "DNS_TIMEOUT": 10,
-    "DOWNLOAD_DELAY": 1.0,
     "DOWNLOAD_MAXSIZE": 10 << 20,
     "DOWNLOAD_TIMEOUT": 60,
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
     "DOWNLOADER_STATS": False,  # it writes out every request and response again, to count their bytes
     "LOG_FORMATTER": "crawler.scheduler.log_formatter.QuietLogFormatter",
     "LOGSTATS_INTERVAL": 10.0,
-    "ROBOTSTXT_OBEY": True,
-    # Both listen on a port and run the code that they are sent.
-    "REMOTE_CONTROL_ENABLED": False,
-    "TELNETCONSOLE_ENABLED": False,
 }
 
 # The frontier does the work of those that are switched off.
-_COMPONENTS: dict[str, dict[str, Any]] = {
+_OWN_COMPONENTS: dict[str, dict[str, Any]] = {
     "DOWNLOAD_HANDLERS": {
         "http": _HANDLER,
         "https": _HANDLER,
         **dict.fromkeys(["data", "file", "ftp", "s3"]),
     },
     "DOWNLOADER_MIDDLEWARES": {
-        "crawler.middlewares.robots.RobotsMiddleware": 100,
         "crawler.middlewares.decoding.DecodingMiddleware": 590,
         f"{_STOCK}.offsite.OffsiteMiddleware": None,
-        f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,
         f"{_STOCK}.retry.RetryMiddleware": None,
         f"{_STOCK}.redirect.MetaRefreshMiddleware": None,
         f"{_STOCK}.redirect.RedirectMiddleware": None,
@@ -58,7 +81,6 @@ _COMPONENTS: dict[str, dict[str, Any]] = {
         "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware": None,
     },
     "EXTENSIONS": {
-        "crawler.scheduler.session.Session": 0,
         "scrapy.extensions.logstats.LogStats": None,
         "scrapy.extensions.spiderstate.SpiderState": None,
         "scrapy.extensions.throttle.AutoThrottle": None,
@@ -70,14 +92,43 @@ _COMPONENTS: dict[str, dict[str, Any]] = {
 class OpicAddon:
     """Sets defaults only: a project's own settings and the command line outrank it."""
 
+    def __init__(self, own_spider: bool) -> None:
+        self._own_spider = own_spider
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if _scrapy_command() in _TRIALS:
+            raise NotConfigured
+        return cls(issubclass(crawler.spidercls, OpicSpider))
+
     def update_settings(self, settings: BaseSettings) -> None:
-        settings.setdict(_DEFAULTS | {name: default for name, (default, _) in SETTINGS.items()}, "addon")
+        _set_defaults(settings, _DEFAULTS, _COMPONENTS)
         contact = " ".join(str(settings["OPIC_CONTACT"]).split())
         agent = f"opic/{__version__} (importance-first crawler{f'; +{contact}' if contact else ''})"
         settings.set("USER_AGENT", agent, "addon")
-        for name, components in _COMPONENTS.items():
-            for path, value in components.items():
-                settings[name].setdefault(path, value, "addon")
-        if settings.getpriority("COOKIES_ENABLED") == SETTINGS_PRIORITIES["default"]:
-            settings.set("COOKIES_ENABLED", False, "addon")
-            settings["DOWNLOADER_MIDDLEWARES"]["crawler.middlewares.cookies.RedirectCookiesMiddleware"] = 700
+        if not self._own_spider:
+            settings.set("SCHEDULER", "crawler.scheduler.plain.scheduler.PlainScheduler", "addon")
+        else:
+            _set_defaults(settings, _OWN_DEFAULTS, _OWN_COMPONENTS)
+            if settings.getpriority("COOKIES_ENABLED") == SETTINGS_PRIORITIES["default"]:
+                settings.set("COOKIES_ENABLED", False, "addon")
+                settings["DOWNLOADER_MIDDLEWARES"][_REDIRECT_COOKIES] = 700
+        if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):
+            raise UsageError(
+                f"the crawler needs its own scheduler: remove SCHEDULER = {settings['SCHEDULER']!r}"
+            )
+
+
+def _set_defaults(
+    settings: BaseSettings, values: dict[str, Any], components: dict[str, dict[str, Any]]
+) -> None:
+    settings.setdict(values, "addon")
+    for name, entries in components.items():
+        for path, value in entries.items():
+            settings[name].setdefault(path, value, "addon")
+
+
+def _scrapy_command() -> str | None:
+    # Scrapy takes its command out of `sys.argv`, and tells an add-on nothing of it.
+    words = [word for word in sys.orig_argv if not word.startswith("-")]
+    return next((after for word, after in pairwise(words[:4]) if Path(word).stem == "scrapy"), None)

@@ -1,6 +1,7 @@
 """Scrapy's downloader without its slots, as the frontier releases only requests that may go now."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from scrapy import Request, signals
@@ -19,17 +20,21 @@ class DirectDownloader(Downloader):
         super().__init__(crawler)
         self._sending: set[asyncio.Timeout] = set()
         self._aborted = False
+        self.on_new_request: Callable[[Request, Request], None] | None = None
 
     def fetch(self, request: Request) -> "Deferred[Any]":  # type: ignore[override]
         if META_KEY not in request.meta:
             return super().fetch(request)
         self.active.add(request)
-        return Deferred.fromFuture(asyncio.create_task(self.download(request)))
+        fetching = Deferred.fromFuture(asyncio.create_task(self.download(request)))
+        return fetching.addCallback(self._report, request) if self.on_new_request else fetching
 
     async def download(self, request: Request) -> Response | Request:
         self.active.add(request)
         try:
-            return await self.middleware.download_async(self._send, request)
+            return await self.middleware.download_async(
+                self._send_noting if self.on_new_request else self._send, request
+            )
         finally:
             self.active.remove(request)
 
@@ -39,6 +44,22 @@ class DirectDownloader(Downloader):
             self._aborted = True
             for sending in self._sending:
                 sending.reschedule(0)
+
+    def _report(self, result: Response | Request, request: Request) -> Response | Request:
+        if self.on_new_request and isinstance(result, Request):
+            self.on_new_request(request, result)
+        return result
+
+    async def _send_noting(self, request: Request) -> Response:
+        """Scrapy's middlewares may turn the answer into a retry or a redirect, and the frontier needs it."""
+        fetch = request.meta[META_KEY]
+        try:
+            fetch.answer = response = await self._send(request)
+        except Exception as error:
+            fetch.answer = error
+            raise
+        fetch.latency = fetch.seconds = request.meta.get("download_latency", 0.0)
+        return response
 
     async def _send(self, request: Request) -> Response:
         if self._aborted:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
 
 from crawler.frontier.protocol import Lease, Result
 
@@ -18,7 +19,9 @@ class Fetch:
     trusted: bool = False  # a seed's site, which may be on a private address
     wants_type: Callable[[str], bool] | None = None
     may_cut: bool = False  # keep the start of a body that is too large
+    error: Exception | None = None  # to raise in place of sending it
     # Filled in by the download.
+    answer: Response | Exception | None = None  # before any middleware saw it; kept for plain spiders only
     status: int = 0
     head: bytes = b""
     address: str | None = None

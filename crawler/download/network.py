@@ -1,6 +1,8 @@
 """What all downloads share: the DNS cache, the address guard and a budget of memory."""
 
 import asyncio
+import resource
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from scrapy.crawler import Crawler
@@ -13,6 +15,7 @@ from crawler.web.addresses import AddressGuard
 
 SMALL_BODY = 512 << 10
 _LARGE_BODIES = 192 << 20
+_DESCRIPTORS = 8192
 
 _networks: "WeakKeyDictionary[Crawler, Network]" = WeakKeyDictionary()
 
@@ -22,8 +25,19 @@ def words(settings: BaseSettings, name: str) -> list[str]:
     return " ".join(map(str, settings.getlist(name))).split()
 
 
+def _raise_descriptor_limit() -> None:
+    """macOS starts a process with 256, which the downloads and idle connections would use up."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _DESCRIPTORS:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (_DESCRIPTORS if hard < 0 else min(hard, _DESCRIPTORS), hard)
+            )
+
+
 class Network:
     def __init__(self, settings: BaseSettings) -> None:
+        _raise_descriptor_limit()
         self.dns = DnsCache(words(settings, "OPIC_DNS_SERVERS"), settings.getfloat("DNS_TIMEOUT"))
         self.guard = AddressGuard(words(settings, "OPIC_ALLOW_NETWORKS"))
         self.new_seed_addresses: list[str] = []

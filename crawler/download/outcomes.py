@@ -5,6 +5,7 @@ import time
 from collections.abc import Container
 from urllib.parse import quote_from_bytes
 
+from scrapy import exceptions
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
@@ -18,6 +19,14 @@ from crawler.web.urls import canonical
 logger = logging.getLogger(__name__)
 
 REDIRECTS = (301, 302, 303, 307, 308)
+_SCRAPY_ERRORS = {
+    exceptions.CannotResolveHostError: (Result.UNREACHABLE, "dns"),
+    exceptions.DownloadConnectionRefusedError: (Result.UNREACHABLE, "connection_failed"),
+    exceptions.DownloadTimeoutError: (Result.RETRY, "timeout"),
+    exceptions.DownloadFailedError: (Result.RETRY, "connection_lost"),
+    exceptions.ResponseDataLossError: (Result.RETRY, "truncated"),
+    exceptions.DownloadCancelledError: (Result.FAILED, "too_large"),
+}
 _ASCII = bytes(range(0x20, 0x7F))
 
 
@@ -47,13 +56,18 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
     return outcome
 
 
-def of_error(fetch: Fetch, error: BaseException) -> Outcome:
+def of_error(fetch: Fetch, error: BaseException, expected: bool = False) -> Outcome:
     if isinstance(error, FetchError):
         outcome = _outcome(fetch, error.result, error.reason)
         outcome.media_type = _label(media_type(header_value(fetch.head, "content-type")))
         return outcome
     if isinstance(error, IgnoreRequest):
         return _outcome(fetch, Result.FAILED if fetch.status else Result.REFUSED, "ignored")
+    for kind, (result, reason) in _SCRAPY_ERRORS.items():
+        if isinstance(error, kind):
+            return _outcome(fetch, result, reason)
+    if expected:  # Scrapy reports it
+        return _outcome(fetch, Result.RETRY, "error")
     logger.warning("Unexpected error on %s: %s", fetch.lease.url, printable(repr(error)))
     logger.debug("It was raised here", exc_info=error)
     return _outcome(fetch, Result.RETRY, "error")

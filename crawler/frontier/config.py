@@ -17,6 +17,7 @@ class FrontierConfig:
     max_combinations: int = 250  # for each path, made of query parameters that were all seen before
     suffix_weights: dict[str, float] = field(default_factory=lambda: {"edu": 2.0, "gov": 2.0, "org": 1.5})
     directory_weight: float = 0.5  # with `suffix_weights`, for order=location
+    own_requests: bool = False  # a plain Scrapy spider makes the requests
     mode: str = "discover"
     intervals: Intervals = field(default_factory=Intervals)
     revisit_share: float = 0.5  # of the requests, while there are both revisits and new pages to fetch

@@ -220,7 +220,7 @@ class Discovery:
         self._admit(page, rule, starting_cash)
 
     def _barring_rule(self, page: Page, url: str) -> str | None:
-        if page.flags & PageFlag.SEED:
+        if page.flags & (PageFlag.SEED | PageFlag.REQUEST):
             return None
         return self.scope.refusal(url, *split(url), from_seed=page.depth == 0)
 

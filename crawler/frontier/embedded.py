@@ -13,6 +13,7 @@ from crawler.frontier.errands import Errands
 from crawler.frontier.fates import Fates
 from crawler.frontier.politeness import ASIDE_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
+from crawler.frontier.requests import SavedRequests, request_rank
 from crawler.frontier.reranking import rerank
 from crawler.frontier.revisits import Revisits
 from crawler.frontier.site_queue import SiteQueue
@@ -28,6 +29,7 @@ from crawler.web.sitemaps import Entry
 from crawler.web.urls import canonical
 
 _STEPS = 400  # of upkeep in one call, so that no call holds up the event loop
+_REVIVAL_SECONDS = 10.0
 _MOST_REFUSED_SITES = 100_000
 
 
@@ -40,7 +42,8 @@ class EmbeddedFrontier:
         self._politeness = config.politeness
         self._clock = clock
         self._started = clock()
-        self._revisits = Revisits(store, config, orders.ranker(config, store.index.url), clock)
+        rank = request_rank if config.own_requests else orders.ranker(config, store.index.url)
+        self._revisits = Revisits(store, config, rank, clock)
         self._queue = self._revisits.queue
         self._sitemap_place = place(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
@@ -48,6 +51,8 @@ class EmbeddedFrontier:
         self._errands = Errands(store, config, self.discovery)
         self._fates = Fates(store, config.politeness, self._revisits, self.discovery)
         self._visits = Visits(store)
+        self.requests = SavedRequests(store, self._queue, self.discovery)
+        self._revived_at = self._started
         self._leases: dict[Lease, float] = {}
         self._leased_pages: set[int] = set()
         self._load: Counter[int] = Counter()
@@ -82,6 +87,8 @@ class EmbeddedFrontier:
         if planning:
             return []
         self._sites.wake(now)
+        if self._config.mode == "continuous":
+            self._sites.wake_aside(now)
         leases: list[Lease] = []
         for _ in range(limit + _STEPS):
             if len(leases) == limit or (site_id := self._best_site()) is None:
@@ -111,7 +118,7 @@ class EmbeddedFrontier:
             self._errands.settle_sitemap(lease, outcome)
         if outcome.result is Result.REFUSED:
             self._take_back_delay(site, lease, leased_at, outcome.reason)
-        else:
+        elif not lease.doomed:
             self._observe(site, lease, outcome, not page or not page.attempts, now)
         if page:
             self._fates.settle(page, lease.url, outcome, now)
@@ -129,6 +136,8 @@ class EmbeddedFrontier:
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
         if self._config.mode != "discover":
             times += [self._revisits.next_wake, self._errands.sitemaps_due]
+        if self._config.mode == "continuous":
+            times.append(self._sites.next_aside_wake())
         return min((at for at in times if at is not None and at < math.inf), default=None)
 
     def upcoming(self, seconds: float) -> list[str]:
@@ -179,11 +188,20 @@ class EmbeddedFrontier:
         elif best is None:
             self._sites.remove(site.id)
         else:
-            self._sites.schedule(site.id, best, self._ready_at(site), now)
+            self._sites.schedule(site.id, best, self._ready_at(site), now, aside=self._is_aside(site))
+
+    def _is_aside(self, site: Site) -> bool:
+        return site.aside_at >= self._started and site.aside_at > 0  # a new run tries every site again
+
+    def _is_doomed(self, site: Site) -> bool:
+        """A spider's errbacks must hear of a site that never answered, so its requests fail at once."""
+        return self._config.own_requests and self._is_aside(site) and not site.flags & SiteFlag.ANSWERED
 
     def _ready_at(self, site: Site) -> float:
+        if self._is_doomed(site):
+            return 0.0
         ready_at = site.ready_at
-        if site.aside_at >= self._started and site.aside_at:  # a new run tries every site again
+        if self._is_aside(site):
             ready_at = max(ready_at, site.aside_at + ASIDE_SECONDS)
         if self._store.crashed:  # its last request may not have been recorded
             name = self._store.index.site_name(site.id)
@@ -196,7 +214,7 @@ class EmbeddedFrontier:
         if self._is_busy(site) or self._ready_at(site) > now:
             self._schedule(site, now)
             return None
-        gates = politeness.gates(site, name)
+        gates = [] if self._is_doomed(site) else politeness.gates(site, name)
         if any(self._sites.stopped_at(gate, site.id, now) for gate, _ in gates):
             return None
         lease = self._next_request(site, name, now)
@@ -226,6 +244,9 @@ class EmbeddedFrontier:
             sitemap = self._errands.next_sitemap(site)
         if not page and not sitemap:
             return None
+        if page and self._is_doomed(site):
+            self._leased_pages.add(page.id)
+            return Lease(Kind.PAGE, url, name, site.id, page.id, doomed=self._store.labels[site.reason])
         if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
             return Lease(Kind.ADDRESS, f"{name}/", name, site.id)
         robots: RobotsRules | None = None
@@ -269,6 +290,10 @@ class EmbeddedFrontier:
 
     def _observe(self, site: Site, lease: Lease, outcome: Outcome, first_try: bool, now: float) -> None:
         self._politeness.observe(site, lease.site, outcome, first_try, now)
+        # Dead sites are tried again only while others answer, or they would keep each other going for ever.
+        if not site.trouble and now - self._revived_at > _REVIVAL_SECONDS:
+            self._revived_at = now
+            self._sites.wake_aside(now)
         site.reason = self._store.labels.number(outcome.reason) if site.trouble else 0
         for host, _ in self._politeness.gates(site, lease.site)[:1]:
             if outcome.reached_site:

@@ -27,6 +27,9 @@ class Fates:
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
         result = outcome.result
+        if outcome.targets is not None and result is not Result.REFUSED:
+            self._own_request(page, url, outcome, now)
+            return
         if result is Result.THROTTLED:
             self._throttled(page, outcome, now)
             return
@@ -64,6 +67,27 @@ class Fates:
             self._discovery.exclude(page, rule)
         else:
             self._keep(page, now)
+
+    def _own_request(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
+        store = self._store
+        self._queue.remove(page)
+        if outcome.again:
+            page.attempts = min(page.attempts + 1, 255)
+            store.pages.dirty.add(page)
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+            return
+        store.catalog.execute("DELETE FROM requests WHERE doc_id = ?", (page.id,))
+        targets = [store.pages[doc_id] for doc_id in outcome.targets or () if doc_id != page.id]
+        if outcome.result is Result.FETCHED:
+            self._visits.fetched(page, url, outcome, now)
+        elif outcome.result is Result.REDIRECTED and targets and not self._leads_back(targets[0], page):
+            self._visits.without_body(page, State.REDIRECTED, outcome, now)
+            page.points_to = targets[0].id
+        else:
+            reason = outcome.reason or f"http_{outcome.status}"
+            self._visits.without_body(page, State.FAILED, replace(outcome, reason=reason), now)
+        store.index.set_links(page.id, [target.id for target in targets])
+        self._discovery.share_cash(page, targets)
 
     def _keep(self, page: Page, now: float) -> None:
         if due := self._revisits.put_off(page, now):

@@ -46,6 +46,7 @@ class Lease:
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     revisit: bool = False
+    doomed: str = ""  # for a spider's own request: why its site never answered. It is failed, not sent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
 
 
@@ -70,6 +71,9 @@ class Outcome:
     noindex: bool = False
     rendered: bool = False
     dropped: dict[str, int] = field(default_factory=dict)
+    # For a spider's own request, in place of `links`: the doc ids of the requests that it led to.
+    targets: Sequence[int] | None = None
+    again: bool = False  # its middlewares want another try
 
     @property
     def reached_site(self) -> bool:

@@ -9,6 +9,7 @@ from crawler.store.catalog import Catalog
 
 _READY = 0
 _BUSY = -1
+_ASIDE = 1 << 50  # added to the lane of a site that is set aside
 _GATE_RECHECK = 0.02
 _MOST_GATES = 50_000
 
@@ -43,10 +44,12 @@ class SiteQueue:
             places.items(),
         )
 
-    def schedule(self, site_id: int, place: int, ready_at: float, now: float) -> None:
+    def schedule(self, site_id: int, place: int, ready_at: float, now: float, aside: bool = False) -> None:
         lane = math.ceil(ready_at * 1000) if ready_at > now else _READY
         if lane and lane / 1000 < ready_at:  # rounding must not wake a site just before its time
             lane += 1
+        if lane and aside:
+            lane += _ASIDE
         self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
 
     def hold(self, site_id: int) -> None:
@@ -74,6 +77,14 @@ class SiteQueue:
             elif site_id := self.best(lane):
                 self._move(site_id, _READY)
                 self._set_alarm(lane, now + _GATE_RECHECK)  # in case it does not close the gate again
+
+    def wake_aside(self, now: float) -> None:
+        query = "UPDATE site_queue SET lane = 0 WHERE lane BETWEEN ? AND ?"
+        self._catalog.execute(query, (_ASIDE, _ASIDE + int(now * 1000 + 1e-3)))
+
+    def next_aside_wake(self) -> float | None:
+        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= ?", (_ASIDE,))
+        return None if lane is None else (lane - _ASIDE) / 1000
 
     def best(self, lane: int = _READY, band: Band = EVERYTHING) -> int | None:
         query = (
@@ -111,7 +122,7 @@ class SiteQueue:
 
     def next_wake(self) -> float | None:
         self._drop_void_alarms()
-        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= 0")
+        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane BETWEEN 0 AND ?", (_ASIDE,))
         times = [alarm[0] for alarm in self._alarms[:1]] + ([] if lane is None else [lane / 1000])
         return min(times, default=None)
 

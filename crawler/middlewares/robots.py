@@ -10,5 +10,10 @@ class RobotsMiddleware:
 
     def process_request(self, request: Request) -> None:
         fetch = fetch_of(request)
-        if fetch and fetch.lease.robots and not fetch.lease.robots.allows(request.url):
+        if fetch is None:
+            return
+        if fetch.error:
+            raise fetch.error
+        rules = None if request.meta.get("dont_obey_robotstxt") else fetch.lease.robots
+        if rules and not rules.allows(request.url):
             raise RefusedError("robots")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from crawler.scheduler.crawl_log import CrawlLog
 from crawler.store.store import Store
@@ -22,11 +23,18 @@ class Keeper:
         self._idle = asyncio.Event()
         self._stopping = False
         self._abandoned = False
+        self._thread = ThreadPoolExecutor(1, "commit")
+        self._writing: Future[None] | None = None
 
     async def turn(self) -> None:
         """After this the store may be used, up to the caller's next `await`."""
         while self.busy:
             await self._idle.wait()
+
+    def join(self) -> None:
+        """`turn` for a caller that cannot wait: it holds up the event loop until the disk is done."""
+        if self._writing:
+            self._writing.result()
 
     def changed(self) -> None:
         self._changed.set()
@@ -59,11 +67,13 @@ class Keeper:
                     await self._commit()
         finally:
             self._let_go()
+            self._thread.shutdown(wait=False)
 
     async def _commit(self) -> None:
         self._hold()
         self._store.stage()
-        await asyncio.to_thread(self._write)
+        self._writing = self._thread.submit(self._write)
+        await asyncio.wrap_future(self._writing)
         self._let_go()
         self._after_commit()
 

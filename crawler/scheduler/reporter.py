@@ -40,7 +40,7 @@ class Reporter:
             await self._draw()
 
     def prepare_summary(self) -> None:
-        self._summary = summary(self._session)
+        self._summary = summary(self._session, self._crawler.stats.get_stats())
 
     def conclude(self) -> None:
         session, run, totals = self._session, self._session.run, self._session.store.totals
@@ -59,7 +59,7 @@ class Reporter:
 
     def _nothing_reached(self) -> str:
         run, totals = self._session.run, self._session.store.totals
-        if run.answers or (totals.count("fetched") and run.mode != "refresh"):
+        if self._session.plain or run.answers or (totals.count("fetched") and run.mode != "refresh"):
             return ""
         if run.troubles:
             others = ", ".join(cause for cause in run.troubles if not run.last_trouble.endswith(f" {cause}"))

@@ -63,4 +63,6 @@ class Requests:
         if self._logins and (login := self._logins.get(split(url)[0])):
             headers["Authorization"] = login
         meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}
+        if fetch.lease.kind is not Kind.PAGE:  # where Scrapy's own middlewares are on
+            meta |= {"dont_retry": True, "dont_redirect": True}
         return Request(url, headers=headers, meta=meta, dont_filter=True, **callbacks)

@@ -5,12 +5,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, Protocol, Self, runtime_checkable
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
+from scrapy.extensions.feedexport import FeedExporter
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
@@ -18,6 +20,7 @@ from crawler.download.downloader import DirectDownloader
 from crawler.download.fetch import Fetch, fetch_of
 from crawler.errors import UsageError
 from crawler.frontier.protocol import Kind, Lease, Outcome, Result
+from crawler.scheduler.analysing import Analysing
 from crawler.scheduler.errands import Errands
 from crawler.scheduler.reporter import Reporter
 from crawler.scheduler.requests import Requests
@@ -50,6 +53,7 @@ class Scheduler(BaseScheduler):
         self._downloader = downloader
         self._requests = Requests(session)
         self._errands = Errands(session, self._requests, downloader)
+        self._analysing = Analysing(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
         self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 10_000
         self._patience = max(crawler.settings.getfloat("OPIC_MAX_WAIT"), 2 * session.config.politeness.delay)
@@ -72,7 +76,13 @@ class Scheduler(BaseScheduler):
     def open(self, spider: Spider) -> None:
         assert isinstance(spider, PageSpider)
         self._callbacks = {"callback": spider._on_response, "errback": spider._on_failure}
+        self._begin()
+
+    def _begin(self) -> None:
+        self._session.store.before_commit.append(self._flush_feeds)
         self._session.wake = self._wake
+        if self._analysing:
+            self._analysing.start()
         self._keeping = asyncio.ensure_future(self._session.guarded(self._session.keeper.keep()))
         for work in (self._seed(), self._watch(), self._reporter.show_progress()):
             self._spawn(work)
@@ -84,7 +94,8 @@ class Scheduler(BaseScheduler):
         session = self._session
         if session.error or session.budget_spent:
             return False
-        return self._waiting or self._may_lease or self._seeding or self._sweeping or bool(session.fetches)
+        starting = self._seeding or self._sweeping
+        return self._waiting or self._may_lease or starting or bool(session.fetches or self._ready)
 
     def enqueue_request(self, request: Request) -> bool:
         if fetch_of(request) in self._session.fetches:  # a middleware sends it again under the same lease
@@ -115,12 +126,26 @@ class Scheduler(BaseScheduler):
         fetch = self._requests.fetch(lease)
         self._session.begin(fetch)
         if lease.kind is Kind.PAGE and not self._requests.lacks_login(lease):
-            self._ready.append(self._requests.request(fetch, lease.url, **self._callbacks))
+            self._send(fetch)
         else:
             self._errand_fetches.add(fetch)
             self._spawn(self._errands.run(fetch)).add_done_callback(
                 lambda _: self._errand_fetches.remove(fetch)
             )
+
+    def _send(self, fetch: Fetch) -> None:
+        self._ready.append(self._requests.request(fetch, fetch.lease.url, **self._callbacks))
+
+    def _in_progress(self) -> set[Fetch | None]:
+        slot = self._engine._slot
+        return {fetch_of(request) for request in (*(slot.inprogress if slot else ()), *self._ready)}
+
+    def _flush_feeds(self) -> None:
+        """A page must not be committed while its items lie in a buffer that a crash would lose."""
+        feeds = self._crawler.get_extension(FeedExporter)
+        for slot in feeds.slots if feeds else ():
+            with suppress(AttributeError, ValueError):  # not yet open, or closed
+                slot.file.flush()  # type: ignore[union-attr]
 
     def _sleep_until(self, moment: float | None) -> None:
         if self._timer:
@@ -169,8 +194,7 @@ class Scheduler(BaseScheduler):
                 self._downloader.abort()
                 continue
             # Scrapy has no signal for "finished", and a middleware can make a request vanish.
-            alive = {fetch_of(request) for request in (*slot.inprogress, *self._ready)}
-            lost = session.fetches - alive - self._errand_fetches
+            lost = session.fetches - self._in_progress() - self._errand_fetches
             for fetch in lost & suspects:
                 await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
@@ -191,4 +215,6 @@ class Scheduler(BaseScheduler):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
+        if self._analysing:
+            await self._analysing.finish(wait=reason in ("finished", "max_pages") and not self._session.error)
         self._reporter.conclude()

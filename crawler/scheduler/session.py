@@ -15,7 +15,8 @@ from crawler.errors import OpicError, UsageError
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.protocol import Kind, Lease, Outcome
 from crawler.scheduler.keeper import Keeper
-from crawler.scheduler.options import frontier_config, read_options
+from crawler.scheduler.options import DEFAULT_STORE, frontier_config, read_options
+from crawler.scheduler.plain.options import fit_for_plain_spider
 from crawler.scheduler.run import Run
 from crawler.scheduler.seeding import Seeding
 from crawler.store.records import Page
@@ -35,9 +36,18 @@ class Session:
     def __init__(self, crawler: Crawler) -> None:
         self.settings = settings = crawler.settings
         spider = crawler.spider
+        assert spider
+        self.spider_name = spider.name
+        self.plain = not hasattr(spider, "opic_given")  # a plain Scrapy spider, which makes its own requests
         self.options = options = read_options(
-            settings, getattr(spider, "opic_given", {}), getattr(spider, "opic_declared", {})
+            settings,
+            getattr(spider, "opic_given", {}),
+            getattr(spider, "opic_declared", {}),
+            f"{DEFAULT_STORE}-{spider.name}" if self.plain else DEFAULT_STORE,
+            spider_name=spider.name,
         )
+        if self.plain:
+            fit_for_plain_spider(options)
         self.network = Network.of(crawler)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
@@ -45,7 +55,7 @@ class Session:
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self._pages_out = 0
-        if not options.seeds and not options.sweep and not (options.store / CATALOG).exists():
+        if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
         self.store = Store(options.store, create=True)
         try:
@@ -87,6 +97,11 @@ class Session:
     async def change(self, action: Callable[..., T], *arguments: Any) -> T | None:
         """Call something that changes the store, as soon as it may be used."""
         await self.keeper.turn()
+        return self.change_now(action, *arguments)
+
+    def change_now(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        """Like the other `_now` methods, it blocks while a commit is being written."""
+        self.use(self.keeper.join)
         result = self.use(action, *arguments)
         if not self.error:
             self.keeper.changed()
@@ -100,16 +115,24 @@ class Session:
     async def settle(self, fetch: Fetch, outcome: Outcome) -> Page | None:
         """The record may be used up to the caller's next `await`."""
         await self.keeper.turn()
+        return self.settle_now(fetch, outcome)
+
+    def settle_now(self, fetch: Fetch, outcome: Outcome) -> Page | None:
+        self.use(self.keeper.join)
         if not self._end(fetch):
             return None
         self.run.count(fetch.lease, outcome)
         if fetch.lease.kind is not Kind.ADDRESS:
             self.keeper.log.add(fetch.lease, outcome)
-        return await self.change(self.frontier.settle, fetch.lease, outcome)
+        return self.change_now(self.frontier.settle, fetch.lease, outcome)
 
     async def release(self, fetch: Fetch) -> None:
+        await self.keeper.turn()
+        self.release_now(fetch)
+
+    def release_now(self, fetch: Fetch) -> None:
         if self._end(fetch):
-            await self.change(self.frontier.release, fetch.lease)
+            self.change_now(self.frontier.release, fetch.lease)
 
     def lease(self, limit: int) -> list[Lease]:
         left = self.budget_left
@@ -150,6 +173,8 @@ class Session:
         self.network.dns.close()
         self.run.finish_reason = reason
         self.use(self.keeper.log.write)
+        if self.plain and reason == "finished":
+            self.use(self.frontier.requests.finish_round)
         self.use(self.frontier.close, reason in ("finished", "max_pages"))
         self.use(report)
         self.use(self.store.close)
@@ -159,6 +184,8 @@ class Session:
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
         self.config = frontier_config(self.settings, self.options, catalog.get("rules", {}))
+        self.config.own_requests = self.plain
+        self._check_owner()
         self.frontier = EmbeddedFrontier(store, self.config, time.time)
         self.keeper = Keeper(store, lambda: self.wake())
         self.seeding.resume(catalog)
@@ -168,6 +195,17 @@ class Session:
         self.network.guard.seed_addresses.update(address for (address,) in addresses)
         store.before_commit.append(self._save)
         store.commit()
+
+    def _check_owner(self) -> None:
+        catalog, name, directory = self.store.catalog, self.spider_name, self.store.directory
+        owner, was_plain = catalog.get("spider", [name, self.plain])
+        if was_plain != self.plain or (self.plain and owner != name):
+            raise UsageError(f"the store {directory} belongs to the spider {owner}; name another for {name}")
+        if owner != name and name != "opic":
+            logger.warning(
+                "%s gets only pages that %s has not fetched; `opic replay` has the rest", name, owner
+            )
+        catalog.set("spider", [name, self.plain])
 
     def _save(self) -> None:
         catalog, addresses = self.store.catalog, self.network.new_seed_addresses

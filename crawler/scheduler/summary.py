@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def size(count: float) -> str:
     return f"{count:.1f} TB"
 
 
-def summary(session: Session) -> list[str]:
+def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     store, run, totals = session.store, session.run, session.store.totals
     reason, seconds = run.finish_reason or "", time.time() - run.started
     rows = [
@@ -53,6 +54,11 @@ def summary(session: Session) -> list[str]:
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *(f"  {label:<11}{text}" for label, text in rows if text),
     ]
+    items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
+    if session.spider_name != "opic":
+        lines.append(
+            f"The spider gave {items:,} items" + (f" and {errors:,} errors (see the log)." if errors else ".")
+        )
     if run.mode != "discover":
         lines.append(_revisits(session))
     if best := best_pages(store, _SHOWN):

@@ -13,7 +13,9 @@ TABLES = {
     "robots": "(site_id INTEGER PRIMARY KEY, body BLOB)",
     "sitemaps": "(site_id INTEGER, url TEXT, level INTEGER, waiting INTEGER, PRIMARY KEY (site_id, url))",
     "tallies": "(site_id INTEGER, key INTEGER, count INTEGER, PRIMARY KEY (site_id, key)) WITHOUT ROWID",
-    "requests": "(doc_id INTEGER PRIMARY KEY, priority INTEGER, request BLOB)",
+    "requests": "(doc_id INTEGER PRIMARY KEY, request BLOB)",
+    "fingerprints": "(value BLOB PRIMARY KEY, doc_id INTEGER) WITHOUT ROWID",
+    "cookies": "(jar TEXT, domain TEXT, cookies BLOB, PRIMARY KEY (jar, domain))",
     # The rest can be rebuilt from the records.
     "holes": "(start INTEGER PRIMARY KEY, size INTEGER)",
     "originals": "(digest INTEGER, doc_id INTEGER, PRIMARY KEY (digest, doc_id)) WITHOUT ROWID",

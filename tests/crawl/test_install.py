@@ -1,5 +1,6 @@
 """The crawler as a user installs it."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,16 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def index_for_uv():
+    """uv installs several times faster than pip, but does not read pip's settings."""
+    asked = subprocess.run(
+        [sys.executable, "-m", "pip", "config", "get", "global.index-url"], capture_output=True
+    )
+    index = os.environ.get("PIP_INDEX_URL") or asked.stdout.decode().strip()
+    settings = {"UV_DEFAULT_INDEX": index, "SSL_CERT_FILE": os.environ.get("PIP_CERT")}
+    return {name: value for name, value in settings.items() if value} | dict(os.environ)
 
 
 @pytest.fixture(scope="module")
@@ -34,15 +45,17 @@ def test_a_wheel_and_a_git_url_install_a_working_command(checkout, serve, tmp_pa
     site = serve({"/": page("/a"), "/a": page()})
     clean = tmp_path / "env"
     run(sys.executable, "-m", "venv", "--without-pip", clean)
-    pip = [sys.executable, "-m", "pip", "--python", clean / "bin/python", "--quiet"]
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", checkout)
+    uv, env = [sys.executable, "-m", "uv", "--quiet"], index_for_uv() | {"VIRTUAL_ENV": str(clean)}
+    run(
+        *uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path / "dist", checkout, env=env
+    )
     for number, source in enumerate([*(tmp_path / "dist").glob("*.whl"), f"git+file://{checkout}"]):
-        run(*pip, "install", "--no-compile", "--constraint", ROOT / "requirements.txt", source)
+        run(*uv, "pip", "install", "--constraint", ROOT / "requirements.txt", source, env=env)
         empty = tmp_path / f"empty-{number}"
         empty.mkdir()
         (empty / "seeds.txt").write_text(site.url)
         options = {"cwd": empty, "env": environment({"PYTHONPATH": None})}
         run(clean / "bin/opic", "crawl", "seeds.txt", "-s", "DOWNLOAD_DELAY=0", **options)
         assert len(run(clean / "bin/opic", "export", **options).splitlines()) == 2
-        run(*pip, "uninstall", "--yes", "opic-crawler")
+        run(*uv, "pip", "uninstall", "opic-crawler", env=env)
     assert len(site.paths) == 4

@@ -187,3 +187,13 @@ def test_upcoming_names_the_sites_about_to_be_ready(rig):
     rig.crawl({}, limit=1)
     frontier.lease(1)
     assert (frontier.upcoming(4), frontier.upcoming(6)) == ([], [A])
+
+
+def test_dead_sites_are_tried_again_only_while_others_answer(rig):
+
+    rig.open(*(f"http://dead{n}.test/" for n in range(3)))
+    assert len(rig.crawl(lambda _: DOWN, patience=10_000)) == 9
+    assert rig.frontier.next_wake() is None
+    rig.now += 2000
+    rig.frontier.add([Seed(A + "/", None, None)])
+    assert len(rig.crawl(lambda url: () if url.startswith(A) else DOWN, patience=10_000)) == 1 + 3

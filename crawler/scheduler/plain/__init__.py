@@ -1,0 +1,1 @@
+"""Scheduling for plain Scrapy spiders, which make their own requests."""
