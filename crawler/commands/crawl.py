@@ -2,17 +2,25 @@
 
 import argparse
 import asyncio
+import logging
 import sys
+import zipfile
+from pathlib import Path
+from typing import Any
 
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError as ScrapyUsageError
+from scrapy.utils.log import get_scrapy_root_handler
 
 from crawler.errors import OpicError, UsageError
+from crawler.scheduler.places import scrapyd_project
 from crawler.scheduler.session import Session
 from crawler.scheduler.values import nearest
 from crawler.web.text import printable
 from crawler.web.urls import redact
+
+logger = logging.getLogger("opic")
 
 
 class Command(crawl.Command):
@@ -22,8 +30,11 @@ class Command(crawl.Command):
         try:
             self._crawl(args[0], opts.spargs)
         except OpicError as error:
-            print(f"opic: {printable(redact(str(error)))}", file=sys.stderr)
-            self.exitcode = error.exit_status
+            self._report(error, logged=False)
+        except Exception:
+            if _logs_to_file():  # which is all that the owner of a scrapyd job sees
+                logger.exception("The crawl could not start")
+            raise
 
     def _crawl(self, name: str, arguments: dict[str, str]) -> None:
         process = self.crawler_process
@@ -32,16 +43,42 @@ class Command(crawl.Command):
             raise UsageError(f"there is no spider {name!r}: {nearest(name, names)}")
         process.settings.set("_OPIC_COMMAND", True)
         crawler = self._create_crawler(name)
+        _warn_of_unused_egg()
+        self._run_to_end(crawler, arguments)
+        if not self.exitcode and (session := crawler.get_extension(Session)) and session.error:
+            self._report(session.error, logged=True)
+
+    def _run_to_end(self, crawler: Crawler, arguments: dict[str, Any]) -> None:
+        process = self.crawler_process
+        assert process
         crawling = process.crawl(crawler, **arguments)
         process.start()
         if isinstance(crawling, asyncio.Task) and crawling.done() and not crawling.cancelled():
             crawling.result()
         if process.bootstrap_failed:
             self.exitcode = 1
-        elif error := _error_of(crawler):
-            raise error
+
+    def _report(self, error: OpicError, logged: bool) -> None:
+        message = printable(redact(str(error)))
+        print(f"opic: {message}", file=sys.stderr)
+        if not logged and _logs_to_file():
+            logger.error("%s", message)
+        self.exitcode = error.exit_status
 
 
-def _error_of(crawler: Crawler) -> OpicError | None:
-    session = crawler.get_extension(Session)
-    return session.error if session else None
+def _logs_to_file() -> bool:
+    return isinstance(get_scrapy_root_handler(), logging.FileHandler)
+
+
+def _warn_of_unused_egg() -> None:
+    """scrapyd puts the egg last on the path, so any other copy of the package hides it."""
+    if not scrapyd_project():
+        return
+    used = Path(__file__).parents[2]
+    for egg in (entry for entry in sys.path if entry.endswith(".egg") and zipfile.is_zipfile(entry)):
+        if Path(egg).resolve() != used.resolve() and zipfile.Path(egg, "crawler/addon.py").exists():
+            logger.warning(
+                "This job runs the crawler in %s, not the deployed egg: "
+                "start scrapyd in another directory, or uninstall that copy",
+                used,
+            )

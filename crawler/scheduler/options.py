@@ -13,13 +13,13 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.freshness import Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.scheduler import ordering, values
+from crawler.scheduler.places import DEFAULT_STORE as DEFAULT_STORE
+from crawler.scheduler.places import store_path
 from crawler.web.robots import product_token
 from crawler.web.scope import SCOPES, Rules
 from crawler.web.urls import redact
 
 Parser = Callable[[object], Any]
-
-DEFAULT_STORE = "crawl-data"
 
 ARGUMENTS: dict[str, Parser] = {
     "seeds": values.text,
@@ -114,7 +114,7 @@ def read_options(
             found[name] = _parse(setting, settings[setting], parser)
     if settings.getint("DEPTH_LIMIT"):
         found.setdefault("max_depth", settings.getint("DEPTH_LIMIT"))
-    store = Path(found.pop("store", "") or settings["JOBDIR"] or default_store).expanduser()
+    store = store_path(settings, found.pop("store", ""), default_store, spider_name)
     rules = {name: found.pop(name) for name in _RULES & set(found)}
     return Options(store, rules=rules, **found)
 

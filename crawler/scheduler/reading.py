@@ -11,32 +11,46 @@ from crawler.frontier.protocol import Outcome, Result
 from crawler.frontier.topic import Topic
 from crawler.scheduler.requests import type_filter
 from crawler.scheduler.session import Session
-from crawler.web.links import outline
+from crawler.web.links import Outline, outline
 from crawler.web.text import printable, skeleton
 
 logger = logging.getLogger(__name__)
 
 
 class Reader:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, anchors: bool = False) -> None:
         self._politeness = session.config.politeness
         self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
         self._max_links = session.settings.getint("OPIC_MAX_LINKS")
         self._keeps = type_filter(session.config.rules.types)
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
+        self._anchors = anchors or self._topic is not None
 
-    def read(self, fetch: Fetch, response: Response) -> Outcome:
-        outcome = outcomes.of_response(fetch, response, self._retry_codes)
+    def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, Outline | None]:
+        """There is an outline whenever a body came."""
+        outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
         if outcome.result is Result.FETCHED:
             try:
-                self._outline(fetch, response, outcome)
+                found = self._outline(fetch, response, outcome)
             except Exception as error:
                 logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
+                found = Outline()
             if not self._keeps(outcome.media_type or "text/plain"):
                 outcome.result, outcome.reason = Result.UNWANTED, "type"
-        return outcome
+        return outcome, found
 
-    def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> None:
+    def add_links(self, found: Outline, outcome: Outcome, links: list[str]) -> None:
+        """Add canonical URLs that the page names in some other way than by a link."""
+        if not links:
+            return
+        every = list(dict.fromkeys([*found.links, *links]))
+        outcome.links = found.links = every[: self._max_links]
+        if len(every) > self._max_links:
+            outcome.dropped["max_links"] = found.over_limit + len(every) - self._max_links
+        if self._topic:
+            outcome.weights = self._topic.weights(found)
+
+    def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> Outline:
         lease = fetch.lease
         found = outline(
             response.body,
@@ -45,7 +59,7 @@ class Reader:
             robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
             agent=self._politeness.agent,
             max_links=self._max_links,
-            anchors=self._topic is not None,
+            anchors=self._anchors,
             obey=self._politeness.obey_robots,
         )
         outcome.links, outcome.noindex = found.links, found.noindex
@@ -55,3 +69,4 @@ class Reader:
             outcome.weights = self._topic.weights(found)
         if found.over_limit:
             outcome.dropped["max_links"] = found.over_limit
+        return found

@@ -5,14 +5,18 @@ import logging
 import os
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
+from importlib.resources.abc import Traversable
 from itertools import chain, islice
+from typing import BinaryIO, cast
 
 from scrapy.settings import BaseSettings
 
 from crawler.download.sweep import sweep
+from crawler.errors import UsageError
 from crawler.scheduler.options import Options
+from crawler.scheduler.places import packaged_seeds
 from crawler.store.catalog import Catalog
-from crawler.web.seeds import Seed, read_seeds
+from crawler.web.seeds import Seed, read_seeds, seeds_from_stream
 from crawler.web.sweep import sweep_targets
 from crawler.web.urls import split
 
@@ -32,13 +36,15 @@ class Seeding:
         self._settings = settings
         self._targets = sweep_targets(options.sweep) if options.sweep else []
         self._file = os.path.abspath(options.seeds) if os.path.isfile(options.seeds) else ""
+        if options.seeds and self._packaged(options.seeds):
+            self._file = options.seeds  # by name: the next deploy is another egg
         self._seeds = self._open(options.seeds) if options.seeds else None
 
     def resume(self, catalog: Catalog) -> None:
         """A file that was being read when the last run ended is read again, unless others are given."""
         unfinished = catalog.get(_UNFINISHED, "")
         if self._seeds is None and unfinished:
-            if os.path.isfile(unfinished):
+            if os.path.isfile(unfinished) or self._packaged(unfinished):
                 self._file, self._seeds = unfinished, self._open(unfinished)
             else:
                 logger.warning("The last run stopped while reading %s: give the seeds again", unfinished)
@@ -62,8 +68,23 @@ class Seeding:
             yield [Seed(url, None, None)]
 
     def _open(self, spec: str) -> Iterator[Seed]:
-        seeds = read_seeds(spec, self._skip)
+        try:
+            seeds = self._read(file) if (file := self._packaged(spec)) else read_seeds(spec, self._skip)
+        except UsageError as error:
+            places = " or ".join(map(str, packaged_seeds(self._settings, spec)))
+            if places and str(error).startswith("no seeds file"):
+                raise UsageError(f"{error}, nor at {places}") from None
+            raise
         return chain([next(seeds)], seeds)
+
+    def _packaged(self, spec: str) -> Traversable | None:
+        if os.path.exists(spec):
+            return None
+        return next((file for file in packaged_seeds(self._settings, spec) if file.is_file()), None)
+
+    def _read(self, file: Traversable) -> Iterator[Seed]:
+        with file.open("rb") as stream:
+            yield from seeds_from_stream(cast(BinaryIO, stream), str(file), self._skip)
 
     def _skip(self, complaint: str) -> None:
         self.bad_lines += 1

@@ -9,6 +9,8 @@ from difflib import get_close_matches
 from crawler.web.times import seconds_in
 
 _TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
+_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+_LEADING_FLAGS = re.compile(r"\A(?:\(\?[aimsux]+\))+")
 _TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
 
 
@@ -77,15 +79,24 @@ def duration(value: object) -> float:
 
 
 def pattern(value: object) -> str:
-    parts = [
-        getattr(part, "pattern", part) for part in (value if isinstance(value, list | tuple) else [value])
-    ]
-    joined = str(parts[0]) if len(parts) == 1 else "|".join(f"(?:{part})" for part in parts)
+    """One expression as text, from one or several that may be compiled."""
+    parts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     try:
+        compiled = [
+            part if isinstance(part, re.Pattern) else re.compile(str(part))
+            for part in (parts if isinstance(parts, list | tuple) else [parts])
+        ]
+        joined = value if isinstance(value, str) else "|".join(map(_with_flags, compiled))
         re.compile(joined)
-    except re.error as error:
+    except (re.error, TypeError) as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return joined
+
+
+def _with_flags(compiled: re.Pattern[str]) -> str:
+    letters = "".join(letter for letter, flag in _FLAGS.items() if compiled.flags & flag)
+    end = "\n" if "x" in letters else ""  # or a comment would swallow the bracket
+    return f"(?{letters}:{_LEADING_FLAGS.sub('', compiled.pattern)}{end})"
 
 
 def media_types(value: object) -> str:

@@ -2,66 +2,117 @@
 
 from collections.abc import AsyncIterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from scrapy import Spider
-from scrapy.http import Response
-from scrapy.settings import BaseSettings
+from scrapy.crawler import Crawler
+from scrapy.http import Response, TextResponse
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from twisted.python.failure import Failure
 
 from crawler.download import outcomes
 from crawler.download.fetch import AbortedError, fetch_of
-from crawler.frontier.protocol import Result
+from crawler.frontier.protocol import Outcome, Result
+from crawler.pipelines.handover import VISIT_KEY
 from crawler.pipelines.store import PageItem
 from crawler.scheduler.options import ARGUMENTS
 from crawler.scheduler.reading import Reader
 from crawler.scheduler.session import Session
+from crawler.spiders.habits import check_habits, split_arguments
+from crawler.spiders.hooks import Hooks, as_text, extractor
+from crawler.web.links import Outline
 
 _ADDON = "crawler.addon.OpicAddon"
+_HANDOVER = "crawler.pipelines.handover.HandoverMiddleware"
 
 
 class OpicSpider(Spider):
-    """Links never become requests here: they go to the frontier as text, which leases them back."""
+    """Links never become requests here: they go to the frontier as text, which leases them back.
+
+    A subclass may declare any spider argument (`seeds`, `allow`, ...) as an attribute, and may define:
+
+    - `extract(self, response)`: the items of a page. Without it, the items are the pages' rows.
+    - `link_weight(self, url, anchor, response)`: a link's share of the page's cash; 1 is the usual.
+    - `should_render(self, url)`: whether the page needs a browser.
+    """
+
+    opic_given: dict[str, Any]
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
-        # What a subclass declares is its own, and scrapyd's arguments begin with an underscore.
-        own = {key for key in arguments if key not in ARGUMENTS and (key[:1] == "_" or hasattr(self, key))}
-        super().__init__(name, **{key: arguments[key] for key in own})
-        self.opic_given = {key: value for key, value in arguments.items() if key not in own}
+        super().__init__(name)
+        self._take(arguments)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        for_init, others = split_arguments(cls, args, kwargs)
+        spider = super().from_crawler(crawler, *args, **for_init)
+        spider._take(others)
+        check_habits(spider, OpicSpider)
+        spider._hooks.guard_should_render()
+        return spider
 
     @property
     def opic_declared(self) -> dict[str, object]:
-        return {name: getattr(self, name, None) for name in ARGUMENTS}
+        declared = {name: value for name in ARGUMENTS if not callable(value := getattr(self, name, None))}
+        declared["seeds"] = declared.get("seeds") or getattr(self, "start_urls", None) or None
+        return declared
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        if _ADDON not in settings["ADDONS"]:
-            settings["ADDONS"][_ADDON] = 100
+        _enable(settings, "ADDONS", _ADDON, 100)
+        if extractor(cls):
+            _enable(settings, "SPIDER_MIDDLEWARES", _HANDOVER, -1000)  # after every other has seen the items
 
     async def start(self) -> AsyncIterator[Any]:
         return
         yield
+
+    def _take(self, arguments: dict[str, Any]) -> None:
+        given = vars(self).setdefault("opic_given", {})
+        for key, value in arguments.items():
+            # What a subclass declares is its own, and scrapyd's arguments begin with an underscore.
+            if key not in ARGUMENTS and (key[:1] == "_" or hasattr(self, key)):
+                setattr(self, key, value)
+            else:
+                given[key] = value
 
     @cached_property
     def _session(self) -> Session:
         return Session.of(self.crawler)
 
     @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self._session)
+    def _hooks(self) -> Hooks:
+        return Hooks(self)
 
-    async def _on_response(self, response: Response) -> PageItem | None:
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._session, anchors=self._hooks.weighs)
+
+    async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
         assert response.request
-        fetch = fetch_of(response.request)
+        fetch, hooks = fetch_of(response.request), self._hooks
         assert fetch
-        outcome = self._reader.read(fetch, response)
-        if outcome.result is not Result.FETCHED or outcome.noindex:
+        outcome, found = self._reader.read(fetch, response)
+        page = as_text(response, outcome.media_type) if found and (hooks.extracts or hooks.weighs) else None
+        if found and page and hooks.extracts and outcome.result is Result.FETCHED:
+            response.meta[VISIT_KEY] = fetch, outcome
+            return self._extract(page, found, outcome)
+        if found and page:
+            hooks.weigh(page, found, outcome)
+        if outcome.result is not Result.FETCHED or outcome.noindex or hooks.extracts:
             await self._session.settle(fetch, outcome)
             return None
         item = PageItem(url=fetch.lease.url)
         item.visit = fetch, outcome
         return item
+
+    async def _extract(self, page: TextResponse, found: Outline, outcome: Outcome) -> AsyncIterator[Any]:
+        links: list[str] = []
+        async for item in self._hooks.items(page, links):
+            yield item
+        self._reader.add_links(found, outcome, links)
+        self._hooks.weigh(page, found, outcome)
 
     async def _on_failure(self, failure: Failure) -> None:
         fetch = fetch_of(failure.request)  # type: ignore[attr-defined]
@@ -71,3 +122,9 @@ class OpicSpider(Spider):
             await self._session.release(fetch)
         else:
             await self._session.settle(fetch, outcomes.of_error(fetch, failure.value))
+
+
+def _enable(settings: BaseSettings, name: str, component: str, order: int) -> None:
+    # The whole value is set, as Scrapy would overwrite one that was changed in place with the project's.
+    priority = max((settings.getpriority(name) or 0) + 1, SETTINGS_PRIORITIES["spider"])
+    settings.set(name, {component: order, **settings.getdict(name)}, priority)
