@@ -1,0 +1,66 @@
+"""Hands pages that need JavaScript to a browser."""
+
+import asyncio
+from typing import Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.http import Response
+
+from crawler.download.fetch import AbortedError, fetch_of
+from crawler.download.outcomes import header_text
+from crawler.errors import OpicError
+from crawler.frontier.protocol import Kind
+from crawler.render.relay import RELAYED, Origin
+from crawler.render.renderer import Renderer
+from crawler.scheduler.session import Session
+from crawler.web.links import is_html, media_type
+
+_WATCH_SECONDS = 0.5
+
+
+class RenderingMiddleware:
+    """The browser is given the body that was just downloaded, so no page is fetched twice."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._session = Session.of(crawler)
+        self._mode = self._session.config.rules.render
+        self._hook = getattr(crawler.spider, "should_render", None)
+        if self._mode == "never" and not self._hook:
+            raise NotConfigured
+        self._renderer = Renderer(crawler)
+        crawler.signals.connect(self._renderer.close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_response(self, request: Request, response: Response) -> Response:
+        fetch = fetch_of(request)
+        if not fetch or fetch.lease.kind is not Kind.PAGE or RELAYED in request.meta:
+            return response
+        kind = media_type(header_text(response, b"Content-Type"), response.body)
+        if not 200 <= response.status <= 203 or not is_html(kind):
+            return response
+        forced = self._hook(fetch.lease.url) if self._hook else None
+        if not (self._mode != "never" if forced is None else forced):
+            return response
+        forced = bool(forced) or self._mode == "always"
+        work = asyncio.create_task(self._renderer.render(Origin(fetch, request), response, forced))
+        try:
+            while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
+                if self._stopping:
+                    raise AbortedError
+            return work.result()
+        except OpicError as error:  # no browser starts: the pages stay queued
+            self._session.fail(error)
+            raise AbortedError from None
+        finally:
+            work.cancel()
+
+    @property
+    def _stopping(self) -> bool:
+        slot = self._crawler.engine._slot
+        return bool(self._session.error or not slot or slot.closing)

@@ -1,0 +1,167 @@
+"""Chromium under scrapy-playwright's handler: started when first needed, and again after it dies."""
+
+import asyncio
+import logging
+import os
+import signal
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
+
+from crawler.download.fetch import AbortedError, FetchError
+from crawler.errors import OpicError
+from crawler.frontier.protocol import Result
+from crawler.render.tab import Rendering, Tab
+
+logger = logging.getLogger(__name__)
+
+_START_SECONDS = 60.0
+_CLOSE_PAGE_SECONDS = 10.0
+_CLOSE_SECONDS = 2.0
+
+
+class _Instance:
+    """A driver and its browser. All that touches the handler's private parts is here."""
+
+    def __init__(self, crawler: Crawler, options: dict[str, Any]) -> None:
+        self.handler = handler = ScrapyPlaywrightDownloadHandler(crawler)
+        crawler.signals.disconnect(handler._maybe_launch_in_thread, signals.engine_started)
+        config = handler.config
+        config.launch_options, config.browser_type_name, config.startup_context_kwargs = (
+            options,
+            "chromium",
+            {},
+        )
+        config.cdp_url = config.connect_url = None  # another's browser would not be sealed
+        config.target_closed_max_retries = 0  # the frontier counts the retries
+        config.navigation_timeout_ms = 0
+        config.restart_disconnected_browser = False
+        self._driver: asyncio.subprocess.Process | None = None
+        self._browser_id: int | None = None
+        self._closed = False
+
+    @property
+    def alive(self) -> bool:
+        if self._closed or not self._driver or self._driver.returncode is not None:
+            return False
+        return bool(self.handler.browser.is_connected())
+
+    async def start(self) -> None:
+        handler = self.handler
+        await handler._launch()
+        provider: Any = handler.browser_provider
+        self._driver = provider.playwright_context_manager._connection._transport._proc
+        await handler._maybe_launch_browser()
+        handler.browser.remove_listener("disconnected", handler._browser_disconnected_callback)
+        session = await handler.browser.new_browser_cdp_session()
+        processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+        self._browser_id = next(process["id"] for process in processes if process["type"] == "browser")
+
+    async def close_context(self, name: str) -> None:
+        if wrapper := self.handler.context_wrappers.get(name):
+            await wrapper.context.close()
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        if self._browser_id and self.handler.browser.is_connected():
+            # It holds nothing worth saving, and may hang. Playwright gave it a process group of its own.
+            with suppress(OSError):
+                if os.getpgid(self._browser_id) == self._browser_id:
+                    os.killpg(self._browser_id, signal.SIGKILL)
+        with suppress(Exception):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await self.handler.browser_provider.close()  # the driver removes the profile as it ends
+        if self._driver and self._driver.returncode is None:
+            with suppress(ProcessLookupError):
+                self._driver.kill()
+            await self._driver.wait()
+
+
+class Browser:
+    def __init__(self, crawler: Crawler, options: dict[str, Any], pages: int, seconds: float) -> None:
+        self._crawler, self._options, self._seconds = crawler, options, seconds
+        self._room = asyncio.Semaphore(pages)
+        self._starting = asyncio.Lock()
+        self._instance: _Instance | None = None
+        self._names = count()
+        self._context = {
+            "user_agent": crawler.settings["USER_AGENT"],
+            "accept_downloads": False,
+            "service_workers": "block",
+            "bypass_csp": True,
+            "viewport": {"width": 1280, "height": 2000},  # tall, for what loads on coming into view
+        }
+
+    async def render(self, tab: Tab) -> Rendering:
+        async with self._room:
+            instance = await self._running()
+            name = f"opic-{next(self._names)}"  # a context each, so that no page sees what another left
+            try:
+                async with asyncio.timeout(self._seconds):
+                    await instance.handler.download_request(self._request(tab, name))
+                    rendering = await tab.read()
+            except (FetchError, AbortedError) as error:
+                failure: Exception | None = error
+            except Exception as error:  # a dead driver raises plain Exception
+                logger.debug("Could not render %s: %r", tab.url, error)
+                timed_out = isinstance(error, TimeoutError) and instance.alive
+                failure = FetchError(Result.RETRY, "render_timeout" if timed_out else "browser_crash")
+            else:
+                failure = None
+            finally:
+                tab.close()
+            await self._tidy(instance, name, opened=tab.page is not None)
+        if failure:
+            raise failure
+        return rendering
+
+    async def close(self) -> None:
+        if self._instance:
+            await self._instance.close()
+
+    def _request(self, tab: Tab, context: str) -> Request:
+        meta = {
+            "verbatim_url": True,
+            "playwright": True,
+            "playwright_context": context,
+            "playwright_context_kwargs": self._context,
+            "playwright_page_init_callback": tab.prepare,
+            "playwright_page_goto_kwargs": {"wait_until": "commit"},
+            "playwright_include_page": True,
+        }
+        return Request(tab.url, meta=meta)
+
+    async def _tidy(self, instance: _Instance, name: str, opened: bool) -> None:
+        """A browser that cannot open or close a page is replaced."""
+        if opened and instance.alive:
+            with suppress(Exception):
+                async with asyncio.timeout(_CLOSE_PAGE_SECONDS):
+                    await instance.close_context(name)
+                return
+        await instance.close()
+
+    async def _running(self) -> _Instance:
+        async with self._starting:
+            if self._instance and self._instance.alive:
+                return self._instance
+            # Chromium's sandbox works neither as root nor in most containers.
+            for sandbox in (os.geteuid() != 0, False):
+                await self.close()
+                self._instance = _Instance(self._crawler, {"chromium_sandbox": sandbox} | self._options)
+                try:
+                    async with asyncio.timeout(_START_SECONDS):
+                        await self._instance.start()
+                    return self._instance
+                except Exception as error:
+                    logger.debug("Chromium did not start", exc_info=True)
+                    reason = str(error).partition("\n")[0] or "it did not answer"
+                    if sandbox:
+                        logger.warning("Chromium did not start with its sandbox; trying without")
+            await self.close()
+            raise OpicError(f"Chromium at {self._options['executable_path']} did not start: {reason}")

@@ -1,0 +1,194 @@
+"""One page in the browser: what it may load, and when it is done."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from playwright.async_api import Error as BrowserError
+from playwright.async_api import Page, Route
+from playwright.async_api import Request as BrowserRequest
+from scrapy.http import Response
+
+from crawler.download.fetch import AbortedError, FetchError, RefusedError
+from crawler.download.outcomes import header_text
+from crawler.frontier.protocol import Result
+from crawler.render import scripts
+from crawler.render.relay import Answer, Origin, Relay
+from crawler.web import charsets
+from crawler.web.links import media_type
+from crawler.web.text import printable
+from crawler.web.urls import canonical
+
+logger = logging.getLogger(__name__)
+
+_MOST_REQUESTS = 300
+_MOST_REPEATS = 5  # of one request: a page that polls must not hammer its site
+_REQUESTS_AT_ONCE = 6
+_MOST_BODIES = 4  # times DOWNLOAD_MAXSIZE, for all that a page loads
+_QUIET_STEPS = 2
+_RESTLESS_STEPS = 30  # after which content that keeps changing by itself is taken as it is
+
+
+@dataclass(slots=True)
+class Rendering:
+    html: str
+    went_to: str | None  # where a script tried to take the browser
+    became: str | None  # the URL that the page gave itself through the history API
+    asked_for_data: bool
+    lacking: str  # why a script or its data did not arrive, if another try might bring it
+
+
+class Tab:
+    def __init__(self, relay: Relay, origin: Origin, response: Response, wait: float) -> None:
+        self.url = origin.fetch.lease.url
+        self.page: Page | None = None
+        self._relay, self._origin, self._response, self._wait = relay, origin, response, wait
+        self._codec = charsets.detect(response.body, header_text(response, b"Content-Type"))
+        self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._loading: set[asyncio.Task[Answer | None]] = set()
+        self._asked: Counter[int] = Counter()
+        self._bytes_left = _MOST_BODIES * origin.fetch.max_size
+        self._served = self._closed = self._asked_for_data = self._stopping = False
+        self._went_to: str | None = None
+        self._lacking = ""
+
+    async def prepare(self, page: Page, _request: object) -> None:
+        self.page = page
+        with suppress(BrowserError):  # then the navigation fails too
+            await page.add_init_script(scripts.WATCH % (self._wait * 1000))
+            await page.route("**", self._route)
+
+    async def read(self) -> Rendering:
+        assert self.page
+        await self._settle(self.page)
+        if self._stopping:
+            raise AbortedError
+        if self._loading:
+            self._lacking = "render_timeout"
+        now_at = canonical(self.page.url)
+        if now_at is None:  # about:blank or a blob, which no route sees
+            return Rendering(self._source(), None, None, False, "")
+        moved = now_at.partition("?")[0] != self.url.partition("?")[0]
+        html = await self.page.evaluate(scripts.READ, [self._origin.fetch.max_size, moved])
+        if not isinstance(html, str):
+            raise FetchError(Result.FAILED, "too_large")
+        return Rendering(html, self._went_to, now_at if moved else None, self._asked_for_data, self._lacking)
+
+    def close(self) -> None:
+        self._closed = True
+        for task in self._loading:
+            task.cancel()
+
+    async def _settle(self, page: Page) -> None:
+        deadline = time.monotonic() + self._wait
+        before, quiet, restless = None, 0, 0
+        while quiet < _QUIET_STEPS and restless < _RESTLESS_STEPS and not self._went_to:
+            if (left := deadline - time.monotonic()) <= 0:
+                with suppress(BrowserError):  # timers that are due at the limit still get their turn
+                    await page.evaluate(scripts.STEP, True)
+                return
+            if self._loading:
+                await asyncio.wait(self._loading, timeout=left)
+            try:
+                measure = await page.evaluate(scripts.STEP, not self._loading)
+            except BrowserError as error:
+                if "context was destroyed" not in error.message:
+                    raise
+                measure = None
+            state = None if measure is None or self._loading else (measure, self._asked.total())
+            quiet = quiet + 1 if state and state == before else 0
+            restless = restless + 1 if state else 0
+            before = state
+
+    async def _route(self, route: Route) -> None:
+        request = route.request
+        with suppress(BrowserError):  # the page has been closed
+            if request.is_navigation_request():
+                await self._navigate(route)
+            elif request.resource_type == "stylesheet":  # some apps refuse to start when one fails
+                await route.fulfill(content_type="text/css", body="")
+            elif self._may_load(request):
+                task = asyncio.create_task(self._load(request))
+                self._loading.add(task)
+                task.add_done_callback(self._loading.discard)
+                await asyncio.wait([task])
+                if not task.cancelled() and (answer := task.result()):
+                    await route.fulfill(status=answer.status, headers=answer.headers, body=answer.body)
+                else:
+                    await route.abort()
+            else:
+                await route.abort()
+
+    async def _navigate(self, route: Route) -> None:
+        request, response = route.request, self._response
+        if not self._served:
+            self._served = True
+            kind = media_type(header_text(response, b"Content-Type"), response.body)
+            headers = {"content-type": f"{kind}; charset=utf-8"}
+            if cookies := response.headers.getlist(b"Set-Cookie"):
+                headers["set-cookie"] = b"\n".join(cookies).decode("latin-1")
+            await route.fulfill(headers=headers, body=self._source().encode(errors="replace"))
+            return
+        assert self.page
+        target = canonical(request.url)
+        with suppress(BrowserError):  # a new window's first request has no frame
+            if request.frame == self.page.main_frame and request.method == "GET" and target != self.url:
+                self._went_to = self._went_to or target
+        await route.fulfill(status=204)  # which leaves the document in place
+
+    def _source(self) -> str:
+        return self._response.body.decode(self._codec, "replace").removeprefix("\ufeff")
+
+    def _may_load(self, request: BrowserRequest) -> bool:
+        if request.resource_type not in ("script", "fetch", "xhr") or request.method not in ("GET", "POST"):
+            return False
+        key = hash((request.url, request.post_data_buffer))
+        if self._closed or self._asked[key] >= _MOST_REPEATS or self._asked.total() >= _MOST_REQUESTS:
+            return False
+        self._asked[key] += 1
+        return True
+
+    async def _load(self, request: BrowserRequest) -> Answer | None:
+        site = self._origin.fetch.lease.site
+        own, is_script = request.url.startswith(f"{site}/"), request.resource_type == "script"
+        try:
+            headers = await request.all_headers()
+            async with self._room:
+                if self._bytes_left <= 0:
+                    return None
+                if is_script:
+                    answer = await self._relay.script(self._origin, request.url, headers)
+                else:
+                    body = request.post_data_buffer or b""
+                    answer = await self._relay.send(self._origin, request.method, request.url, headers, body)
+        except AbortedError:
+            self._stopping = True
+            return None
+        except Exception as error:
+            logger.debug("%s did not get %s: %r", self.url, printable(request.url), error)
+            if not isinstance(error, RefusedError) and getattr(error, "result", None) is not Result.FAILED:
+                self._lacking = "render_incomplete"
+            return None
+        self._bytes_left -= len(answer.body)
+        self._asked_for_data |= not is_script and (own or request.method == "GET") and answer.status != 204
+        if answer.status == 429 or answer.status >= 500:
+            self._lacking = "render_incomplete"
+        if (
+            own
+            and answer.site != site
+            and not is_script
+            and "access-control-allow-origin" not in answer.headers
+        ):
+            return None  # the browser did not see the redirect, and would take the answer for the site's own
+        return self._for_browser(answer, is_script)
+
+    def _for_browser(self, answer: Answer, is_script: bool) -> Answer:
+        # Without this header Playwright would add one that lets any page read the answer.
+        headers, body = {"access-control-allow-origin": "none"} | answer.headers, answer.body
+        if is_script and self._codec != "utf-8" and "charset" not in headers.get("content-type", ""):
+            # A script inherits its page's charset, and the page was handed over as UTF-8.
+            body = charsets.decode(body, f"text/plain; charset={self._codec}").encode(errors="replace")
+        return Answer(answer.site, answer.status, headers, body)
