@@ -83,7 +83,7 @@ class _Repair:
 
     def _drop_strays(self) -> None:
         store = self._store
-        for table in ("urls", "links", "changes", "requests", "postponed"):
+        for table in ("urls", "links", "changes", "requests", "fingerprints", "postponed"):
             self._execute(f"DELETE FROM {table} WHERE doc_id NOT BETWEEN 1 AND ?", (store.pages.count,))
         for table in ("sites", "robots", "sitemaps", "tallies"):
             self._execute(f"DELETE FROM {table} WHERE site_id NOT BETWEEN 1 AND ?", (store.sites.count,))

@@ -53,7 +53,7 @@ class Reporter:
                 logger.error("%s", session.error)
         elif self._summary and not self._quiet:
             if not self._shares_terminal:
-                self._log("\n".join(self._summary))
+                self.log("\n".join(self._summary))
             if self._handler:
                 print("\n".join(self._summary), file=sys.stderr)
 
@@ -69,7 +69,7 @@ class Reporter:
     async def _log_progress(self) -> None:
         while interval := self._crawler.settings.getfloat("LOGSTATS_INTERVAL"):
             await asyncio.sleep(interval)
-            self._log(self._line())
+            self.log(self._line())
 
     async def _draw(self) -> None:
         from rich.console import Console
@@ -104,7 +104,7 @@ class Reporter:
             f"{len(session.fetches)} in flight | {timedelta(seconds=int(time.time() - run.started))}"
         )
 
-    def _log(self, message: str) -> None:
+    def log(self, message: str) -> None:
         """Progress is shown at LOG_LEVEL=WARNING too, which is there to silence Scrapy."""
         if self._handler is None:
             logger.info("%s", message)

@@ -215,6 +215,8 @@ class Scheduler(BaseScheduler):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
-        if self._analysing:
-            await self._analysing.finish(wait=reason in ("finished", "max_pages") and not self._session.error)
         self._reporter.conclude()
+        if self._analysing:
+            if wait := reason in ("finished", "max_pages") and not self._session.error:
+                self._reporter.log("Finishing the analysis; `opic analyse` goes on from a Ctrl-C")
+            await self._analysing.finish(wait)

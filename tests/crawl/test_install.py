@@ -45,17 +45,18 @@ def test_a_wheel_and_a_git_url_install_a_working_command(checkout, serve, tmp_pa
     site = serve({"/": page("/a"), "/a": page()})
     clean = tmp_path / "env"
     run(sys.executable, "-m", "venv", "--without-pip", clean)
-    uv, env = [sys.executable, "-m", "uv", "--quiet"], index_for_uv() | {"VIRTUAL_ENV": str(clean)}
+    uv, env = [sys.executable, "-m", "uv", "--quiet"], index_for_uv()
+    target = ["--python", clean / "bin/python"]
     run(
         *uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path / "dist", checkout, env=env
     )
     for number, source in enumerate([*(tmp_path / "dist").glob("*.whl"), f"git+file://{checkout}"]):
-        run(*uv, "pip", "install", "--constraint", ROOT / "requirements.txt", source, env=env)
+        run(*uv, "pip", "install", *target, "--constraint", ROOT / "requirements.txt", source, env=env)
         empty = tmp_path / f"empty-{number}"
         empty.mkdir()
         (empty / "seeds.txt").write_text(site.url)
         options = {"cwd": empty, "env": environment({"PYTHONPATH": None})}
         run(clean / "bin/opic", "crawl", "seeds.txt", "-s", "DOWNLOAD_DELAY=0", **options)
         assert len(run(clean / "bin/opic", "export", **options).splitlines()) == 2
-        run(*uv, "pip", "uninstall", "opic-crawler", env=env)
+        run(*uv, "pip", "uninstall", *target, "opic-crawler", env=env)
     assert len(site.paths) == 4
