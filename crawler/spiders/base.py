@@ -37,6 +37,7 @@ class OpicSpider(Spider):
     """
 
     opic_given: dict[str, Any]
+    _page_reader: Reader | None = None
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         super().__init__(name)
@@ -78,22 +79,23 @@ class OpicSpider(Spider):
                 given[key] = value
 
     @cached_property
-    def _session(self) -> Session:
-        return Session.of(self.crawler)
-
-    @cached_property
     def _hooks(self) -> Hooks:
         return Hooks(self)
 
-    @cached_property
+    # Not properties: feeds read every attribute of a spider, and a replay has no session.
+    def _session(self) -> Session:
+        return Session.of(self.crawler)
+
     def _reader(self) -> Reader:
-        return Reader(self._session, anchors=self._hooks.weighs)
+        if not self._page_reader:
+            self._page_reader = Reader(self._session(), anchors=self._hooks.weighs)
+        return self._page_reader
 
     async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
         assert response.request
         fetch, hooks = fetch_of(response.request), self._hooks
         assert fetch
-        outcome, found = self._reader.read(fetch, response)
+        outcome, found = self._reader().read(fetch, response)
         page = as_text(response, outcome.media_type) if found and (hooks.extracts or hooks.weighs) else None
         if found and page and hooks.extracts and outcome.result is Result.FETCHED:
             response.meta[VISIT_KEY] = fetch, outcome
@@ -101,7 +103,7 @@ class OpicSpider(Spider):
         if found and page:
             hooks.weigh(page, found, outcome)
         if outcome.result is not Result.FETCHED or outcome.noindex or hooks.extracts:
-            await self._session.settle(fetch, outcome)
+            await self._session().settle(fetch, outcome)
             return None
         item = PageItem(url=fetch.lease.url)
         item.visit = fetch, outcome
@@ -111,7 +113,7 @@ class OpicSpider(Spider):
         links: list[str] = []
         async for item in self._hooks.items(page, links):
             yield item
-        self._reader.add_links(found, outcome, links)
+        self._reader().add_links(found, outcome, links)
         self._hooks.weigh(page, found, outcome)
 
     async def _on_failure(self, failure: Failure) -> None:
@@ -119,9 +121,9 @@ class OpicSpider(Spider):
         assert fetch
         assert failure.value
         if isinstance(failure.value, AbortedError):
-            await self._session.release(fetch)
+            await self._session().release(fetch)
         else:
-            await self._session.settle(fetch, outcomes.of_error(fetch, failure.value))
+            await self._session().settle(fetch, outcomes.of_error(fetch, failure.value))
 
 
 def _enable(settings: BaseSettings, name: str, component: str, order: int) -> None:

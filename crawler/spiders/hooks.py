@@ -85,8 +85,8 @@ class Hooks:
             except Exception as error:
                 failure = failure or error
                 continue
-            if isinstance(weight, Real) and 0 <= weight < math.inf:  # type: ignore[operator]
-                weights[at] *= min(weight, _HEAVIEST)
+            if _is_weight(weight):
+                weights[at] *= float(min(weight, _HEAVIEST))
             else:
                 self._warn_once(
                     "weight",
@@ -149,6 +149,10 @@ class Hooks:
             lines += "".join(traceback.format_exception(error)).splitlines()
         # An exception's message may quote the page.
         logger.error("%s", "\n".join(map(printable, lines)))
+
+
+def _is_weight(value: Any) -> bool:
+    return isinstance(value, Real) and not value < 0 and value < math.inf  # NaN fails the last
 
 
 async def _each(result: Any) -> AsyncIterator[Any]:
