@@ -1,27 +1,135 @@
 """Puts a page's analysis together."""
 
-import trafilatura
+import re
 
-from crawler.analysis.page import Analysis, words
-from crawler.web import charsets, links
+from lxml.html import HtmlElement
+
+from crawler.analysis.page import (
+    Analysis,
+    Image,
+    Kind,
+    Link,
+    kind,
+    listing,
+    main_text,
+    render,
+    weights,
+    words,
+)
+from crawler.analysis.page.blocks import Block, Zone
+from crawler.web import charsets
+from crawler.web.links import is_html, media_type
+from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
+
+MAX_LABEL = 1000  # characters of a title, description, anchor or alt text
+MAX_REFERENCES = 10_000  # links, and images
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def analyse(body: bytes, content_type: str, url: str) -> Analysis:
-    outline = links.outline(body, url, content_type, anchors=True, obey=False)
-    text = charsets.decode(body, content_type)
-    if links.is_html(links.media_type(content_type, body)):
-        text = trafilatura.extract(text) or " ".join(outline.text.split())
+    media = media_type(content_type, body)
+    if is_html(media):
+        return _html(charsets.decode(body, content_type), url, charsets.detect(body, content_type))
+    return _plain(charsets.decode(body, content_type) if media == "text/plain" else "")
+
+
+def _plain(source: str) -> Analysis:
+    text = _CONTROL.sub("", "\n".join(source.splitlines())).rstrip().lstrip("\n")
+    blocks = [Block("p", line) for part in re.split(r"\n\s*\n", text) if (line := " ".join(part.split()))]
+    title = _label(text.lstrip().partition("\n")[0])[:200]
     language = words.language(text)
-    keywords, summary = words.digest(outline.title, text.splitlines(), language)
+    keywords, summary = words.digest(title, (block.text for block in blocks), language)
     return Analysis(
-        title=outline.title,
+        title=title,
         description="",
         language=language,
         text=text,
-        markdown=text,
+        markdown=render.markdown([Block("pre", text)]) if text else "",  # its layout is all its structure
         keywords=keywords,
         summary=summary,
         images=[],
-        links=[{"url": u, "anchor": a} for u, a in outline.anchors.items()],
-        kind="content",
+        links=[],
+        kind="error" if len(text) < 300 and kind.is_error(title, blocks) else "content",
     )
+
+
+def _html(source: str, url: str, codec: str) -> Analysis:
+    page = main_text.read(source)
+    root, blocks = page.root, main_text.choose(page, weights.BLOCKS)
+    meta: dict[str, str] = {}
+    for element in root.iter("meta"):
+        if content := _label(element.get("content")):
+            meta.setdefault((element.get("name") or element.get("property") or "").lower(), content)
+    heading = next((block.text for block in page.blocks if block.tag == "h1"), "")
+    title = _label(root.findtext(".//title")) or meta.get("og:title") or _label(heading)
+    prose = [b.text for b in blocks if b.tag != "pre" and not b.zone & Zone.CAPTION.value]
+    language = words.language("\n".join(prose) or title, root.get("lang") or root.get("xml:lang") or "")
+    quotable = [block.text for block in blocks if block.tag in ("p", "li")]
+    keywords, summary = words.digest(title, prose, language, quotable)
+    href = next(iter(root.xpath("//base/@href")), "")
+    base = (href and len(href) <= MAX_URL_LENGTH and canonical(str(href), url, codec)) or url
+    return Analysis(
+        title=title,
+        description=meta.get("description")
+        or meta.get("og:description")
+        or meta.get("twitter:description", ""),
+        language=language,
+        text=render.text(blocks),
+        markdown=render.markdown(blocks),
+        keywords=keywords,
+        summary=summary,
+        images=[Image(url=u, alt=alt) for u, alt in _resolve(_images(root), base, codec).items()],
+        links=[
+            Link(url=link, anchor=anchor)
+            for link, anchor in _resolve(_links(root), base, codec, itself=canonical(url)).items()
+        ],
+        kind=_kind(page, title),
+    )
+
+
+def _kind(page: main_text.Reading, title: str) -> Kind:
+    if kind.is_error(title, page.blocks):
+        return "error"
+    if kind.is_login(page.root, title, page.blocks):
+        return "login"
+    return "list" if listing.is_list(page, weights.LIST) else "content"
+
+
+def _images(root: HtmlElement) -> list[tuple[str, str]]:
+    found = []
+    for image in root.iter("img"):
+        # A lazily loaded image has a placeholder in `src`.
+        sources = [
+            image.get(name, "").strip() for name in ("data-src", "data-original", "data-lazy-src", "src")
+        ]
+        sources += [first.rstrip(",") for first in image.get("srcset", "").split()[:1]]
+        source = next((source for source in sources if source and not source.startswith("data:")), None)
+        if source and not {image.get("width"), image.get("height")} <= {"0", "1"}:
+            found.append((source, _label(image.get("alt"))))
+    return found
+
+
+def _links(root: HtmlElement) -> list[tuple[str, str]]:
+    return [
+        (href, _label(" ".join(link.text_content().split()) or "".join(link.xpath("@alt | .//img/@alt")[:1])))
+        for link in root.iter("a", "area")
+        if (href := link.get("href")) is not None
+    ]
+
+
+def _resolve(
+    found: list[tuple[str, str]], base: str, codec: str, itself: str | None = None
+) -> dict[str, str]:
+    """Each distinct http(s) URL with the first label that it was given."""
+    labels: dict[str, str] = {}
+    for url, (_, label) in zip(canonical_each((ref for ref, _ in found), base, codec), found, strict=True):
+        if url and url != itself and not labels.get(url):
+            labels[url] = label
+            if len(labels) == MAX_REFERENCES:
+                break
+    return labels
+
+
+def _label(text: str | None) -> str:
+    return " ".join(text.lstrip()[:MAX_LABEL].split()) if text else ""

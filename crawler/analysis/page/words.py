@@ -57,8 +57,10 @@ def sentences(paragraph: str) -> list[str]:
     return found
 
 
-def digest(title: str, paragraphs: Iterable[str], code: str | None) -> tuple[list[str], str]:
-    """The keywords, best first, and the summary."""
+def digest(
+    title: str, paragraphs: Iterable[str], code: str | None, quotable: Iterable[str] = ()
+) -> tuple[list[str], str]:
+    """The keywords, best first, and the summary: from the quotable paragraphs, if there are any."""
     text = _URL.sub(" ", "\n".join(prose := _first(paragraphs)))
     counts = Counter(_words(text, code))
     in_title = set(_words(title, code))
@@ -67,7 +69,7 @@ def digest(title: str, paragraphs: Iterable[str], code: str | None) -> tuple[lis
         for word, count in counts.items()
     }
     keywords = sorted(weights, key=lambda word: -weights[word])[:MAX_KEYWORDS]
-    return keywords, _summary(prose, {word: weights[word] for word in keywords}, code)
+    return keywords, _summary(_first(quotable) or prose, {word: weights[word] for word in keywords}, code)
 
 
 def _first(paragraphs: Iterable[str]) -> list[str]:
