@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ["ordering", "topic", "freshness", "speed", "scheduling", "scale"]
+NAMES = ["ordering", "topic", "freshness", "extraction", "analysis", "speed", "scheduling", "scale"]
 
 
 def main() -> int:

@@ -65,6 +65,7 @@ _OWN_COMPONENTS: dict[str, dict[str, Any]] = {
         **dict.fromkeys(["data", "file", "ftp", "s3"]),
     },
     "DOWNLOADER_MIDDLEWARES": {
+        "crawler.middlewares.rendering.RenderingMiddleware": 580,
         "crawler.middlewares.decoding.DecodingMiddleware": 590,
         f"{_STOCK}.offsite.OffsiteMiddleware": None,
         f"{_STOCK}.retry.RetryMiddleware": None,

@@ -21,7 +21,13 @@ from crawler.store.store import BLOOM, CATALOG, PAGES, SEALED, Store, storage_er
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-CHECKSUMMED = {"meta": ("key", "value"), "dictionaries": ("id", "data"), "robots": ("site_id", "body")}
+CHECKSUMMED = {
+    "meta": ("key", "value"),
+    "dictionaries": ("id", "data"),
+    "robots": ("site_id", "body"),
+    "requests": ("doc_id", "request"),
+    "cookies": ("rowid", "cookies"),
+}
 
 
 def verify(directory: Path, progress: Progress) -> list[str]:
