@@ -28,7 +28,9 @@ def example(sample: data.Sample) -> Example:
     if not page.blocks:
         return Example(sample, page, None, [])
     truth, size = np.sqrt(features.votes(page.blocks, sample.text)[0]), features.sizes(page.blocks)
-    weight = size / max(size @ truth, 500, 0.1 * size.sum())  # pages count alike, whatever their length
+    weight = size / max(
+        float(size @ truth), 500, 0.1 * size.sum()
+    )  # pages count alike, whatever their length
     rows = features.of_blocks(page.blocks, page.vote, page.types), truth, weight
     return Example(sample, page, rows, list(listing.signs(page).values()))
 

@@ -63,9 +63,9 @@ def of_blocks(blocks: Sequence[Block], vote: Floats, types: set[str]) -> Floats:
     inside = zone & OUTSIDE == 0
     first: dict[str, int] = {}
     repeated = np.array([first.setdefault(block.text, i) != i for i, block in enumerate(blocks)])
-    voted = np.cumsum(vote * size) / max(1, vote @ size)
+    voted = np.cumsum(vote * size) / max(1, float(vote @ size))
     titles = np.cumsum([block.tag == "h1" for block in blocks])
-    place = np.cumsum(size * inside) / max(1, size @ inside)
+    place = np.cumsum(size * inside) / max(1, float(size @ inside))
 
     def nearby(values: Floats, reach: int) -> Floats:
         window = np.ones(2 * reach + 1)
@@ -99,9 +99,9 @@ def of_blocks(blocks: Sequence[Block], vote: Floats, types: set[str]) -> Floats:
         ]
     )
     # Where trafilatura took little of the page, its silence about a block means less.
-    coverage = min(1, (vote @ size) / max(1, size @ (inside * (1 - linked))))
+    coverage = min(1, float(vote @ size) / max(1, float(size @ (inside * (1 - linked)))))
     # It is at its best on articles.
-    return np.hstack([columns, columns * (coverage - 0.5), columns * is_article(types, vote @ size)])
+    return np.hstack([columns, columns * (coverage - 0.5), columns * is_article(types, float(vote @ size))])
 
 
 def is_article(types: set[str], extracted: float) -> bool:

@@ -60,7 +60,7 @@ def choose(page: Reading, weights: Sequence[float]) -> list[Block]:
     inside = np.array([not block.zone & features.OUTSIDE for block in page.blocks])
     score = features.of_blocks(page.blocks, page.vote, page.types) @ np.array(weights)
     # It takes some confidence to overrule trafilatura, and more to add to an article.
-    drop, add = (-0.5, 0.5) if features.is_article(page.types, page.vote @ size) else (-1, -0.6)
+    drop, add = (-0.5, 0.5) if features.is_article(page.types, float(page.vote @ size)) else (-1, -0.6)
     keep = score > np.where(voted, drop, add)
     if size @ keep < 0.5 * (size @ voted):
         keep |= voted
