@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
+from playwright.async_api import CDPSession
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
@@ -20,8 +21,8 @@ from crawler.render.tab import Rendering, Tab
 logger = logging.getLogger(__name__)
 
 _START_SECONDS = 60.0
-_CLOSE_PAGE_SECONDS = 10.0
-_CLOSE_SECONDS = 2.0
+_ANSWER_SECONDS = 10.0
+_CLOSE_SECONDS = 4.0
 
 
 class _Instance:
@@ -40,35 +41,41 @@ class _Instance:
         config.target_closed_max_retries = 0  # the frontier counts the retries
         config.navigation_timeout_ms = 0
         config.restart_disconnected_browser = False
-        self._driver: asyncio.subprocess.Process | None = None
+        self._session: CDPSession | None = None
         self._browser_id: int | None = None
-        self._closed = False
-
-    @property
-    def alive(self) -> bool:
-        if self._closed or not self._driver or self._driver.returncode is not None:
-            return False
-        return bool(self.handler.browser.is_connected())
+        self._closing: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         handler = self.handler
         await handler._launch()
-        provider: Any = handler.browser_provider
-        self._driver = provider.playwright_context_manager._connection._transport._proc
         await handler._maybe_launch_browser()
         handler.browser.remove_listener("disconnected", handler._browser_disconnected_callback)
-        session = await handler.browser.new_browser_cdp_session()
-        processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+        self._session = await handler.browser.new_browser_cdp_session()
+        processes = (await self._session.send("SystemInfo.getProcessInfo"))["processInfo"]
         self._browser_id = next(process["id"] for process in processes if process["type"] == "browser")
 
+    async def answers(self) -> bool:
+        if self._session and not self._closing and self.handler.browser.is_connected():
+            with suppress(Exception):
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    await self._session.send("Browser.getVersion")
+                return True
+        return False
+
     async def close_context(self, name: str) -> None:
-        if wrapper := self.handler.context_wrappers.get(name):
-            await wrapper.context.close()
+        """A browser that cannot close a page is closed itself."""
+        try:
+            if not self._closing and (wrapper := self.handler.context_wrappers.get(name)):
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    await wrapper.context.close()
+        except Exception:
+            await self.close()
 
     async def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
         if self._browser_id and self.handler.browser.is_connected():
             # It holds nothing worth saving, and may hang. Playwright gave it a process group of its own.
             with suppress(OSError):
@@ -77,10 +84,6 @@ class _Instance:
         with suppress(Exception):
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.handler.browser_provider.close()  # the driver removes the profile as it ends
-        if self._driver and self._driver.returncode is None:
-            with suppress(ProcessLookupError):
-                self._driver.kill()
-            await self._driver.wait()
 
 
 class Browser:
@@ -89,6 +92,7 @@ class Browser:
         self._room = asyncio.Semaphore(pages)
         self._starting = asyncio.Lock()
         self._instance: _Instance | None = None
+        self._refusal: OpicError | None = None
         self._names = count()
         self._context = {
             "user_agent": crawler.settings["USER_AGENT"],
@@ -110,13 +114,13 @@ class Browser:
                 failure: Exception | None = error
             except Exception as error:  # a dead driver raises plain Exception
                 logger.debug("Could not render %s: %r", tab.url, error)
-                timed_out = isinstance(error, TimeoutError) and instance.alive
+                timed_out = isinstance(error, TimeoutError) and await instance.answers()
                 failure = FetchError(Result.RETRY, "render_timeout" if timed_out else "browser_crash")
             else:
                 failure = None
             finally:
                 tab.close()
-            await self._tidy(instance, name, opened=tab.page is not None)
+            await instance.close_context(name)
         if failure:
             raise failure
         return rendering
@@ -137,18 +141,11 @@ class Browser:
         }
         return Request(tab.url, meta=meta)
 
-    async def _tidy(self, instance: _Instance, name: str, opened: bool) -> None:
-        """A browser that cannot open or close a page is replaced."""
-        if opened and instance.alive:
-            with suppress(Exception):
-                async with asyncio.timeout(_CLOSE_PAGE_SECONDS):
-                    await instance.close_context(name)
-                return
-        await instance.close()
-
     async def _running(self) -> _Instance:
         async with self._starting:
-            if self._instance and self._instance.alive:
+            if self._refusal:
+                raise self._refusal
+            if self._instance and await self._instance.answers():
                 return self._instance
             # Chromium's sandbox works neither as root nor in most containers.
             for sandbox in (os.geteuid() != 0, False):
@@ -164,4 +161,5 @@ class Browser:
                     if sandbox:
                         logger.warning("Chromium did not start with its sandbox; trying without")
             await self.close()
-            raise OpicError(f"Chromium at {self._options['executable_path']} did not start: {reason}")
+            self._refusal = OpicError(f"Chromium at {self._options['executable_path']} did not start: {reason}")
+            raise self._refusal
