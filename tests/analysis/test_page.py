@@ -49,6 +49,8 @@ def test_code_and_tables_survive():
     page = analyse(manual("/usr/share/doc/postgresql-doc-15/html/datatype-numeric.html"))
     assert "\nsmallint | 2 bytes | small-range integer |" in page["text"]
     assert "| --- |\n| smallint | 2 bytes |" in page["markdown"]
+    page = analyse(manual("/usr/share/doc/postgresql-doc-15/html/functions-trigger.html"))  # one column
+    assert "\n| tsvector" in page["markdown"] and "tsvector_update_trigger_column" in page["text"]
 
 
 @pytest.mark.parametrize(

@@ -244,6 +244,7 @@ def _rows(table: HtmlElement) -> list[list[str]]:
             ]
         if any(cells):
             rows.append(cells)
-    if len(rows) < 2 or max(sum(map(bool, row)) for row in rows) < 2:
+    columns = 1 if table.find("thead") is not None else 2
+    if len(rows) < 2 or max(sum(map(bool, row)) for row in rows) < columns:
         return []
     return rows if table.find(".//th") is not None or max(len(c) for row in rows for c in row) < 600 else []
