@@ -161,5 +161,7 @@ class Browser:
                     if sandbox:
                         logger.warning("Chromium did not start with its sandbox; trying without")
             await self.close()
-            self._refusal = OpicError(f"Chromium at {self._options['executable_path']} did not start: {reason}")
+            self._refusal = OpicError(
+                f"Chromium at {self._options['executable_path']} did not start: {reason}"
+            )
             raise self._refusal

@@ -7,7 +7,7 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from crawler.download.fetch import FetchError, RefusedError
-from crawler.render.clues import Clues, looks_empty, pattern_of, power_of
+from crawler.render.clues import UNKNOWN, Clues, Power, looks_empty, pattern_of, power_of
 from crawler.render.learning import Kind, Lessons
 from crawler.render.relay import Origin, Relay
 from crawler.scheduler.session import Session
@@ -16,7 +16,7 @@ from crawler.web.links import Outline
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 2000  # sites, and scripts
-_MOST_SCRIPTS_READ = 5
+_MOST_SCRIPTS_READ = 20
 _SCRIPT_SECONDS = 10.0
 
 
@@ -24,29 +24,28 @@ class Chooser:
     def __init__(self, session: Session, relay: Relay) -> None:
         self._session, self._relay = session, relay
         self._lessons: dict[str, Lessons] = {}
-        self._powers: dict[str, tuple[bool, bool]] = {}
+        self._powers: dict[str, Power] = {}
         self._trials: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def kind_of(self, origin: Origin, clues: Clues, plain: Outline) -> Kind | None:
         """None if the page's scripts cannot add to it."""
         lease, empty = origin.fetch.lease, looks_empty(plain, clues.has_slots)
         own = [source for source in clues.sources if source.startswith(f"{lease.site}/")]
-        writes, varies = power_of(clues.code)
-        writes |= len(own) < len(clues.sources)  # other sites are not asked for scripts just to read them
+        # Other sites are not asked for their scripts just to read them.
+        power = power_of(clues.code) | Power(writes=len(own) < len(clues.sources))
+        for source in own[:_MOST_SCRIPTS_READ]:
+            power |= await self._power(origin, source)
         if len(own) > _MOST_SCRIPTS_READ:
-            writes = varies = True
-        for source in own:
-            if not (writes and varies):
-                script_writes, script_varies = await self._power(origin, source)
-                writes, varies = writes or script_writes, varies or script_varies
-        if not writes and not (empty and not plain.links):
+            power |= UNKNOWN
+        if not power.writes and not (empty and not plain.links):
             return None
-        return Kind(clues.template, pattern_of(lease.url), varies, empty)
+        template = f"{clues.template:x}{power.singles_out(lease.url)}{'?' * empty}"
+        return Kind(template, pattern_of(lease.url), empty)
 
     @asynccontextmanager
     async def deciding(self, site: str, kind: Kind) -> AsyncIterator[bool]:
         """Whether to render. Pages of a kind on trial go one at a time, each learning from the last."""
-        async with self._trials.setdefault((site, kind.key), asyncio.Lock()):
+        async with self._trials.setdefault((site, kind.template), asyncio.Lock()):
             lessons = await self._of(site)
             if not lessons.pays(kind):
                 yield lessons.wants(kind)
@@ -64,18 +63,18 @@ class Chooser:
             self._lessons.setdefault(site, Lessons(saved or {}))
         return _remember(self._lessons, site, self._lessons[site])
 
-    async def _power(self, origin: Origin, source: str) -> tuple[bool, bool]:
+    async def _power(self, origin: Origin, source: str) -> Power:
         if (power := self._powers.get(source)) is None:
             try:
                 async with asyncio.timeout(_SCRIPT_SECONDS):
                     answer = await self._relay.script(origin, source, {"accept": "*/*"})
             except RefusedError:
-                power = False, False  # the browser would not get it either
+                power = Power()  # the browser would not get it either
             except (FetchError, TimeoutError):
-                power = True, True
+                power = UNKNOWN
             else:
                 known = answer.status in (200, 404)
-                power = power_of(answer.body.decode("latin-1")) if known else (True, True)
+                power = power_of(answer.body.decode("latin-1")) if known else UNKNOWN
         return _remember(self._powers, source, power)
 
 

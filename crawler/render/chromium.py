@@ -29,7 +29,14 @@ _SEALED = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
 )
-_LEAN = ("--disable-gpu", "--js-flags=--max-old-space-size=512")
+# Each context is a window, for which Chromium would load its address bar's pop-ups and a spare process.
+# This list replaces Playwright's, so it repeats those of its entries that matter here.
+_UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess,AimEnabled,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter,"
+    "HttpsFirstBalancedModeAutoEnable,PaintHolding,OptimizationHints,AvoidCorsURLLoaderRestartOnRedirect"
+)
+_LEAN = ("--disable-gpu", "--js-flags=--max-old-space-size=512", f"--disable-features={_UNUSED_FEATURES}")
 
 
 def launch_options(settings: BaseSettings) -> dict[str, Any]:

@@ -31,7 +31,9 @@ _WRITES = re.compile(
     r"|(?:document|window|this)\[|\\x[0-9a-f]{2}|atob\("
 )
 _VARIES = re.compile(r"fetch|XMLHttpRequest|import|location|document\.URL|ajax|getJSON|axios|\.load\(")
+_NAME = re.compile(r"""[/"'`]([A-Za-z]{1,30}+)""")
 
+_NAME_BITS = 1 << 15
 _LITTLE_TEXT = 200
 _NO_TEXT = 30
 _MOST_PARTS = 200
@@ -75,9 +77,33 @@ def read_clues(html: str, url: str) -> Clues | None:
     return Clues("\n".join(code), list(sources), template, bool(slots))
 
 
-def power_of(code: str) -> tuple[bool, bool]:
-    """Whether the code seems able to write to a page, and whether to vary what it does."""
-    return _WRITES.search(code) is not None, _VARIES.search(code) is not None
+@dataclass(frozen=True, slots=True)
+class Power:
+    """What some code seems able to do."""
+
+    writes: bool = False  # to a page
+    varies: bool = False  # with the URL, or with data that it fetches
+    names: int = 0  # a one-hash Bloom filter of the words in it that could be part of a path
+
+    def __or__(self, other: "Power") -> "Power":
+        return Power(self.writes or other.writes, self.varies or other.varies, self.names | other.names)
+
+    def singles_out(self, url: str) -> str:
+        """The first name in the URL's path, if the code mentions it."""
+        found = _NAME.match(split(url)[1])
+        return found[1] if found and self.varies and self.names >> _bit(found[1]) & 1 else ""
+
+
+UNKNOWN = Power(True, True)
+
+
+def power_of(code: str) -> Power:
+    names = sum(1 << bit for bit in set(map(_bit, set(_NAME.findall(code)))))
+    return Power(_WRITES.search(code) is not None, _VARIES.search(code) is not None, names)
+
+
+def _bit(name: str) -> int:
+    return mmh3.hash(name) % _NAME_BITS
 
 
 def looks_empty(page: Outline, has_slots: bool) -> bool:

@@ -20,14 +20,9 @@ _WORD = re.compile(r"\w+")
 class Kind:
     """Pages of one kind are expected to gain alike."""
 
-    template: int
+    template: str
     pattern: str
-    varies: bool  # its scripts may do different things under different paths
     empty: bool
-
-    @property
-    def key(self) -> str:
-        return f"{self.template:x} {self.pattern if self.varies else ''} {self.empty:d}"
 
 
 @dataclass(slots=True)
@@ -59,27 +54,29 @@ class Lessons:
         return {key: list(astuple(record)) for key, record in self._records.items()}
 
     def pays(self, kind: Kind) -> bool:
-        record = self._records.get(kind.key)
+        record = self._records.get(self._key(kind))
         return record is not None and record.tries == _TRIES_AFTER_GAIN and record.misses < record.tries
 
     def wants(self, kind: Kind) -> bool:
-        record = self._records.get(kind.key)
-        if record is None:
+        record = self._records.get(self._key(kind))
+        if record is None and not kind.empty and kind.template not in self._records:
             record = self._records.get(kind.pattern)
-            if record is None or kind.empty:
-                return True
+        if record is None:
+            return True
         if record.misses < record.tries:
             return True
         record.skipped += 1
         return record.skipped >= _SAMPLE_EVERY
 
     def learn(self, kind: Kind, added: int, asked_for_data: bool) -> None:
-        if kind.key not in self._records:
+        if kind.template not in self._records:
             novelty = self._record(kind.pattern)
             novelty.tries, novelty.skipped = _FRUITLESS_KINDS, 0
             novelty.misses = 0 if added and added != novelty.addition else novelty.misses + 1
             novelty.addition = added or novelty.addition
-        record = self._record(kind.key)
+        if added or asked_for_data:
+            self._record(kind.template).tries = _TRIES_WITH_DATA
+        record = self._record(self._key(kind))
         record.skipped = 0
         # A banner or a menu that every page gains is no reason to render every page.
         if added and (added != record.addition or kind.empty):
@@ -90,8 +87,14 @@ class Lessons:
                 record.tries, _TRIES_WHEN_EMPTY * kind.empty, _TRIES_WITH_DATA * asked_for_data
             )
 
+    def _key(self, kind: Kind) -> str:
+        """Once a template's scripts have been seen at work, each path pattern is judged by itself."""
+        record = self._records.get(kind.template)
+        at_work = record is not None and record.tries >= _TRIES_WITH_DATA
+        return f"{kind.template} {kind.pattern}" if at_work else kind.template
+
     def _record(self, key: str) -> Record:
-        record = self._records[key] = self._records.pop(key, None) or Record()
+        record = self._records[key] = self._records.pop(key, Record())
         if len(self._records) > _MOST_KINDS:
             del self._records[next(iter(self._records))]
         return record

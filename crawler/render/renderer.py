@@ -62,11 +62,10 @@ class Renderer:
                 if not wanted:
                     return response
                 rendering, added = await self._run(origin, response, plain, empty)
-                if added or not rendering.lacking or not kind.varies:
-                    await self._chooser.learn(lease.site, kind, added, rendering.asked_for_data)
+                await self._chooser.learn(lease.site, kind, added, rendering.asked_for_data)
             if not added and not empty:
                 return response  # as sent, it can be revisited with a conditional request
-        if rendering.went_to and looks_empty(plain, True):
+        if rendering.went_to and _only_leads_on(_outline(rendering.html, lease.url), rendering.went_to):
             return Response(response.url, status=302, headers={"Location": rendering.went_to})
         if empty and not added:
             # Routes whose content never came must not be taken for copies of one another.
@@ -104,6 +103,10 @@ class Renderer:
 
 def _outline(html: str, url: str) -> Outline:
     return outline(html.encode(errors="replace"), url, "text/html; charset=utf-8", obey=False)
+
+
+def _only_leads_on(page: Outline, target: str) -> bool:
+    return looks_empty(page, has_slots=True) and set(page.links) <= {target}
 
 
 def _is_blank(rendered: Outline, plain: Outline, added: int) -> bool:

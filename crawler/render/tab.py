@@ -100,7 +100,7 @@ class Tab:
                 measure = None
             state = None if measure is None or self._loading else (measure, self._asked.total())
             quiet = quiet + 1 if state and state == before else 0
-            restless = restless + 1 if state else 0
+            restless = 0 if self._loading else restless + 1
             before = state
 
     async def _route(self, route: Route) -> None:
@@ -171,6 +171,7 @@ class Tab:
             logger.debug("%s did not get %s: %r", self.url, printable(request.url), error)
             if not isinstance(error, RefusedError) and getattr(error, "result", None) is not Result.FAILED:
                 self._lacking = "render_incomplete"
+                self._asked_for_data |= own
             return None
         self._bytes_left -= len(answer.body)
         self._asked_for_data |= not is_script and (own or request.method == "GET") and answer.status != 204
