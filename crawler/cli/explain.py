@@ -12,11 +12,12 @@ from crawler.cli.terminal import labelled, plural, say, say_json
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.frontier.admission import StoredRoots
 from crawler.frontier.errands import stored_robots
+from crawler.frontier.steering import SteeringFiles
 from crawler.store.records import Page, PageFlag, Site
 from crawler.store.schema import place
 from crawler.store.store import Store
 from crawler.web.robots import RobotsRules
-from crawler.web.scope import Rules, Scope
+from crawler.web.scope import Rules, Scope, host_key
 from crawler.web.urls import redact, split
 
 _SHOWN_REFERRERS = 12
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         say_json(found)
     else:
-        say(_text(found))
+        say(labelled(pairs_of(found)))
 
 
 def explain(store: Store, text: str) -> dict[str, Any]:
@@ -44,7 +45,10 @@ def explain(store: Store, text: str) -> dict[str, Any]:
         return found | _refused("It would not be fetched", "scheme", rules)
     url, page = find_page(store, text)
     site = find_site(store, split(url)[0])
-    found |= {"url": url, "robots": _robots(store, site, url), "site": site and site_row(store, site)}
+    files = SteeringFiles(store.directory)
+    steering = files.read()
+    found |= {"url": url, "robots": _robots(store, site, url)}
+    found["site"] = site and site_row(store, site, steering)
     if page:
         row = page_row(store, page, url)
         due = store.catalog.value("SELECT due FROM postponed WHERE doc_id = ?", (page.id,))
@@ -54,14 +58,21 @@ def explain(store: Store, text: str) -> dict[str, Any]:
             return found | _refused("Excluded", row["reason"], rules)
         if row["state"] != "queued":
             return found | {"verdict": _outcome(row)}
+    elif any(url in (seed.url, seed.fallback) for seed in files.waiting()):
+        return found | {"verdict": "Added as a seed, and waiting for a crawl to take it up."}
     if rule := _rule_ahead(store, rules, url, page, site) or (found["robots"] == "disallowed" and "robots"):
         return found | _refused(
             "Queued, but due to be excluded" if page else "Never seen, and it would be excluded", rule, rules
         )
+    if (host := host_key(split(url)[0])) in steering.blocked:
+        verdict = f"{'Queued, but' if page else 'Never seen, and'} its site is blocked."
+        return found | {"verdict": verdict, "remedy": f"opic set --site {host} blocked=false"}
     if page is None:
         verdict = "Never seen: no rule bars it, but no link that the crawl followed leads to it."
         return found | {"verdict": verdict, "remedy": "give it as a seed"}
     tried = f"after {plural(page.attempts, 'failed attempt')}" if page.attempts else "not fetched yet"
+    if steering.paused:
+        return found | {"verdict": f"Queued, {tried}; the crawl is paused.", "remedy": "opic resume"}
     return found | {"verdict": f"Queued, {tried}."}
 
 
@@ -117,7 +128,7 @@ def _place_in_queue(store: Store, page: Page) -> dict[str, int] | None:
     return {"place": int(ahead) + 1, "of": length}
 
 
-def _text(found: dict[str, Any]) -> list[str]:
+def pairs_of(found: dict[str, Any]) -> list[tuple[str, str]]:
     pairs = [("URL", found["url"]), ("Verdict", found["verdict"])]
     if found["remedy"]:
         pairs.append(("To fetch it", found["remedy"]))
@@ -135,4 +146,4 @@ def _text(found: dict[str, Any]) -> list[str]:
         pairs.append(("robots.txt", "not fetched" if found["robots"] == "unknown" else found["robots"]))
     if found["site"] and (trouble := condition(found["site"])):
         pairs.append(("Site", trouble))
-    return labelled(pairs)
+    return pairs

@@ -9,10 +9,12 @@ from crawler.cli.lookup import opened
 from crawler.cli.terminal import say, say_json, table
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.politeness import Politeness
+from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.importance import importances
 from crawler.store.records import STATE_NAMES, Site
 from crawler.store.store import Store
 from crawler.web.addresses import unpack_address
+from crawler.web.scope import host_key
 
 _SHOWN = 50
 _COUNTS = ("fetched", "queued", "failed", "excluded")
@@ -27,7 +29,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     limit = next((n for n in (args.number, args.n) if n is not None), None if args.json else _SHOWN)
     with opened(args.store) as store:
-        rows = _best_sites(store, limit)
+        rows = best_sites(store, limit)
     if args.json:
         say_json(rows)
         return
@@ -48,10 +50,10 @@ def run(args: argparse.Namespace) -> None:
         say([f"... and {store.sites.count - len(rows):,} more; -n shows them"])
 
 
-def site_row(store: Store, site: Site) -> Row:
+def site_row(store: Store, site: Site, steering: Steering) -> Row:
     name = store.index.site_name(site.id)
     run_delay = store.catalog.get("run", {}).get("delay")
-    delay = Politeness(delay=run_delay or 0.0).site_delay(site, name)
+    delay = Politeness(delay=run_delay or 0.0, steered_delays=steering.delays).site_delay(site, name)
     waits = site.ready_at > time.time() + (delay if run_delay is not None else max(delay, 1.0))
     return {
         "site": name,
@@ -63,6 +65,7 @@ def site_row(store: Store, site: Site) -> Row:
         "crawl_delay": site.crawl_delay or None,
         "latency": round(site.latency, 4) or None,
         "paused_until": iso_time(site.ready_at) if waits else None,
+        "blocked": host_key(name) in steering.blocked,
         "set_aside": iso_time(site.aside_at),
         "reason": store.labels[site.reason] or None,
     }
@@ -71,6 +74,8 @@ def site_row(store: Store, site: Site) -> Row:
 def condition(row: Row) -> str:
     """What holds a site up, if anything does."""
     cause = f" ({row['reason']})" if row["reason"] else ""
+    if row["blocked"]:
+        return "blocked by `opic set`"
     if row["set_aside"]:
         return f"set aside at {row['set_aside']}{cause}"
     if row["paused_until"]:
@@ -78,7 +83,7 @@ def condition(row: Row) -> str:
     return f"failing{cause}" if cause else ""
 
 
-def _best_sites(store: Store, limit: int | None) -> list[Row]:
+def best_sites(store: Store, limit: int | None) -> list[Row]:
     import numpy as np
 
     last = store.sites.count
@@ -89,4 +94,5 @@ def _best_sites(store: Store, limit: int | None) -> list[Row]:
     for first, block in store.sites.scan():
         ranks[first : first + len(block)] = block["siterank"]
     order = (np.lexsort((-summed[1:], -ranks[1:])) + 1)[:limit].tolist()
-    return [site_row(store, store.sites[at]) | {"importance": summed.item(at)} for at in order]
+    steering = SteeringFiles(store.directory).read()
+    return [site_row(store, store.sites[at], steering) | {"importance": summed.item(at)} for at in order]

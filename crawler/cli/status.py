@@ -9,8 +9,10 @@ from crawler.analysis.results import Results
 from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import disk_bytes, opened
+from crawler.cli.set import settings, steering_row
 from crawler.cli.terminal import labelled, plural, say, say_json, size
 from crawler.export.rows import iso_time
+from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
@@ -32,12 +34,14 @@ def run(args: argparse.Namespace) -> None:
 def status(store: Store) -> dict[str, Any]:
     from crawler.frontier.survey import estimated_freshness
 
-    totals = store.totals
+    totals, files = store.totals, SteeringFiles(store.directory)
     with Results(store) as results:
         analysis = results.summary()
     return {
         "store": str(store.directory.absolute()),
         "running": is_locked(store.directory),
+        "steering": steering_row(files.read()),
+        "added": len(files.waiting()),
         "urls": totals.pages,
         "sites": totals.sites,
         **{state: totals.count(state) for state in STATE_NAMES},
@@ -58,7 +62,7 @@ def status(store: Store) -> dict[str, Any]:
 
 def _run_figures(latest: dict[str, Any]) -> dict[str, Any]:
     seconds = max(latest["updated"] - latest["started"], 0)
-    return latest | {
+    return {name: value for name, value in latest.items() if name != "history"} | {
         "started": iso_time(latest["started"]),
         "updated": iso_time(latest["updated"]),
         "seconds": seconds,
@@ -68,7 +72,12 @@ def _run_figures(latest: dict[str, Any]) -> dict[str, Any]:
 
 def _text(found: dict[str, Any]) -> list[str]:
     width = len(f"{found['urls']:,}")
-    pairs = [("Store", found["store"]), *_run_text(found["run"], found["running"]), ("", "")]
+    steering = Steering(**found["steering"])
+    pairs = [("Store", found["store"]), *_run_text(found["run"], found["running"], steering.paused)]
+    pairs += [(f"Set: {name}", text) for name, text in settings(steering) if text != "none"]
+    if found["added"]:
+        pairs.append(("Added", f"{plural(found['added'], 'seed')}, not yet taken up"))
+    pairs.append(("", ""))
     pairs.append(("Known URLs", f"{found['urls']:,}  on {plural(found['sites'], 'site')}"))
     for state in STATE_NAMES:
         detail = _causes(found["reasons"][state])
@@ -92,16 +101,20 @@ def _text(found: dict[str, Any]) -> list[str]:
     return labelled(pairs)
 
 
-def _run_text(latest: dict[str, Any] | None, running: bool) -> list[tuple[str, str]]:
+def _run_text(latest: dict[str, Any] | None, running: bool, paused: bool) -> list[tuple[str, str]]:
     if latest is None:
         return [("Crawl", "running" if running else "not running")]
     ending = latest["finish_reason"]
-    if running and not ending:
+    if running and not ending and paused:
+        state = "paused until `opic resume`"
+    elif running and not ending:
         state = f"running, {latest['rate']:,.1f} pages a second"
     elif running:
         state = "starting, or another command is writing to the store"
     else:
         state = f"not running; {f'ended ({ending})' if ending else 'cut short'} at {latest['updated']}"
+    if paused and not running:
+        state += "; the next one starts paused"
     work = f"{plural(latest['pages'], 'page')} and {size(latest['bytes'])}"
     pace = f"in {timedelta(seconds=round(latest['seconds']))}, {latest['average_rate']:,.1f} pages a second"
     return [("Crawl", state), ("Latest run", f"{latest['mode']}: {work} {pace}")]

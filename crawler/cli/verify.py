@@ -5,6 +5,7 @@ import argparse
 from crawler.analysis import upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, plural, progress_bar, say
+from crawler.frontier.steering import SteeringFiles
 from crawler.store.store import storage_errors
 from crawler.store.verify import verify
 
@@ -21,9 +22,11 @@ def run(args: argparse.Namespace) -> int:
 
         with storage_errors(args.store), progress_bar() as progress:
             done = repair(args.store, progress) + upkeep.repair(args.store, progress)
+            done += SteeringFiles(args.store).repair()
         say(done)
     with storage_errors(args.store), progress_bar() as progress:
         problems = verify(args.store, progress) + upkeep.verify(args.store, progress)
+        problems += SteeringFiles(args.store).verify()
     if not problems:
         say([f"The store {args.store} is sound."])
         return 0

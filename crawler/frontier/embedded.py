@@ -17,6 +17,8 @@ from crawler.frontier.requests import SavedRequests, request_rank
 from crawler.frontier.reranking import rerank
 from crawler.frontier.revisits import Revisits
 from crawler.frontier.site_queue import SiteQueue
+from crawler.frontier.site_steering import SiteSteering
+from crawler.frontier.steering import Steering
 from crawler.frontier.visits import Visits
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, place
@@ -24,6 +26,7 @@ from crawler.store.store import Store
 from crawler.store.tightening import tighten
 from crawler.web.addresses import pack_address
 from crawler.web.robots import RobotsRules
+from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 from crawler.web.urls import canonical
@@ -47,6 +50,7 @@ class EmbeddedFrontier:
         self._queue = self._revisits.queue
         self._sitemap_place = place(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
+        self._steering = SiteSteering(store, config.politeness, self._sites)
         self.discovery = Discovery(store, config, self._queue, self._started)
         self._errands = Errands(store, config, self.discovery)
         self._fates = Fates(store, config.politeness, self._revisits, self.discovery)
@@ -68,6 +72,10 @@ class EmbeddedFrontier:
         for seed in seeds:
             self.discovery.add_seed(seed)
         self._refused_sites.clear()
+
+    def steer(self, steering: Steering) -> None:
+        """Take up the blocked sites and the sites' own delays."""
+        self._to_schedule.update(self._steering.apply(steering, self._clock()))
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -189,6 +197,11 @@ class EmbeddedFrontier:
             self._sites.remove(site.id)
         else:
             self._sites.schedule(site.id, best, self._ready_at(site), now, aside=self._is_aside(site))
+            if self._steering.blocked and self._is_blocked(self._store.index.site_name(site.id)):
+                self._sites.hold(site.id)
+
+    def _is_blocked(self, name: str) -> bool:
+        return bool(self._steering.blocked) and host_key(name) in self._steering.blocked
 
     def _is_aside(self, site: Site) -> bool:
         return site.aside_at >= self._started and site.aside_at > 0  # a new run tries every site again
@@ -211,7 +224,7 @@ class EmbeddedFrontier:
     def _lease_from(self, site: Site, now: float) -> Lease | None:
         """Lease the site's next request, or else move the site, or one of its pages, out of the way."""
         politeness, name = self._politeness, self._store.index.site_name(site.id)
-        if self._is_busy(site) or self._ready_at(site) > now:
+        if self._is_busy(site) or self._ready_at(site) > now or self._is_blocked(name):
             self._schedule(site, now)
             return None
         gates = [] if self._is_doomed(site) else politeness.gates(site, name)
@@ -290,6 +303,8 @@ class EmbeddedFrontier:
 
     def _observe(self, site: Site, lease: Lease, outcome: Outcome, first_try: bool, now: float) -> None:
         self._politeness.observe(site, lease.site, outcome, first_try, now)
+        if outcome.retry_after:
+            self._steering.note_retry_after(site, now + outcome.retry_after, now)
         # Dead sites are tried again only while others answer, or they would keep each other going for ever.
         if not site.trouble and now - self._revived_at > _REVIVAL_SECONDS:
             self._revived_at = now

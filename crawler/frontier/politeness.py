@@ -32,9 +32,12 @@ class Politeness:
     obey_robots: bool = True
     agent: str = "opic"
     site_delays: dict[str, float] = field(default_factory=dict)  # by host key
+    steered_delays: dict[str, float] = field(default_factory=dict)  # from `opic set`; they come first
 
     def site_delay(self, site: Site, name: str) -> float:
         delay = self.site_delays.get(host_key(name), self.delay) if self.site_delays else self.delay
+        if self.steered_delays:
+            delay = self.steered_delays.get(host_key(name), delay)
         return max(
             delay, site.crawl_delay if self.obey_robots else 0.0, self._adaptive(site) if delay else 0.0
         )

@@ -18,10 +18,10 @@ class SiteQueue:
     """Every site with work has one row, in one lane, ordered within it by the place of its best page.
 
     Lane 0 holds the sites that may be ready. A positive lane is the millisecond that a site waits for.
-    Lane -1 holds sites at their concurrency limit and, with their place negated, sites whose pages are all
-    leased. Any lower lane is a gate: something that sites share, such as an address, with a delay of its
-    own. A gate lets its sites out one at a time, the best first, so a lease costs the same however many
-    sites there are, on however few addresses.
+    Lane -1 holds sites that are blocked or at their concurrency limit and, with their place negated, sites
+    whose pages are all leased. Any lower lane is a gate: something that sites share, such as an address,
+    with a delay of its own. A gate lets its sites out one at a time, the best first, so a lease costs the
+    same however many sites there are, on however few addresses.
     """
 
     def __init__(self, catalog: Catalog) -> None:
@@ -119,6 +119,14 @@ class SiteQueue:
             del self._opens_at[lane]
             if lane in self._alarm_at:
                 self._set_alarm(lane, 0.0)
+
+    def move_gate(self, gate: Hashable, until: float) -> None:
+        """Make a gate that has been closed open at another time, sooner or later."""
+        lane = _lane_of(gate)
+        if lane in self._opens_at:
+            self._opens_at[lane] = until
+        if lane in self._alarm_at:
+            self._set_alarm(lane, until)
 
     def next_wake(self) -> float | None:
         self._drop_void_alarms()

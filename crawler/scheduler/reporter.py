@@ -88,7 +88,7 @@ class Reporter:
                 while True:
                     spinner.update(text=Text(self._line()))
                     live.refresh()
-                    await asyncio.sleep(_REDRAW_SECONDS)
+                    await asyncio.sleep(1 if self._session.steering.paused else _REDRAW_SECONDS)
             finally:
                 if stream and isinstance(handler, logging.StreamHandler):
                     handler.setStream(stream)
@@ -96,6 +96,8 @@ class Reporter:
     def _line(self) -> str:
         session, run, totals = self._session, self._session.run, self._session.store.totals
         budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
+        if session.steering.paused:
+            return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"
         if not run.pages and not session.fetches and not run.troubles and run.seeds:
             return f"{run.seeds:,} seeds read"
         return (
@@ -103,6 +105,12 @@ class Reporter:
             f"{totals.count('queued'):,} queued, {totals.count('failed'):,} failed, "
             f"{len(session.fetches)} in flight | {timedelta(seconds=int(time.time() - run.started))}"
         )
+
+    def announce(self, message: str) -> None:
+        """Something that explains a silence, so it reaches the terminal even if the log goes to a file."""
+        self.log(message)
+        if self._to_file and not self._quiet:
+            print(message, file=sys.stderr)
 
     def log(self, message: str) -> None:
         """Progress is shown at LOG_LEVEL=WARNING too, which is there to silence Scrapy."""

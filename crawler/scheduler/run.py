@@ -1,5 +1,6 @@
 """The counts of one run, which `opic status` and the progress display read."""
 
+import os
 import time
 from collections import Counter, deque
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from crawler.frontier.protocol import Kind, Lease, Outcome, Result
 
 _RATE_SECONDS = 10.0
+_MOST_HISTORY = 240
 
 
 class Run:
@@ -23,6 +25,8 @@ class Run:
         self.last_trouble = ""
         self.finish_reason: str | None = None
         self._samples = deque([(self.started, 0)])
+        self._history: list[tuple[float, int, int, int]] = []  # seconds into the run, pages, bytes, queued
+        self._history_step = 1.0
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
         self.bytes += len(outcome.body)
@@ -43,6 +47,16 @@ class Run:
             samples.popleft()
         return (self.pages - samples[0][1]) / max(now - samples[0][0], 1e-3)
 
+    def sample(self, queued: int) -> None:
+        """The history spans the whole run: when it is full, every other sample goes."""
+        seconds, history = round(time.time() - self.started, 2), self._history
+        if history and seconds < history[-1][0] + self._history_step:
+            return
+        if len(history) == _MOST_HISTORY:
+            del history[1::2]
+            self._history_step *= 2
+        history.append((seconds, self.pages, self.bytes, queued))
+
     def record(self) -> dict[str, Any]:
         return {
             "started": self.started,
@@ -53,4 +67,6 @@ class Run:
             "bytes": self.bytes,
             "rate": round(self.rate(), 2),
             "finish_reason": self.finish_reason,
+            "pid": os.getpid(),
+            "history": self._history,
         }

@@ -25,8 +25,8 @@ from crawler.scheduler.errands import Errands
 from crawler.scheduler.reporter import Reporter
 from crawler.scheduler.requests import Requests
 from crawler.scheduler.session import Session
-from crawler.web.addresses import literal_address
-from crawler.web.urls import host_of, split
+from crawler.scheduler.steering import Helm
+from crawler.web.urls import host_of
 
 _LEASES_AT_ONCE = 32
 _TICK_SECONDS = 0.5
@@ -55,10 +55,9 @@ class Scheduler(BaseScheduler):
         self._errands = Errands(session, self._requests, downloader)
         self._analysing = Analysing(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
-        self._concurrency = crawler.settings.getint("CONCURRENT_REQUESTS") or 10_000
-        self._patience = max(crawler.settings.getfloat("OPIC_MAX_WAIT"), 2 * session.config.politeness.delay)
-        if session.options.mode == "continuous":
-            self._patience = math.inf
+        self._helm = Helm(session, self._reporter.announce)
+        self._stopping: asyncio.Future[None] | None = None
+        self._set_limits()
         self._ready: deque[Request] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._errand_fetches: set[Fetch] = set()
@@ -81,6 +80,7 @@ class Scheduler(BaseScheduler):
     def _begin(self) -> None:
         self._session.store.before_commit.append(self._flush_feeds)
         self._session.wake = self._wake
+        self._helm.start()
         if self._analysing:
             self._analysing.start()
         self._keeping = asyncio.ensure_future(self._session.guarded(self._session.keeper.keep()))
@@ -94,6 +94,8 @@ class Scheduler(BaseScheduler):
         session = self._session
         if session.error or session.budget_spent:
             return False
+        if session.steering.paused or (session.steering.blocked and session.options.mode == "continuous"):
+            return True
         starting = self._seeding or self._sweeping
         return self._waiting or self._may_lease or starting or bool(session.fetches or self._ready)
 
@@ -114,6 +116,14 @@ class Scheduler(BaseScheduler):
         room = min(self._concurrency - len(session.fetches), _LEASES_AT_ONCE)
         if room <= 0 or session.budget_left == 0:
             return  # the end of a lease wakes us
+        if self._helm.limited:
+            room, again = self._helm.room(room)
+            if not room:
+                # With nothing left to lease, the crawl need not sit out the limit before it ends.
+                due = session.use(session.frontier.next_wake)
+                self._sleep_until(due)
+                self._set_timer(None if due is None or again is None else max(due, again))
+                return
         leases = session.lease(room)
         for lease in leases:
             self._start(lease)
@@ -148,9 +158,12 @@ class Scheduler(BaseScheduler):
                 slot.file.flush()  # type: ignore[union-attr]
 
     def _sleep_until(self, moment: float | None) -> None:
+        self._waiting = moment is not None and moment - time.time() <= self._patience
+        self._set_timer(moment)
+
+    def _set_timer(self, moment: float | None) -> None:
         if self._timer:
             self._timer.cancel()
-        self._waiting = moment is not None and moment - time.time() <= self._patience
         if moment is not None:
             self._timer = asyncio.get_running_loop().call_later(max(moment - time.time(), 0.001), self._wake)
 
@@ -173,16 +186,35 @@ class Scheduler(BaseScheduler):
 
     async def _seed(self) -> None:
         session, seeding = self._session, self._session.seeding
+        await self._helm.take_added()
         for batches in (seeding.given(), seeding.swept()):
+            await self._hold_sweep()
             async for seeds in batches:
-                for seed in seeds:
-                    if literal_address(host := host_of(split(seed.url)[0])):
-                        session.network.trust(host)
-                session.run.seeds += len(seeds)
-                await session.change(session.frontier.add, seeds)
+                await session.add_seeds(seeds)
+                await self._hold_sweep()
             await session.change(seeding.finished, session.store.catalog)
             self._seeding = False
         self._sweeping = False
+
+    async def _hold_sweep(self) -> None:
+        while not self._seeding and self._session.steering.paused:
+            await asyncio.sleep(_TICK_SECONDS)
+
+    def _set_limits(self) -> None:
+        session, settings = self._session, self._crawler.settings
+        self._concurrency = session.steering.concurrency or settings.getint("CONCURRENT_REQUESTS") or 10_000
+        self._downloader.total_concurrency = self._concurrency
+        longest_delay = max([session.config.politeness.delay, *session.steering.delays.values()])
+        self._patience = max(settings.getfloat("OPIC_MAX_WAIT"), 2 * longest_delay)
+        if session.options.mode == "continuous":
+            self._patience = math.inf
+
+    async def _steer(self) -> None:
+        if await self._helm.poll():
+            self._set_limits()
+        if self._helm.stop_asked and not self._stopping:
+            # Not one of `_tasks`, which closing cancels.
+            self._stopping = asyncio.ensure_future(self._engine.close_spider_async(reason="shutdown"))
 
     async def _watch(self) -> None:
         session, suspects = self._session, set[Fetch]()
@@ -198,6 +230,10 @@ class Scheduler(BaseScheduler):
             for fetch in lost & suspects:
                 await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
+            await self._steer()
+            session.run.sample(session.store.totals.count("queued"))
+            if session.steering.paused:
+                continue
             await session.keeper.turn()
             for site in session.use(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
                 session.network.dns.look_ahead(host_of(site))
@@ -215,6 +251,7 @@ class Scheduler(BaseScheduler):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
+        self._session.use(self._helm.forget_committed)
         self._reporter.conclude()
         if self._analysing:
             if wait := reason in ("finished", "max_pages") and not self._session.error:

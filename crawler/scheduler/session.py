@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import shlex
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from scrapy.crawler import Crawler
@@ -14,6 +16,7 @@ from crawler.download.network import Network
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.protocol import Kind, Lease, Outcome
+from crawler.frontier.steering import SteeringFiles
 from crawler.scheduler.keeper import Keeper
 from crawler.scheduler.options import DEFAULT_STORE, frontier_config, read_options
 from crawler.scheduler.plain.options import fit_for_plain_spider
@@ -21,6 +24,9 @@ from crawler.scheduler.run import Run
 from crawler.scheduler.seeding import Seeding
 from crawler.store.records import Page
 from crawler.store.store import CATALOG, Store, storage_errors
+from crawler.web.addresses import literal_address
+from crawler.web.seeds import Seed
+from crawler.web.urls import host_of, split
 
 logger = logging.getLogger(__name__)
 
@@ -54,9 +60,13 @@ class Session:
         self.run = Run(options.mode, settings.getfloat("DOWNLOAD_DELAY"))
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
-        self._pages_out = 0
+        self.pages_out = 0
         if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
+        # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
+        self.steering_files = SteeringFiles(options.store)
+        with storage_errors(options.store):
+            self.steering = self.steering_files.read()
         self.store = Store(options.store, create=True)
         try:
             with storage_errors(options.store):
@@ -78,11 +88,17 @@ class Session:
     @property
     def budget_left(self) -> int | None:
         most = self.options.max_pages
-        return None if most is None else most - self.run.pages - self._pages_out
+        return None if most is None else most - self.run.pages - self.pages_out
 
     @property
     def budget_spent(self) -> bool:
-        return self.budget_left == 0 and not self._pages_out
+        return self.budget_left == 0 and not self.pages_out
+
+    @property
+    def store_flag(self) -> str:
+        """What to add to an `opic` command that is suggested to the user."""
+        directory = self.store.directory
+        return "" if directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(directory))}"
 
     def use(self, action: Callable[..., T], *arguments: Any) -> T | None:
         """Call something that uses the store. The keeper must not be busy."""
@@ -108,9 +124,16 @@ class Session:
         self.wake()
         return result
 
+    async def add_seeds(self, seeds: Sequence[Seed]) -> None:
+        for seed in seeds:
+            if literal_address(host := host_of(split(seed.url)[0])):
+                self.network.trust(host)
+        self.run.seeds += len(seeds)
+        await self.change(self.frontier.add, seeds)
+
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
-        self._pages_out += fetch.lease.kind is Kind.PAGE
+        self.pages_out += fetch.lease.kind is Kind.PAGE
 
     async def settle(self, fetch: Fetch, outcome: Outcome) -> Page | None:
         """The record may be used up to the caller's next `await`."""
@@ -217,6 +240,6 @@ class Session:
         if fetch not in self.fetches:
             return False
         self.fetches.remove(fetch)
-        self._pages_out -= fetch.lease.kind is Kind.PAGE
+        self.pages_out -= fetch.lease.kind is Kind.PAGE
         self.network.free_memory(fetch)
         return True

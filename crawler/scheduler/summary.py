@@ -1,17 +1,14 @@
 """The lines shown at the end of a crawl."""
 
-import shlex
 import time
 from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crawler.frontier.protocol import Result
-from crawler.scheduler.options import DEFAULT_STORE
 from crawler.scheduler.session import Session
 from crawler.store import changes
 from crawler.store.importance import best_pages, importance
@@ -35,6 +32,7 @@ def size(count: float) -> str:
 def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     store, run, totals = session.store, session.run, session.store.totals
     reason, seconds = run.finish_reason or "", time.time() - run.started
+    blocked = session.steering.blocked
     rows = [
         (
             "fetched",
@@ -48,6 +46,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         ("bad seeds", f"{session.seeding.bad_lines:,} lines skipped" if session.seeding.bad_lines else ""),
         ("queued", f"{totals.count('queued'):,}"),
         *_waiting_sites(store, run.started),
+        ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
     ]
     lines = [
         f"{_ENDINGS.get(reason, f'Stopped ({reason})')}: {run.pages:,} pages requested in "
@@ -64,7 +63,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     if best := best_pages(store, _SHOWN):
         lines.append("Best pages:")
         lines += [f"  {importance(store, page):>9.2f}  {store.index.url(page)}" for page in best]
-    flag = "" if store.directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(store.directory))}"
+    flag = session.store_flag
     lines += [
         "Next:",
         f"  opic {'top' if run.mode == 'discover' else 'changes'}{flag}",
@@ -74,6 +73,10 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         lines.append("  or crawl without mode=refresh to fetch what is queued")
     elif totals.count("queued"):
         lines.append("  or run the same command again to go on")
+    if blocked:
+        lines.append(f"  (a blocked site waits for `opic set --site SITE blocked=false{flag}`)")
+    if session.steering.paused:
+        lines.append(f"  (the next crawl starts paused, until `opic resume{flag}`)")
     return [printable(line) for line in lines]
 
 

@@ -1,0 +1,15 @@
+"""Send no more requests until `opic resume`, even after a restart."""
+
+import argparse
+
+from crawler.cli.arguments import Parser
+from crawler.cli.terminal import say
+from crawler.console import controls
+
+
+def configure(parser: Parser) -> None:
+    """It has no flags."""
+
+
+def run(args: argparse.Namespace) -> None:
+    say([controls.pause(args.store)])

@@ -1,0 +1,45 @@
+"""Limit the running crawl and later ones: rate (pages a second), bandwidth and concurrency, or with --site,
+delay and blocked. The value `none` clears one. With no values, show what is set."""
+
+import argparse
+from dataclasses import asdict
+
+from crawler.cli.arguments import Parser
+from crawler.cli.terminal import labelled, say, say_json, size
+from crawler.console import controls
+from crawler.errors import UsageError
+from crawler.frontier.steering import Steering
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("values", nargs="*", metavar="NAME=VALUE", help="such as rate=5 or bandwidth=2MB")
+    parser.add_argument("--site", help="the site that delay=SECONDS and blocked=true are for")
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> None:
+    if bare := [word for word in args.values if "=" not in word]:
+        raise UsageError(f"write NAME=VALUE, such as rate=5, not {bare[0][:50]!r}")
+    lines = []
+    if args.values or args.site is not None:
+        values = dict(word.split("=", 1) for word in args.values)
+        lines.append(controls.set_values(args.store, values, args.site))
+    state = controls.current(args.store)
+    if args.json:
+        say_json(steering_row(state))
+    else:
+        say(lines + labelled([("paused", "yes" if state.paused else "no"), *settings(state)]))
+
+
+def steering_row(state: Steering) -> dict[str, object]:
+    return {name: value for name, value in asdict(state).items() if name != "stops"}
+
+
+def settings(state: Steering) -> list[tuple[str, str]]:
+    return [
+        ("rate", f"{state.rate:,g} pages a second" if state.rate else "none"),
+        ("bandwidth", f"{size(state.bandwidth)} a second" if state.bandwidth else "none"),
+        ("concurrency", f"{state.concurrency:,}" if state.concurrency else "none"),
+        *(("delay", f"{delay:g} s for {host}") for host, delay in sorted(state.delays.items())),
+        *(("blocked", host) for host in state.blocked),
+    ]

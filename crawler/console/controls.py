@@ -1,0 +1,159 @@
+"""The controls, for the commands and the page alike. Each checks its input and returns a line to show."""
+
+import io
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from crawler.cli.arguments import did_you_mean
+from crawler.cli.lookup import find_page, opened
+from crawler.cli.terminal import plural
+from crawler.errors import UsageError
+from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.store.lock import is_locked
+from crawler.store.store import CATALOG, storage_errors
+from crawler.web.scope import host_key, site_names
+from crawler.web.seeds import Seed, seeds_from_stream
+from crawler.web.times import seconds_in
+from crawler.web.urls import split
+
+_CLEAR = ("", "none", "off", "default")
+_SIZE = re.compile(r"(.*?)\s*(?:([kKmMgG])(i?))?B?(?:/s)?")
+_HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
+_SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "0": False}
+_DAY = 86_400
+
+
+def current(directory: Path) -> Steering:
+    with storage_errors(directory):
+        return _files(directory).read()
+
+
+def pause(directory: Path) -> str:
+    _update(directory, lambda state: replace(state, paused=True))
+    if is_locked(directory):
+        return "Paused; requests in flight will finish."
+    return "No crawl is running; the next one will start paused."
+
+
+def resume(directory: Path) -> str:
+    was_paused = current(directory).paused
+    _update(directory, lambda state: replace(state, paused=False))
+    if not is_locked(directory):
+        return "No crawl is running; the next one will not be paused."
+    return "Resumed." if was_paused else "The crawl was not paused."
+
+
+def stop(directory: Path) -> str:
+    _files(directory)
+    if not is_locked(directory):
+        return "No crawl is running."
+    _update(directory, lambda state: replace(state, stops=state.stops + 1))
+    return "Asked the crawl to stop."
+
+
+def add(directory: Path, urls: Sequence[str]) -> str:
+    seeds = list(dict.fromkeys(seed for url in urls for seed in _seeds(url)))
+    if not seeds:
+        raise UsageError("give at least one URL to add")
+    with opened(directory) as store:
+        spider, plain = store.catalog.get("spider", ["", False])
+        if plain:
+            raise UsageError(f"URLs cannot be added: the spider {spider} makes its own requests")
+        _files(directory).add(seeds)
+    later = "" if is_locked(directory) else " for the next crawl"
+    return f"Added {plural(len(seeds), 'seed')}{later}."
+
+
+def set_values(directory: Path, texts: Mapping[str, str], site: str | None = None) -> str:
+    """All of the values are set, or none."""
+    values = {name: _value(name, text, site is not None) for name, text in texts.items()}
+    if not values:
+        raise UsageError("give a value to set, such as " + ("rate=5" if site is None else "delay=5"))
+    if site is None:
+        _update(directory, lambda state: replace(state, **values))
+        return "Set."
+    with opened(directory) as store:
+        host = host_key(split(find_page(store, site)[0])[0])
+        known = any(map(store.index.site_id, site_names(host)))
+    if not _HOST.fullmatch(host):
+        raise UsageError(f"{host[:200]!r} is not one site, such as example.com")
+    _update(directory, lambda state: _for_site(state, host, values))
+    return f"Set for {host}" + ("." if known else ", which the crawl has not met so far.")
+
+
+def _for_site(state: Steering, host: str, values: dict[str, Any]) -> Steering:
+    delays = {**state.delays, host: values["delay"]} if "delay" in values else state.delays
+    blocked = set(state.blocked)
+    if "blocked" in values:
+        blocked = blocked | {host} if values["blocked"] else blocked - {host}
+    kept = {name: delay for name, delay in delays.items() if delay is not None}
+    return replace(state, delays=kept, blocked=sorted(blocked))
+
+
+def _files(directory: Path) -> SteeringFiles:
+    if not (directory / CATALOG).exists():
+        raise UsageError(f"there is no store at {directory.absolute()}; name one with --store")
+    return SteeringFiles(directory)
+
+
+def _update(directory: Path, change: Callable[[Steering], Steering]) -> None:
+    with storage_errors(directory):
+        _files(directory).update(change)
+
+
+def _seeds(text: str) -> list[Seed]:
+    def refuse(complaint: str) -> None:
+        raise UsageError(f"nothing was added: {complaint.partition('skipped ')[2]}")
+
+    seeds = list(seeds_from_stream(io.BytesIO(text.encode(errors="replace")), "the URLs to add", refuse))
+    if any(seed.credentials for seed in seeds):
+        raise UsageError("nothing was added: a password is never stored, so give that URL to `opic crawl`")
+    return seeds
+
+
+def _within(number: float, least: float, most: float) -> float:
+    if not least <= number <= most:
+        raise ValueError
+    return number
+
+
+def _bandwidth(text: str) -> float:
+    if not (found := _SIZE.fullmatch(text)):
+        raise ValueError
+    power = " kmg".index((found[2] or " ").lower())
+    return _within(float(found[1]) * (1024 if found[3] else 1000) ** power, 1, 1e12)
+
+
+def _delay(text: str) -> float:
+    try:
+        return _within(float(text), 0, _DAY)
+    except ValueError:
+        return _within(seconds_in(text) or math.nan, 0, _DAY)
+
+
+# Name: how to read it, what it takes, and whether it belongs to a site.
+_NAMES: dict[str, tuple[Callable[[str], Any], str, bool]] = {
+    "rate": (lambda text: _within(float(text), 1e-4, 1e6), "pages a second above 0, such as 5", False),
+    "bandwidth": (_bandwidth, "bytes a second, such as 500kB or 2MB", False),
+    "concurrency": (lambda text: _within(int(text), 1, 4000), "a whole number from 1 to 4,000", False),
+    "delay": (_delay, "seconds, or a time such as 5m, up to a day", True),
+    "blocked": (lambda text: _SWITCH[text.lower()], "true or false", True),
+}
+
+
+def _value(name: str, text: str, for_site: bool) -> Any:
+    if name not in _NAMES:
+        hint = did_you_mean(name.lower(), _NAMES) or f"; choose from {', '.join(_NAMES)}"
+        raise UsageError(f"there is no value {name[:50]!r} to set{hint}")
+    read, expected, of_site = _NAMES[name]
+    if of_site != for_site:
+        raise UsageError(f"{name} needs --site SITE" if of_site else f"{name} is for all sites, not for one")
+    try:
+        return None if text.strip().lower() in _CLEAR else read(text.strip())
+    except (ValueError, KeyError):
+        hint = did_you_mean(text.lower(), ["none", *(["true", "false"] if name == "blocked" else [])])
+        raise UsageError(f"{name} takes {expected}, or none, not {text[:50]!r}{hint}") from None

@@ -1,0 +1,136 @@
+"""Whole crawls, steered from another process and judged from the server's log."""
+
+import time
+from itertools import pairwise
+
+import pytest
+
+from crawler.console import controls
+from tests.support.product import wait_until
+from tests.support.replies import Reply
+
+SETTLE = 2.0  # the time within which steering takes effect
+
+
+def pages(count, padding=0, delay=0.0):
+    def page(request):
+        links = "".join(f'<a href="/{n}">{n}</a>' for n in range(count))
+        return Reply(f"<title>{request.path}</title>{links}{'x' * padding}", delay=delay)
+
+    return {"/": page, **{f"/{n}": page for n in range(count)}}
+
+
+def starts(site, since=0.0):
+    return [request.start for request in site.log if request.start >= since and request.path != "/robots.txt"]
+
+
+def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):
+    site = serve(pages(60, delay=0.1))
+    crawl = opic.start(site.url)
+    wait_until(lambda: len(site.paths) > 1)
+    assert "Paused" in opic.run("pause").stdout
+    time.sleep(SETTLE)
+    before = len(site.log)
+    assert "paused until `opic resume`" in opic.run("status").stdout
+    assert crawl.running
+    opic.run("stop")
+    assert "Stopped" in crawl.wait().stderr
+    assert controls.stop(opic.store) == "No crawl is running."
+
+    crawl = opic.start()
+    wait_until(lambda: "The crawl is paused" in crawl.stderr)
+    time.sleep(1)
+    assert crawl.running
+    assert len(site.log) == before < 60
+    site.routes.update(pages(60))
+    opic.run("resume")
+    assert "Finished" in crawl.wait().stderr
+    assert sorted(site.paths) == sorted(pages(60))
+
+
+def test_added_seeds_widen_the_scope_and_survive_a_kill(serve, opic):
+    first, during, between = serve(pages(500, delay=0.2)), serve(pages(2)), serve(pages(2))
+    crawl = opic.start(first.url)
+    wait_until(lambda: first.paths)
+    opic.run("add", during.url)
+    wait_until(lambda: not list(opic.store.glob("added-*")))
+    crawl.kill()
+    assert "for the next crawl" in controls.add(opic.store, [between.url])
+    controls.set_values(opic.store, {"blocked": "true"}, first.url)
+    assert "Added as a seed" in opic.run("explain", between.url).stdout
+    asked = len(first.log)
+    assert first.host in opic.crawl().stderr.partition("blocked    ")[2]
+    assert set(during.paths) == set(between.paths) == set(pages(2))
+    assert len(first.log) == asked
+    assert not list(opic.store.glob("added-*"))
+    opic.verify()
+
+
+def test_a_blocked_site_keeps_its_queue(serve, opic):
+    blocked, other = serve(pages(60, delay=0.1)), serve(pages(500, delay=0.2))
+    opic.start([blocked.url, other.url])
+    wait_until(lambda: len(blocked.paths) > 1)
+    controls.set_values(opic.store, {"blocked": "true"}, blocked.host)
+    time.sleep(SETTLE)
+    asked, others = len(blocked.paths), len(other.paths)
+    left = min(pages(60).keys() - blocked.paths)
+    assert "its site is blocked" in opic.run("explain", blocked.url + left).stdout
+    assert "blocked by" in opic.run("sites").stdout
+    wait_until(lambda: len(other.paths) > others + 1)
+    assert len(blocked.paths) == asked
+    blocked.routes.update(pages(60))
+    opic.run("set", "--site", blocked.host, "blocked=false")
+    wait_until(lambda: sorted(blocked.paths) == sorted(pages(60)))
+
+
+def test_a_shorter_delay_acts_at_once_but_yields_to_the_site(serve, opic):
+    free = serve(pages(5))
+    slow = serve({**pages(5), "/robots.txt": Reply("User-agent: *\nCrawl-delay: 1\n")})
+    busy = serve({"/": Reply("", status=429, headers={"Retry-After": "50"})})
+    sites = [free, slow, busy]
+    opic.start([site.url for site in sites], {"DOWNLOAD_DELAY": 0.3})
+    wait_until(lambda: free.paths and busy.paths)
+    for site in sites:
+        controls.set_values(opic.store, {"delay": "1h"}, site.url)
+    time.sleep(SETTLE)
+    held = len(free.paths)
+    time.sleep(0.7)
+    assert len(free.paths) == held < 6
+    for site in sites:
+        controls.set_values(opic.store, {"delay": "0"}, site.url)
+    wait_until(lambda: len(free.paths) == 6 and len(slow.paths) >= 4)
+    assert min(b - a for a, b in pairwise(starts(slow))) > 0.95
+    assert busy.paths == ["/"]
+
+
+@pytest.mark.parametrize("limit", ["rate=10", "bandwidth=200kB"])
+def test_a_limit_holds_over_all_sites_until_it_is_cleared(serve, opic, limit):
+    sites = [serve(pages(100, padding=18_000)) for _ in range(3)]  # 20 kB a page
+    opic.crawl([site.url for site in sites], max_pages=3)
+    opic.run("set", limit)
+    since = time.time()
+    crawl = opic.start()
+
+    def times():
+        return sorted(start for site in sites for start in starts(site, since))
+
+    wait_until(lambda: len(times()) >= 21)
+    assert times()[20] - times()[0] > 1.6
+    controls.set_values(opic.store, {limit.partition("=")[0]: "none"})
+    crawl.wait()
+    assert len(times()) == 300
+    assert times()[-1] - times()[0] < 25  # the limit would need 30 s
+
+
+def test_concurrency_goes_above_the_setting_and_down_again(serve, opic):
+    site = serve(pages(500, delay=0.4))
+    opic.start(site.url, {"CONCURRENT_REQUESTS": 1, "CONCURRENT_REQUESTS_PER_DOMAIN": 8})
+    wait_until(lambda: site.paths)
+    controls.set_values(opic.store, {"concurrency": "4"})
+    wait_until(lambda: site.peak == 4)
+    controls.set_values(opic.store, {"concurrency": "none"})
+    time.sleep(SETTLE)
+    assert site.peak == 4
+    site.peak, asked = 0, len(site.log)
+    wait_until(lambda: len(site.log) > asked + 2)
+    assert site.peak == 1
