@@ -30,6 +30,7 @@ COMMANDS = {
     "changes": "new, changed and gone pages",
     "rank": "compute PageRank and SiteRank",
     "analyse": "work out each page's text, keywords and kind",
+    "replay": "run a site spider's extraction over stored pages",
     "pause": "send no more requests for now",
     "resume": "let a paused crawl go on",
     "stop": "end the running crawl",
