@@ -19,6 +19,7 @@ from crawler.web.text import printable
 _PAGES = 15
 _SITES = 50
 _LONGEST_TITLE = 200
+_COMMIT_SECONDS = 1.0
 _STALE_SECONDS = 10.0  # a crawl that fetches nothing commits nothing, so its last rate lingers
 
 
@@ -37,7 +38,8 @@ def status(directory: Path) -> dict[str, Any]:
         state = {"finished": "finished", "max_pages": "finished", None: "cut short"}.get(ending, "stopped")
     history = []
     if run:
-        seconds = (now if running else run["updated"]) - run["started"]
+        # The counts are those of the last commit, and stand still if another is overdue.
+        seconds = max(run["updated"], now - _COMMIT_SECONDS if running else 0) - run["started"]
         history = [*run.pop("history", []), (seconds, run["pages"], run["bytes"], totals.count("queued"))]
         moving = state == "running" and now - run["updated"] < _STALE_SECONDS
         run |= {"seconds": seconds, "rate": run["rate"] if moving else 0.0}
