@@ -89,3 +89,7 @@ async def _scrape(spider: OpicSpider, response: TextResponse) -> None:
         raise
     except Exception as error:
         spider._hooks.failed("a spider middleware", response.url, error)
+    finally:
+        # A stop waits for these items, but Scrapy looks again only when a download ends.
+        if scraper.slot and scraper.slot.closing and not scraper.slot.closing.called:
+            scraper._check_if_closing()

@@ -1,5 +1,6 @@
 """Site spiders in a Scrapy project of the user's own, and their replay."""
 
+import json
 import re
 import textwrap
 
@@ -298,3 +299,18 @@ def test_a_marked_page_is_rendered_for_extract_and_for_replay(project, serve, op
     expected = [{"url": site.url + "/app", "text": "café"}]
     assert lines(project / "items.jsonl") == expected
     assert opic.run("replay", "mine", cwd=project).json_lines() == expected
+
+
+def test_an_interrupted_replay_ends_with_a_whole_feed(project, serve, opic):
+    opic.crawl(serve({"/": page(*map(str, range(20)))}, default=lambda _: page()).url)
+    spider(
+        project,
+        """
+        def extract(self, response):
+            if response.url.endswith("/"):
+                os.kill(os.getpid(), 2)
+            yield from ({"number": number} for number in range(50))
+        """,
+    )
+    opic.run("replay", "mine", "-O", "items.json", cwd=project, timeout=60)
+    assert len(json.loads((project / "items.json").read_text())) < 21 * 50
