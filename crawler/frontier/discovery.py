@@ -32,8 +32,7 @@ class Discovery:
         self._store = store
         self._config = config
         self._queue = queue
-        # Stored links have no weights, so a relay would spread a topic's cash over every link alike.
-        self._relays = 0 if config.plain or config.rules.topic else cash.RELAYS_PER_FETCH
+        self._relays = 0 if config.plain else cash.RELAYS_PER_FETCH
         self._new_domains: set[str] = set()
         self._notice_new_rules()
         store.before_commit.append(self.open_new_domains)
@@ -75,6 +74,8 @@ class Discovery:
     def follow_links(self, page: Page, url: str, outcome: Outcome) -> None:
         """Queue a fetched page's new links, and share its cash among all of them."""
         targets, weights = self._targets(page, url, outcome)
+        if weights is not None:
+            self._relays = 0  # stored links have no weights, so a relay would pay them all alike
         self._store.index.set_links(page.id, [target.id for target in targets])
         self.share_cash(page, targets, weights)
 
