@@ -56,6 +56,7 @@ class Scheduler(BaseScheduler):
         self._analysing = Analysing(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
         self._helm = Helm(session, self._reporter.announce)
+        self._steering = asyncio.Lock()
         self._stopping: asyncio.Future[None] | None = None
         self._set_limits()
         self._ready: deque[Request] = deque()
@@ -186,7 +187,7 @@ class Scheduler(BaseScheduler):
 
     async def _seed(self) -> None:
         session, seeding = self._session, self._session.seeding
-        await self._helm.take_added()
+        await self._steer()
         for batches in (seeding.given(), seeding.swept()):
             await self._hold_sweep()
             async for seeds in batches:
@@ -210,8 +211,9 @@ class Scheduler(BaseScheduler):
             self._patience = math.inf
 
     async def _steer(self) -> None:
-        if await self._helm.poll():
-            self._set_limits()
+        async with self._steering:  # `_seed` may still be taking up a long list of added URLs
+            if await self._helm.poll():
+                self._set_limits()
         if self._helm.stop_asked and not self._stopping:
             # Not one of `_tasks`, which closing cancels.
             self._stopping = asyncio.ensure_future(self._engine.close_spider_async(reason="shutdown"))

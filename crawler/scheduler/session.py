@@ -196,7 +196,8 @@ class Session:
         self.network.dns.close()
         self.run.finish_reason = reason
         self.use(self.keeper.log.write)
-        if self.plain and reason == "finished":
+        held_back = self.steering.blocked and self.store.totals.count("queued")
+        if self.plain and reason == "finished" and not held_back:
             self.use(self.frontier.requests.finish_round)
         self.use(self.frontier.close, reason in ("finished", "max_pages"))
         self.use(report)

@@ -35,10 +35,17 @@ class Helm:
 
     async def poll(self) -> bool:
         """Return whether the steering has changed."""
-        session = self._session
-        await self.take_added()
-        await session.keeper.turn()
+        # Listed first and taken last, so that no seed slips past a pause or a block that came before it.
+        batches = self._files.batches()
+        await self._session.keeper.turn()
+        changed = self._read_state()
+        await self._take(batches)
+        await self._session.keeper.turn()
         self.forget_committed()
+        return changed
+
+    def _read_state(self) -> bool:
+        session = self._session
         try:
             state, old = self._files.read(), session.steering
         except StoreDamagedError as error:
@@ -50,9 +57,9 @@ class Helm:
         self._follow(state, old)
         return True
 
-    async def take_added(self) -> None:
+    async def _take(self, batches: list[str]) -> None:
         session = self._session
-        for batch in self._files.batches():
+        for batch in batches:
             if batch in self._taken or session.plain:
                 continue
             try:

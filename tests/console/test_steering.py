@@ -3,9 +3,8 @@
 import time
 from itertools import pairwise
 
-import pytest
-
 from crawler.console import controls
+from crawler.store.store import Store
 from tests.support.product import wait_until
 from tests.support.replies import Reply
 
@@ -20,8 +19,8 @@ def pages(count, padding=0, delay=0.0):
     return {"/": page, **{f"/{n}": page for n in range(count)}}
 
 
-def starts(site, since=0.0):
-    return [request.start for request in site.log if request.start >= since and request.path != "/robots.txt"]
+def starts(site):
+    return [request.start for request in site.log if request.path != "/robots.txt"]
 
 
 def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):
@@ -42,7 +41,7 @@ def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):
     time.sleep(1)
     assert crawl.running
     assert len(site.log) == before < 60
-    site.routes.update(pages(60))
+    site.routes.update(pages(60, delay=0))
     opic.run("resume")
     assert "Finished" in crawl.wait().stderr
     assert sorted(site.paths) == sorted(pages(60))
@@ -71,6 +70,8 @@ def test_a_blocked_site_keeps_its_queue(serve, opic):
     opic.start([blocked.url, other.url])
     wait_until(lambda: len(blocked.paths) > 1)
     controls.set_values(opic.store, {"blocked": "true"}, blocked.host)
+    controls.set_values(opic.store, {"blocked": "true"}, (late := serve(pages(1))).url)
+    controls.add(opic.store, [late.url])
     time.sleep(SETTLE)
     asked, others = len(blocked.paths), len(other.paths)
     left = min(pages(60).keys() - blocked.paths)
@@ -78,7 +79,8 @@ def test_a_blocked_site_keeps_its_queue(serve, opic):
     assert "blocked by" in opic.run("sites").stdout
     wait_until(lambda: len(other.paths) > others + 1)
     assert len(blocked.paths) == asked
-    blocked.routes.update(pages(60))
+    assert late.log == []
+    blocked.routes.update(pages(60, delay=0))
     opic.run("set", "--site", blocked.host, "blocked=false")
     wait_until(lambda: sorted(blocked.paths) == sorted(pages(60)))
 
@@ -103,23 +105,25 @@ def test_a_shorter_delay_acts_at_once_but_yields_to_the_site(serve, opic):
     assert busy.paths == ["/"]
 
 
-@pytest.mark.parametrize("limit", ["rate=10", "bandwidth=200kB"])
-def test_a_limit_holds_over_all_sites_until_it_is_cleared(serve, opic, limit):
+def test_limits_hold_over_all_sites_until_they_are_cleared(serve, opic):
     sites = [serve(pages(100, padding=18_000)) for _ in range(3)]  # 20 kB a page
-    opic.crawl([site.url for site in sites], max_pages=3)
-    opic.run("set", limit)
-    since = time.time()
-    crawl = opic.start()
+    Store(opic.store, create=True).close()
+    controls.set_values(opic.store, {"rate": "10"})
+    crawl = opic.start([site.url for site in sites])
 
     def times():
-        return sorted(start for site in sites for start in starts(site, since))
+        return sorted(start for site in sites for start in starts(site))
 
-    wait_until(lambda: len(times()) >= 21)
-    assert times()[20] - times()[0] > 1.6
-    controls.set_values(opic.store, {limit.partition("=")[0]: "none"})
+    wait_until(lambda: len(times()) >= 16)
+    assert times()[15] - times()[0] > 1.1
+    controls.set_values(opic.store, {"rate": "none", "bandwidth": "200kB"})
+    first = len(times())
+    wait_until(lambda: len(times()) > first + 25)
+    assert times()[first + 25] - times()[first] > 1.9
+    controls.set_values(opic.store, {"bandwidth": "none"})
     crawl.wait()
-    assert len(times()) == 300
-    assert times()[-1] - times()[0] < 25  # the limit would need 30 s
+    assert len(times()) == 303
+    assert times()[-1] - times()[0] < 25  # either limit would need 30 s
 
 
 def test_concurrency_goes_above_the_setting_and_down_again(serve, opic):
