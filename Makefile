@@ -15,7 +15,7 @@ demo: $(READY)
 test: $(READY)
 	@scripts/install-packages $(TEST_PACKAGES)
 	@$(MAKE) --no-print-directory lint
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal --durations 15
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-NAMES = ["ordering", "topic", "freshness", "extraction", "analysis", "rendering", "speed", "scheduling", "scale"]
+NAMES = [
+    "ordering",
+    "topic",
+    "freshness",
+    "extraction",
+    "analysis",
+    "rendering",
+    "speed",
+    "scheduling",
+    "scale",
+]
 
 
 def main() -> int:

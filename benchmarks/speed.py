@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import harmonic_mean
 
 from benchmarks.measure import ROOT, crawl_command, print_table, run
 from crawler.store.store import Store
@@ -56,34 +57,25 @@ def _peers(seeds: Path, pages: Path, with_crawlee: bool) -> Iterator[tuple[str, 
     )
 
 
-def _compare(title: str, server: Nginx, scratch: Path, with_crawlee: bool) -> Path:
-    """Ours runs before, among and after the peers, and its median counts. Return one of its stores."""
-    ours: list[tuple[int, float]] = []
+def _compare(title: str, ours: Nginx, theirs: Nginx, scratch: Path, with_crawlee: bool) -> Path:
+    """Ours runs again and again beside each peer, so both meet the same machine. Return one of its stores."""
 
-    def run_ours() -> Path:
+    def run_ours(server: Nginx) -> tuple[Path, float]:
         directory = Path(tempfile.mkdtemp(dir=scratch))
-        ours.append(_rate(server, crawl_command(directory, server.seeds), directory))
-        return directory
+        return directory, _rate(server, crawl_command(directory, server.seeds), directory)[1]
 
-    first = run_ours()
-    (first / "pages.txt").write_text("\n".join(_pages(server)))
-    theirs = {}
-    for name, command in _peers(first / "seeds.txt", first / "pages.txt", with_crawlee):
-        theirs[name] = _rate(server, command, Path(tempfile.mkdtemp(dir=scratch)))
-        if len(theirs) == 1:
-            run_ours()
-    run_ours()
-    rate = median(rate for _, rate in ours)
-    print_table(
-        [title, "pages", "pages per CPU-second", "opic ÷ it"],
-        [
-            ["opic, storing durably", f"{ours[0][0]:,}", f"{rate:,.0f}", ""],
-            *(
-                [name, f"{pages:,}", f"{peer:,.0f}", f"{rate / peer:.2f}"]
-                for name, (pages, peer) in theirs.items()
-            ),
-        ],
-    )
+    first, _ = run_ours(theirs)
+    (first / "pages.txt").write_text("\n".join(_pages(theirs)))
+    rows = []
+    with ThreadPoolExecutor(1) as thread:
+        for name, command in _peers(first / "seeds.txt", first / "pages.txt", with_crawlee):
+            running = thread.submit(_rate, theirs, command, Path(tempfile.mkdtemp(dir=scratch)))
+            rates = [run_ours(ours)[1]]
+            while not running.done():
+                rates.append(run_ours(ours)[1])
+            (pages, peer), rate = running.result(), harmonic_mean(rates)
+            rows.append([name, f"{pages:,}", f"{peer:,.0f}", f"{rate:,.0f}", f"{rate / peer:.2f}"])
+    print_table([title, "pages", "pages per CPU-second", "opic beside it", "ratio"], rows)
     return first / "crawl-data"
 
 
@@ -98,12 +90,18 @@ def _compression(directory: Path) -> None:
 
 
 def main() -> None:
+    def manuals(block: int) -> dict[str, Path]:
+        return {nth_address(0, block): PYTHON.directory, nth_address(1, block): POSTGRESQL.directory}
+
     with tempfile.TemporaryDirectory(prefix="speed-") as name:
         scratch = Path(name)
-        with nginx({nth_address(0, 2): PYTHON.directory, nth_address(1, 2): POSTGRESQL.directory}) as server:
-            _compression(_compare("The two manuals", server, scratch, with_crawlee=True))
-        with nginx(Web.on_free_ports(BENCHMARK).write(scratch / "web")) as server:
-            _compare("100 sites × 60 pages", server, scratch, with_crawlee=False)
+        with nginx(manuals(2)) as ours, nginx(manuals(3)) as theirs:
+            _compression(_compare("The two manuals", ours, theirs, scratch, with_crawlee=True))
+        with (
+            nginx(Web.on_free_ports(BENCHMARK).write(scratch / "ours")) as ours,
+            nginx(Web.on_free_ports(BENCHMARK).write(scratch / "theirs")) as theirs,
+        ):
+            _compare("100 sites × 60 pages", ours, theirs, scratch, with_crawlee=False)
 
 
 if __name__ == "__main__":

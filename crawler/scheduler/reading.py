@@ -12,9 +12,11 @@ from crawler.frontier.topic import Topic
 from crawler.scheduler.requests import type_filter
 from crawler.scheduler.session import Session
 from crawler.web.links import Outline, outline
-from crawler.web.text import printable, skeleton
+from crawler.web.text import printable, skeleton, source_skeleton
 
 logger = logging.getLogger(__name__)
+
+_LARGE_PAGE = 8192
 
 
 class Reader:
@@ -51,9 +53,13 @@ class Reader:
             outcome.weights = self._topic.weights(found)
 
     def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> Outline:
-        lease = fetch.lease
+        lease, body = fetch.lease, response.body
+        path = lease.url[len(lease.site) :]
+        dated = looks_like_calendar(path)
+        # The text is only for telling traps, and is most of the work on a large page.
+        by_text = len(body) < _LARGE_PAGE or dated or "?" in path or self._anchors
         found = outline(
-            response.body,
+            body,
             lease.url,
             outcomes.header_text(response, b"Content-Type"),
             robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
@@ -61,10 +67,11 @@ class Reader:
             max_links=self._max_links,
             anchors=self._anchors,
             obey=self._politeness.obey_robots,
+            text=by_text,
         )
         outcome.links, outcome.noindex = found.links, found.noindex
         if found.links:
-            outcome.skeleton = skeleton(found.text, looks_like_calendar(lease.url[len(lease.site) :]))
+            outcome.skeleton = skeleton(found.text, dated) if by_text else source_skeleton(body)
         if self._topic:
             outcome.weights = self._topic.weights(found)
         if found.over_limit:

@@ -9,9 +9,10 @@ from datetime import timedelta
 from scrapy.crawler import Crawler
 from scrapy.utils.log import get_scrapy_root_handler
 
+from crawler.cli.terminal import size
 from crawler.errors import OpicError
 from crawler.scheduler.session import Session
-from crawler.scheduler.summary import size, summary
+from crawler.scheduler.summary import summary
 
 logger = logging.getLogger("opic")
 

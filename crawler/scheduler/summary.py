@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from crawler.cli.terminal import size
 from crawler.frontier.protocol import Result
 from crawler.scheduler.session import Session
 from crawler.store import changes
@@ -19,14 +20,6 @@ from crawler.web.text import printable
 _ENDINGS = {"finished": "Finished", "max_pages": "Reached max_pages", "shutdown": "Stopped"}
 _SHOWN = 5
 _SITES_SHOWN = 3
-
-
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 1000:
-            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1000
-    return f"{count:.1f} TB"
 
 
 def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:

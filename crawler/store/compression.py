@@ -1,5 +1,6 @@
 """zstd with dictionaries trained on the crawl's own pages."""
 
+import zlib
 from collections import deque
 from contextlib import suppress
 
@@ -12,6 +13,8 @@ from crawler.store.files import checked, checksummed
 PLAIN = 0
 HEADERS = 1
 _LEVEL = 4
+_LARGE_BODY = 80_000
+_LARGE_LEVEL = 3  # twice as fast, and a large page gains little from the slower search of the dictionary
 _DICTIONARY_BYTES = 160_000
 _FIRST_TRAINING = 64
 _LONGEST_GAP = 500_000
@@ -36,19 +39,18 @@ class Compression:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.newest: int = catalog.value("SELECT max(id) FROM dictionaries") or PLAIN
-        self._compressors: dict[int, zstandard.ZstdCompressor] = {}
+        self._compressors: dict[tuple[int, int], zstandard.ZstdCompressor] = {}
         self._decompressors: dict[int, zstandard.ZstdDecompressor] = {}
         self._samples: deque[bytes] = deque(maxlen=_SAMPLES)
         self._since_training = 0
 
     def compress(self, data: bytes, dictionary: int) -> bytes:
-        if dictionary not in self._compressors:
-            self._compressors[dictionary] = zstandard.ZstdCompressor(
-                level=1 if dictionary == HEADERS else _LEVEL,
-                dict_data=self._load(dictionary),
-                write_dict_id=False,
+        level = 1 if dictionary == HEADERS else _LEVEL if len(data) < _LARGE_BODY else _LARGE_LEVEL
+        if (dictionary, level) not in self._compressors:
+            self._compressors[dictionary, level] = zstandard.ZstdCompressor(
+                level=level, dict_data=self._load(dictionary), write_dict_id=False
             )
-        return self._compressors[dictionary].compress(data)
+        return self._compressors[dictionary, level].compress(data)
 
     def decompress(self, data: bytes, dictionary: int) -> bytes:
         if dictionary not in self._decompressors:
@@ -79,10 +81,11 @@ class Compression:
             trained = zstandard.train_dictionary(
                 size, samples, k=400, d=8, f=18, accel=8, split_point=1.0, level=_LEVEL
             )
-            self._compressors.pop(self.newest, None)
+            self._compressors.clear()
             self.newest = max(self.newest, HEADERS) + 1
             self._catalog.execute(
-                "INSERT INTO dictionaries VALUES (?, ?)", (self.newest, checksummed(trained.as_bytes()))
+                "INSERT INTO dictionaries VALUES (?, ?)",
+                (self.newest, checksummed(zlib.compress(trained.as_bytes()))),
             )
 
     def _load(self, dictionary: int) -> zstandard.ZstdCompressionDict | None:
@@ -93,4 +96,6 @@ class Compression:
         blob = self._catalog.value("SELECT data FROM dictionaries WHERE id = ?", (dictionary,))
         if blob is None:
             raise StoreDamagedError(f"compression dictionary {dictionary} is missing")
-        return zstandard.ZstdCompressionDict(checked(blob, f"compression dictionary {dictionary}"))
+        return zstandard.ZstdCompressionDict(
+            zlib.decompress(checked(blob, f"compression dictionary {dictionary}"))
+        )

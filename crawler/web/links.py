@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crawler.web import charsets, markup, scanner
+from crawler.web import charsets, markup, scanner, skimmer
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -50,8 +50,12 @@ def outline(
     max_links: int = 10_000,
     anchors: bool = False,
     obey: bool = True,
+    text: bool = True,
 ) -> Outline:
-    """Outline the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values."""
+    """Outline the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
+
+    Without `text` and `anchors` it is quicker, and the title and text may be empty.
+    """
     result = Outline()
     agent = agent.lower()
     if obey:
@@ -62,7 +66,7 @@ def outline(
         return result
 
     codec = charsets.detect(body, content_type)
-    page = _read(body, codec, kind, anchors)
+    page = _read(body, codec, kind, anchors, text)
     result.title = " ".join(page.title.lstrip()[: markup.MAX_LABEL].split())
     result.text = page.text
 
@@ -122,13 +126,15 @@ def media_type(content_type: str, body: bytes = b"") -> str:
     return "application/octet-stream" if _BINARY.search(start) else "text/plain"
 
 
-def _read(body: bytes, codec: str, kind: str, anchors: bool) -> markup.Markup:
+def _read(body: bytes, codec: str, kind: str, anchors: bool, text: bool) -> markup.Markup:
     if codec != "utf-8" and (codec.startswith(("utf-16", "iso2022")) or not body.isascii()):
         body = body.decode(codec, "replace").encode("utf-8", "replace")
     body = body.removeprefix(b"\xef\xbb\xbf")
     if kind != "text/html":
         # In XHTML <script/> is complete; an HTML parser would take the rest of the page for its content.
         body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+    if not text and not anchors:
+        body = skimmer.skim(body) or body
     if markup.suits_a_tree(body):
         return markup.parse(body, anchors)
     return scanner.scan(body.decode("utf-8", "replace"), anchors)

@@ -27,4 +27,9 @@ def skeleton(text: str, dated: bool) -> int:
     data = text.encode(errors="replace")
     if dated or len(data) <= _LONGEST_EMPTY_DAY:
         data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)
+    return source_skeleton(data)
+
+
+def source_skeleton(data: bytes) -> int:
+    """A hash that ignores digits and whitespace."""
     return mmh3.hash(data.translate(None, _NOISE))
