@@ -2,19 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-TEST_PACKAGES := nginx-light redis-server chromium python3.11-doc postgresql-doc-15 \
-	debian-reference-zh-cn iproute2
+TEST_PACKAGES := nginx-light chromium python3.11-doc postgresql-doc-15 debian-reference-zh-cn
 BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 wget2
 
-.PHONY: demo test lint bench requirements
+# The tests start hundreds of processes, and each would compile the crawler again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-packages pytest lint bench requirements
 
 # Crawl a practice web on loopback and show its best pages.
 demo: $(READY)
 	@$(BIN)/python -m practice
 
-test: $(READY)
+test:
+	@$(MAKE) --no-print-directory --jobs 2 $(READY) test-packages
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
-	@$(MAKE) --no-print-directory lint
+
+pytest: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal --durations 15
 
 lint: $(READY)

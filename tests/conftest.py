@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import ssl
 from pathlib import Path
 
@@ -22,6 +23,9 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+# A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _fail_skip_in_ci(report):

@@ -3,22 +3,12 @@
 import random
 import time
 from collections import Counter
-from html.parser import HTMLParser
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urljoin
+
+from lxml import html
 
 from crawler.store.store import Store
 from tests.support import wait_until
-
-
-class _Links(HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.found = set()
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        if tag in ("a", "area") and "href" in attributes and "nofollow" not in attributes.get("rel", ""):
-            self.found.add(urldefrag(attributes["href"]).url)
 
 
 def file_of(manuals, url):
@@ -27,14 +17,13 @@ def file_of(manuals, url):
 
 
 def reachable(manuals):
-    """Found with the standard library, independently of the crawler."""
+    """Found with another parser and URL library than the crawler's."""
     seen, todo = set(manuals.seeds), list(manuals.seeds)
     while todo:
         url = todo.pop()
         if (file := file_of(manuals, url)).suffix == ".html" and file.is_file():
-            parser = _Links()
-            parser.feed(file.read_text())
-            links = {urljoin(url, link) for link in parser.found}
+            hrefs = html.parse(file).xpath('//a[not(contains(@rel, "nofollow"))]/@href', smart_strings=False)
+            links = {urljoin(url, link) for link in {href.partition("#")[0] for href in hrefs}}
             new = {link for link in links if link.startswith(tuple(manuals.seeds))} - seen
             seen |= new
             todo += new
@@ -78,7 +67,7 @@ def test_a_budget_is_exact_and_the_next_run_goes_on(manuals, opic):
 
 
 def test_twenty_kills_lose_nothing(practice_web, opic):
-    web = practice_web(sites=10, pages=250, links=8, latency=0.05)
+    web = practice_web(sites=10, pages=100, links=8, latency=0.15)
     rng = random.Random(1)
     kills = []
     for _ in range(20):

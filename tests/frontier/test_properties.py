@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import UNIT
+from crawler.web.seeds import Seed
 from tests.frontier.rig import BACK_ENDS, A, B, C
 
 URLS = [f"{(A, B, C)[n % 3]}/{n}" for n in range(12)]
@@ -111,5 +112,8 @@ def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps
         for lease in leases:
             rig.frontier.release(lease)
         order = rig.crawl({}, patience=3600)
+        rig.now += 3600  # sites that were set aside come back at the next good answer
+        rig.frontier.add([Seed("http://alive.test/", None, None)])
+        order += rig.crawl({}, patience=3600)
         assert len(order) == len(set(order))
         assert (rig.queued(), rig.frontier.next_wake()) == (0, None)
