@@ -18,7 +18,7 @@ from crawler.frontier.freshness import Array, Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.protocol import Outcome, Result
 from crawler.store.importance import importance as importance_of
-from crawler.store.records import PAGE_CODEC, Page, Site
+from crawler.store.records import PAGE_CODEC, Page, Site, State
 from crawler.store.store import Store
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
@@ -52,7 +52,7 @@ def simulate(importance: Array, policy: Policy, seed: int) -> float:
     """The records, and what each visit writes in them, are the crawl's own."""
     size, rng, step = len(importance), np.random.default_rng(seed), DAY // _ROUNDS_A_DAY
     true = 1 / (DAY * np.exp(rng.uniform(0, np.log(365), size)))
-    site, pages = Site(1), [Page(number + 1) for number in range(size)]
+    site, pages = Site(1), [Page(number + 1, state=State.FETCHED, visits=1) for number in range(size)]
     records: Array = np.zeros(size, np.dtype(PAGE_CODEC.dtype()))  # type: ignore[call-overload]
     stale_at, shares = rng.exponential(1 / true), []
     for now in range(step, _DAYS * DAY, step):
@@ -61,8 +61,7 @@ def simulate(importance: Array, policy: Policy, seed: int) -> float:
         scores = policy(importance, learned, true, now - records["last_visit"].astype(float))
         for index in np.argsort(-scores, kind="stable")[: round(size * _DAILY_SHARE / _ROUNDS_A_DAY)]:
             page = pages[index]
-            freshness.observe(page, site, stale_at[index] <= now, now)
-            page.last_visit = now
+            freshness.count_visit(page, site, stale_at[index] <= now, now)
             records[index] = np.frombuffer(PAGE_CODEC.pack(page), records.dtype)[0]
             stale_at[index] = now + rng.exponential(1 / true[index])
         if now >= _FIRST_MEASURED * DAY:

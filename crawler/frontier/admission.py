@@ -46,17 +46,17 @@ class StoredRoots:
 def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
     """Count more of something on a site, and return the new count."""
     query = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + ? RETURNING count"
-    count: int = catalog.execute(query, (site_id, _tally_key(key), step, step)).fetchall()[0][0]
+    count: int = catalog.execute(query, (site_id, tally_key(key), step, step)).fetchall()[0][0]
     return count
 
 
 def take_quota(catalog: Catalog, site_id: int, key: str, quota: int) -> bool:
     """Count one more, unless the quota is used up. Refusals are not counted, so raising it makes room."""
     query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 WHERE count < ?"
-    return quota > 0 and catalog.execute(query, (site_id, _tally_key(key), quota)).rowcount > 0
+    return quota > 0 and catalog.execute(query, (site_id, tally_key(key), quota)).rowcount > 0
 
 
-def _tally_key(key: str) -> int:
+def tally_key(key: str) -> int:
     return mmh3.hash64(key)[0] >> 16
 
 

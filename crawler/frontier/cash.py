@@ -10,9 +10,9 @@ SEED_CASH = 8 * UNIT
 RELAYS_PER_FETCH = 2
 MOST_RELAY_LINKS = 1000
 
-_LONGEST_FORWARDING = 4
-_STALE_DIVISOR = 16
-_LARGEST_DIVISOR = 4096  # cash that fell for ever would turn a large, dull site's order into breadth-first
+LONGEST_FORWARDING = 4
+STALE_DIVISOR = 16
+LARGEST_DIVISOR = 4096  # cash that fell for ever would turn a large, dull site's order into breadth-first
 
 
 def stale_starting_cash(links: int) -> int:
@@ -21,7 +21,7 @@ def stale_starting_cash(links: int) -> int:
     Starting cash is what a trap or a link farm mints. As it falls with their number, endless pages
     cannot outbid a finite set that looks just as dull.
     """
-    return UNIT // min(_STALE_DIVISOR + links, _LARGEST_DIVISOR)
+    return UNIT // min(STALE_DIVISOR + links, LARGEST_DIVISOR)
 
 
 def due_to_relay(pages: Iterable[Page], least: int) -> list[Page]:
@@ -99,7 +99,7 @@ class Ledger:
         return receivers
 
     def _forward(self, page: Page) -> Page:
-        for _ in range(_LONGEST_FORWARDING):
+        for _ in range(LONGEST_FORWARDING):
             if page.points_to:
                 page = self._pages[page.points_to]
         return page

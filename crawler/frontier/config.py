@@ -1,10 +1,14 @@
 """Everything that a frontier is told."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 from crawler.frontier.freshness import Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.web.scope import Rules
+
+_DAY = 24 * 3600.0
 
 
 @dataclass
@@ -27,3 +31,26 @@ class FrontierConfig:
     def plain(self) -> bool:
         """Without damping OPIC is the plain rule: equal starting cash, and cash moves only at a fetch."""
         return self.damping == 1
+
+    @property
+    def admission(self) -> str:
+        """Equal for two runs that let the same URLs in."""
+        politeness = self.politeness
+        limits = [self.allow_networks, politeness.obey_robots, politeness.agent, politeness.max_redirects]
+        return repr([asdict(self.rules), limits, self.max_calendar_pages, self.max_combinations])
+
+    @property
+    def sitemap_seconds(self) -> float:
+        """Between two readings of a sitemap, in a continuous crawl."""
+        return min(max(_DAY, self.intervals.shortest), self.intervals.longest)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Undo `asdict`, also after a trip through JSON."""
+        parts: dict[str, Any] = {
+            "rules": Rules(**values["rules"]),
+            "politeness": Politeness(**values["politeness"]),
+            "intervals": Intervals(**values["intervals"]),
+            "allow_networks": tuple(values["allow_networks"]),
+        }
+        return cls(**{**values, **parts})

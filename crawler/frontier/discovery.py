@@ -71,6 +71,21 @@ class Discovery:
             self._bring_nearer(page, 1, 0)
         return page
 
+    def adopt(self, url: str, depth: int) -> Page:
+        """A page that another frontier let in, whatever this one knows of the way to it."""
+        store, known = self._store, self._store.pages.count
+        page = self.seen.page(url)
+        if page.id > known:
+            page.depth = depth
+        elif page.depth > depth:
+            self._bring_nearer(page, depth, page.referrer)
+        if page.id > known or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
+            self.ledger.mint(page, UNIT if page.id > known or page.flags & PageFlag.BARRED else 0)
+            page.flags &= ~PageFlag.BARRED
+            store.set_state(page, State.QUEUED)
+            self._queue.push(page)
+        return page
+
     def follow_links(self, page: Page, url: str, outcome: Outcome) -> None:
         """Queue a fetched page's new links, and share its cash among all of them."""
         targets, weights = self._targets(page, url, outcome)
@@ -291,9 +306,7 @@ class Discovery:
 
     def _notice_new_rules(self) -> None:
         store, config = self._store, self._config
-        limits = [config.allow_networks, config.politeness.obey_robots, config.politeness.agent]
-        limits.append(config.politeness.max_redirects)
-        current = repr([asdict(config.rules), limits, config.max_calendar_pages, config.max_combinations])
+        current = config.admission
         if store.catalog.get("admission", current) != current:
             for first, block in store.pages.scan():
                 for index in np.flatnonzero(block["state"] == State.EXCLUDED).tolist():

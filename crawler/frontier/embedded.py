@@ -11,7 +11,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.errands import Errands
 from crawler.frontier.fates import Fates
-from crawler.frontier.politeness import ASIDE_SECONDS
+from crawler.frontier.politeness import ASIDE_SECONDS, REVIVAL_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
 from crawler.frontier.requests import SavedRequests, request_rank
 from crawler.frontier.reranking import rerank
@@ -29,10 +29,9 @@ from crawler.web.robots import RobotsRules
 from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
-from crawler.web.urls import canonical
+from crawler.web.urls import canonical, split
 
 _STEPS = 400  # of upkeep in one call, so that no call holds up the event loop
-_REVIVAL_SECONDS = 10.0
 _MOST_REFUSED_SITES = 100_000
 
 
@@ -74,7 +73,6 @@ class EmbeddedFrontier:
         self._refused_sites.clear()
 
     def steer(self, steering: Steering) -> None:
-        """Take up the blocked sites and the sites' own delays."""
         self._to_schedule.update(self._steering.apply(steering, self._clock()))
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
@@ -134,6 +132,17 @@ class EmbeddedFrontier:
             self._fall_back_to_http(site, now)
         return page
 
+    def adopt(self, kind: Kind, url: str, depth: int) -> Lease:
+        """Lease what another frontier has had fetched, so that its outcome can be settled here too."""
+        site = self._store.site_named(name := split(url)[0])
+        if not site.flags & SiteFlag.ANSWERED:
+            self._flush()  # falling back to http reads the queue
+        doc_id = self.discovery.adopt(url, depth).id if kind is Kind.PAGE else 0
+        lease = Lease(kind, url, name, site.id, doc_id, depth)
+        self._leases[lease] = self._clock()
+        self._load[site.id] += self._weight(lease)
+        return lease
+
     def release(self, lease: Lease) -> None:
         self._end(lease)
 
@@ -155,7 +164,7 @@ class EmbeddedFrontier:
         ]
 
     def close(self, finished: bool = True) -> None:
-        """Commit, and save what makes the next start quick. A refresh that is not finished is resumed."""
+        """Commit, and save what makes the next start quick."""
         self._revisits.close(finished)
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
@@ -306,7 +315,7 @@ class EmbeddedFrontier:
         if outcome.retry_after:
             self._steering.note_retry_after(site, now + outcome.retry_after, now)
         # Dead sites are tried again only while others answer, or they would keep each other going for ever.
-        if not site.trouble and now - self._revived_at > _REVIVAL_SECONDS:
+        if not site.trouble and now - self._revived_at > REVIVAL_SECONDS:
             self._revived_at = now
             self._sites.wake_aside(now)
         site.reason = self._store.labels.number(outcome.reason) if site.trouble else 0

@@ -19,7 +19,6 @@ ROBOTS_SECONDS = 24 * 3600
 MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
 MAX_SITEMAPS = 50_000  # for each site
 _LONGEST_CRAWL_DELAY = 24 * 3600.0
-_SITEMAP_SECONDS = 24 * 3600.0  # between readings, in a continuous crawl
 _PARSED_BYTES = 4 << 20
 
 
@@ -30,6 +29,10 @@ def stored_robots(catalog: Catalog, site_id: int) -> bytes | None:
 
 def crawl_delay(rules: RobotsRules) -> float:
     return min(rules.crawl_delay or 0.0, _LONGEST_CRAWL_DELAY)
+
+
+def sitemaps_in(rules: RobotsRules, site: str) -> list[str]:
+    return [url for reference in rules.sitemaps[:1000] if (url := canonical(reference, f"{site}/"))]
 
 
 class ParsedRobots:
@@ -81,9 +84,8 @@ class Errands:
             self._catalog.execute("DELETE FROM forbidden WHERE site_id = ?", (site.id,))
         rules = self._parsed[body]
         site.robots_until, site.crawl_delay = int(now) + ROBOTS_SECONDS, crawl_delay(rules)
-        for reference in rules.sitemaps[:1000]:
-            if url := canonical(reference, f"{name}/"):
-                self.add_sitemap(url, 0)
+        for url in sitemaps_in(rules, name):
+            self.add_sitemap(url, 0)
 
     def add_sitemap(self, url: str, level: int) -> None:
         name = split(url)[0]
@@ -141,9 +143,7 @@ class Errands:
         self.next_sitemap(self._store.sites[lease.site_id])
 
     def _next_reading(self, last: float) -> float:
-        intervals = self._config.intervals
-        period = min(max(_SITEMAP_SECONDS, intervals.shortest), intervals.longest)
-        return last + period if self._config.mode == "continuous" else math.inf
+        return last + self._config.sitemap_seconds if self._config.mode == "continuous" else math.inf
 
     def _has_sitemaps(self, site: Site) -> None:
         site.flags |= SiteFlag.SITEMAPS

@@ -11,7 +11,7 @@ from crawler.store.records import Page, State
 from crawler.store.store import Store
 from crawler.web.urls import MAX_URL_LENGTH
 
-_COOKIE_TRIES = 2
+COOKIE_TRIES = 2
 
 
 class Fates:
@@ -130,7 +130,7 @@ class Fates:
         target = self._discovery.redirect_target(page, outcome.location)
         if self._leads_back(target, page):
             # Some sites send a new visitor round in a circle to set a cookie.
-            if not outcome.has_cookies or target.attempts >= _COOKIE_TRIES:
+            if not outcome.has_cookies or target.attempts >= COOKIE_TRIES:
                 self._dead_end(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
                 return
             target.attempts += 1

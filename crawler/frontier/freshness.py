@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crawler.store.records import Page, Site
+from crawler.store.records import Page, Site, State
 
 Array = NDArray[Any]
 Pages = Array | Mapping[str, Array]
@@ -30,8 +30,16 @@ class Intervals:
     longest: float = 30 * 86400.0
 
 
-def observe(page: Page, site: Site, changed: bool, now: float) -> None:
-    """Count a revisit. Call before the page's `last_visit` moves on."""
+def count_visit(page: Page, site: Site, changed: bool, now: float) -> None:
+    """Call before the page's state moves on."""
+    if not page.visits:
+        page.first_visit = int(now)
+    elif page.state != State.QUEUED:
+        _count_revisit(page, site, changed, now)
+    page.visits, page.last_visit = min(page.visits + 1, _MOST), int(now)
+
+
+def _count_revisit(page: Page, site: Site, changed: bool, now: float) -> None:
     interval = max(int(now) - page.last_visit, 0)
     if changed:
         page.changes = min(page.changes + 1, _MOST)

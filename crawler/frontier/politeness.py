@@ -8,17 +8,18 @@ from crawler.web.addresses import NO_ADDRESS, pack_address
 from crawler.web.scope import host_key
 
 ASIDE_SECONDS = 1800.0
-_LONGEST_ADAPTIVE_DELAY = 30.0
+REVIVAL_SECONDS = 10.0  # between looks at the sites that are set aside
+LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
-_LATENCY_FACTOR = 2.0
+LATENCY_FACTOR = 2.0
 
 # Trouble adds up until a good answer clears it. A run of broken pages says far less about a site than
 # a refused connection does.
-_SITE_TROUBLE = 12
+SITE_TROUBLE = 12
 _OVERLOAD_TROUBLE = 4
 _PAGE_TROUBLE = 1
-_DEAD = 4 * _SITE_TROUBLE
-_NEVER_ALIVE = 3 * _SITE_TROUBLE
+_DEAD = 4 * SITE_TROUBLE
+_NEVER_ALIVE = 3 * SITE_TROUBLE
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Politeness:
         return min(self.retry_delay * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
 
     def failures_in_a_row(self, site: Site) -> int:
-        return site.trouble // _SITE_TROUBLE
+        return site.trouble // SITE_TROUBLE
 
     def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
         """Update a site's record after something was sent to it."""
@@ -70,7 +71,7 @@ class Politeness:
             site.latency += weight * (outcome.latency - site.latency)
         pause = max(self.site_delay(site, name) if self.concurrency == 1 else 0.0, outcome.retry_after or 0.0)
         if outcome.result in (Result.UNREACHABLE, Result.THROTTLED):
-            site.trouble = min(site.trouble + _SITE_TROUBLE, 2 * _DEAD)
+            site.trouble = min(site.trouble + SITE_TROUBLE, 2 * _DEAD)
             if not outcome.retry_after:
                 pause = max(pause, self.backoff(self.failures_in_a_row(site)))
         elif outcome.result is not Result.RETRY:
@@ -83,4 +84,4 @@ class Politeness:
         site.ready_at = max(site.ready_at, now + pause)
 
     def _adaptive(self, site: Site) -> float:
-        return min(site.latency * _LATENCY_FACTOR, _LONGEST_ADAPTIVE_DELAY)
+        return min(site.latency * LATENCY_FACTOR, LONGEST_ADAPTIVE_DELAY)

@@ -1,10 +1,12 @@
 """What a crawl asks of a frontier, embedded or shared."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
+from crawler.frontier.steering import Steering
 from crawler.store.records import Page
 from crawler.web.robots import RobotsRules
 from crawler.web.seeds import Seed
@@ -48,6 +50,9 @@ class Lease:
     revisit: bool = False
     doomed: str = ""  # for a spider's own request: why its site never answered. It is failed, not sent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
+    # In a swarm:
+    good_until: float = math.inf  # by `time.monotonic`; from then on it may be another worker's
+    cookies: Sequence[tuple[str, list[str]]] = ()  # that the site set while redirecting, with their URLs
 
 
 @dataclass(slots=True, eq=False)
@@ -103,3 +108,9 @@ class Frontier(Protocol):
 
     def upcoming(self, seconds: float) -> list[str]:
         """Some of the sites that become ready within this time."""
+
+    def steer(self, steering: Steering) -> None:
+        """Take up the blocked sites and the sites' own delays."""
+
+    def close(self, finished: bool = True) -> None:
+        """End this run. A refresh that is not finished is resumed by the next."""

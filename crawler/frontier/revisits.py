@@ -8,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from crawler.frontier import admission, bands, freshness
+from crawler.frontier import admission, bands, revisit_ranks
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.freshness import Array
 from crawler.frontier.page_queue import PageQueue, Ranker
 from crawler.frontier.protocol import Clock
-from crawler.frontier.survey import Survey, can_revisit, rates_of, site_priors
+from crawler.frontier.revisit_ranks import FALSE_HINTS, HINTED, PLANNING_SHARE, Candidates
+from crawler.frontier.survey import Survey, rates_of, site_priors
 from crawler.store.importance import importance, importances
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 
 _BLOCK = 4096
-_STEPS_AN_OCTAVE = 8  # of worth, in a rank: coarse, so that few entries move as pages age
-_MIDDLE, _OVERDUE, _HINTED = 2000, 10_000, 20_000
-_BODILESS_WEIGHT = 0.1
-_PLANNING_SHARE = 0.05  # of the time
-_FALSE_HINTS = 20
 
 
 class Revisits:
@@ -87,12 +83,13 @@ class Revisits:
         if page.state not in (State.FETCHED, State.GONE) or lastmod <= page.last_visit:
             return
         true, false = (admission.tally(self._store.catalog, page.site_id, f"hint {was}", 0) for was in (1, 0))
-        if false > _FALSE_HINTS + 10 * true:  # some sitemaps give every page the time of day
+        if false > FALSE_HINTS + 10 * true:  # some sitemaps give every page the time of day
             return
         page.flags |= PageFlag.HINTED
         self._store.pages.dirty.add(page)
         if self._batch and page.last_visit < self._batch["started"]:
-            self._mark(page, int(_rank_of(np.array(importance(self._store, page)))) + _HINTED)
+            rank = int(revisit_ranks.rank_of(np.array(importance(self._store, page))))
+            self._mark(page, bands.REVISIT + rank + HINTED)
 
     def done(self, page: Page, changed: bool) -> None:
         if page.flags & PageFlag.HINTED:
@@ -133,33 +130,20 @@ class Revisits:
         if budget and budget < survey.visited:
             best, priors = np.empty(0), site_priors(store, self._intervals)
             for _, block in store.pages.scan():
-                best = np.sort(np.concatenate([best, self._batch_scores(block, priors, started)]))[-budget:]
+                scores = self._candidates(block, priors).for_batch(started)
+                best = np.sort(np.concatenate([best, scores]))[-budget:]
             least = best[0]
         survey.declare_dividend(budget or survey.visited)
         return {"started": started, "last": store.pages.count, "next": 1, "least": max(least, 0.0)}
 
-    def _batch_scores(self, block: Array, priors: Array, now: float) -> Array:
-        """Each page's rank with its fraction, or -1 if it is left out."""
-        ages = np.maximum(now - block["last_visit"], 0)
-        # Without the added time, a few seconds' difference would outweigh importance on a young store.
-        scores = self._scores(
-            block, rates_of(block, priors, self._intervals), ages + self._intervals.shortest
-        )
-        just_refused = (
-            (block["state"] == State.FAILED) & (block["status"] // 100 == 4) & (block["status"] != 429)
-        )
-        return np.where(can_revisit(block) & ~(just_refused & (ages < self._intervals.shortest)), scores, -1)
-
-    def _scores(self, block: Array, rates: Array, ages: Array) -> Array:
-        weights = importances(self._store, block)
-        stored = np.where(block["state"] == State.FETCHED, 1, _BODILESS_WEIGHT)
-        worth = _rank_of(freshness.worth(weights * stored, rates, ages))
-        return np.where(block["flags"] & PageFlag.HINTED, _rank_of(weights) + _HINTED, worth)
+    def _candidates(self, block: Array, priors: Array) -> Candidates:
+        rates = rates_of(block, priors, self._intervals)
+        return Candidates(block, importances(self._store, block), rates, self._intervals)
 
     def _plan_batch(self, batch: dict[str, Any]) -> Iterator[None]:
         priors = site_priors(self._store, self._intervals)
         for first, block in self._blocks(batch["next"], batch["last"]):
-            scores = self._batch_scores(block, priors, batch["started"])
+            scores = self._candidates(block, priors).for_batch(batch["started"])
             self._apply(first, block, scores, scores >= batch["least"], unmark=True)
             batch["next"] = first + len(block)
             self._store.catalog.set("refresh", batch)
@@ -167,24 +151,15 @@ class Revisits:
 
     def _plan_due(self, first: bool) -> Iterator[None]:
         intervals, survey, cost = self._intervals, Survey(self._store), 0.0
-        priors, gap = site_priors(self._store, intervals), intervals.shortest / 4
+        priors, gap = site_priors(self._store, intervals), revisit_ranks.plan_gap(intervals)
         soonest = self._clock() + intervals.shortest
         for start, block in self._blocks(1, self._store.pages.count):
             began, now = time.process_time(), self._clock()
-            # Visits are recorded to the second, and the next plan may be a gap away.
-            ages, deadline = (
-                now - block["last_visit"] - 1,
-                max(intervals.longest - gap - 1, intervals.shortest),
+            scores, due, next_due = self._candidates(block, priors).for_ever(
+                now, self._survey.mean_importance
             )
-            rates, flags = rates_of(block, priors, intervals), block["flags"]
-            relative = importances(self._store, block) / self._survey.mean_importance
-            due_ages = np.minimum(freshness.due_ages(relative, rates, intervals), deadline)
-            waits = np.where(flags & PageFlag.HINTED, intervals.shortest, due_ages) - ages
-            put_off = flags & (PageFlag.REVISIT | PageFlag.IN_QUEUE) == PageFlag.REVISIT
-            open_to = can_revisit(block) & ~put_off
-            soonest = min(soonest, now + waits[open_to & (waits > 0)].min(initial=math.inf))
-            scores = self._scores(block, rates, np.maximum(ages, 0)) + _OVERDUE * (ages >= deadline)
-            self._apply(start, block, scores, open_to & (waits <= 0), unmark=first)
+            soonest = min(soonest, next_due)
+            self._apply(start, block, scores, due, unmark=first)
             survey.add(block)
             cost += time.process_time() - began
             yield
@@ -194,7 +169,7 @@ class Revisits:
         if ticks != self._store.totals.dividend:  # else too few to make a tick, and they count next time
             self._since_plan = 0
         self._survey = survey
-        self._next_plan = max(soonest, self._clock() + max(gap, cost / _PLANNING_SHARE))
+        self._next_plan = max(soonest, self._clock() + max(gap, cost / PLANNING_SHARE))
 
     def _blocks(self, first: int, last: int) -> Iterator[tuple[int, Array]]:
         """Each block is read when it is asked for, so none is stale."""
@@ -202,21 +177,16 @@ class Revisits:
             yield from self._store.pages.scan(start, min(start + _BLOCK, last + 1))
 
     def _apply(self, first: int, block: Array, scores: Array, due: Array, unmark: bool) -> None:
-        pages, marks = self._store.pages, PageFlag.REVISIT | PageFlag.IN_QUEUE
-        marked, ranks = block["flags"] & marks == marks, scores.astype(int)
-        for index in np.flatnonzero(due & (~marked | (block["rank"] != ranks + bands.REVISIT))).tolist():
+        pages, ranks = self._store.pages, scores.astype(int) + bands.REVISIT
+        wanting, spare = revisit_ranks.to_mark(block, ranks, due)
+        for index in wanting:
             self._mark(pages[first + index], int(ranks[index]))
-        for index in np.flatnonzero(marked & ~due & can_revisit(block)).tolist() if unmark else ():
+        for index in spare if unmark else ():
             self.queue.remove(page := pages[first + index])
             page.flags &= ~PageFlag.REVISIT
 
     def _mark(self, page: Page, rank: int) -> None:
         page.flags |= PageFlag.REVISIT
         self._store.pages.dirty.add(page)
-        self._ranks[page.id] = bands.REVISIT + rank
+        self._ranks[page.id] = rank
         self.queue.push(page)
-
-
-def _rank_of(worth: Array) -> Array:
-    ranks: Array = np.log2(np.clip(worth, 1e-30, 1e30)) * _STEPS_AN_OCTAVE + _MIDDLE
-    return ranks

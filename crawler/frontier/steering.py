@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from crawler.errors import StoreDamagedError
 from crawler.store.files import checked, checksummed, replace_file
@@ -28,6 +28,16 @@ class Steering:
     delays: dict[str, float] = field(default_factory=dict)
     blocked: list[str] = field(default_factory=list)
     stops: int = 0  # a crawl ends when this grows, so a request to stop never outlives its run
+    version: int = 0  # in a swarm, so that a worker that lags cannot bring an older one back
+
+
+class SteeringSource(Protocol):
+    """What a crawl reads. No method may wait for another process."""
+
+    def read(self) -> Steering: ...
+    def batches(self) -> list[str]: ...
+    def seeds(self, batch: str) -> list[Seed]: ...
+    def remove(self, name: str) -> None: ...
 
 
 class SteeringFiles:

@@ -6,6 +6,7 @@ import numpy as np
 
 from crawler.frontier import freshness
 from crawler.frontier.freshness import Array, Intervals
+from crawler.frontier.revisit_ranks import can_revisit
 from crawler.store.importance import importances
 from crawler.store.records import TICKS, UNIT, State
 from crawler.store.store import Store
@@ -13,11 +14,6 @@ from crawler.store.store import Store
 _MOST_A_ROUND = TICKS // 4  # so that the window spans at least four rounds, and evens out their order
 _SAMPLE_BLOCKS = 50
 _SAMPLE_RECORDS = 4000
-
-
-def can_revisit(block: Array) -> Array:
-    states: Array = (block["state"] != State.QUEUED) & (block["state"] != State.EXCLUDED)
-    return states & (block["visits"] > 0)
 
 
 def site_priors(store: Store, intervals: Intervals) -> Array:
@@ -31,6 +27,11 @@ def site_priors(store: Store, intervals: Intervals) -> Array:
 def rates_of(block: Array, priors: Array, intervals: Intervals) -> Array:
     site_ids = np.where(block["site_id"] < len(priors), block["site_id"], 0)
     return freshness.change_rates(block, priors[site_ids], intervals)
+
+
+def new_ticks(virtual: int, ticks_owed: int, visited: int, revisits: int) -> int:
+    free = virtual / UNIT * TICKS - ticks_owed
+    return int(min(free / visited, _MOST_A_ROUND) * min(revisits / visited, 1)) if visited and free > 0 else 0
 
 
 @dataclass
@@ -65,9 +66,7 @@ class Survey:
         The dividend is also the clock of the history's window, so it keeps pace with the revisits.
         """
         totals = self.store.totals
-        free = totals.virtual / UNIT * TICKS - self.ticks_owed
-        if self.visited and free > 0:
-            totals.dividend += int(min(free / self.visited, _MOST_A_ROUND) * min(revisits / self.visited, 1))
+        totals.dividend += new_ticks(totals.virtual, self.ticks_owed, self.visited, revisits)
 
     def hold_importance(self) -> None:
         """Keep the total importance, for each unit of cash minted, as it was before the first revisit."""

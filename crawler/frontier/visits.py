@@ -13,6 +13,12 @@ _MOST = 0xFFFF
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
+def validators_in(head: bytes) -> dict[str, str]:
+    """The headers that ask whether this response has changed."""
+    found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
+    return {name: value for name, value in found.items() if value and value.isascii() and value.isprintable()}
+
+
 class Visits:
     """Each method that records a visit returns whether the page has changed since the last one."""
 
@@ -28,10 +34,7 @@ class Visits:
             self._store.contents.body(page)  # a 304 would leave a damaged copy in place
         except StoreDamagedError:
             return None
-        found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
-        return {
-            name: value for name, value in found.items() if value and value.isascii() and value.isprintable()
-        }
+        return validators_in(head)
 
     def fetched(self, page: Page, url: str, outcome: Outcome, now: float) -> bool:
         store, had_body, was_duplicate = self._store, page.body_at, page.is_duplicate
@@ -83,13 +86,9 @@ class Visits:
         page.speed = min(int(len(outcome.body) / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
 
     def _count(self, page: Page, changed: bool, now: float) -> None:
-        store = self._store
+        store, site = self._store, self._store.sites[page.site_id]
         if not page.visits:
-            page.first_visit, page.dividend_mark = int(now), store.totals.dividend
-        elif page.state != State.QUEUED:
-            site = store.sites[page.site_id]
-            freshness.observe(page, site, changed, now)
-            store.sites.dirty.add(site)
-        page.visits = min(page.visits + 1, _MOST)
-        page.last_visit = int(now)
+            page.dividend_mark = store.totals.dividend
+        freshness.count_visit(page, site, changed, now)
+        store.sites.dirty.add(site)
         store.pages.dirty.add(page)

@@ -16,6 +16,7 @@ TABLES = {
     "requests": "(doc_id INTEGER PRIMARY KEY, request BLOB)",
     "fingerprints": "(value BLOB PRIMARY KEY, doc_id INTEGER) WITHOUT ROWID",
     "cookies": "(jar TEXT, domain TEXT, cookies BLOB, PRIMARY KEY (jar, domain))",
+    "reports": "(number INTEGER PRIMARY KEY, subject BLOB UNIQUE, report BLOB)",
     # The rest can be rebuilt from the records.
     "holes": "(start INTEGER PRIMARY KEY, size INTEGER)",
     "originals": "(digest INTEGER, doc_id INTEGER, PRIMARY KEY (digest, doc_id)) WITHOUT ROWID",

@@ -26,6 +26,7 @@ CHECKSUMMED = {
     "dictionaries": ("id", "data"),
     "robots": ("site_id", "body"),
     "requests": ("doc_id", "request"),
+    "reports": ("number", "report"),
     "cookies": ("rowid", "cookies"),
 }
 

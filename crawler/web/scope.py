@@ -80,29 +80,40 @@ def _directories(path: str) -> list[str]:
     return [path[: at + 1] for at, character in enumerate(path) if character == "/"][:100]
 
 
+class Patterns:
+    """The rules that follow from a URL alone."""
+
+    def __init__(self, rules: Rules, year: int) -> None:
+        self._allow = re.compile(rules.allow).search if rules.allow else None
+        self._deny = re.compile(rules.deny).search if rules.deny else None
+        self._year = year
+
+    def refusal(self, url: str, site: str, path: str, from_seed: bool = False) -> str | None:
+        """Where a seed redirects to is a starting point, so `allow` spares it."""
+        if self._deny and self._deny(url):
+            return "deny"
+        if self._allow and not from_seed and not self._allow(url):
+            return "allow"
+        return trap_rule(site, path, self._year)
+
+
 class Scope:
     def __init__(self, rules: Rules, roots: Roots, year: int) -> None:
         self._kind = rules.scope
-        self._allow = re.compile(rules.allow).search if rules.allow else None
-        self._deny = re.compile(rules.deny).search if rules.deny else None
+        self._patterns = Patterns(rules, year)
         self._roots = roots
-        self._year = year
         self.has_site = lru_cache(50_000)(self._has_site)
 
     def roots_changed(self) -> None:
         self.has_site.cache_clear()
 
     def refusal(self, url: str, site: str, path: str, *, from_seed: bool = False) -> str | None:
-        """The rule that bars a URL. Where a seed redirects to is a starting point, so `allow` spares it."""
+        """The rule that bars a URL."""
         if not self.has_site(site):
             return "scope"
         if self._kind == "prefix" and not self._roots.has_prefix(host_key(site), _directories(path)):
             return "scope"
-        if self._deny and self._deny(url):
-            return "deny"
-        if self._allow and not from_seed and not self._allow(url):
-            return "allow"
-        return trap_rule(site, path, self._year)
+        return self._patterns.refusal(url, site, path, from_seed)
 
     def _has_site(self, site: str) -> bool:
         if self._kind == "domain":
