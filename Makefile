@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-TEST_PACKAGES := nginx-light chromium python3.11-doc postgresql-doc-15 debian-reference-zh-cn
-BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 wget2
+TEST_PACKAGES := nginx-light chromium redis-server python3.11-doc postgresql-doc-15 debian-reference-zh-cn
+BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget2
 
 # The tests start hundreds of processes, and each would compile the crawler again.
 unexport PYTHONDONTWRITEBYTECODE

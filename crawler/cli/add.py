@@ -5,11 +5,13 @@ import argparse
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
 from crawler.console import controls
+from crawler.console.boards import Place
 
 
 def configure(parser: Parser) -> None:
     parser.add_argument("urls", nargs="+", metavar="URL", help="a URL, with or without its scheme")
+    parser.add_swarm()
 
 
 def run(args: argparse.Namespace) -> None:
-    say([controls.add(args.store, args.urls)])
+    say([controls.add(Place(args.store, args.swarm), args.urls)])

@@ -32,6 +32,11 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print one JSON document")
 
+    def add_swarm(self) -> None:
+        self.add_argument(
+            "--swarm", metavar="URL", help="a swarm's Redis URL (default: that of a worker's store)"
+        )
+
     def add_url(self) -> None:
         self.add_argument("url", metavar="URL", help="a URL, with or without its scheme")
 

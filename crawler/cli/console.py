@@ -9,8 +9,8 @@ import secrets
 import socket
 
 from crawler.cli.arguments import Parser, count
-from crawler.cli.lookup import opened
 from crawler.cli.terminal import say
+from crawler.console.boards import Place, board
 from crawler.errors import OpicError, UsageError
 
 _ADDRESS = "127.0.0.1"
@@ -21,6 +21,7 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--port", type=count, metavar="N", help=f"0 for any free port (default: {_PORT}, if it is free)"
     )
+    parser.add_swarm()
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,7 +30,9 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("OPIC_CONSOLE_TOKEN must be 16 or more letters, digits or any of . _ ~ -")
     if (args.port or 0) > 65535:
         raise UsageError(f"--port takes a number up to 65535, not {args.port}")
-    with opened(args.store):  # a missing or damaged store is refused here, not on the page
+    with board(
+        place := Place(args.store, args.swarm)
+    ):  # a missing store or swarm is refused here, not on the page
         pass
     from aiohttp import web
 
@@ -38,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     with _listen(args.port) as listener:
         address = f"http://{_ADDRESS}:{listener.getsockname()[1]}/?token={token}"
         web.run_app(
-            Console(args.store, token).application(),
+            Console(place, token).application(),
             sock=listener,
             access_log=None,
             shutdown_timeout=1,

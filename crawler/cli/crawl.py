@@ -3,9 +3,11 @@
 import argparse
 import gc
 import os
+from pathlib import Path
 
-from crawler.cli.arguments import Parser
+from crawler.cli.arguments import Parser, count
 from crawler.errors import UsageError
+from crawler.store.store import CATALOG
 
 # The flags of `scrapy crawl`, which are handed on as they are.
 _FLAGS = [
@@ -19,18 +21,28 @@ _FLAGS = [
     (("--profile",), "FILE", "write cProfile's statistics to FILE"),
 ]
 _SWITCHES = {"--nolog": "log nothing", "--pdb": "start the debugger on a failure"}
+_MOST_WORKERS = 256
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def configure(parser: Parser) -> None:
     parser.add_argument("seeds", nargs="*", metavar="SEEDS", help="a file of URLs, or URLs; none to resume")
+    parser.add_argument(
+        "--workers", type=count, metavar="N", help="crawl in N processes, and merge their stores"
+    )
+    parser.add_argument("--swarm", metavar="URL", help="the same as -a swarm=URL")
     for names, metavar, text in _FLAGS:
         parser.add_argument(*names, dest=names[0], action="append", default=[], metavar=metavar, help=text)
     for name, text in _SWITCHES.items():
         parser.add_argument(name, dest=name, action="store_true", help=text)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int | None:
+    if args.swarm is not None:
+        vars(args)["-a"].append(f"swarm={args.swarm}")
     words = scrapy_words(args)
+    if args.workers is not None:
+        return _run_workers(args)
     os.environ["SCRAPY_SETTINGS_MODULE"] = "crawler.settings"
     gc.disable()  # importing makes no garbage, and `crawler.settings` is read too late to say so
     from scrapy.cmdline import execute
@@ -38,6 +50,45 @@ def run(args: argparse.Namespace) -> None:
     gc.freeze()
     gc.enable()
     execute(words)
+    return None
+
+
+def _run_workers(args: argparse.Namespace) -> int:
+    given = vars(args)
+    arguments, settings = _pairs("-a", given["-a"]), _pairs("-s", given["-s"])
+
+    def take(name: str) -> str | None:
+        setting = settings.pop(f"OPIC_{name.upper()}", None)
+        return arguments.pop(name, setting)
+
+    if not 1 <= args.workers <= _MOST_WORKERS:
+        raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
+    for flag in ("-o", "-O", "--pidfile", "--profile", "--pdb"):
+        if given[flag]:
+            advice = "; `opic export` writes the pages afterwards" if len(flag) == 2 else ""
+            raise UsageError(f"{flag} is for one process, so it cannot go with --workers{advice}")
+    named = take("store") or settings.pop("JOBDIR", None)
+    store = Path(named).expanduser() if named and not args.named_store else args.store
+    swarm, name, analyse = take("swarm"), take("worker"), take("analyse")
+    seeds = " ".join(args.seeds) or arguments.get("seeds") or settings.get("OPIC_SEEDS", "")
+    if os.path.exists(seeds) and not os.path.isfile(seeds) and not os.path.isdir(seeds):
+        raise UsageError(f"every worker reads the seeds, so {seeds} must be a file, not a pipe")
+    if not (
+        seeds or swarm or arguments.get("sweep") or settings.get("OPIC_SWEEP") or (store / CATALOG).exists()
+    ):
+        raise UsageError(f"give seeds: there is no crawl to resume at {store}")
+    if (analyse or "false").lower() not in _YES + _NO:
+        raise UsageError(f"bad value {analyse!r} for analyse: expected true or false")
+    words = [*args.seeds, *(f"-a{key}={value}" for key, value in arguments.items())]
+    words += [f"-s{key}={value}" for key, value in settings.items()] + ["--nolog"] * given["--nolog"]
+    words += [word for flag in ("-L", "--logfile") for value in given[flag] for word in (flag, value)]
+    from crawler.cli.crew import Crew
+    from crawler.cli.dispatch import main
+
+    status = Crew(store, args.workers, words, swarm, name, given["--nolog"]).run()
+    return (
+        main(["analyse", "--store", str(store)]) if not status and (analyse or "").lower() in _YES else status
+    )
 
 
 def scrapy_words(args: argparse.Namespace) -> list[str]:

@@ -37,6 +37,8 @@ COMMANDS = {
     "add": "give the crawl more seeds",
     "set": "limit the crawl; slow or block a site",
     "console": "watch and steer the crawl in a browser",
+    "merge": "join workers' stores into one",
+    "swarm": "import, checkpoint or restore a swarm; forget a worker",
     "verify": "check every checksum and invariant",
     "delete": "remove pages or whole sites",
     "compact": "give unused space back to the disk",

@@ -9,6 +9,7 @@ from crawler.cli.lookup import find_page, find_site, has_other_scheme, opened
 from crawler.cli.rules import describe
 from crawler.cli.sites import condition, site_row
 from crawler.cli.terminal import labelled, plural, say, say_json
+from crawler.console.boards import Place, swarm_board
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.frontier.admission import StoredRoots
 from crawler.frontier.errands import stored_robots
@@ -25,12 +26,17 @@ _SHOWN_REFERRERS = 12
 
 def configure(parser: Parser) -> None:
     parser.add_url()
+    parser.add_swarm()
     parser.add_json()
 
 
 def run(args: argparse.Namespace) -> None:
-    with opened(args.store) as store:
-        found = explain(store, args.url)
+    if notice := (crawl := Place(args.store, args.swarm)).notice():
+        with swarm_board(crawl, notice) as swarm:
+            found = swarm.explain(args.url)
+    else:
+        with opened(args.store) as store:
+            found = explain(store, args.url)
     if args.json:
         say_json(found)
     else:
@@ -42,7 +48,7 @@ def explain(store: Store, text: str) -> dict[str, Any]:
     found: dict[str, Any] = {"url": redact(text), "state": "unseen", "referrers": []}
     found |= dict.fromkeys(["verdict", "rule", "remedy", "robots", "queue", "retry_at", "page", "site"])
     if has_other_scheme(text):
-        return found | _refused("It would not be fetched", "scheme", rules)
+        return found | refused("It would not be fetched", "scheme", rules)
     url, page = find_page(store, text)
     site = find_site(store, split(url)[0])
     files = SteeringFiles(store.directory)
@@ -55,13 +61,13 @@ def explain(store: Store, text: str) -> dict[str, Any]:
         found |= {"page": row, "state": row["state"], "referrers": _referrers(store, page)}
         found |= {"queue": _place_in_queue(store, page), "retry_at": iso_time(due or 0)}
         if row["state"] == "excluded":
-            return found | _refused("Excluded", row["reason"], rules)
+            return found | refused("Excluded", row["reason"], rules)
         if row["state"] != "queued":
             return found | {"verdict": _outcome(row)}
     elif any(url in (seed.url, seed.fallback) for seed in files.waiting()):
         return found | {"verdict": "Added as a seed, and waiting for a crawl to take it up."}
     if rule := _rule_ahead(store, rules, url, page, site) or (found["robots"] == "disallowed" and "robots"):
-        return found | _refused(
+        return found | refused(
             "Queued, but due to be excluded" if page else "Never seen, and it would be excluded", rule, rules
         )
     if (host := host_key(split(url)[0])) in steering.blocked:
@@ -76,7 +82,7 @@ def explain(store: Store, text: str) -> dict[str, Any]:
     return found | {"verdict": f"Queued, {tried}."}
 
 
-def _refused(opening: str, rule: str, rules: Rules) -> dict[str, Any]:
+def refused(opening: str, rule: str, rules: Rules) -> dict[str, Any]:
     meaning, remedy = describe(rule, rules)
     return {"verdict": f"{opening} by the rule {rule}: {meaning}.", "rule": rule, "remedy": remedy}
 

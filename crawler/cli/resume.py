@@ -5,11 +5,12 @@ import argparse
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
 from crawler.console import controls
+from crawler.console.boards import Place
 
 
 def configure(parser: Parser) -> None:
-    """It has no flags."""
+    parser.add_swarm()
 
 
 def run(args: argparse.Namespace) -> None:
-    say([controls.resume(args.store)])
+    say([controls.resume(Place(args.store, args.swarm))])

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import labelled, say, say_json, size
 from crawler.console import controls
+from crawler.console.boards import Place
 from crawler.errors import UsageError
 from crawler.frontier.steering import Steering
 
@@ -14,6 +15,7 @@ from crawler.frontier.steering import Steering
 def configure(parser: Parser) -> None:
     parser.add_argument("values", nargs="*", metavar="NAME=VALUE", help="such as rate=5 or bandwidth=2MB")
     parser.add_argument("--site", help="the site that delay=SECONDS and blocked=true are for")
+    parser.add_swarm()
     parser.add_json()
 
 
@@ -23,8 +25,8 @@ def run(args: argparse.Namespace) -> None:
     lines = []
     if args.values or args.site is not None:
         values = dict(word.split("=", 1) for word in args.values)
-        lines.append(controls.set_values(args.store, values, args.site))
-    state = controls.current(args.store)
+        lines.append(controls.set_values(Place(args.store, args.swarm), values, args.site))
+    state = controls.current(Place(args.store, args.swarm))
     if args.json:
         say_json(steering_row(state))
     else:
@@ -32,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def steering_row(state: Steering) -> dict[str, object]:
-    return {name: value for name, value in asdict(state).items() if name != "stops"}
+    return {name: value for name, value in asdict(state).items() if name not in ("stops", "version")}
 
 
 def settings(state: Steering) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from typing import Any
 from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
 from crawler.cli.terminal import say, say_json, table
+from crawler.console.boards import Place, swarm_board
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.steering import Steering, SteeringFiles
@@ -17,19 +18,26 @@ from crawler.web.addresses import unpack_address
 from crawler.web.scope import host_key
 
 _SHOWN = 50
+_MOST_FROM_SWARM = 10_000
 _COUNTS = ("fetched", "queued", "failed", "excluded")
 
 
 def configure(parser: Parser) -> None:
     parser.add_argument("number", nargs="?", type=count, metavar="N", help="the same as -n N")
     parser.add_argument("-n", type=count, metavar="N", help=f"how many (default: {_SHOWN}; with --json, all)")
+    parser.add_swarm()
     parser.add_json()
 
 
 def run(args: argparse.Namespace) -> None:
     limit = next((n for n in (args.number, args.n) if n is not None), None if args.json else _SHOWN)
-    with opened(args.store) as store:
-        rows = best_sites(store, limit)
+    if notice := (place := Place(args.store, args.swarm)).notice(of_workers=False):
+        with swarm_board(place, notice) as swarm:
+            rows = swarm.sites(_MOST_FROM_SWARM if limit is None else limit) if limit != 0 else []
+        known = len(rows)
+    else:
+        with opened(args.store) as store:
+            rows, known = best_sites(store, limit), store.sites.count
     if args.json:
         say_json(rows)
         return
@@ -46,13 +54,16 @@ def run(args: argparse.Namespace) -> None:
         for row in rows
     ]
     say(table([f">{by}", "site", "address", *(f">{state}" for state in _COUNTS), ">delay", ""], cells))
-    if len(rows) < store.sites.count:
-        say([f"... and {store.sites.count - len(rows):,} more; -n shows them"])
+    if len(rows) < known:
+        say([f"... and {known - len(rows):,} more; -n shows them"])
 
 
 def site_row(store: Store, site: Site, steering: Steering) -> Row:
-    name = store.index.site_name(site.id)
     run_delay = store.catalog.get("run", {}).get("delay")
+    return site_facts(store.index.site_name(site.id), site, store.labels[site.reason], run_delay, steering)
+
+
+def site_facts(name: str, site: Site, reason: str, run_delay: float | None, steering: Steering) -> Row:
     delay = Politeness(delay=run_delay or 0.0, steered_delays=steering.delays).site_delay(site, name)
     waits = site.ready_at > time.time() + (delay if run_delay is not None else max(delay, 1.0))
     return {
@@ -67,7 +78,7 @@ def site_row(store: Store, site: Site, steering: Steering) -> Row:
         "paused_until": iso_time(site.ready_at) if waits else None,
         "blocked": host_key(name) in steering.blocked,
         "set_aside": iso_time(site.aside_at),
-        "reason": store.labels[site.reason] or None,
+        "reason": reason or None,
     }
 
 

@@ -10,19 +10,26 @@ from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.set import settings, steering_row
-from crawler.cli.terminal import labelled, plural, say, say_json, size
+from crawler.cli.terminal import labelled, plural, say, say_json, size, table
+from crawler.console.boards import Place, swarm_board
 from crawler.export.rows import iso_time
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
+from crawler.swarm.places import WORKER, Notice
 
 
 def configure(parser: Parser) -> None:
+    parser.add_swarm()
     parser.add_json()
 
 
 def run(args: argparse.Namespace) -> None:
+    place = Place(args.store, args.swarm)
+    if notice := place.notice(of_workers=False):
+        show_swarm(place, notice, args.json)
+        return
     with opened(args.store) as store:
         found = status(store)
     if args.json:
@@ -31,15 +38,33 @@ def run(args: argparse.Namespace) -> None:
         say(_text(found))
 
 
+def show_swarm(place: Place, notice: Notice, as_json: bool) -> None:
+    with swarm_board(place, notice) as board:
+        view = board.status()
+    found = {name: view[name] for name in ("running", "steering", "added", "sites", "dropped", "swarm")}
+    found |= {"store": view["store"], "urls": sum(view["counts"].values()), **view["counts"]}
+    found["run"] = view["run"] and _run_figures(view["run"])
+    found["reasons"] = {
+        state: {row["cause"]: row["count"] for row in view["causes"] if row["state"] == state}
+        for state in STATE_NAMES
+    }
+    if as_json:
+        say_json(found)
+    else:
+        say(_swarm_text(found))
+
+
 def status(store: Store) -> dict[str, Any]:
     from crawler.frontier.survey import estimated_freshness
 
     totals, files = store.totals, SteeringFiles(store.directory)
+    worker = store.catalog.get(WORKER)
     with Results(store) as results:
         analysis = results.summary()
     return {
         "store": str(store.directory.absolute()),
         "running": is_locked(store.directory),
+        "worker": worker and {"name": worker["name"], "swarm": worker["swarm"]},
         "steering": steering_row(files.read()),
         "added": len(files.waiting()),
         "urls": totals.pages,
@@ -70,10 +95,10 @@ def _run_figures(latest: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _text(found: dict[str, Any]) -> list[str]:
+def _counts_text(label: str, found: dict[str, Any]) -> list[tuple[str, str]]:
     width = len(f"{found['urls']:,}")
     steering = Steering(**found["steering"])
-    pairs = [("Store", found["store"]), *_run_text(found["run"], found["running"], steering.paused)]
+    pairs = [(label, found["store"]), *_run_text(found["run"], found["running"], steering.paused)]
     pairs += [(f"Set: {name}", text) for name, text in settings(steering) if text != "none"]
     if found["added"]:
         pairs.append(("Added", f"{plural(found['added'], 'seed')}, not yet taken up"))
@@ -81,12 +106,44 @@ def _text(found: dict[str, Any]) -> list[str]:
     pairs.append(("Known URLs", f"{found['urls']:,}  on {plural(found['sites'], 'site')}"))
     for state in STATE_NAMES:
         detail = _causes(found["reasons"][state])
-        if state == "fetched" and found["duplicates"]:
+        if state == "fetched" and found.get("duplicates"):
             detail = f"including {plural(found['duplicates'], 'duplicate')}"
         if found[state] or state in ("queued", "fetched"):
             pairs.append((f"  {state}", f"{found[state]:>{width},}  {detail}"))
     if found["dropped"]:
         pairs.append(("Links dropped", _causes(found["dropped"])))
+    return pairs
+
+
+def _swarm_text(found: dict[str, Any]) -> list[str]:
+    swarm, pairs = found["swarm"], _counts_text("Swarm", found)
+    full = "; full, so nothing new is fetched: raise its `maxmemory`" if swarm["full"] else ""
+    pairs += [("", ""), ("Leases", f"{swarm['leased']:,}")]
+    pairs.append(
+        ("Redis", f"{size(swarm['memory_bytes'])} in {plural(swarm['partitions'], 'partition')}{full}")
+    )
+    cells = [
+        [
+            row["name"],
+            row["state"],
+            f"{row['pages']:,}",
+            f"{row['rate']:,.1f}",
+            row["host"],
+            row["last_heard"] or "",
+        ]
+        for row in swarm["workers"]
+    ]
+    return [
+        *labelled(pairs),
+        "",
+        *table(["worker", "state", ">pages", ">a second", "host", "last heard"], cells),
+    ]
+
+
+def _text(found: dict[str, Any]) -> list[str]:
+    pairs = _counts_text("Store", found)
+    if worker := found["worker"]:
+        pairs.insert(1, ("Worker", f"{worker['name']} of {worker['swarm']}; `opic swarm status` shows all"))
     pairs += [
         ("", ""),
         ("Bodies", f"{size(found['body_bytes'])}, stored with headers in {size(found['content_bytes'])}"),

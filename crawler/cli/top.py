@@ -6,6 +6,7 @@ from dataclasses import replace
 from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
 from crawler.cli.terminal import progress_bar, say, say_json, table
+from crawler.console.boards import Place, swarm_board
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row, page_row
 from crawler.store.importance import best_pages
@@ -26,6 +27,7 @@ def configure(parser: Parser) -> None:
         action="store_true",
         help="order by a fresh PageRank that ignores links on nearly all of a site's pages",
     )
+    parser.add_swarm()
     parser.add_json()
 
 
@@ -34,12 +36,24 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--discount-templates orders by PageRank, so it cannot go with --by importance")
     by = args.by or ("pagerank" if args.discount_templates else "importance")
     number = args.n if args.number is None else args.number
+    if notice := (crawl := Place(args.store, args.swarm)).notice(of_workers=False):
+        if by != "importance":
+            raise UsageError("PageRank needs the link graph, which a swarm has once it is merged")
+        with swarm_board(crawl, notice) as swarm:
+            _show(
+                [row | {"title": None} for row in swarm.pages(number)] if number else [], by, args.json, False
+            )
+        return
     with opened(args.store) as store:
         pages = (
             _best_without_templates(store, number) if args.discount_templates else _best(store, by, number)
         )
         rows: list[Row] = [page_row(store, page) | {"title": title(store, page)} for page in pages]
-    if args.json:
+    _show(rows, by, args.json, store.totals.count("fetched") > 0)
+
+
+def _show(rows: list[Row], by: str, as_json: bool, any_fetched: bool) -> None:
+    if as_json:
         say_json(rows)
     elif rows:
         style = ",.2f" if by == "importance" else ".6f"
@@ -48,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
             for place, row in enumerate(rows, 1)
         ]
         say(table([">#", f">{by}", "url", "title"], cells))
-    elif not store.totals.count("fetched"):
+    elif not any_fetched:
         say(["No page has been fetched yet."])
 
 

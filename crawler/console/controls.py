@@ -5,20 +5,15 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from crawler.cli.arguments import did_you_mean
-from crawler.cli.lookup import find_page, opened
 from crawler.cli.terminal import plural
+from crawler.console.boards import Place, board
 from crawler.errors import UsageError
-from crawler.frontier.steering import Steering, SteeringFiles
-from crawler.store.lock import is_locked
-from crawler.store.store import CATALOG, storage_errors
-from crawler.web.scope import host_key, site_names
+from crawler.frontier.steering import Steering
 from crawler.web.seeds import Seed, seeds_from_stream
 from crawler.web.times import seconds_in
-from crawler.web.urls import split
 
 _CLEAR = ("", "none", "off", "default")
 _SIZE = re.compile(r"(.*?)\s*(?:([kKmMgG])(i?))?B?(?:/s)?")
@@ -27,61 +22,59 @@ _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no
 _DAY = 86_400
 
 
-def current(directory: Path) -> Steering:
-    with storage_errors(directory):
-        return _files(directory).read()
+def current(place: Place) -> Steering:
+    with board(place) as crawl:
+        return crawl.steering.read()
 
 
-def pause(directory: Path) -> str:
-    _update(directory, lambda state: replace(state, paused=True))
-    if is_locked(directory):
-        return "Paused; requests in flight will finish."
+def pause(place: Place) -> str:
+    with board(place) as crawl:
+        crawl.steering.update(lambda state: replace(state, paused=True))
+        if crawl.is_running():
+            return "Paused; requests in flight will finish."
     return "No crawl is running; the next one will start paused."
 
 
-def resume(directory: Path) -> str:
-    was_paused = current(directory).paused
-    _update(directory, lambda state: replace(state, paused=False))
-    if not is_locked(directory):
-        return "No crawl is running; the next one will not be paused."
-    return "Resumed." if was_paused else "The crawl was not paused."
+def resume(place: Place) -> str:
+    with board(place) as crawl:
+        was_paused = crawl.steering.read().paused
+        crawl.steering.update(lambda state: replace(state, paused=False))
+        if crawl.is_running():
+            return "Resumed." if was_paused else "The crawl was not paused."
+    return "No crawl is running; the next one will not be paused."
 
 
-def stop(directory: Path) -> str:
-    _files(directory)
-    if not is_locked(directory):
-        return "No crawl is running."
-    _update(directory, lambda state: replace(state, stops=state.stops + 1))
+def stop(place: Place) -> str:
+    with board(place) as crawl:
+        if not crawl.is_running():
+            return "No crawl is running."
+        crawl.steering.update(lambda state: replace(state, stops=state.stops + 1))
     return "Asked the crawl to stop."
 
 
-def add(directory: Path, urls: Sequence[str]) -> str:
+def add(place: Place, urls: Sequence[str]) -> str:
     seeds = list(dict.fromkeys(seed for url in urls for seed in _seeds(url)))
     if not seeds:
         raise UsageError("give at least one URL to add")
-    with opened(directory) as store:
-        spider, plain = store.catalog.get("spider", ["", False])
-        if plain:
-            raise UsageError(f"URLs cannot be added: the spider {spider} makes its own requests")
-        _files(directory).add(seeds)
-    later = "" if is_locked(directory) else " for the next crawl"
-    return f"Added {plural(len(seeds), 'seed')}{later}."
+    with board(place) as crawl:
+        crawl.refuse_seeds()
+        crawl.steering.add(seeds)
+        return f"Added {plural(len(seeds), 'seed')}{'' if crawl.is_running() else ' for the next crawl'}."
 
 
-def set_values(directory: Path, texts: Mapping[str, str], site: str | None = None) -> str:
+def set_values(place: Place, texts: Mapping[str, str], site: str | None = None) -> str:
     """All of the values are set, or none."""
     values = {name: _value(name, text, site is not None) for name, text in texts.items()}
     if not values:
         raise UsageError("give a value to set, such as " + ("rate=5" if site is None else "delay=5"))
-    if site is None:
-        _update(directory, lambda state: replace(state, **values))
-        return "Set."
-    with opened(directory) as store:
-        host = host_key(split(find_page(store, site)[0])[0])
-        known = any(map(store.index.site_id, site_names(host)))
-    if not _HOST.fullmatch(host):
-        raise UsageError(f"{host[:200]!r} is not one site, such as example.com")
-    _update(directory, lambda state: _for_site(state, host, values))
+    with board(place) as crawl:
+        if site is None:
+            crawl.steering.update(lambda state: replace(state, **values))
+            return "Set."
+        host, known = crawl.host(site)
+        if not _HOST.fullmatch(host):
+            raise UsageError(f"{host[:200]!r} is not one site, such as example.com")
+        crawl.steering.update(lambda state: _for_site(state, host, values))
     return f"Set for {host}" + ("." if known else ", which the crawl has not met so far.")
 
 
@@ -92,17 +85,6 @@ def _for_site(state: Steering, host: str, values: dict[str, Any]) -> Steering:
         blocked = blocked | {host} if values["blocked"] else blocked - {host}
     kept = {name: delay for name, delay in delays.items() if delay is not None}
     return replace(state, delays=kept, blocked=sorted(blocked))
-
-
-def _files(directory: Path) -> SteeringFiles:
-    if not (directory / CATALOG).exists():
-        raise UsageError(f"there is no store at {directory.absolute()}; name one with --store")
-    return SteeringFiles(directory)
-
-
-def _update(directory: Path, change: Callable[[Steering], Steering]) -> None:
-    with storage_errors(directory):
-        _files(directory).update(change)
 
 
 def _seeds(text: str) -> list[Seed]:

@@ -25,7 +25,8 @@ class _Snapshot(Collector):
             ("blocked_sites", "Sites blocked by `opic set`", len(steering["blocked"])),
             ("disk_bytes", "The size of the store", status["disk_bytes"]),
         ):
-            yield GaugeMetricFamily(f"opic_{name}", meaning, value)
+            if value is not None:
+                yield GaugeMetricFamily(f"opic_{name}", meaning, value)
         urls = GaugeMetricFamily("opic_urls", "Known URLs by state", labels=["state"])
         for state, count in status["counts"].items():
             urls.add_metric([state], count)
@@ -34,6 +35,25 @@ class _Snapshot(Collector):
         for row in status["causes"]:
             causes.add_metric([row["state"], row["cause"]], row["count"])
         yield causes
+        if status["swarm"]:
+            yield from _of_swarm(status["swarm"])
+
+
+def _of_swarm(swarm: dict[str, Any]) -> Iterator[Metric]:
+    for name, meaning in (
+        ("leased", "Leases that are out"),
+        ("in_transit", "Batches of links between partitions"),
+        ("memory_bytes", "The memory that Redis uses"),
+        ("full", "1 while Redis is at its maxmemory"),
+    ):
+        yield GaugeMetricFamily(f"opic_swarm_{name}", meaning, swarm[name])
+    up = GaugeMetricFamily("opic_worker_up", "1 while a worker reports", labels=["worker"])
+    rate = GaugeMetricFamily("opic_worker_pages_per_second", "Over ten seconds", labels=["worker"])
+    pages = CounterMetricFamily("opic_worker_pages", "Pages requested since it started", labels=["worker"])
+    for row in swarm["workers"]:
+        for family, value in ((up, row["state"] == "running"), (rate, row["rate"]), (pages, row["pages"])):
+            family.add_metric([row["name"]], value)
+    yield from (up, rate, pages)
 
 
 def exposition(status: dict[str, Any]) -> bytes:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from hmac import compare_digest
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from crawler.console import controls, views
+from crawler.console import controls
+from crawler.console.boards import Place, view
 from crawler.console.cache import Cached
 from crawler.console.metrics import exposition
 from crawler.errors import OpicError, UsageError
@@ -39,11 +39,11 @@ _HEADERS = {
 class Console:
     """The token is never a cookie, which a browser would send to every other port of this machine."""
 
-    def __init__(self, directory: Path, token: str) -> None:
-        self._directory = directory
+    def __init__(self, place: Place, token: str) -> None:
+        self._place = place
         self._token = token.encode()
-        self._status = Cached(partial(views.status, directory), 0.5)
-        self._rankings = Cached(partial(views.rankings, directory), 3.0)
+        self._status = Cached(partial(view, place, "status"), 0.5)
+        self._rankings = Cached(partial(view, place, "rankings"), 3.0)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
@@ -86,7 +86,7 @@ class Console:
 
     async def _explain(self, request: web.Request) -> web.Response:
         url = request.query.get("url", "")
-        return web.json_response(await asyncio.to_thread(views.explanation, self._directory, url))
+        return web.json_response(await asyncio.to_thread(view, self._place, "explanation", url))
 
     async def _metrics(self, request: web.Request) -> web.Response:
         body = exposition(await self._status.get())
@@ -110,13 +110,13 @@ class Console:
             urls = body.get("urls")
             if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
                 raise UsageError('give a list of URLs: {"urls": ["https://example.com/"]}')
-            return partial(controls.add, self._directory, urls)
+            return partial(controls.add, self._place, urls)
         if action == "set":
             values = {name: str(value) for name, value in body.items() if name != "site"}
             site = None if body.get("site") is None else str(body["site"])
-            return partial(controls.set_values, self._directory, values, site)
+            return partial(controls.set_values, self._place, values, site)
         plain = {"pause": controls.pause, "resume": controls.resume, "stop": controls.stop}
-        return partial(plain[action], self._directory)
+        return partial(plain[action], self._place)
 
 
 async def _asset(name: str, kind: str, request: web.Request) -> web.Response:

@@ -10,17 +10,34 @@ from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.set import steering_row
 from crawler.cli.sites import best_sites, condition
 from crawler.cli.top import title
-from crawler.frontier.steering import SteeringFiles
+from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.importance import best_pages, importance
 from crawler.store.lock import is_locked
 from crawler.store.records import STATE_NAMES
+from crawler.store.totals import Totals
 from crawler.web.text import printable
 
-_PAGES = 15
-_SITES = 50
+PAGES = 15
+SITES = 50
 _LONGEST_TITLE = 200
 _COMMIT_SECONDS = 1.0
 _STALE_SECONDS = 10.0  # a crawl that fetches nothing commits nothing, so its last rate lingers
+
+
+def state_of(running: bool, steering: Steering, run: dict[str, Any] | None) -> str:
+    if running:
+        return "paused" if steering.paused else "running"
+    ending = run["finish_reason"] if run else None
+    return {"finished": "finished", "max_pages": "finished", None: "cut short"}.get(ending, "stopped")
+
+
+def causes(totals: Totals) -> list[dict[str, Any]]:
+    return [
+        {"state": name, "cause": printable(cause), "count": count}
+        for name in ("failed", "gone", "queued", "excluded")
+        for cause, count in Counter(totals.reasons(name)).most_common()
+        if cause
+    ]
 
 
 def status(directory: Path) -> dict[str, Any]:
@@ -31,11 +48,7 @@ def status(directory: Path) -> dict[str, Any]:
         spider = store.catalog.get("spider", [None])[0]
         steering, added = files.read(), len(files.waiting())
     running = bool(locked and run and not run["finish_reason"])
-    if running:
-        state = "paused" if steering.paused else "running"
-    else:
-        ending = run and run["finish_reason"]
-        state = {"finished": "finished", "max_pages": "finished", None: "cut short"}.get(ending, "stopped")
+    state = state_of(running, steering, run)
     history = []
     if run:
         # The counts are those of the last commit, and stand still if another is overdue.
@@ -54,13 +67,9 @@ def status(directory: Path) -> dict[str, Any]:
         "added": added,
         "sites": totals.sites,
         "counts": {name: totals.count(name) for name in STATE_NAMES},
-        "causes": [
-            {"state": name, "cause": printable(cause), "count": count}
-            for name in ("failed", "gone", "queued", "excluded")
-            for cause, count in Counter(totals.reasons(name)).most_common()
-            if cause
-        ],
+        "causes": causes(totals),
         "disk_bytes": disk_bytes(directory),
+        "swarm": None,
     }
 
 
@@ -73,9 +82,9 @@ def rankings(directory: Path) -> dict[str, Any]:
                 "title": printable((title(store, page) or "")[:_LONGEST_TITLE]),
                 "importance": importance(store, page),
             }
-            for page in best_pages(store, _PAGES)
+            for page in best_pages(store, PAGES)
         ]
-        sites = [row | {"condition": printable(condition(row))} for row in best_sites(store, _SITES)]
+        sites = [row | {"condition": printable(condition(row))} for row in best_sites(store, SITES)]
     return {"pages": pages, "sites": sites}
 
 

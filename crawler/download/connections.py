@@ -12,9 +12,9 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 from scrapy.settings import BaseSettings
 
-from crawler.download.fetch import FetchError
+from crawler.download.fetch import AbortedError, FetchError
 from crawler.download.network import Network
-from crawler.frontier.protocol import Result
+from crawler.frontier.protocol import Lease, Result
 
 _IDLE_SOCKETS = 256
 _IDLE_SECONDS = 15.0
@@ -22,6 +22,15 @@ _LONGEST_HEADER = 32 << 10
 
 # Whose name the running download resolves: "link", "seed" or "proxy".
 resolving: ContextVar[str] = ContextVar("resolving", default="link")
+sending: ContextVar[Lease] = ContextVar("sending")
+
+
+class _LeasedRequest(aiohttp.ClientRequest):
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        # At the last moment, as the process may have been frozen while it connected.
+        if time.monotonic() > sending.get().good_until:
+            raise AbortedError
+        return await super().send(conn)
 
 
 class Reply(aiohttp.ClientResponse):
@@ -108,6 +117,7 @@ class Connections:
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
+            request_class=_LeasedRequest,
             response_class=Reply,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_line_size=_LONGEST_HEADER,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from crawler.errors import UsageError
 from crawler.web.addresses import literal_address
@@ -28,6 +28,13 @@ _MOST_NAMES = 100_000
 Answer = tuple[list[str], float]  # addresses, and for how many seconds they hold
 
 
+class SharedAnswers(Protocol):
+    """A cache that other processes fill too. Its methods may block."""
+
+    def get(self, host: str) -> Answer | None: ...
+    def put(self, host: str, addresses: list[str], seconds: float) -> None: ...
+
+
 class DnsCache:
     def __init__(
         self,
@@ -36,6 +43,7 @@ class DnsCache:
         hosts_file: Path = HOSTS_FILE,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        self.shared: SharedAnswers | None = None
         self._servers = [_server(text) for text in servers]
         self._timeout = timeout
         self._hosts = _read_hosts(hosts_file)
@@ -71,14 +79,23 @@ class DnsCache:
     async def _learn(self, host: str) -> list[str]:
         try:
             async with self._room:
-                addresses, ttl = await (self._both_families(host) if self._resolver else _ask_system(host))
+                addresses, ttl = await self._answer(host)
         finally:
             del self._asking[host]
         if len(self._known) >= _MOST_NAMES:
             self._known = dict(list(self._known.items())[_MOST_NAMES // 2 :])
         self._known.pop(host, None)
-        self._known[host] = addresses, self._clock() + min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL)
+        self._known[host] = addresses, self._clock() + ttl
         return addresses
+
+    async def _answer(self, host: str) -> Answer:
+        if self.shared and (answer := await asyncio.to_thread(self.shared.get, host)):
+            return answer
+        addresses, ttl = await (self._both_families(host) if self._resolver else _ask_system(host))
+        ttl = min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL)
+        if self.shared:
+            await asyncio.to_thread(self.shared.put, host, addresses, ttl)
+        return addresses, ttl
 
     async def _both_families(self, host: str) -> Answer:
         queries = [asyncio.create_task(self._query(host, kind)) for kind in ("A", "AAAA")]

@@ -51,4 +51,4 @@ class RefusedError(FetchError, IgnoreRequest):
 
 
 class AbortedError(IgnoreRequest):
-    """The crawl is stopping, and the page stays queued."""
+    """The crawl is stopping or the lease has lapsed, and the page stays queued."""

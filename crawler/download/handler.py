@@ -18,7 +18,7 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
-from crawler.download.connections import Connections, Reply, resolving
+from crawler.download.connections import Connections, Reply, resolving, sending
 from crawler.download.fetch import Fetch, FetchError, RefusedError, fetch_of
 from crawler.download.network import SMALL_BODY, Network
 from crawler.frontier.protocol import Result
@@ -85,6 +85,7 @@ class HttpHandler:
             # Inside the tunnel it would reach the site.
             proxy_headers = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
             headers = [pair for pair in headers if pair not in proxy_headers]
+        sending.set(fetch.lease)
         started = time.monotonic()
         async with self._connections.session_for(fetch.lease.site).request(
             request.method,

@@ -23,7 +23,11 @@ class RedirectCookiesMiddleware:
         self._jars: dict[str, CookieJar] = {}
 
     def process_request(self, request: Request) -> None:
-        if self._jars and (fetch := fetch_of(request)) and (jar := self._jars.get(_domain(fetch.lease.site))):
+        if not (fetch := fetch_of(request)):
+            return
+        for url, values in fetch.lease.cookies:  # in a swarm, another worker may have been given them
+            self._keep(fetch.lease.site, Request(url), Response(url, headers={"Set-Cookie": values}))
+        if self._jars and (jar := self._jars.get(_domain(fetch.lease.site))):
             jar.add_cookie_header(request)
 
     def process_response(self, request: Request, response: Response) -> Response:
@@ -32,12 +36,15 @@ class RedirectCookiesMiddleware:
             and b"Set-Cookie" in response.headers
             and (fetch := fetch_of(request))
         ):
-            domain = _domain(fetch.lease.site)
-            jar = self._jars.pop(domain, None)
-            if jar is None or len(jar) > _MOST_COOKIES:
-                jar = CookieJar()
-            jar.extract_cookies(response, request)
-            self._jars[domain] = jar
-            if len(self._jars) > _MOST_JARS:
-                del self._jars[next(iter(self._jars))]
+            self._keep(fetch.lease.site, request, response)
         return response
+
+    def _keep(self, site: str, request: Request, response: Response) -> None:
+        domain = _domain(site)
+        jar = self._jars.pop(domain, None)
+        if jar is None or len(jar) > _MOST_COOKIES:
+            jar = CookieJar()
+        jar.extract_cookies(response, request)
+        self._jars[domain] = jar
+        if len(self._jars) > _MOST_JARS:
+            del self._jars[next(iter(self._jars))]

@@ -38,6 +38,8 @@ ARGUMENTS: dict[str, Parser] = {
     "analyse": values.switch,
     "render": values.choice("never", "auto", "always"),
     "mode": values.choice("discover", "refresh", "continuous"),
+    "swarm": values.text,
+    "worker": values.text,
 }
 
 # Name: (default, parser).
@@ -49,6 +51,7 @@ SETTINGS: dict[str, tuple[Any, Parser]] = {
     "OPIC_DAMPING": (FrontierConfig.damping, values.number(0, 1)),
     "OPIC_DIRECTORY_WEIGHT": (FrontierConfig.directory_weight, values.number(0, 1)),
     "OPIC_DNS_SERVERS": ([], values.text),
+    "OPIC_LEASE_SECONDS": (30, values.number(2, 3600)),
     "OPIC_LONGEST_INTERVAL": (Intervals.longest, values.duration),
     "OPIC_MAX_CALENDAR_PAGES": (FrontierConfig.max_calendar_pages, values.whole(0)),
     "OPIC_MAX_COMBINATIONS": (FrontierConfig.max_combinations, values.whole(0)),
@@ -84,6 +87,8 @@ class Options:
     seeds: str = ""
     sweep: str = ""
     mode: str = "discover"
+    swarm: str = ""
+    worker: str = ""
     analyse: bool = False
     max_pages: int | None = None
     rules: dict[str, Any] = field(default_factory=dict)  # those given; the store remembers the others

@@ -41,10 +41,11 @@ class Reporter:
             await self._draw()
 
     def prepare_summary(self) -> None:
-        self._summary = summary(self._session, self._crawler.stats.get_stats())
+        own = self._session.summary()
+        self._summary = summary(self._session, self._crawler.stats.get_stats()) if own is None else own
 
     def conclude(self) -> None:
-        session, run, totals = self._session, self._session.run, self._session.store.totals
+        session, run, totals = self._session, self._session.run, self._session.totals
         for name, value in {"pages": run.pages, "bytes": run.bytes, "queued": totals.count("queued")}.items():
             self._crawler.stats.set_value(f"opic/{name}", value)
         if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
@@ -59,7 +60,7 @@ class Reporter:
                 print("\n".join(self._summary), file=sys.stderr)
 
     def _nothing_reached(self) -> str:
-        run, totals = self._session.run, self._session.store.totals
+        run, totals = self._session.run, self._session.totals
         if self._session.plain or run.answers or (totals.count("fetched") and run.mode != "refresh"):
             return ""
         if run.troubles:
@@ -95,7 +96,7 @@ class Reporter:
                     handler.setStream(stream)
 
     def _line(self) -> str:
-        session, run, totals = self._session, self._session.run, self._session.store.totals
+        session, run, totals = self._session, self._session.run, self._session.totals
         budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
         if session.steering.paused:
             return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"

@@ -5,10 +5,10 @@ import time
 from collections import Counter, deque
 from typing import Any
 
+from crawler.frontier.history import History
 from crawler.frontier.protocol import Kind, Lease, Outcome, Result
 
 _RATE_SECONDS = 10.0
-_MOST_HISTORY = 240
 
 
 class Run:
@@ -23,10 +23,10 @@ class Run:
         self.bytes = 0
         self.troubles: Counter[str] = Counter()
         self.last_trouble = ""
+        self.last_rate = 0.0
         self.finish_reason: str | None = None
         self._samples = deque([(self.started, 0)])
-        self._history: list[tuple[float, int, int, int]] = []  # seconds into the run, pages, bytes, queued
-        self._history_step = 1.0
+        self._history = History()
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
         self.bytes += len(outcome.body)
@@ -48,14 +48,8 @@ class Run:
         return (self.pages - samples[0][1]) / max(now - samples[0][0], 1e-3)
 
     def sample(self, queued: int) -> None:
-        """The history spans the whole run: when it is full, every other sample goes."""
-        seconds, history = round(time.time() - self.started, 2), self._history
-        if history and seconds < history[-1][0] + self._history_step:
-            return
-        if len(history) == _MOST_HISTORY:
-            del history[1::2]
-            self._history_step *= 2
-        history.append((seconds, self.pages, self.bytes, queued))
+        self.last_rate = round(self.rate(), 2)
+        self._history.add(time.time() - self.started, self.pages, self.bytes, queued)
 
     def record(self) -> dict[str, Any]:
         return {
@@ -68,5 +62,5 @@ class Run:
             "rate": round(self.rate(), 2),
             "finish_reason": self.finish_reason,
             "pid": os.getpid(),
-            "history": self._history,
+            "history": self._history.samples,
         }

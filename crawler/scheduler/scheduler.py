@@ -82,6 +82,7 @@ class Scheduler(BaseScheduler):
         self._session.store.before_commit.append(self._flush_feeds)
         self._session.wake = self._wake
         self._helm.start()
+        self._session.start()
         if self._analysing:
             self._analysing.start()
         self._keeping = asyncio.ensure_future(self._session.guarded(self._session.keeper.keep()))
@@ -196,6 +197,7 @@ class Scheduler(BaseScheduler):
             await session.change(seeding.finished, session.store.catalog)
             self._seeding = False
         self._sweeping = False
+        seeding.done = True
 
     async def _hold_sweep(self) -> None:
         while not self._seeding and self._session.steering.paused:
@@ -233,7 +235,7 @@ class Scheduler(BaseScheduler):
                 await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
             await self._steer()
-            session.run.sample(session.store.totals.count("queued"))
+            session.run.sample(session.totals.count("queued"))
             if session.steering.paused:
                 continue
             await session.keeper.turn()

@@ -33,6 +33,7 @@ class Seeding:
     def __init__(self, options: Options, settings: BaseSettings) -> None:
         self.logins: dict[str, bytes] = {}  # by site; never saved
         self.bad_lines = 0
+        self.done = False
         self._settings = settings
         self._targets = sweep_targets(options.sweep) if options.sweep else []
         self._file = os.path.abspath(options.seeds) if os.path.isfile(options.seeds) else ""
@@ -52,6 +53,9 @@ class Seeding:
 
     def finished(self, catalog: Catalog) -> None:
         catalog.set(_UNFINISHED, "")
+
+    def skip_sweep(self) -> None:
+        self._targets = []
 
     async def given(self) -> AsyncIterator[list[Seed]]:
         while self._seeds and (batch := list(islice(self._seeds, _BATCH))):

@@ -9,21 +9,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawler.download.fetch import Fetch
 from crawler.download.network import Network
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.embedded import EmbeddedFrontier
-from crawler.frontier.protocol import Kind, Lease, Outcome
-from crawler.frontier.steering import SteeringFiles
+from crawler.frontier.protocol import Frontier, Kind, Lease, Outcome
+from crawler.frontier.steering import Steering, SteeringFiles, SteeringSource
 from crawler.scheduler.keeper import Keeper
-from crawler.scheduler.options import DEFAULT_STORE, frontier_config, read_options
+from crawler.scheduler.options import DEFAULT_STORE, Options, frontier_config, read_options
 from crawler.scheduler.plain.options import fit_for_plain_spider
 from crawler.scheduler.run import Run
 from crawler.scheduler.seeding import Seeding
 from crawler.store.records import Page
 from crawler.store.store import CATALOG, Store, storage_errors
+from crawler.store.totals import Totals
+from crawler.swarm.places import CREW, WORKER
 from crawler.web.addresses import literal_address
 from crawler.web.seeds import Seed
 from crawler.web.urls import host_of, split
@@ -33,27 +36,26 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+def _is_plain(spider: Spider) -> bool:
+    """Whether it is a plain Scrapy spider, which makes its own requests."""
+    return not hasattr(spider, "opic_given")
+
+
 class Session:
     """A Scrapy extension. It opens the store as it is built, so a refused crawl has touched nothing else.
 
     An error in the store or the frontier ends the run: what it half did is never committed.
     """
 
-    def __init__(self, crawler: Crawler) -> None:
+    frontier: Frontier
+    steering_source: SteeringSource
+
+    def __init__(self, crawler: Crawler, options: Options) -> None:
         self.settings = settings = crawler.settings
-        spider = crawler.spider
-        assert spider
-        self.spider_name = spider.name
-        self.plain = not hasattr(spider, "opic_given")  # a plain Scrapy spider, which makes its own requests
-        self.options = options = read_options(
-            settings,
-            getattr(spider, "opic_given", {}),
-            getattr(spider, "opic_declared", {}),
-            f"{DEFAULT_STORE}-{spider.name}" if self.plain else DEFAULT_STORE,
-            spider_name=spider.name,
-        )
-        if self.plain:
-            fit_for_plain_spider(options)
+        assert crawler.spider
+        self.spider_name = crawler.spider.name
+        self.plain = _is_plain(crawler.spider)
+        self.options = options
         self.network = Network.of(crawler)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
@@ -61,12 +63,8 @@ class Session:
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
-        if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
-            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
         # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
-        self.steering_files = SteeringFiles(options.store)
-        with storage_errors(options.store):
-            self.steering = self.steering_files.read()
+        self.steering = self._prepare()
         self.store = Store(options.store, create=True)
         try:
             with storage_errors(options.store):
@@ -76,8 +74,23 @@ class Session:
             raise
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+    def from_crawler(cls, crawler: Crawler) -> "Session":
+        spider = crawler.spider
+        assert spider
+        options = read_options(
+            crawler.settings,
+            getattr(spider, "opic_given", {}),
+            getattr(spider, "opic_declared", {}),
+            f"{DEFAULT_STORE}-{spider.name}" if _is_plain(spider) else DEFAULT_STORE,
+            spider_name=spider.name,
+        )
+        if _is_plain(spider):
+            fit_for_plain_spider(options)
+        if not options.swarm:
+            return cls(crawler, options)
+        from crawler.scheduler.swarm import SwarmSession  # a single crawl never loads Redis's client
+
+        return SwarmSession(crawler, options)
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
@@ -95,10 +108,27 @@ class Session:
         return self.budget_left == 0 and not self.pages_out
 
     @property
+    def totals(self) -> Totals:
+        """Of the whole crawl, which may be more than this store."""
+        return self.store.totals
+
+    @property
+    def share(self) -> float:
+        """This process's part of the limits from `opic set`."""
+        return 1.0
+
+    @property
     def store_flag(self) -> str:
         """What to add to an `opic` command that is suggested to the user."""
         directory = self.store.directory
         return "" if directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(directory))}"
+
+    def start(self) -> None:
+        """Called once the event loop runs."""
+
+    def summary(self) -> list[str] | None:
+        """Lines to show at the end, in place of the store's summary."""
+        return None
 
     def use(self, action: Callable[..., T], *arguments: Any) -> T | None:
         """Call something that uses the store. The keeper must not be busy."""
@@ -129,7 +159,7 @@ class Session:
             if literal_address(host := host_of(split(seed.url)[0])):
                 self.network.trust(host)
         self.run.seeds += len(seeds)
-        await self.change(self.frontier.add, seeds)
+        await self._queue_seeds(seeds)
 
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
@@ -196,22 +226,51 @@ class Session:
         self.network.dns.close()
         self.run.finish_reason = reason
         self.use(self.keeper.log.write)
-        held_back = self.steering.blocked and self.store.totals.count("queued")
-        if self.plain and reason == "finished" and not held_back:
-            self.use(self.frontier.requests.finish_round)
-        self.use(self.frontier.close, reason in ("finished", "max_pages"))
+        self._close_frontier(reason)
         self.use(report)
         self.use(self.store.close)
         with suppress(Exception):  # whatever went wrong has been reported
             self.store.abandon()
 
+    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
+        await self.change(self.frontier.add, seeds)
+
+    def _close_frontier(self, reason: str) -> None:
+        held_back = self.steering.blocked and self.store.totals.count("queued")
+        if self.plain and reason == "finished" and not held_back:
+            self.use(self.saved_requests.finish_round)
+        self.use(self.frontier.close, reason in ("finished", "max_pages"))
+
+    def _prepare(self) -> Steering:
+        """Refuse what can be refused before there is a store, and read the steering."""
+        options = self.options
+        if options.worker:
+            raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
+        if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
+            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
+        if (options.store / CREW).exists():  # `opic crawl --workers` was killed before it could merge
+            from crawler.swarm.merge import gather
+
+            gather(options.store, lambda *_: None)
+        self.steering_source = SteeringFiles(options.store)
+        with storage_errors(options.store):
+            return self.steering_source.read()
+
+    def _open_frontier(self) -> None:
+        store = self.store
+        if worker := store.catalog.get(WORKER):
+            advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
+            raise UsageError(f"{store.directory} is the store of a worker: {advice}")
+        self.config = frontier_config(self.settings, self.options, store.catalog.get("rules", {}))
+        self.config.own_requests = self.plain
+        self.frontier = frontier = EmbeddedFrontier(store, self.config, time.time)
+        self.saved_requests = frontier.requests
+        self.keeper = Keeper(store, lambda: self.wake())
+
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
-        self.config = frontier_config(self.settings, self.options, catalog.get("rules", {}))
-        self.config.own_requests = self.plain
         self._check_owner()
-        self.frontier = EmbeddedFrontier(store, self.config, time.time)
-        self.keeper = Keeper(store, lambda: self.wake())
+        self._open_frontier()
         self.seeding.resume(catalog)
         catalog.set("user_agent", self.settings["USER_AGENT"])
         catalog.set("agent", self.config.politeness.agent)

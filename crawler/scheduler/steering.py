@@ -22,7 +22,8 @@ class Helm:
         self.stop_asked = False
         self._session = session
         self._say = say
-        self._files = session.steering_files
+        self._files = session.steering_source
+        self._share = session.share
         self._pages: Throttle | None = None
         self._bytes: Throttle | None = None
         self._taken: set[str] = set()  # batches of added seeds, given to the frontier
@@ -51,7 +52,7 @@ class Helm:
         except StoreDamagedError as error:
             self._complain(f"{error.what}: the crawl keeps its steering as it was")
             return False
-        if state == old:
+        if state == old and session.share == self._share:
             return False
         self.stop_asked |= state.stops > old.stops
         self._follow(state, old)
@@ -100,10 +101,11 @@ class Helm:
     def _follow(self, state: Steering, old: Steering) -> None:
         session, now, (pages, size, _) = self._session, time.monotonic(), self._used()
         session.steering = state
-        if state.rate != old.rate:
-            self._pages = Throttle(state.rate, pages, now) if state.rate else None
-        if state.bandwidth != old.bandwidth:
-            self._bytes = Throttle(state.bandwidth, size, now) if state.bandwidth else None
+        old_share, self._share = self._share, session.share
+        if state.rate != old.rate or self._share != old_share:
+            self._pages = Throttle(state.rate * self._share, pages, now) if state.rate else None
+        if state.bandwidth != old.bandwidth or self._share != old_share:
+            self._bytes = Throttle(state.bandwidth * self._share, size, now) if state.bandwidth else None
         self.limited = bool(state.paused or self._pages or self._bytes)
         session.change_now(session.frontier.steer, state)
         if state.paused != old.paused:

@@ -1,10 +1,10 @@
-import re
 from http.client import HTTPConnection
 
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from crawler.console import controls
+from crawler.console.boards import Place
 from tests.support.needs import need_program
 from tests.support.product import wait_until
 from tests.support.replies import Reply
@@ -12,14 +12,9 @@ from tests.support.replies import Reply
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def start_console(opic):
-    console = opic.spawn("opic", "console", "--port", 0, "--store", opic.store)
-    return wait_until(lambda: re.search(r"http://(127.0.0.1:\d+)/\?token=(\S+)\n", console.stdout))
-
-
 def test_the_guard_and_the_metrics(serve, opic):
     opic.crawl(serve({"/": '<a href="/missing">x</a>'}).url)
-    host, token = start_console(opic).groups()
+    host, token = opic.console().groups()
     bearer = {"Authorization": f"Bearer {token}"}
 
     def ask(method, path, headers, body=None):
@@ -40,7 +35,7 @@ def test_the_guard_and_the_metrics(serve, opic):
     ):
         assert ask("POST", "/api/pause", bearer | foreign)[0] == 403
     assert ask("GET", "/api/pause", bearer)[0] == 405
-    assert not controls.current(opic.store).paused
+    assert not controls.current(Place(opic.store)).paused
     for body in ("[", "[]", '{"urls": 1}', '{"urls": []}'):
         assert ask("POST", "/api/add", bearer, body)[0] == 400
 
@@ -59,7 +54,7 @@ def test_watching_and_steering_in_a_browser(serve, opic):
     added = serve({"/": "added"})
     crawl = opic.start(site.url)
     wait_until(lambda: site.paths)
-    address = start_console(opic)
+    address = opic.console()
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
@@ -83,7 +78,7 @@ def test_watching_and_steering_in_a_browser(serve, opic):
         submit("[name=rate]", "fast")
         expect(page.locator("#message")).to_contain_text("rate takes")
         submit("[name=rate]", "7")
-        wait_until(lambda: controls.current(opic.store).rate == 7)
+        wait_until(lambda: controls.current(Place(opic.store)).rate == 7)
         page.click("#pause")
         expect(page.locator("#state")).to_have_text("paused")
         page.locator("#sites tr", has_text=site.host).get_by_text("Block").click()

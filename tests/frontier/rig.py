@@ -1,5 +1,6 @@
 """A frontier on a simulated clock. A back end supplies the methods that `Rig` leaves abstract."""
 
+import secrets
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import NamedTuple
@@ -8,10 +9,20 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.store.importance import importance
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
+from crawler.store.verify import verify
+from crawler.swarm import census, registry
+from crawler.swarm.address import Address
+from crawler.swarm.agreement import Agreement
+from crawler.swarm.audit import audit
+from crawler.swarm.frontier import RedisFrontier
+from crawler.swarm.keys import page_key
+from crawler.swarm.queen import Queen
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
+from tests.support.needs import shared_redis
 
 START = 1_800_000_000.0  # January 2027
 A, B, C = "http://a.test", "http://b.test", "http://c.test"
@@ -76,6 +87,16 @@ class Rig(ABC):
 
     @abstractmethod
     def check_cash(self): ...
+
+    @abstractmethod
+    def visits(self, url):
+        """Something with the counts of a page's record."""
+
+    @abstractmethod
+    def importance(self, url): ...
+
+    @abstractmethod
+    def close_and_verify(self): ...
 
     def open(self, *seeds, **options):
         """Start a run, after closing the last one."""
@@ -151,8 +172,84 @@ class EmbeddedRig(Rig):
         assert min([*held, totals.virtual]) >= 0
         assert sum(held) + totals.virtual == totals.minted
 
+    def visits(self, url):
+        return self.store.pages[self.store.index.find(url)]
+
+    def importance(self, url):
+        return importance(self.store, self.visits(url))
+
+    def close_and_verify(self):
+        self.close()
+        assert verify(self.directory, lambda *_: None) == []
+
     def _pages(self):
         return [self.store.pages[doc_id] for doc_id in range(1, self.store.pages.count + 1)]
 
 
-BACK_ENDS = {"embedded": EmbeddedRig}
+class RedisRig(Rig):
+    """One worker of a swarm. A commit is its word that the settled pages are on its disk."""
+
+    partitions = 1
+    lease_seconds = 1e9
+
+    def __init__(self, directory, crawl=None, name="rig"):
+        super().__init__(directory)
+        self.crawl_name, self.name = crawl or secrets.token_hex(6), name
+        url = f"{shared_redis().url}?crawl={self.crawl_name}&partitions={self.partitions}"
+        self.queen = Queen(Address.parse(url), lambda: self.now)
+        self._settled = []
+
+    def __exit__(self, *_):
+        self.queen.erase()
+        self.queen.redis.close()
+
+    def connect(self, config, max_pages=None):
+        wanted = Agreement(config, max_pages, self.lease_seconds)
+        frontier = RedisFrontier(self.queen, registry.join(self.queen, self.name, "disk", wanted)[0])
+        settle_all, self._settled = frontier.settle_all, []
+
+        def remembering(verdicts):
+            self._settled += [verdict.loan for verdict in verdicts]
+            return settle_all(verdicts)
+
+        frontier.settle_all = remembering
+        return frontier
+
+    def commit(self):
+        self.frontier.confirm(self._settled)
+        self._settled = []
+
+    def close(self):
+        self.commit()
+        self.frontier.close()
+        self.frontier = None
+
+    def crash(self):
+        self.frontier = None
+
+    def look_up(self, url):
+        (entry,) = census.entries(self.queen, [page_key(url)])
+        return entry and Known(STATE_NAMES[entry.state], entry.reason, entry.cash, entry.depth)
+
+    def queued(self):
+        return census.totals(self.queen).count("queued")
+
+    def check_cash(self):
+        assert list(filter(None, audit(self.queen))) == []
+
+    def visits(self, url):
+        return census.visit(self.queen, page_key(url))
+
+    def importance(self, url):
+        return census.entries(self.queen, [page_key(url)])[0].importance
+
+    def close_and_verify(self):
+        self.close()
+        self.check_cash()
+
+
+class PartitionedRig(RedisRig):
+    partitions = 7  # which keeps A, B and C apart
+
+
+BACK_ENDS = {"embedded": EmbeddedRig, "redis": RedisRig, "partitioned": PartitionedRig}

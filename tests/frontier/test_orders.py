@@ -70,7 +70,8 @@ def test_new_location_weights_reorder_the_sites_and_the_longest_suffix_counts(ri
 def test_a_class_that_is_no_order_is_refused(rig, name):
     with pytest.raises(UsageError, match=f"cannot use order={name}"):
         rig.open(order=name)
-    rig.store.abandon()
+    if isinstance(rig, EmbeddedRig):
+        rig.store.abandon()
 
 
 @pytest.mark.parametrize("name", ["Raises", "ReturnsNothing"])

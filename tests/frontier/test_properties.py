@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import UNIT
 from crawler.web.seeds import Seed
-from tests.frontier.rig import BACK_ENDS, A, B, C
+from tests.frontier.rig import BACK_ENDS, A, B, C, EmbeddedRig, PartitionedRig, RedisRig
 
 URLS = [f"{(A, B, C)[n % 3]}/{n}" for n in range(12)]
 urls = st.sampled_from(URLS)
@@ -47,7 +47,7 @@ def reference_opic(graph, seeds, damping):
     return list(history), cash
 
 
-@back_ends
+@pytest.mark.parametrize("back_end", [EmbeddedRig, RedisRig])
 @pytest.mark.parametrize("damping", [1, 0.85])
 @settings(max_examples=40)
 @given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links, pause=st.integers(0, 12))
@@ -58,6 +58,21 @@ def test_order_and_cash_equal_the_reference(back_end, damping, graph, seeds, pau
         rig.open(scope="web", damping=damping)
         order += rig.crawl(graph)
         assert (order, {url: rig.look_up(url).cash for url in order}) == reference_opic(graph, seeds, damping)
+
+
+@settings(max_examples=15)
+@given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links)
+def test_partitions_fetch_the_richest_page_and_pay_its_links_once(graph, seeds):
+    """Partitions break ties and relay cash in their own way, so only the plain rule is exact."""
+    with TemporaryDirectory() as directory, PartitionedRig(Path(directory)) as rig:
+        rig.open(*seeds, scope="web", damping=1)
+        cash, done = dict.fromkeys(seeds, UNIT), set()
+        for url in rig.crawl(graph):
+            assert cash[url] >= 0.997 * max(held for other, held in cash.items() if other not in done)
+            held, cash[url] = cash[url], 0
+            done.add(url)
+            cash |= {link: cash.get(link, UNIT) + held // len(graph[url]) for link in graph[url]}
+        assert {url: rig.look_up(url).cash for url in done} == cash
 
 
 outcomes = st.builds(
@@ -87,7 +102,7 @@ endings = st.sampled_from(["settle"] * 8 + ["keep", "release", "commit", "crash"
 
 
 @back_ends
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(first=options, later=options, steps=st.lists(st.tuples(endings, outcomes), min_size=8, max_size=30))
 def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps):
     with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:

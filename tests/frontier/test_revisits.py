@@ -15,8 +15,6 @@ from crawler.frontier import freshness
 from crawler.frontier.freshness import Intervals
 from crawler.frontier.protocol import Kind, Outcome, Result
 from crawler.store import changes
-from crawler.store.importance import importance
-from crawler.store.verify import verify
 from crawler.web.comparing import says_the_same
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
@@ -25,10 +23,7 @@ from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, redirect
 DAY = 86400
 
 
-@pytest.fixture
-def rig(tmp_path):
-    with EmbeddedRig(tmp_path) as running:
-        yield running
+reads_the_store = pytest.mark.parametrize("rig", ["embedded"], indirect=True)
 
 
 def record(rig, url):
@@ -47,15 +42,11 @@ def refresh(rig, web, after=DAY, **options):
     return rig.crawl(web)
 
 
-def assert_whole(rig):
-    rig.close()
-    assert verify(rig.directory, lambda *_: None) == []
-
-
 def failure(status):
     return Outcome(Result.RETRY if status >= 500 else Result.FAILED, f"http_{status}", status)
 
 
+@reads_the_store
 def test_only_the_sites_word_takes_a_copy_away(rig):
     answers = {
         "/404": failure(404),
@@ -76,7 +67,7 @@ def test_only_the_sites_word_takes_a_copy_away(rig):
         assert rig.store.contents.body(record(rig, A + path)) == (A + path).encode()
     refresh(rig, {A + "/410": failure(410), A + "/moved": answers["/moved"]})
     assert changed(rig) == {A + "/404": "new"}
-    assert_whole(rig)
+    rig.close_and_verify()
 
 
 def test_a_refresh_follows_new_links_and_leaves_the_old_queue(rig):
@@ -84,7 +75,7 @@ def test_a_refresh_follows_new_links_and_leaves_the_old_queue(rig):
     rig.crawl({A + "/": [A + "/old"], B + "/": [B + "/old"]}, limit=2)
     order = refresh(rig, {A + "/": [A + "/old", A + "/new"], A + "/new": [A + "/newer"]})
     assert sorted(order) == [A + "/", A + "/new", A + "/newer", B + "/"]
-    assert_whole(rig)
+    rig.close_and_verify()
     rig.open()
     assert sorted(rig.crawl({})) == [A + "/old", B + "/old"]
 
@@ -103,7 +94,7 @@ def test_an_unfinished_refresh_is_resumed_or_dropped(rig):
         rest = rig.crawl({})
         assert len(rest) == left and not set(first) & set(rest)
     assert len(refresh(rig, {})) == 10
-    assert_whole(rig)
+    rig.close_and_verify()
 
 
 def test_a_budget_goes_to_what_matters_and_changes(rig):
@@ -118,7 +109,7 @@ def test_a_budget_goes_to_what_matters_and_changes(rig):
     for _ in range(5):
         refresh(rig, web)
     assert set(refresh(rig, web, revisit_budget=4)) == {A + "/", *leaves[-3:]}
-    assert (record(rig, leaves[-1]).changes, record(rig, leaves[0]).unchanged) == (6, 5)
+    assert (rig.visits(leaves[-1]).changes, rig.visits(leaves[0]).unchanged) == (6, 5)
 
 
 def refresh_with_sitemap(rig, lastmods):
@@ -156,7 +147,7 @@ def test_continuous_revisits_keep_within_their_intervals(rig):
     assert all(100 <= later - earlier <= 2000 for times in (hot, cold) for earlier, later in pairwise(times))
     assert len(hot) > 5 * len(cold) and cold[-1] - cold[-2] > 1500
     assert 10 < len(flaky) < 80 and rig.fate(B + "/flaky") == ("fetched", "")
-    assert_whole(rig)
+    rig.close_and_verify()
 
 
 @pytest.mark.parametrize("share", [0.2, 0.8])
@@ -171,6 +162,7 @@ def test_the_rate_is_shared_between_revisits_and_discovery(rig, share, new_site)
     assert counts[True] / 400 == pytest.approx(share, abs=0.07)
 
 
+@pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)
 def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     chance, urls = random.Random(3), [f"{A}/{n}" for n in range(150)]
     web = {
@@ -181,7 +173,7 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
 
     def importances():
         rig.open()
-        return [importance(rig.store, record(rig, url)) for url in urls]
+        return [rig.importance(url) for url in urls]
 
     def agreement():
         ranks = networkx.pagerank(networkx.DiGraph(web))
@@ -189,10 +181,13 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
 
     rig.open(urls[0], max_depth=200)
     rig.crawl(web)
-    first, total = agreement(), sum(importances())
+    first, totals = agreement(), [sum(importances())]
     for _ in range(12):
         refresh(rig, web)
-        assert sum(importances()) == pytest.approx(total, rel=1e-4)
+        totals.append(sum(importances()))
+    # A store scales importance to keep its sum. A swarm's levels off, and the merged store scales it.
+    steady, within = (totals, 1e-4) if isinstance(rig, EmbeddedRig) else (totals[-3:], 0.02)
+    assert steady == pytest.approx([steady[0]] * len(steady), rel=within)
     assert first < 0.995 < agreement()
     web = {url: [urls[99] if link == urls[0] else link for link in links] for url, links in web.items()}
     web = {url: sorted(set(links) - {url}) for url, links in web.items()}
@@ -202,6 +197,7 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     assert np.argmax(values) == 99 and values[0] < np.mean(values) and agreement() > 0.97
 
 
+@reads_the_store
 def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
     chance, urls = random.Random(5), [f"{A}/{n}" for n in range(240)]
     bodies = {}
@@ -235,7 +231,7 @@ def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
     assert [rig.store.contents.body(page) if page.body_at else None for page in pages] == [
         bodies[u] for u in urls
     ]
-    assert_whole(rig)
+    rig.close_and_verify()
     assert (rig.directory / "content.dat").stat().st_size <= 1.25 * sum(
         map(len, set(bodies.values()) - {None})
     )

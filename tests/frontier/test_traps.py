@@ -9,6 +9,8 @@ from crawler.frontier.admission import looks_like_calendar
 from crawler.web.text import skeleton
 from tests.frontier.rig import A, fetched
 
+pytestmark = pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)  # one site, one partition
+
 STYLES = {
     "path": lambda n: f"/calendar/{day(n):%Y/%m/%d}",
     "date": lambda n: f"/events?date={day(n)}",

@@ -1,9 +1,13 @@
 """Skips that say what to install. In CI a skip is a failure."""
 
+import atexit
+import functools
 import os
 import shutil
 
 import pytest
+
+from practice import redis_server
 
 
 def need_program(name, package):
@@ -17,3 +21,17 @@ def need_manual(manual):
     if not manual.installed:
         pytest.skip(f"{manual.directory} is missing: apt-get install {manual.package}")
     return manual.directory
+
+
+def need_redis():
+    if not redis_server.program():
+        pytest.skip("redis-server is missing: apt-get install redis-server")
+
+
+@functools.cache
+def shared_redis():
+    """One server for all the tests of a process that only need a crawl of their own in it."""
+    need_redis()
+    server = redis_server.Server(appendonly="yes", appendfsync="no").start()
+    atexit.register(server.__exit__)
+    return server

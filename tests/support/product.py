@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -159,6 +160,11 @@ class Opic:
         by_url = {row["url"]: row for row in rows}
         assert len(by_url) == len(rows), "a URL was exported twice"
         return by_url
+
+    def console(self, *flags):
+        """Start `opic console`. Return the match of its address, whose groups are the host and the token."""
+        console = self.spawn("opic", "console", "--port", 0, *(flags or ("--store", self.store)))
+        return wait_until(lambda: re.search(r"http://(127.0.0.1:\d+)/\?token=(\S+)\n", console.stdout))
 
     def verify(self, **options):
         return self.run("verify", **options)

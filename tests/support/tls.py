@@ -12,6 +12,12 @@ class Authority:
         self._ca.cert_pem.write_to_path(self.path)
         self.env = {"SSL_CERT_FILE": str(self.path)}
 
+    def files(self, name):
+        """A server's certificate and key, in one file."""
+        path = self.path.with_name(f"{name}.pem")
+        self._ca.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(path)
+        return path
+
     def context(self, *names, **options):
         """A server's context; `options` go to trustme, such as `not_after` for an expired one."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -152,8 +152,25 @@ function showSteering(steering) {
   ]);
 }
 
+function showWorkers(swarm) {
+  $("#swarm").hidden = !swarm;
+  const tones = { running: "good", silent: "bad", left: "quiet" };
+  const rows = (swarm?.workers ?? []).map((worker) =>
+    row(
+      cell("cut", worker.name),
+      cell(tones[worker.state], worker.state, `last heard ${worker.last_heard}`),
+      cell("cut", worker.host, `pid ${worker.pid}`),
+      cell("number", number(worker.rate, 1)),
+      cell("number", number(worker.in_flight)),
+      cell("number", number(worker.pages)),
+      cell("number", size(worker.bytes)),
+    ),
+  );
+  table("#workers", rows, "No worker has joined yet.");
+}
+
 function showStatus(status) {
-  const { run, state, counts, steering } = (latest = status);
+  const { run, state, counts, steering, swarm } = (latest = status);
   const tone = { running: "good", paused: "warn", "cut short": "bad" }[state] ?? "quiet";
   Object.assign($("#state"), { textContent: state, className: `pill ${tone}` });
   document.title = `opic: ${state}`;
@@ -163,13 +180,18 @@ function showStatus(status) {
   showCharts(status);
   showSteering(steering);
   const ending = run?.finish_reason ? `ended (${run.finish_reason})` : "not running";
+  const living = swarm?.workers.filter((worker) => worker.state === "running").length;
+  const working = swarm ? `${living} running, ${number(swarm.leased)} leases` : `pid ${run?.pid}`;
+  showWorkers(swarm);
   fill($("#process"), pairs([
-    ["Process", status.running ? `pid ${run.pid}` : ending + (steering.paused ? "; the next starts paused" : "")],
+    [swarm ? "Swarm" : "Process", status.running ? working : ending + (steering.paused ? "; the next starts paused" : "")],
     ["Spider", run ? `${status.spider}, ${run.mode} mode` : "none yet"],
     ["Started", run ? `${clock(run.started)}, for ${span(run.seconds)}` : "never"],
     ["Fetched", `${number(counts.fetched)} pages; ${number(status.sites)} sites known`],
     ["Not fetched", ["failed", "gone", "excluded"].map((name) => `${number(counts[name])} ${name}`).join(", ")],
-    ["On disk", size(status.disk_bytes)],
+    swarm
+      ? ["In Redis", size(swarm.memory_bytes) + (swarm.full ? ": full, raise its maxmemory" : "")]
+      : ["On disk", size(status.disk_bytes)],
   ]));
   const tones = { failed: "bad", gone: "bad", queued: "warn" };
   const causes = status.causes.map(({ state, cause, count }) =>

@@ -8,7 +8,7 @@ _LIMITS = ("max_depth", "max_site_pages")
 
 def fit_for_plain_spider(options: Options) -> None:
     given = [name for name in options.rules if name not in _LIMITS]
-    given += [name for name in ("seeds", "sweep") if getattr(options, name)]
+    given += [name for name in ("seeds", "sweep", "swarm") if getattr(options, name)]
     if options.mode != "discover":
         given.append("mode")
     if given:

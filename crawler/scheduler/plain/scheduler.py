@@ -35,7 +35,7 @@ class PlainScheduler(Scheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._saved = self._session.frontier.requests
+        self._saved = self._session.saved_requests
         self._trips: dict[Request, Trip] = {}
         self._successors: dict[Request, Trip] = {}
         self._unsaved: dict[int, Request] = {}

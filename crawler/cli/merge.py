@@ -1,0 +1,37 @@
+"""Join workers' stores, or any others, into the store that --store names, which may be new or may exist.
+With no DIR, take in what an `opic crawl --workers` that was killed left unmerged."""
+
+import argparse
+from pathlib import Path
+
+from crawler.cli.arguments import Parser
+from crawler.cli.lookup import opened
+from crawler.cli.terminal import plural, progress_bar, say
+from crawler.errors import UsageError
+from crawler.store.store import CATALOG
+from crawler.swarm.places import CREW
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("directories", nargs="*", type=Path, metavar="DIR", help="a store to take pages from")
+
+
+def run(args: argparse.Namespace) -> None:
+    directories = [directory.expanduser() for directory in args.directories]
+    if not directories and not (args.store / CREW).exists():
+        raise UsageError("name the stores to merge: opic merge DIR... --store OUT")
+    for directory in directories:
+        if not (directory / CATALOG).exists():
+            raise UsageError(f"there is no store at {directory.absolute()}")
+    from crawler.swarm.merge import gather, merge
+
+    with progress_bar() as progress:
+        count = gather(args.store, progress) + merge(directories, args.store, progress)
+    with opened(args.store) as store:
+        totals = store.totals
+    say(
+        [
+            f"Merged {plural(count, 'page')}. {args.store} holds {totals.count('fetched'):,} fetched "
+            f"({plural(totals.duplicates, 'duplicate')}) and {totals.count('queued'):,} queued."
+        ]
+    )

@@ -1,0 +1,97 @@
+"""Look after a swarm, named by --swarm or by a worker's --store.
+status: counts and workers. verify: check its invariants. import: load the frontier of the crawl in --store.
+checkpoint FILE, restore FILE: save and load its state. forget WORKER: fetch again what a lost store held.
+drop: remove the crawl from Redis."""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+from crawler.cli import status
+from crawler.cli.arguments import Parser, did_you_mean
+from crawler.cli.lookup import opened
+from crawler.cli.terminal import note, plural, progress_bar, say
+from crawler.console.boards import Place
+from crawler.errors import UsageError
+from crawler.store.lock import WriterLock
+from crawler.store.store import CATALOG
+from crawler.swarm import checkpoint, loading, registry
+from crawler.swarm.address import Address
+from crawler.swarm.audit import audit
+from crawler.swarm.importing import import_store
+from crawler.swarm.queen import Queen
+
+# Each action, and the word that it takes.
+_ACTIONS = {
+    "status": "",
+    "verify": "",
+    "import": "",
+    "checkpoint": "FILE",
+    "restore": "FILE",
+    "forget": "WORKER",
+    "drop": "",
+}
+_SHOWN_PROBLEMS = 50
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("action", metavar="ACTION", help=", ".join(_ACTIONS))
+    parser.add_argument("word", nargs="?", metavar="FILE|WORKER", help="for checkpoint, restore and forget")
+    parser.add_swarm()
+    parser.add_argument("--replace", action="store_true", help="let import or restore overwrite a crawl")
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> int | None:
+    action = args.action
+    if action not in _ACTIONS:
+        hint = did_you_mean(action, _ACTIONS) or f"; choose from {', '.join(_ACTIONS)}"
+        raise UsageError(f"`opic swarm` has no action {action!r}{hint}")
+    if bool(args.word) != bool(_ACTIONS[action]):
+        raise UsageError(f"write: opic swarm {f'{action} {_ACTIONS[action]}'.strip()} --swarm URL")
+    has_place = args.swarm is not None or (args.store / CATALOG).exists()
+    if not (notice := has_place and Place(args.store, args.swarm).notice()):
+        raise UsageError("name the swarm with --swarm redis://HOST:6379/0, or a worker's store with --store")
+    if action == "status":
+        status.show_swarm(Place(args.store, args.swarm), notice, args.json)
+        return None
+    with Queen(Address.parse(notice.url)) as queen:
+        if action == "verify":
+            return _verify(queen)
+        say([_change(queen, args)])
+        for risk in queen.redis.risks() if action in ("import", "restore") else ():
+            note(risk)
+    return None
+
+
+def _change(queen: Queen, args: argparse.Namespace) -> str:
+    match args.action:
+        case "import":
+            with opened(args.store) as store, progress_bar() as progress:
+                lock = WriterLock(args.store)  # so that no crawl goes on in it meanwhile
+                import_store(store, queen, progress, args.replace)
+                lock.release()
+            return (
+                f"Imported {plural(store.totals.pages, 'URL')}. Start workers on new stores, "
+                f"and later `opic merge` those into {args.store}, which keeps the pages fetched so far."
+            )
+        case "checkpoint":
+            checkpoint.save(queen, Path(args.word).expanduser())
+            return f"Saved the swarm to {args.word}."
+        case "restore":
+            checkpoint.restore(queen, Path(args.word).expanduser(), args.replace)
+            return f"Restored the swarm from {args.word}."
+        case "forget":
+            lost = registry.forget(queen, args.word)
+            return f"Forgot the worker {args.word}, and queued {plural(lost, 'page')} again."
+    queen.require()
+    loading.drop(queen)
+    return "Removed the crawl from Redis. The workers' stores can still be merged."
+
+
+def _verify(queen: Queen) -> int:
+    queen.require()
+    with checkpoint.held(queen) as renew:
+        problems = list(islice(filter(None, (found or renew() for found in audit(queen))), _SHOWN_PROBLEMS))
+    say(problems or ["The swarm is sound: its cash is conserved, and no page is stranded."])
+    return int(bool(problems))

@@ -1,0 +1,1 @@
+"""Many workers on one frontier, which lives in Redis."""

@@ -1,0 +1,146 @@
+-- Whether a URL may be queued, as in frontier/discovery.py. A worker sends the `facts` that follow from
+-- the URL alone (facts.py). Whatever needs the swarm's memory is decided here.
+
+local NO_FACTS = {}
+
+local roots = {}
+
+local function has_root(root)
+  if roots[root] == nil then roots[root] = call('SISMEMBER', key('roots'), root) == 1 end
+  return roots[root]
+end
+
+local function has_site(name, facts)
+  if config.scope == 'web' then return true end
+  if config.scope ~= 'domain' then return has_root('h ' .. host_key(name)) end
+  if facts.domain then return has_root('d ' .. facts.domain) end
+  local host = authority(name):match('^%[(.*)%]') or authority(name):match('^[^:]*')
+  while host and not has_root('d ' .. host) do host = host:match('%.(.*)') end
+  return host ~= nil
+end
+
+local function in_scope(page, facts)
+  local name = site_name(page)
+  if not has_site(name, facts) then return false end
+  if config.scope ~= 'prefix' then return true end
+  local path, start = page.url:sub(#name + 1):match('^[^?]*') .. '/', 'p ' .. host_key(name)
+  for at in path:gmatch('()/') do
+    if has_root(start .. path:sub(1, at)) then return true end
+  end
+  return false
+end
+
+local function barring_rule(page, facts)
+  if has(page, SEED) then return nil end
+  if not in_scope(page, facts) then return 'scope' end
+  if facts.rule == 'allow' and page.depth == 0 then return facts.rule_from_seed end
+  return facts.rule
+end
+
+local function limit(page)
+  if page.depth > config.max_depth then return 'max_depth' end
+  if page.hops > config.max_redirects then return 'redirect_chain' end
+  return is_full(get_site(site_name(page))) and 'max_site_pages' or nil
+end
+
+local function trap(page, facts, empty_calendar_step)
+  local name = site_name(page)
+  if empty_calendar_step and not take_quota(name, CALENDAR_TALLY, config.max_calendar_pages) then
+    return 'calendar'
+  end
+  local fewest = math.huge
+  for _, parameter in ipairs(facts.parameters or NO_FACTS) do fewest = min(fewest, tally(name, parameter, 1)) end
+  if facts.family and fewest > 1 and not take_quota(name, facts.family, config.max_combinations) then
+    return 'query_combinations'
+  end
+end
+
+-- Pages that a new seed or a new robots.txt may let in are listed by what they wait for.
+local function exclude(page, rule, facts)
+  dequeue(page)
+  set_state(page, EXCLUDED, rule)
+  if BARRING_RULES[rule] then raise(page, BARRED) end
+  if rule == 'scope' then
+    call('APPEND', key('outside:' .. (facts.domain or host_key(site_name(page)))), page.key)
+  elseif rule == 'robots' then
+    call('APPEND', key('forbidden:' .. site_name(page)), page.key)
+  end
+end
+
+local function reconsider_listed(list)
+  local entries = {}
+  for _, page_key in ipairs(split_keys(call('GETDEL', key(list)))) do append(entries, 0, page_key) end
+  in_batches('ZADD', key('postponed'), entries, 'NX')
+end
+
+local function add_root(root)
+  local host, prefix, domain = unpack(root)
+  if call('SADD', key('roots'), 'p ' .. host .. prefix, 'h ' .. host, 'd ' .. domain) > 0 then
+    roots = {}
+    reconsider_listed('outside:' .. (config.scope == 'domain' and domain or host))
+  end
+end
+
+local function admit(page, facts, rule, starting_cash)
+  if not rule then mint(page, starting_cash) end
+  page.given_rank, rule = facts.rank, rule or limit(page)
+  if rule then exclude(page, rule, facts) else push(page) end
+end
+
+local function bring_nearer(page, depth, referrer)
+  page.depth, page.referrer = depth, referrer
+  move(page)
+  if (page.entering or has(page, IN_QUEUE)) and not has(page, VISITED) then return end
+  if page.state ~= EXCLUDED or depth == 0 or page.reason == 'max_depth' then postpone(page) end
+end
+
+function on.nearer(page_key, depth, referrer)
+  local page = get_page(page_key)
+  if page and page.depth > depth then bring_nearer(page, depth, referrer) end
+end
+
+local function readmit(page, facts)
+  local rule, was_calendar = barring_rule(page, facts), page.reason == 'calendar'
+  local was_barred, is_seed = has(page, BARRED), has(page, SEED)
+  if not rule and was_barred and not is_seed then rule = trap(page, facts, was_calendar) end
+  local starts = was_barred and page.cash == 0 and (is_seed or not was_calendar)
+  lower(page, BARRED)
+  set_state(page, QUEUED)
+  admit(page, facts, rule, starts and UNIT or 0)
+end
+
+local function needs_review(page)
+  return not has(page, LEASED) and (page.state == QUEUED or page.state == EXCLUDED and REVERSIBLE[page.reason])
+end
+
+local function pass_depth_on(page)
+  local depth, links = page.depth + (page.state == REDIRECTED and 0 or 1), links_of(page)
+  load_pages(links)
+  for _, page_key in ipairs(links) do send('nearer', page_key, depth, page.key) end
+end
+
+-- Deals with the postponed pages that are due, and returns those whose facts it needs for that.
+local function take_due()
+  local due, wanted = due_in('postponed', now, STEPS / 2), {}
+  load_pages(due)
+  for _, page_key in ipairs(due) do
+    local page = pages[page_key]
+    if needs_review(page) then
+      wanted[#wanted + 1] = page_bytes(page)
+    else
+      call('ZREM', key('postponed'), page_key)
+      if has(page, REVISIT) then push(page) end
+      pass_depth_on(page)
+    end
+  end
+  return wanted
+end
+
+function on.review(page_key, facts)
+  local page, due = get_page(page_key), score_of('postponed', page_key)
+  if not (due and due <= now and needs_review(page)) then return end
+  call('ZREM', key('postponed'), page_key)
+  page.reviewed = true
+  if page.state == EXCLUDED then readmit(page, facts) else admit(page, facts, barring_rule(page, facts), 0) end
+  if has(page, VISITED) then pass_depth_on(page) end
+end

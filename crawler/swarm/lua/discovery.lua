@@ -1,0 +1,176 @@
+-- The ways in which a URL arrives: as a seed, in a sitemap, as a link, or at the end of a redirect.
+
+-- `order` keeps seeds of different partitions in the order in which they were given.
+function on.seed(page_key, url, facts, site_flags, fallback, order)
+  local page, site = get_page(page_key), get_site(site_of(url))
+  raise(site, site_flags)
+  site.refused = false
+  add_root(facts.root)
+  if not page then
+    state.found = max(state.found, order or 0)
+    page = add_page(page_key, url, 0, NO_KEY)
+    raise(page, SEED)
+    mint(page, config.damping == 1 and UNIT or SEED_CASH)
+    page.given_rank = facts.rank
+    push(page)
+    if fallback then on.fallback(page_key, fallback) end
+  elseif not has(page, SEED) or page.reason == 'deleted' then
+    raise(page, SEED)
+    if page.reason == 'deleted' then set_state(page, QUEUED) end
+    bring_nearer(page, 0, NO_KEY)
+  end
+end
+
+-- A seed that came without a scheme: the seed to add if its site never answers over https.
+function on.fallback(page_key, seed)
+  local site = get_site(site_name(get_page(page_key)))
+  if not has(site, ANSWERED) then call('HSET', key('fallbacks:' .. site.name), page_key, pack(seed)) end
+end
+
+local function mark(page, rank)
+  raise(page, REVISIT)
+  page.given_rank = REVISIT_BAND + floor(rank)
+  push(page)
+end
+
+local function hint(page, lastmod)
+  if page.state ~= FETCHED and page.state ~= GONE then return end
+  local last_visit, name = visit_of(page).last_visit, site_name(page)
+  if lastmod <= last_visit then return end
+  if tally(name, FALSE_HINT_TALLY, 0) > FALSE_HINTS + 10 * tally(name, TRUE_HINT_TALLY, 0) then return end
+  raise(page, HINTED)
+  touch(page)
+  if state.batch and last_visit < state.batch_started then
+    local octaves = math.log(max(importance(page), 1e-30)) / math.log(2)
+    mark(page, octaves * STEPS_AN_OCTAVE + HINTED_RANK)
+  end
+end
+
+function on.listed(page_key, url, facts, lastmod)
+  local rule = not in_scope({url = url}, facts) and 'scope' or facts.rule
+  if rule then return count('dropped:' .. rule, 1) end
+  local page = get_page(page_key)
+  if not page then return admit(add_page(page_key, url, 1, NO_KEY), facts, nil, UNIT) end
+  if page.depth > 1 then bring_nearer(page, 1, NO_KEY) end
+  if lastmod then hint(page, lastmod) end
+end
+
+function on.sitemap(_, url, facts, level)
+  local name = site_of(url)
+  if not has_site(name, facts) or call('HEXISTS', key('sitemaps:' .. name), url) == 1 then return end
+  if level > MAX_SITEMAP_LEVEL or call('HLEN', key('sitemaps:' .. name)) >= MAX_SITEMAPS then
+    return count('dropped:sitemap_limit', 1)
+  end
+  local site = get_site(name)
+  call('HSET', key('sitemaps:' .. name), url, level)
+  call('ZADD', key('unread:' .. name), config.retries + 1, url)
+  site.unread, to_schedule[name] = site.unread + 1, true
+end
+
+function on.link(page_key, url, facts, depth, referrer, start, stale, weighed)
+  local page = get_page(page_key)
+  if not page then
+    page = add_page(page_key, url, depth, referrer)
+    local rule = barring_rule(page, facts) or trap(page, facts, facts.step and stale)
+    return admit(page, facts, rule, facts.step and config.damping < 1 and 0 or start)
+  end
+  if weighed and (page.entering or has(page, IN_QUEUE)) and not has(page, VISITED) then
+    mint(page, max(start - page.cash, 0)) -- a page starts with the cash of its best link
+  end
+  if page.depth > depth then bring_nearer(page, depth, referrer) end
+  if page.hops > 0 then
+    page.hops = 0
+    touch(page)
+    if page.reason == 'redirect_chain' then postpone(page) end
+  end
+end
+
+local function starting_cash(page, found, stale)
+  if has(page, POINTS) then return 0 end
+  if not stale or config.damping == 1 then return UNIT end
+  forfeit_start(page)
+  local waiting = 0
+  for _, page_key in ipairs(found.keys) do
+    if not pages[page_key] or pages[page_key].state == QUEUED then waiting = waiting + 1 end
+  end
+  return stale_starting_cash(tally(site_name(page), found.area, waiting))
+end
+
+local function follow_links(page, found, relays)
+  load_pages(found.keys)
+  local stale = found.skeleton and tally(site_name(page), found.skeleton, 1) > 1
+  local start, depth = starting_cash(page, found, stale), min(page.depth + 1, 0xFFFF)
+  local weights, kept, kept_weights = found.weights, {}, found.weights and {}
+  for at, page_key in ipairs(found.keys) do
+    local facts, amount = found.facts[at] or NO_FACTS, weights and floor(start * min(weights[at], 1)) or start
+    send('link', page_key, found.urls[at], facts, depth, page.key, amount, stale, weights and true)
+    -- Another partition's verdict is not known here, so the worker's forecast decides who shares the cash.
+    if is_local(page_key) or not (facts.rule or facts.outside) then
+      kept[#kept + 1] = page_key
+      if weights then kept_weights[#kept] = weights[at] end
+    end
+  end
+  set_links(page, kept)
+  share_cash(page, kept, kept_weights, relays)
+end
+
+local function point_to(page, page_key)
+  visit_of(page).points_to = page_key or false
+  if page_key then raise(page, POINTS) else lower(page, POINTS) end
+  touch(page)
+end
+
+function on.redirect(page_key, url, facts, source, depth, hops, has_cookies)
+  if depth == 0 then add_root(facts.root) end
+  local page = get_page(page_key)
+  if not page then
+    page = add_page(page_key, url, depth, source)
+    page.hops = min(hops + 1, 255)
+    return admit(page, facts, barring_rule(page, facts), 0)
+  end
+  if page.depth > depth then bring_nearer(page, depth, source) end
+  on.trace(page_key, source, has_cookies and page.attempts < COOKIE_TRIES and page_key, config.max_redirects)
+end
+
+-- Follows a chain of redirects, to see if it leads back to `source`. Some sites do that to set a cookie.
+function on.trace(page_key, source, again, steps)
+  local page = get_page(page_key)
+  if not page or page.state ~= REDIRECTED or steps < 0 then return end
+  if page_key ~= source then return send('trace', visit_of(page).points_to, source, again, steps - 1) end
+  if again then return send('again', again) end
+  point_to(page, nil)
+  set_links(page, {})
+  set_state(page, FAILED, 'redirect_loop')
+end
+
+function on.again(page_key)
+  local page = get_page(page_key)
+  if page.state ~= REDIRECTED then return end
+  page.attempts = page.attempts + 1
+  point_to(page, nil)
+  set_state(page, QUEUED)
+  push(page)
+end
+
+local function redirect(page, target, has_cookies)
+  local page_key, url, facts = unpack(target)
+  point_to(page, page_key)
+  set_links(page, {page_key})
+  send('redirect', page_key, url, facts, page.key, page.depth, page.hops, has_cookies)
+  share_cash(page, {}, nil, 0)
+end
+
+local function fall_back_to_http(site)
+  local seeds = call('HGETALL', key('fallbacks:' .. site.name))
+  for at = 1, #seeds, 2 do
+    local page, seed = get_page(seeds[at]), unpacked(seeds[at + 1])
+    if page.state == QUEUED and not has(page, LEASED) then
+      on.seed(unpack(seed))
+      dequeue(page)
+      raise(page, VISITED)
+      visit_of(page).dividend_mark = state.dividend
+      set_state(page, REDIRECTED, 'https_unreachable')
+      redirect(page, seed, false)
+    end
+  end
+end

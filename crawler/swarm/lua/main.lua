@@ -1,0 +1,19 @@
+-- While a checkpoint is read, only its own calls are let in.
+function ops.hold(seconds)
+  state.held_until = seconds > 0 and now + seconds or 0
+  return true
+end
+
+local op = ARGV[1]
+if op ~= 'create' and state.id ~= caller.id then return redis.error_reply('OPICGONE no such crawl') end
+if op ~= 'hold' and state.held_until > now then return redis.error_reply('OPICHELD by a checkpoint') end
+math.randomseed(caller.chance)
+local answer = ops[op](unpack(unpacked(ARGV[3])))
+flush_queues()
+save_pages()
+save_sites()
+save_outgoing()
+save_totals()
+local raw = encode(PARTITION, state)
+if raw ~= saved[1] then call('SET', KEYS[1], raw) end
+return pack(answer or false)

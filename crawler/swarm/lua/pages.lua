@@ -1,0 +1,187 @@
+-- The lower level of the frontier: pages' records, and each site's pages in order. A page has an entry in
+-- its site's queue exactly when its IN_QUEUE flag is set, at the rank in its record.
+
+local BEST_KEPT = 100
+
+local pages, changed, moved = {}, {}, {}
+
+local function partition_of(page_key) return page_key:byte() % caller.partitions end
+local function is_local(page_key) return partition_of(page_key) == caller.partition end
+
+local function read_page(page_key, raw)
+  if not raw then return false end
+  local cash, history, page_state, flags, depth, rank, hops, attempts, order, referrer, reason, at =
+    struct.unpack(PAGE_FORMAT, raw)
+  return {
+    key = page_key, cash = cash, history = history, state = page_state, flags = flags, depth = depth,
+    rank = rank, hops = hops, attempts = attempts, order = order, referrer = referrer, reason = reason,
+    url = raw:sub(at), changed = false, moved = false,
+  }
+end
+
+local function page_bytes(p)
+  return struct.pack(
+    PAGE_FORMAT, p.cash, p.history, p.state, p.flags, p.depth, p.rank, p.hops, p.attempts, p.order,
+    p.referrer, p.reason
+  ) .. p.url
+end
+
+local function load_pages(page_keys)
+  local missing = {}
+  for _, page_key in ipairs(page_keys) do
+    if pages[page_key] == nil and is_local(page_key) then missing[#missing + 1] = page_key end
+  end
+  for from = 1, #missing, 1000 do
+    local found = call('HMGET', key('pages'), unpack(missing, from, min(from + 999, #missing)))
+    for at, raw in ipairs(found) do pages[missing[from + at - 1]] = read_page(missing[from + at - 1], raw) end
+  end
+end
+
+local function get_page(page_key)
+  if pages[page_key] == nil then pages[page_key] = read_page(page_key, call('HGET', key('pages'), page_key)) end
+  return pages[page_key]
+end
+
+local function touch(page)
+  if not page.changed then page.changed, changed[#changed + 1] = true, page end
+end
+
+-- Its rank may have changed.
+local function move(page)
+  touch(page)
+  if not page.moved then page.moved, moved[#moved + 1] = true, page end
+end
+
+local function visit_of(page)
+  page.visit = page.visit or decode(VISIT, call('HGET', key('visits'), page.key))
+  return page.visit
+end
+
+local function site_name(page)
+  page.site = page.site or site_of(page.url)
+  return page.site
+end
+
+local function tally_page(page, step)
+  local name, site = STATE_NAMES[page.state + 1], get_site(site_name(page))
+  count(page.reason == '' and name or name .. ':' .. page.reason, step)
+  site[name] = site[name] + step
+end
+
+local function set_state(page, page_state, reason)
+  tally_page(page, -1)
+  page.state, page.reason = page_state, reason or ''
+  tally_page(page, 1)
+  touch(page)
+end
+
+local function add_page(page_key, url, depth, referrer)
+  state.found = state.found + 1
+  local page = {
+    key = page_key, cash = 0, history = 0, state = QUEUED, flags = 0, depth = depth, rank = 0, hops = 0,
+    attempts = 0, order = state.found, referrer = referrer, reason = '', url = url,
+  }
+  pages[page_key] = page
+  tally_page(page, 1)
+  touch(page)
+  return page
+end
+
+local function entry_of(page) return struct.pack('>I4', 0xFFFFFFFF - page.order) .. page.key end
+local function importance(page) return page.history + page.cash / UNIT end
+
+local function push(page)
+  if has(page, LEASED) then return end
+  page.entering = not has(page, IN_QUEUE)
+  move(page)
+end
+
+local function dequeue(page)
+  page.entering = false
+  if has(page, IN_QUEUE) then
+    lower(page, IN_QUEUE)
+    call('ZREM', key('queue:' .. site_name(page)), entry_of(page))
+    to_schedule[page.site] = true
+  end
+  touch(page)
+end
+
+local function postpone(page, moment) call('ZADD', key('postponed'), 'GT', moment or 0, page.key) end
+
+local function cash_rank(cash)
+  local _, bits = math.frexp(cash)
+  local shift = bits - PRECISION_BITS
+  return shift <= 0 and cash or shift * 2 ^ (PRECISION_BITS - 1) + floor(cash / 2 ^ shift)
+end
+
+local function rank_of(page)
+  if page.state ~= QUEUED then return page.given_rank or max(page.rank, REVISIT_BAND) end
+  local order, rank = config.order, nil
+  -- With its history, a page whose copy was lost goes where it went before.
+  if order == 'opic' then rank = cash_rank(page.cash + floor(page.history * UNIT))
+  elseif order == 'bfs' then rank = FOUND_BAND - 1 - page.depth
+  elseif order == 'dfs' then rank = min(page.order, FOUND_BAND - 1)
+  else rank = page.given_rank or page.rank % FOUND_BAND end
+  if order == 'custom' and not page.reviewed then postpone(page) end -- only a worker can ask its class
+  local found = state.batch and (page.order > state.batch or has(page, VISITED) or page.rank >= FOUND_BAND)
+  return found and rank + FOUND_BAND or rank
+end
+
+local function flush_queues()
+  local entries, best = {}, {}
+  for _, page in ipairs(moved) do
+    page.moved = false
+    local rank = (page.entering or has(page, IN_QUEUE)) and rank_of(page)
+    if rank and (page.entering or rank ~= page.rank) then
+      local name, entry = site_name(page), entry_of(page)
+      if page.entering or rank < page.rank then to_schedule[name] = true end
+      raise(page, IN_QUEUE)
+      page.rank, page.entering = rank, false
+      entries[name] = entries[name] or {}
+      append(entries[name], rank, entry)
+      best[name] = max(best[name] or 0, place(rank, entry))
+    end
+  end
+  moved = {}
+  for name, list in pairs(entries) do
+    in_batches('ZADD', key('queue:' .. name), list)
+    if not to_schedule[name] then call('ZADD', key('ready'), 'XX', 'GT', best[name], name) end
+  end
+  for name in pairs(to_schedule) do schedule(get_site(name)) end
+end
+
+-- The best pages are kept as they change, so that the console never has to read every record.
+local function note_best(best)
+  in_batches('ZADD', key('best'), best)
+  if #best > 0 and call('ZCARD', key('best')) > 2 * BEST_KEPT then
+    call('ZREMRANGEBYRANK', key('best'), 0, -BEST_KEPT - 1)
+    state.least_best = lowest('best')
+  end
+end
+
+local function save_pages()
+  local records, visits, best = {}, {}, {}
+  for _, page in ipairs(changed) do
+    append(records, page.key, page_bytes(page))
+    if page.visit and has(page, VISITED) then append(visits, page.key, encode(VISIT, page.visit)) end
+    if page.state == FETCHED and importance(page) > state.least_best and not has(page, POINTS) then
+      append(best, importance(page), page.key)
+    end
+  end
+  in_batches('HSET', key('pages'), records)
+  in_batches('HSET', key('visits'), visits)
+  note_best(best)
+end
+
+local function split_keys(joined)
+  local page_keys = {}
+  for at = 1, #(joined or ''), KEY_SIZE do page_keys[#page_keys + 1] = joined:sub(at, at + KEY_SIZE - 1) end
+  return page_keys
+end
+
+local function links_of(page) return split_keys(call('HGET', key('links'), page.key)) end
+
+local function set_links(page, page_keys)
+  if #page_keys == 0 then call('HDEL', key('links'), page.key)
+  else call('HSET', key('links'), page.key, table.concat(page_keys)) end
+end

@@ -1,0 +1,27 @@
+-- The few operations on what all partitions share. It is a script of its own.
+
+local op, time = ARGV[1], redis.call('TIME')
+local now = tonumber(ARGV[2]) or time[1] + time[2] / 1e6
+
+if op == 'swap' then -- set a key, unless it has changed since it was read
+  if (redis.call('GET', KEYS[1]) or '') ~= ARGV[3] then return 0 end
+  redis.call('SET', KEYS[1], ARGV[4])
+  return 1
+elseif op == 'gates' then -- for each address and delay: whether it may be used, and until when it is closed
+  local answers = {}
+  redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+  for at = 3, #ARGV, 2 do
+    local opens = redis.call('ZSCORE', KEYS[1], ARGV[at])
+    if not opens then redis.call('ZADD', KEYS[1], now + ARGV[at + 1], ARGV[at]) end
+    answers[#answers + 1] = {opens and 0 or 1, opens or redis.call('ZSCORE', KEYS[1], ARGV[at])}
+  end
+  return answers
+elseif op == 'reopen' then -- a gate, unless another has closed it since
+  return redis.call('ZSCORE', KEYS[1], ARGV[3]) == ARGV[4] and redis.call('ZREM', KEYS[1], ARGV[3])
+elseif op == 'lock' then -- for a second, or until its holder gives it up
+  local holder = redis.call('GET', KEYS[1])
+  if holder and holder ~= ARGV[3] then return 0 end
+  if ARGV[4] == '1' then redis.call('SET', KEYS[1], ARGV[3], 'PX', 1000) else redis.call('DEL', KEYS[1]) end
+  return 1
+end
+return redis.call(op, KEYS[1], unpack(ARGV, 3)) -- a small write that must work in a full Redis too

@@ -1,0 +1,122 @@
+-- Runs, expiry and passes over the records. A pass takes one short step in each call.
+
+-- A worker that joins again has lost whatever it held.
+local function take_back_own()
+  local loans = call('HGETALL', key('loans'))
+  for at = 1, #loans, 2 do
+    local loan = decode(LOAN, loans[at + 1])
+    if loan.worker == caller.worker then take_back(loans[at], loan) end
+  end
+end
+
+local function read_sitemaps_again()
+  state.sitemaps_read, state.site_cursor, state.rereading = now, '0', true
+end
+
+local function begin_batch()
+  state.batch, state.batch_started, state.batches = state.found, now, state.batches + 1
+  state.planning = true
+  read_sitemaps_again()
+end
+
+function ops.begin(run, packed_config, rules, order)
+  if run > state.run then
+    call('SET', key('config'), packed_config)
+    config = unpacked(packed_config)
+    state.run, state.started, state.spent, state.site_cursor = run, now, 0, '0'
+    state.plan_at, state.least_best, state.bytes = 0, 0, 0
+    state.new_rules = state.new_rules or (state.rules and state.rules ~= rules)
+    if state.found > 0 and (state.reviewing or state.new_rules or not order or order ~= state.order) then
+      state.page_cursor, state.reviewing = '0', true
+    end
+    state.rules, state.order = rules, order
+    if config.mode ~= 'refresh' then state.batch, state.planning = false, false
+    elseif not state.batch then begin_batch() end
+  end
+  take_back_own()
+end
+
+-- A cursor means nothing to a server that has restarted.
+function ops.restart_passes()
+  state.site_cursor, state.page_cursor = state.site_cursor and '0', state.page_cursor and '0'
+end
+
+function ops.revive() wake('aside') end
+
+ops.leave = take_back_own
+
+function ops.end_batch()
+  if caller.run == state.run then state.batch = false end
+end
+
+local function sweep_sites()
+  local found = call('HSCAN', key('sites'), state.site_cursor, 'COUNT', STEPS)
+  for at = 1, #found[2], 2 do
+    local site = get_site(found[2][at])
+    if state.rereading then
+      local entries = {}
+      for _, url in ipairs(call('HKEYS', key('sitemaps:' .. site.name))) do
+        append(entries, config.retries + 1, url)
+      end
+      in_batches('ZADD', key('unread:' .. site.name), entries)
+    end
+    site.unread = call('ZCARD', key('unread:' .. site.name))
+    schedule(site)
+  end
+  state.site_cursor = found[1] ~= '0' and found[1]
+  state.rereading = state.rereading and state.site_cursor and true
+end
+
+local function sweep_pages()
+  local found = call('HSCAN', key('pages'), state.page_cursor, 'COUNT', STEPS / 2)
+  for at = 1, #found[2], 2 do
+    local page = read_page(found[2][at], found[2][at + 1])
+    local affected = page.state == QUEUED or state.new_rules or page.reason == 'scope'
+    if affected and needs_review(page) then postpone(page) end
+  end
+  state.page_cursor = found[1] ~= '0' and found[1]
+end
+
+-- While no call came, Redis may have been down, and no worker could renew: they get the time to do so.
+local function note_activity()
+  if now - state.active > config.lease_seconds / 3 and state.active > 0 then
+    state.spared_until = now + config.lease_seconds / 2
+  end
+  if now - state.active > config.lease_seconds / 30 then state.active = now end
+end
+
+-- Returns the tokens that are no longer leases.
+function ops.renew(tokens)
+  local lost = {}
+  note_activity()
+  for _, token in ipairs(tokens) do
+    if score_of('leases', token) then call('ZADD', key('leases'), now + config.lease_seconds, token)
+    else lost[#lost + 1] = token end
+  end
+  return lost
+end
+
+-- Returns the pages whose facts are needed.
+local function keep_up()
+  note_activity()
+  for _, token in ipairs(now >= state.spared_until and due_in('leases', now, STEPS) or {}) do
+    take_back(token, get_loan(token))
+  end
+  if config.mode == 'continuous' and now >= state.sitemaps_read + config.sitemap_seconds then
+    read_sitemaps_again()
+  end
+  if state.site_cursor then sweep_sites() end
+  local wanted = take_due()
+  if state.page_cursor and #wanted == 0 then
+    sweep_pages()
+    wanted = take_due()
+  end
+  if state.reviewing and not state.page_cursor and (lowest('postponed') or 1) > 0 then
+    state.reviewing, state.new_rules = false, false
+  end
+  flush_queues()
+  wake('waiting')
+  if config.mode == 'continuous' then wake('aside') end
+  call('ZREMRANGEBYSCORE', key('opens'), '-inf', now - 1)
+  return wanted
+end

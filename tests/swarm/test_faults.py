@@ -1,0 +1,109 @@
+"""Whole swarms of real workers, judged by the servers' log and the merged store."""
+
+import signal
+import time
+from collections import Counter
+
+import pytest
+
+from practice import redis_server
+from tests.support.needs import need_redis
+from tests.support.product import wait_until
+from tests.support.replies import Reply, page
+from tests.swarm.workers import Workers, shortest_gap
+
+DELAY = 0.3
+# Sites of the practice web have addresses of their own, except where there is only one loopback address.
+POLITE = {"DOWNLOAD_DELAY": DELAY, "OPIC_ADDRESS_DELAY": 0.001, "CONCURRENT_REQUESTS": 3}
+
+
+@pytest.fixture(params=["single", "cluster"])
+def servers(request, start_redis):
+    need_redis()
+    if request.param == "single":
+        yield [start_redis(**redis_server.DURABLE)]
+    else:
+        with redis_server.cluster(**redis_server.DURABLE) as nodes:
+            yield nodes
+
+
+def test_a_crawl_survives_death_freezing_a_late_worker_and_a_redis_restart(opic, practice_web, servers):
+    web, swarm = practice_web(sites=50, pages=9, latency=0.1), Workers(opic, servers[0].url)
+    settings = POLITE | {"OPIC_LEASE_SECONDS": 3}
+    killed, frozen, steady = (
+        swarm.start(name, web.seeds, settings) for name in ("killed", "frozen", "steady")
+    )
+    for name in swarm.stores:
+        swarm.wait_for(name, lambda beat: beat["pages"] > 5)
+    killed.kill()
+    frozen.send_signal(signal.SIGSTOP)
+    late = swarm.start("late", None, settings)
+    time.sleep(4.5)
+    frozen.send_signal(signal.SIGCONT)
+    swarm.wait_for("late", lambda beat: beat["pages"])
+    servers[-1].kill()
+    assert set(web.requested) != web.urls
+    wait_until(lambda: "Waiting for the swarm" in steady.stderr)
+    servers[-1].start()
+    for worker in (frozen, steady, late):
+        assert "Finished" in worker.wait().stderr
+    assert shortest_gap(web.log) >= DELAY
+    assert set(swarm.merge()) == web.urls
+    assert len(web.requested) < len(web.urls) + 50
+    edges = opic.run("export", "--links").json_lines()
+    assert {(edge["source"], edge["target"]) for edge in edges} == {
+        (url, target) for url, targets in web.links.items() for target in targets
+    }
+    assert all(server.client.dbsize() > 5 for server in servers)
+
+
+def test_without_faults_nothing_is_asked_twice_and_all_share_the_work(swarm, practice_web):
+    web = practice_web(sites=50, pages=4, latency=0.05)
+    swarm.url += "&partitions=4"
+    swarm.crawl(["first"], web.seeds, POLITE, max_pages=1)
+    swarm.run("pause")
+    workers = [swarm.start(name, web.seeds, POLITE) for name in "abc"]
+    for name in "abc":
+        swarm.wait_for(name)
+    swarm.run("resume")
+    for worker in workers:
+        worker.wait()
+    assert set(Counter(hit.url for hit in web.log).values()) == {1}
+    assert shortest_gap(web.log) >= DELAY
+    assert set(swarm.merge()) == web.urls
+    assert min(row["pages"] for row in swarm.run("status", "--json").json()["swarm"]["workers"][:3]) > 30
+
+
+def test_a_request_is_not_sent_on_a_lease_that_lapsed_while_it_connected(swarm, serve, nameserver):
+    site = serve({"/": page()})
+    nameserver.fail("slow.test", None)
+    settings = {"OPIC_DNS_SERVERS": nameserver.host, "OPIC_LEASE_SECONDS": 2, "ROBOTSTXT_OBEY": False}
+    frozen = swarm.start("frozen", f"http://slow.test:{site.port}/", settings)
+    wait_until(lambda: nameserver.log, timeout=90)
+    frozen.send_signal(signal.SIGSTOP)
+    nameserver.set("slow.test", site.address)
+    swarm.crawl(["other"], None, settings)
+    frozen.send_signal(signal.SIGCONT)
+    frozen.wait()
+    assert site.paths == ["/"] and site.connections == 2
+
+
+def test_a_full_redis_pauses_the_crawl_and_loses_nothing(opic, serve, start_redis):
+    server = start_redis(maxmemory_policy="allkeys-lru")
+    paths = [f"/{n}" for n in range(20)]
+    site = serve({"/": page(*paths)}, default=lambda _: Reply(page(), delay=0.1))
+    swarm = Workers(opic, server.url)
+    worker = swarm.start("w", site.url)
+    wait_until(lambda: len(site.paths) > 2, timeout=90)
+    assert "appendonly yes" in worker.stderr and "maxmemory-policy noeviction" in worker.stderr
+    server.client.config_set("maxmemory-policy", "noeviction")
+    server.client.config_set("maxmemory", 1)
+    wait_until(lambda: "is full: raise its `maxmemory`" in worker.stderr)
+    asked = len(site.paths)
+    assert "full" in swarm.run("status").stdout
+    swarm.run("add", site.url + "/added")
+    assert len(site.paths) <= asked + 1 < 20
+    server.client.config_set("maxmemory", 0)
+    worker.wait()
+    assert sorted(site.paths) == sorted(["/", "/added", *paths])
+    assert len(swarm.merge()) == 22

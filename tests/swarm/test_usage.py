@@ -1,0 +1,205 @@
+"""Starting, securing, steering and merging swarms, as a user does."""
+
+import signal
+import time
+from itertools import pairwise
+from urllib.request import Request, urlopen
+
+from playwright.sync_api import expect, sync_playwright
+
+from crawler.store.lock import is_locked
+from practice.loopback import free_port
+from tests.support.needs import need_program, need_redis
+from tests.support.product import wait_until
+from tests.support.replies import Reply, page, redirect
+from tests.swarm.workers import Workers
+
+PASSWORD = "hunter2secret"
+COMPARED = ("state", "reason", "status", "depth", "digest", "redirect_to", "visits", "changes", "noindex")
+
+
+def conditional(bodies):
+    def answer(request):
+        if (body := bodies.get(request.path)) is None:
+            return None
+        tag = f'"{hash(body)}"'
+        return (
+            Reply(status=304)
+            if request.headers["If-None-Match"] == tag
+            else Reply(body, headers={"ETag": tag})
+        )
+
+    return answer
+
+
+def test_a_merged_store_is_what_one_process_would_have_stored(swarm, opic, serve):
+    def with_cookie(request):
+        return "in" if request.headers["Cookie"] else redirect("/cookie", headers={"Set-Cookie": "a=b"})
+
+    mirror = serve({"/": page("/copy"), "/copy": "the same"})
+    paths = ["/cookie", "/moved", "/loop", "/missing", "/broken", "/secret", "/image", "/quiet", "/same"]
+    site = serve(
+        {
+            "/robots.txt": Reply(
+                "User-agent: *\nDisallow: /secret\nSitemap: /map", headers={"Content-Type": None}
+            ),
+            "/map": lambda _: Reply(f"{site.url}/listed\n", headers={"Content-Type": "text/plain"}),
+            "/": page(*paths, "http://outside.test/"),
+            "/cookie": with_cookie,
+            "/moved": redirect("/there"),
+            "/loop": redirect("/loop"),
+            "/broken": Reply(status=500),
+            "/image": Reply("x", headers={"Content-Type": "image/png"}),
+            "/quiet": page(head='<meta name="robots" content="noindex">'),
+            "/same": "the same",
+            "/there": page(),
+            "/listed": page(),
+        }
+    )
+    seeds, settings = [site.host, mirror.url], {"OPIC_RETRY_DELAY": 0.05}
+    opic.crawl(seeds, settings, store=(single := opic.store.with_name("single")))
+    site.log.clear()
+    mirror.log.clear()
+    swarm.crawl(["a"], seeds, settings, max_pages=4)
+    assert len(site.paths) + len(mirror.paths) - site.paths.count("/map") == 4
+    swarm.crawl(["b", "c"], None, settings)
+    swarm.merge()
+    assert "Merged 0 pages" in opic.run("merge", *swarm.stores.values()).stdout
+    opic.run("merge", single, store=(copy := opic.store.with_name("copy")))
+    opic.verify(store=copy)
+    merged, *others = (
+        {url: [row[name] for name in COMPARED] for url, row in opic.rows("--all", store=store).items()}
+        for store in (opic.store, single, copy)
+    )
+    assert [merged] * 2 == others
+    assert opic.run("status", "--json").json()["duplicates"] == 1
+    site.log.clear()
+    opic.crawl(None, settings)
+    assert site.log == []
+
+
+def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, serve, tmp_path):
+    bodies = {"/": page(*(f"/{n}" for n in range(8)))} | {f"/{n}": page(text=f"page {n}") for n in range(8)}
+    site = serve(default=conditional(bodies))
+    opic.crawl(site.url, max_pages=3, deny="/7$")
+    swarm.url += "&partitions=3"
+    swarm.run("swarm", "import", store=opic.store)
+    assert "--replace" in swarm.run("swarm", "import", store=opic.store, check=False).stderr
+    swarm.crawl(["lost"], max_pages=2)
+    swarm.run("swarm", "checkpoint", tmp_path / "saved")
+    swarm.run("swarm", "drop")
+    swarm.run("swarm", "restore", tmp_path / "saved")
+    assert "2 pages" in opic.run("swarm", "forget", "lost", store=swarm.stores.pop("lost")).stdout
+    swarm.crawl(["kept"])
+    assert len(swarm.merge()) == 8 and len(site.paths) == 10 and len(site.log) == 11
+    bodies |= {"/1": page("/new"), "/2": None, "/3": bodies["/3"] + "<!-- 1 -->", "/new": page()}
+    site.log.clear()
+    swarm.crawl(["other"], mode="refresh")
+    assert [request.status for request in site.log].count(304) == 5
+    rows = swarm.merge()
+    changes = {
+        row["url"].removeprefix(site.url): row["change"] for row in opic.run("changes", "--json").json_lines()
+    }
+    assert changes == {"/1": "changed", "/2": "gone", "/new": "new"}
+    assert rows[site.url + "/"]["visits"] == 2
+
+
+def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
+    need_redis()
+    bodies = {"/": page(*(f"/{n}" for n in range(40)))} | {f"/{n}": page() for n in range(40)}
+    site = serve(default=conditional(bodies))
+
+    def start(*words):
+        return opic.spawn(
+            "opic", "crawl", *words, "--workers", 2, "-sDOWNLOAD_DELAY=0", "--store", opic.store
+        )
+
+    assert "Reached max_pages" in start(site.url, "-amax_pages=5").wait().stderr
+    assert len(site.paths) == len(opic.rows()) == 5
+    opic.run("set", "rate=5")
+    killed = start()
+    wait_until(lambda: len(site.paths) > 12, timeout=90)
+    assert opic.run("status", "--json").json()["swarm"]["workers"]
+    killed.send_signal(signal.SIGKILL)
+    wait_until(lambda: not any(map(is_locked, (opic.store / "workers").glob("[12]"))))
+    asked, running = len(site.paths), start()
+    wait_until(lambda: len(site.paths) > asked, timeout=90)
+    opic.run("add", site.url + "/added")
+    opic.run("set", "rate=none")
+    assert "Finished" in running.wait().stderr
+    assert len(opic.rows()) == 41 and "/added" in site.paths and len(site.paths) < 42 + 6
+    assert not any(path.is_dir() for path in opic.store.iterdir())
+    opic.verify()
+    refused = start("-ascope=nowhere").wait(check=False)
+    assert (refused.status, len(refused.stderr.splitlines())) == (2, 1)
+
+
+def test_passwords_and_tls_work_and_no_password_is_written_anywhere(opic, serve, start_redis, ca):
+    port, pem, site = free_port(), ca.files("127.0.0.1"), serve({"/": page()})
+    tls = {"tls_port": port, "tls_cert_file": pem, "tls_key_file": pem, "tls_auth_clients": "no"}
+    start_redis(requirepass=PASSWORD, **tls)
+    swarm = Workers(opic, f"rediss://:{PASSWORD}@127.0.0.1:{port}/3?ssl_ca_certs={ca.path}")
+    results = swarm.crawl(["w"], site.url, {"LOG_LEVEL": "DEBUG"})
+    store = swarm.stores["w"]
+    results.append(opic.run("swarm", "status", store=store, env={"OPIC_SWARM_PASSWORD": PASSWORD}))
+    assert site.paths == ["/"] and "fetched   1" in results[-1].stdout
+    for flags, cause in [
+        ((), "needs a password"),
+        (("--swarm", swarm.url.replace("@", "x@")), "refuses the password"),
+        (("--swarm", swarm.url.partition("?")[0]), "not trusted"),
+    ]:
+        results.append(opic.run("pause", *flags, store=store, check=False))
+        assert results[-1].status == 2 and cause in results[-1].stderr
+    assert all(PASSWORD not in result.output for result in results)
+    assert all(PASSWORD.encode() not in file.read_bytes() for file in store.iterdir())
+
+
+def test_mistakes_get_one_line(swarm, opic, serve):
+    site = serve({"/": page()})
+    swarm.crawl(["w"], site.url)
+    store = swarm.stores["w"]
+    for process, status, cause in [
+        (swarm.start("x", site.url, swarm=f"redis://127.0.0.1:{free_port()}"), 1, "cannot reach Redis"),
+        (swarm.start("y", site.url, scope="domain"), 2, "scope is 'domain' here and 'host' there"),
+        (opic.start(site.url, store=store), 2, "is the store of a worker"),
+        (opic.spawn("opic", "merge", store, "--store", store), 2, "is a worker's store"),
+        (opic.spawn("opic", "swarm", "forget", "v", "--store", store), 2, "it has w"),
+    ]:
+        result = process.wait(check=False)
+        assert (result.status, len(result.stderr.splitlines())) == (status, 1) and cause in result.stderr
+
+
+def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serve, nameserver):
+    chromium = need_program("chromium", "chromium")
+    site = serve({"/": page(*(f"/{n}" for n in range(2000)))}, default=lambda _: page())
+    nameserver.set("site.test", site.address, ttl=600)
+    settings = {"OPIC_DNS_SERVERS": nameserver.host, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+    swarm.crawl(["a"], f"http://site.test:{site.port}/", settings, max_pages=1)
+    swarm.run("set", "rate=4")
+    workers = [swarm.start(name, None, settings) for name in "ab"]
+    for name in "ab":
+        swarm.wait_for(name, lambda beat: beat["pages"] > 2 and not beat["ending"])
+    began = time.time()
+    address = opic.console("--store", swarm.stores["b"])
+    metrics = Request(f"http://{address[1]}/metrics", headers={"Authorization": f"Bearer {address[2]}"})
+    with urlopen(metrics) as response:
+        assert b'opic_worker_up{worker="b"} 1.0' in response.read()
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+        tab.goto(address[0].strip())
+        expect(tab.locator("#workers td", has_text="running")).to_have_count(2)
+        tab.locator("#pages button").first.click()
+        expect(tab.locator("#explanation")).to_contain_text("in the store of the worker a")
+        assert sum(request.start > began for request in site.log) <= 4 * (time.time() - began) + 4
+        swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
+        expect(tab.locator("#sites")).to_contain_text("0.7 s")
+        slowed = time.time() + 2
+        times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[2:] and late)
+        assert min(later - earlier for earlier, later in pairwise(times)) > 0.4
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.click("#stop")
+        expect(tab.locator("#state")).to_have_text("stopped")
+    assert all("Stopped" in worker.wait().stderr for worker in workers)
+    assert len(nameserver.queries("site.test")) == 1

@@ -1,0 +1,47 @@
+"""Real workers of one swarm, each with its own store."""
+
+from itertools import groupby, pairwise
+
+from crawler.swarm import registry
+from crawler.swarm.address import Address
+from crawler.swarm.queen import Queen
+from tests.support.product import wait_until
+
+
+class Workers:
+    def __init__(self, opic, url):
+        self.opic, self.url = opic, url
+        self.stores = {}
+
+    def start(self, name, seeds=None, settings=None, **options):
+        store = self.stores.setdefault(name, self.opic.store.with_name(name))
+        return self.opic.start(
+            seeds, settings, **{"swarm": self.url, "worker": name, "store": store, **options}
+        )
+
+    def crawl(self, names, seeds=None, settings=None, **options):
+        return [worker.wait() for worker in [self.start(name, seeds, settings, **options) for name in names]]
+
+    def run(self, *words, **options):
+        return self.opic.run(*words, "--swarm", self.url, **{"store": None, **options})
+
+    def queen(self):
+        return Queen(Address.parse(self.url))
+
+    def wait_for(self, name, condition=bool):
+        """Wait until a worker says something of itself."""
+        with self.queen() as queen:
+            wait_until(lambda: (beat := registry.read_beats(queen).get(name)) and condition(beat), timeout=90)
+
+    def merge(self, *names):
+        """Join the stores into the test's own, check both it and the swarm, and return its rows."""
+        self.opic.run("merge", *(self.stores[name] for name in names or self.stores))
+        self.opic.verify()
+        assert "sound" in self.run("swarm", "verify").stdout
+        return self.opic.rows()
+
+
+def shortest_gap(log):
+    """Between two requests to one site."""
+    by_site = groupby(sorted(log, key=lambda hit: (hit.host, hit.time)), lambda hit: hit.host)
+    return min(later.time - earlier.time for _, hits in by_site for earlier, later in pairwise(hits))
