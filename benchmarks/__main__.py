@@ -13,6 +13,7 @@ NAMES = [
     "speed",
     "scheduling",
     "scale",
+    "swarm",
 ]
 
 

@@ -28,7 +28,6 @@ from crawler.scheduler.session import Session
 from crawler.scheduler.steering import Helm
 from crawler.web.urls import host_of
 
-_LEASES_AT_ONCE = 32
 _TICK_SECONDS = 0.5
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
@@ -115,7 +114,7 @@ class Scheduler(BaseScheduler):
     def _lease(self) -> None:
         session = self._session
         self._may_lease = False
-        room = min(self._concurrency - len(session.fetches), _LEASES_AT_ONCE)
+        room = min(self._concurrency - len(session.fetches), session.leases_at_once)
         if room <= 0 or session.budget_left == 0:
             return  # the end of a lease wakes us
         if self._helm.limited:

@@ -47,6 +47,7 @@ class Session:
     An error in the store or the frontier ends the run: what it half did is never committed.
     """
 
+    leases_at_once = 32
     frontier: Frontier
     steering_source: SteeringSource
 

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 class SwarmSession(Session):
+    leases_at_once = 128  # each call to Redis has a cost of its own, for each partition
     frontier: WorkerFrontier
 
     @property

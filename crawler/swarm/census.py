@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from crawler.store.records import STATE_NAMES, State
+from crawler.store.records import STATE_NAMES, UNIT, State
 from crawler.store.totals import Totals
 from crawler.swarm.keys import NO_KEY, page_key, site_byte
 from crawler.swarm.queen import Queen
@@ -104,7 +104,7 @@ def best_pages(queen: Queen, count: int) -> list[Entry]:
 
 def best_sites(queen: Queen, count: int) -> list[tuple[str, float]]:
     """By the cash that their pages have passed on."""
-    return [(name.decode(), cash) for name, cash in _best(queen, "best_sites", count)]
+    return [(name.decode(), cash / UNIT) for name, cash in _best(queen, "best_sites", count)]
 
 
 def _best(queen: Queen, name: str, count: int) -> list[tuple[bytes, float]]:

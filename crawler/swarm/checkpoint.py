@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,15 +17,14 @@ from crawler.errors import OpicError, UsageError
 from crawler.store.files import sync_path
 from crawler.swarm.connection import Command
 from crawler.swarm.loading import loading
-from crawler.swarm.queen import CHARTER, Queen
+from crawler.swarm.queen import Queen
 from crawler.swarm.records import FORMAT
-from crawler.swarm.registry import BEATS
 
 _MAGIC = "opic checkpoint"
 _END = "end"
 _HOLD_SECONDS = 10.0
 _AT_ONCE = 500
-_PASSING = tuple(f"all}}:{name}".encode() for name in (CHARTER, BEATS, "budget", "gates"))
+_PASSING = re.compile(rb"\w+\}:(?:charter|beats|budget|gates|outbox:carrier|dns:.*)")  # not saved as keys
 _SCANS = {b"hash": "HSCAN", b"zset": "ZSCAN", b"set": "SSCAN"}
 
 
@@ -91,7 +91,7 @@ def restore(queen: Queen, path: Path, replace: bool) -> None:
 def _pieces(queen: Queen) -> Iterator[list[Any]]:
     """Each is a key without the crawl's name, and the command and values that bring a part of it back."""
     redis, skip = queen.redis, len(queen.every_key) - 1
-    keys = (key for key in redis.keys(queen.every_key) if key[skip:] not in _PASSING and b"}:dns:" not in key)
+    keys = (key for key in redis.keys(queen.every_key) if not _PASSING.fullmatch(key[skip:]))
     while batch := list(islice(keys, _AT_ONCE)):
         kinds = redis.ask_all([("TYPE", key) for key in batch])
         reading: list[tuple[bytes, bytes, Any]] = [

@@ -60,7 +60,8 @@ class Connection:
             if self.is_cluster:
                 self.client.close()
                 del arguments["db"]
-                self.client = redis.RedisCluster(**arguments | {"retry": Retry(NoBackoff(), 2)})
+                arguments["retry"] = Retry(NoBackoff(), 2)  # to follow slots that have moved
+                self.client = redis.RedisCluster(**arguments)
 
     def close(self) -> None:
         self.client.close()
@@ -78,6 +79,8 @@ class Connection:
 
     def evaluate(self, script: Script, calls: Sequence[Command]) -> list[Any]:
         """Each call is a key and its arguments."""
+        if not calls:
+            return []
         with self.errors():
             answers = self._pipeline([("EVALSHA", script.sha, 1, *call) for call in calls])
             for at, answer in enumerate(answers):
@@ -110,6 +113,10 @@ class Connection:
                     )
         return [f"Redis at {self.address} {risk}" for risk in sorted(found)]
 
+    def gone(self) -> OpicError:
+        advice = "`opic swarm restore` a checkpoint, or `opic merge` the workers' stores"
+        return OpicError(f"Redis at {self.address} no longer holds this crawl: {advice}")
+
     @contextmanager
     def errors(self) -> Iterator[None]:
         try:
@@ -139,8 +146,7 @@ class Connection:
         if isinstance(error, exceptions.OutOfMemoryError):
             return FullError(f"{where} is full: raise its `maxmemory`")
         if cause.startswith("OPICGONE"):
-            advice = "`opic swarm restore` a checkpoint, or `opic merge` the workers' stores"
-            return OpicError(f"{where} no longer holds this crawl: {advice}")
+            return self.gone()
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             return UsageError(f"{where} has a certificate that is not trusted: add ?ssl_ca_certs=FILE")
         if cause.startswith("OPICHELD"):

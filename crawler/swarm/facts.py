@@ -1,7 +1,7 @@
 """What a partition needs to know of a URL and cannot work out in Lua."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from crawler.web.urls import split
 Facts = dict[str, Any]
 
 _RECENT_URLS = 60_000
+_UNTOLD = 1 << 20
 _FORECAST_SECONDS = 10.0
 
 
@@ -34,6 +35,7 @@ class FactFinder:
         self._domain_of = lru_cache(50_000)(domain_of) if rules.scope == "domain" else None
         self._is_custom = rules.order not in orders.ORDERS
         self._rank = orders.url_ranker(config) if self._is_custom or rules.order == "location" else None
+        self._told: dict[str, int] = {}  # the depth of the nearest page that gave each link
         self.link = lru_cache(_RECENT_URLS)(self._link)
 
     def _link(self, url: str) -> tuple[bytes, Facts]:
@@ -68,23 +70,34 @@ class FactFinder:
             facts = facts | {"rank": self._rank(entry.url, entry.depth, entry.cash)}
         return key, facts
 
-    def links(self, url: str, outcome: Outcome, first_visit: bool) -> dict[str, Any]:
-        """All that `follow_links` needs. Only links that have facts get an entry, by their place from 1."""
-        path, pairs = split(url)[1], list(map(self.link, outcome.links))
-        facts = {at: found for at, (_, found) in enumerate(pairs, 1) if found}
-        if pairs and admission.looks_like_calendar(path):
-            for at, link in enumerate(outcome.links, 1):
-                if admission.is_calendar_step(path, split(link)[1]):
-                    facts[at] = facts.get(at, {}) | {"step": True}
+    def links(self, url: str, outcome: Outcome, depth: int, first_visit: bool) -> dict[str, Any]:
+        """All that `follow_links` needs. A link that Redis has heard of, from no deeper, is only a key."""
+        path, pairs, told = split(url)[1], list(map(self.link, outcome.links)), self._told
+        in_calendar, news = admission.looks_like_calendar(path), []
+        for at, link in enumerate(outcome.links):
+            if outcome.weights or told.get(link, _UNTOLD) > depth:
+                facts = pairs[at][1]
+                if in_calendar and admission.is_calendar_step(path, split(link)[1]):
+                    facts = facts | {"step": True}
+                news.append((at + 1, link, facts or False))
         may_be_stale = first_visit and outcome.skeleton is not None
         return {
             "keys": [key for key, _ in pairs],
-            "urls": outcome.links,
-            "facts": facts,
+            "news": news,
+            "barred": {},
             "weights": list(map(float, outcome.weights)) if outcome.weights else False,
             "skeleton": may_be_stale and tally_name(f"text {outcome.skeleton}"),
             "area": may_be_stale and tally_name(f"area {admission.area(path)}"),
         }
+
+    def note_told(self, found: dict[str, Any], depth: int) -> None:
+        """Redis has taken what `links` gave."""
+        if len(self._told) > _RECENT_URLS:
+            self.forget_told()
+        self._told.update({link: depth for _, link, _ in found["news"]})
+
+    def forget_told(self) -> None:
+        self._told.clear()
 
 
 class ScopeForecast:
@@ -99,16 +112,12 @@ class ScopeForecast:
     def forget(self) -> None:
         self._expires = 0.0
 
-    def annotate(self, pages: Sequence[dict[str, Any]]) -> None:
-        """Add to what `FactFinder.links` gave."""
-        if self._scope == "web" or self._queen.partitions == 1:
-            return
-        sites = [[split(url)[0] for url in found["urls"]] for found in pages]
-        self._look_up({site for names in sites for site in names})
-        for found, names in zip(pages, sites, strict=True):
-            for at, site in enumerate(names, 1):
-                if not self._inside[site]:
-                    found["facts"][at] = found["facts"].get(at, {}) | {"outside": True}
+    def outside(self, urls: Collection[str]) -> set[str]:
+        if self._scope == "web":
+            return set()
+        sites = {url: split(url)[0] for url in urls}
+        self._look_up(set(sites.values()))
+        return {url for url, site in sites.items() if not self._inside[site]}
 
     def _look_up(self, sites: Iterable[str]) -> None:
         queen = self._queen

@@ -1,7 +1,6 @@
 """The frontier that a swarm shares."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from crawler.frontier.protocol import Kind, Lease, Outcome, Result
 from crawler.frontier.steering import Steering
 from crawler.store.records import Page, PageFlag
 from crawler.swarm.agreement import Agreement
+from crawler.swarm.courier import Courier
 from crawler.swarm.facts import FactFinder, ScopeForecast
 from crawler.swarm.lending import SAFE_PART, Lending
 from crawler.swarm.planner import Planner
@@ -20,8 +20,6 @@ from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 from crawler.web.urls import MAX_URL_LENGTH
 
-_CARRIED_AT_ONCE = 100
-_CARRYING_ROUNDS = 8
 _PLANNING_STEPS = 4
 
 
@@ -34,6 +32,7 @@ class RedisFrontier:
     def __init__(self, queen: Queen, agreement: Agreement) -> None:
         self.judge = Judge(agreement.config)
         self.queen = queen
+        self.courier = Courier(queen)
         self.agreement = agreement
         self._config = config = agreement.config
         self._facts = FactFinder(config, queen.now())
@@ -68,7 +67,7 @@ class RedisFrontier:
     def borrow(self, limit: int) -> list[Loan]:
         self._plan()
         loans = self._lending.lease(limit)
-        self._carry({at for at, standing in enumerate(self._lending.standings) if standing.in_transit})
+        self._carry_waiting()
         # A page due for a revisit was let in under rules that may since have changed.
         barred = [
             self.judge.verdict(loan, Outcome(Result.REFUSED, rule), self.queen.now())
@@ -85,12 +84,18 @@ class RedisFrontier:
 
     def settle_all(self, verdicts: Sequence[Verdict]) -> int:
         """Return how many of the leases still stood."""
-        messages = [(verdict.loan.key, self._message(verdict)) for verdict in verdicts]
-        self._forecast.annotate([message["found"] for _, message in messages if "found" in message])
+        messages = {verdict: self._message(verdict) for verdict in verdicts}
         if self.queen.partitions > 1:
-            self._find_originals([(key, message) for key, message in messages if "digest" in message])
-        answers = self.queen.scatter("settle", messages)
-        self._carry(answers.keys())
+            self._forecast_barred(messages)
+            self._find_originals(messages)
+        answers = self.queen.scatter(
+            "settle", ((verdict.loan.key, sent) for verdict, sent in messages.items())
+        )
+        stood = {at: iter(flags) for at, flags in answers.items()}
+        for verdict, message in messages.items():
+            if next(stood[self.queen.partition_of(verdict.loan.key)]) and "found" in message:
+                self._facts.note_told(message["found"], verdict.loan.depth)
+        self.courier.carry(answers.keys())
         for verdict in verdicts:
             if verdict.loan.gate_opens and verdict.outcome.result is Result.REFUSED:  # nothing was sent
                 self.queen.shared("reopen", "gates", verdict.loan.gate, verdict.loan.gate_opens)
@@ -122,7 +127,7 @@ class RedisFrontier:
     def look(self) -> None:
         self._plan()
         self._lending.look()
-        self._carry({at for at, standing in enumerate(self._lending.standings) if standing.in_transit})
+        self._carry_waiting()
 
     @property
     def last_wake(self) -> float | None:
@@ -167,6 +172,11 @@ class RedisFrontier:
         if finished:
             self.queen.call_all("end_batch")
 
+    def recover(self) -> None:
+        """After an outage, in which Redis may have restarted and lost its last moments."""
+        self._facts.forget_told()
+        self.queen.call_all("restart_passes")
+
     def _revive(self, verdicts: Sequence[Verdict]) -> None:
         """Dead sites are tried again only while others answer, or they would keep each other going."""
         answered = any(verdict.message.get("health") and not verdict.site.trouble for verdict in verdicts)
@@ -206,30 +216,27 @@ class RedisFrontier:
             if not loan.depth:  # it widens the scope
                 self._forecast.forget()
         elif verdict.is_visit:
-            message["found"] = facts.links(loan.url, outcome, verdict.page.visits == 1)
+            message["found"] = facts.links(loan.url, outcome, loan.depth, verdict.page.visits == 1)
         return message
 
-    def _find_originals(self, fetched: list[tuple[bytes, dict[str, Any]]]) -> None:
-        """A body's first page is noted in the partition of its digest."""
-        claims = ((message["digest"], [message["digest"], key]) for key, message in fetched)
-        answers = {at: iter(keys) for at, keys in self.queen.scatter("claim", claims).items()}
-        for _, message in fetched:
-            message["original"] = next(answers[self.queen.partition_of(message["digest"])])
+    def _forecast_barred(self, messages: dict[Verdict, dict[str, Any]]) -> None:
+        pages = [
+            (verdict.outcome.links, sent["found"]) for verdict, sent in messages.items() if "found" in sent
+        ]
+        urls = {url for links, _ in pages for url in links}
+        barred = self._forecast.outside(urls) | {url for url in urls if "rule" in self._facts.link(url)[1]}
+        for links, found in pages if barred else ():
+            found["barred"] = {at: True for at, url in enumerate(links, 1) if url in barred}
 
-    def _carry(self, sources: Collection[int]) -> None:
-        """Deliver what these partitions have for others, and whatever that brings about."""
-        queen = self.queen
-        for _ in range(_CARRYING_ROUNDS if queen.partitions > 1 else 0):
-            collected = queen.call("collect", {at: [_CARRIED_AT_ONCE] for at in sources})
-            by_target, last = defaultdict(list), {}
-            for source, entries in collected.items():
-                for number, target, messages in entries:
-                    by_target[target].append([source, number, messages])
-                    last[source] = [number]
-            if not last:
-                break
-            more = queen.call("deliver", {target: [entries] for target, entries in by_target.items()})
-            queen.call("forget_delivered", last)
-            sources = {at for at in more if more[at]} | {
-                at for at, entries in collected.items() if len(entries) == _CARRIED_AT_ONCE
-            }
+    def _find_originals(self, messages: dict[Verdict, dict[str, Any]]) -> None:
+        """A body's first page is noted in the partition of its digest."""
+        queen, fetched = self.queen, {at.loan.key: sent for at, sent in messages.items() if "digest" in sent}
+        claims = [
+            (queen.key("originals", queen.partition_of(sent["digest"])), sent["digest"], key)
+            for key, sent in fetched.items()
+        ]
+        for message, original in zip(fetched.values(), queen.small("claim", claims), strict=True):
+            message["original"] = original
+
+    def _carry_waiting(self) -> None:
+        self.courier.carry([at for at, standing in enumerate(self._lending.standings) if standing.in_transit])

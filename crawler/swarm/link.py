@@ -20,7 +20,7 @@ _PULSE_SECONDS = 0.25
 _FIRST_POLL_SECONDS = 0.02  # doubled after each that brings nothing, up to the pulse
 _RETRY_SECONDS = 0.25
 _UNCLAIMED_SECONDS = 1.0
-_AT_ONCE = 32
+_AT_ONCE = 128
 
 
 class Link:
@@ -90,7 +90,7 @@ class Link:
             self._nudged.clear()
             try:
                 if was_away:
-                    self._frontier.queen.call_all("restart_passes")
+                    self._frontier.recover()
                 if not self._cycle():
                     return
             except AwayError as error:
@@ -223,7 +223,7 @@ class Link:
 
 
 def _drain(queue: deque[T], count: int, send: Callable[[list[T]], object]) -> list[T]:
-    """Send the first items, a few at a time, so that no call holds up Redis."""
+    """Send the first items, in batches small enough not to hold up Redis."""
     items = [queue[at] for at in range(count)]
     for start in range(0, count, _AT_ONCE):
         send(items[start : start + _AT_ONCE])

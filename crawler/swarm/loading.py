@@ -23,7 +23,7 @@ def loading(queen: Queen, charter: Charter, replace: bool) -> Iterator[None]:
     def claim(found: Charter | None) -> Charter:
         if found:
             raise UsageError(f"there is a crawl at {queen.address}: add --replace, or ?crawl=NAME to the URL")
-        return charter | {"loading": True, "founded": True}
+        return charter | {"loading": True, "founded": True, "loaded_at": queen.now()}
 
     if replace:
         drop(queen)

@@ -38,6 +38,7 @@ class Pulse:
         self._added: dict[str, list[Seed]] = {}
         self._removed: set[str] = set()
         self._addresses_shared: set[str] = set()
+        self._loaded_at = self._queen.require()["loaded_at"]
         self._beaten: tuple[float, object] = (0.0, None)
 
     # For the helm, in the place of `SteeringFiles`.
@@ -98,12 +99,14 @@ class Pulse:
     def _check_membership(self, charter: dict[str, Any] | None) -> None:
         queen = self._queen
         if not charter or charter["id"] != queen.id:
-            queen.call_all("renew", [])  # which says that the crawl is gone, and what to do
-        elif charter["loading"]:
+            raise queen.redis.gone()
+        if charter["loading"]:
             raise AwayError("the swarm is being loaded")
-        elif charter["workers"].get(self.name, {}).get("number") != queen.worker:
+        if charter["workers"].get(self.name, {}).get("number") != queen.worker:
             raise OpicError(f"the swarm has forgotten the worker {self.name}")
-        elif charter["run"]["number"] != queen.run:  # it began while this worker was silent
+        if charter["loaded_at"] != self._loaded_at:
+            raise OpicError("the swarm has been restored from a checkpoint: start this worker again")
+        if charter["run"]["number"] != queen.run:  # it began while this worker was silent
             if self._frontier.agreement.conflicts(charter["run"]["agreement"]):
                 raise OpicError(
                     "the swarm has begun another run with other settings: start this worker again"

@@ -86,7 +86,14 @@ class Queen:
     def new_charter(self) -> Charter:
         partitions = self.address.partitions or (_CLUSTER_PARTITIONS if self.redis.is_cluster else 1)
         fresh = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
-        return fresh | {"loading": False, "founded": False, "numbered": 0, "workers": {}, "run": None}
+        return fresh | {
+            "loading": False,
+            "founded": False,
+            "loaded_at": 0,
+            "numbered": 0,
+            "workers": {},
+            "run": None,
+        }
 
     def create_partitions(self, **values: object) -> None:
         self.call_all("create", self.id, PARTITION.pack({"id": self.id, **values}))
@@ -105,8 +112,12 @@ class Queen:
 
     def shared(self, op: str, name: str, *arguments: object) -> Any:
         """An operation of shared.lua, or any small write."""
-        call = (self.key(name), op, self._clock() if self._clock else "", *arguments)
-        return self.redis.evaluate(shared_script(), [call])[0]
+        return self.small(op, [(self.key(name), *arguments)])[0]
+
+    def small(self, op: str, calls: Sequence[Sequence[object]]) -> list[Any]:
+        """`shared` for several keys, each with its arguments."""
+        now = self._clock() if self._clock else ""
+        return self.redis.evaluate(shared_script(), [(key, op, now, *rest) for key, *rest in calls])
 
     def call(self, op: str, arguments: Mapping[int, Sequence[Any]], grows: bool = False) -> dict[int, Any]:
         """Run an operation on some partitions. One that `grows` the crawl is refused by a full Redis."""

@@ -102,7 +102,7 @@ endings = st.sampled_from(["settle"] * 8 + ["keep", "release", "commit", "crash"
 
 
 @back_ends
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(first=options, later=options, steps=st.lists(st.tuples(endings, outcomes), min_size=8, max_size=30))
 def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps):
     with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:

@@ -8,6 +8,7 @@ from crawler.store.records import UNIT
 from crawler.swarm import census, checkpoint, registry
 from crawler.swarm.agreement import Agreement
 from crawler.swarm.connection import HeldError
+from crawler.swarm.courier import Courier
 from crawler.swarm.queen import CHARTER
 from crawler.web.seeds import Seed
 from tests.frontier.rig import A, B, C, PartitionedRig, config_of, fetched
@@ -79,16 +80,16 @@ def test_a_link_between_partitions_is_credited_once_whoever_carries_it(tmp_path)
     with PartitionedRig(tmp_path) as rig:
         frontier, queen = rig.open(HOME, scope="web", damping=1), rig.queen
         (lease,) = frontier.lease(1)
-        carry, frontier._carry = frontier._carry, lambda sources: None
+        courier, frontier.courier.carry = Courier(queen), lambda sources: None
         frontier.settle(lease, fetched(f"{B}/", f"{C}/"))
         rig.commit()
         assert rig.look_up(f"{B}/") is None and frontier.next_wake() is not None and not frontier.is_still()
         rig.check_cash()
         source = queen.partition_of(lease.key)
-        for number, target, messages in 2 * queen.call("collect", {source: [9]})[source]:
-            queen.call("deliver", {target: [[[source, number, messages]]]})  # and its carrier dies
+        for parcel in 2 * courier.collect([source]):
+            courier.deliver([parcel])  # and its carrier dies
             rig.check_cash()
-        carry([source])
+        courier.carry([source])
         assert [rig.look_up(f"{site}/").cash for site in (B, C)] == [UNIT * 3 // 2] * 2
         assert census.outstanding(queen) == {"leased": 0, "in_transit": 0}
 
@@ -147,7 +148,7 @@ def test_forgetting_a_worker_queues_its_pages_and_no_304_stands_in_for_them(pair
 
 
 def test_a_checkpoint_brings_back_the_same_crawl(pair, tmp_path):
-    one, two = pair
+    one, _ = pair
     web = {f"{site}/{n}": [f"{to}/{n + 1}" for to in (A, B, C)] for site in (A, B, C) for n in range(6)}
     web[HOME] = [f"{A}/0", *(f"http://outside.test/{n}" for n in range(1500))]
     one.open(HOME, f"{B}/0", f"{C}/0", obey_robots=True)
@@ -166,6 +167,7 @@ def test_a_checkpoint_brings_back_the_same_crawl(pair, tmp_path):
         with pytest.raises(UsageError, match="damaged"):
             checkpoint.restore(one.queen, bad, replace=True)
     checkpoint.restore(one.queen, file, replace=True)
+    one.frontier.recover()
     assert len(rest) == 17 and one.crawl(web) == rest
 
 

@@ -63,7 +63,7 @@ function ops.load_pages(rows)
     tally_page(page, 1)
     touch(page)
     count('minted', page.cash)
-    if page.history > 0 then call('ZINCRBY', key('best_sites'), page.history, site_name(page)) end
+    if page.history > 0 then count_importance(page, page.history * UNIT) end
     if links ~= '' then call('HSET', key('links'), page_key, links) end
     if page.reason == 'robots' then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
     if fallback then on.fallback(page_key, fallback) end

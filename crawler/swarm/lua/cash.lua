@@ -20,7 +20,7 @@ local function collect(page)
   local cash = page.cash
   page.cash, page.history = 0, page.history + weight * cash / UNIT
   count('virtual', cash)
-  if cash > 0 then call('ZINCRBY', key('best_sites'), weight * cash / UNIT, site_name(page)) end
+  count_importance(page, weight * cash)
   touch(page)
   return cash
 end
@@ -49,37 +49,55 @@ function on.cash(page_key, amount, forwards)
   if page and not has(page, BARRED) then pay(page_key, amount, forwards) end
 end
 
+-- As `shares` in cash.py.
+local function weighed_shares(cash, weights)
+  local top, whole, shares, left = 0, 0, {}, cash
+  for _, weight in ipairs(weights) do top = max(top, weight) end
+  for at, weight in ipairs(weights) do
+    shares[at] = top > 0 and floor(weight / top * UNIT) or 0
+    whole = whole + shares[at]
+  end
+  for at, part in ipairs(shares) do
+    shares[at] = min(floor(cash * part / max(whole, 1)), left)
+    left = left - shares[at]
+  end
+  return shares
+end
+
 local function pay_links(page, links, weights)
   local held = collect(page)
   if has(page, POINTS) then return pay(visit_of(page).points_to, held, 0) end
-  local takers, parts, top, whole = {}, {}, 0, 0
-  for at, page_key in ipairs(links) do
-    local target = pages[page_key]
-    if not (target and has(target, BARRED)) then
-      takers[#takers + 1], parts[#takers + 1] = page_key, weights and weights[at] or 1
-      top = max(top, parts[#takers])
+  local takers, taking, kept_weights = {}, 0, weights and {}
+  for at = 1, #links do
+    local target = pages[links[at]]
+    if not target or target.flags % (2 * BARRED) < BARRED then
+      taking = taking + 1
+      takers[taking] = links[at]
+      if weights then kept_weights[taking] = weights[at] end
     end
   end
-  for at, part in ipairs(parts) do
-    parts[at] = weights and top > 0 and floor(part / top * UNIT) or part
-    whole = whole + parts[at]
+  local cash, spent = floor(held * config.damping), 0
+  local shares, each = weights and weighed_shares(cash, kept_weights), floor(cash / max(taking, 1))
+  for at = 1, taking do
+    local target, amount = pages[takers[at]], shares and shares[at] or each
+    if target and target.flags % (2 * POINTS) < POINTS then -- `pay` written out, for the usual link
+      target.cash, spent, paid[#paid + 1] = target.cash + amount, spent + amount, target
+      if not target.moved then move(target) end
+    else
+      pay(takers[at], amount, 0)
+    end
   end
-  local cash = floor(held * config.damping)
-  local left = cash
-  for at, page_key in ipairs(takers) do
-    local amount = min(floor(cash * parts[at] / max(whole, 1)), left)
-    left = left - amount
-    pay(page_key, amount, 0)
-  end
+  count('virtual', -spent)
 end
 
 -- The richest fetched pages that were just paid pass their cash on along their stored links.
 local function relay(least, times)
   for _ = 1, times do
     local due, richest = {}, nil
-    for _, page in ipairs(paid) do
+    for at = 1, #paid do
+      local page = paid[at]
       local rich = page.cash >= least and page.cash >= page.history * UNIT / 4
-      if rich and page.state == FETCHED and not has(page, POINTS + IN_QUEUE + LEASED) then
+      if rich and page.state == FETCHED and bit.band(page.flags, POINTS + IN_QUEUE + LEASED) == 0 then
         due[#due + 1] = page
         if not richest or page.cash > richest.cash then richest = page end
       end

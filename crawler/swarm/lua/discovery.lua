@@ -96,22 +96,31 @@ local function starting_cash(page, found, stale)
   return stale_starting_cash(tally(site_name(page), found.area, waiting))
 end
 
-local function follow_links(page, found, relays)
-  load_pages(found.keys)
-  local stale = found.skeleton and tally(site_name(page), found.skeleton, 1) > 1
-  local start, depth = starting_cash(page, found, stale), min(page.depth + 1, 0xFFFF)
-  local weights, kept, kept_weights = found.weights, {}, found.weights and {}
-  for at, page_key in ipairs(found.keys) do
-    local facts, amount = found.facts[at] or NO_FACTS, weights and floor(start * min(weights[at], 1)) or start
-    send('link', page_key, found.urls[at], facts, depth, page.key, amount, stale, weights and true)
-    -- Another partition's verdict is not known here, so the worker's forecast decides who shares the cash.
-    if is_local(page_key) or not (facts.rule or facts.outside) then
+-- Another partition's verdict is not known here, so the worker's forecast decides who shares the cash.
+local function without_barred(links, weights, barred)
+  local kept, kept_weights = {}, weights and {}
+  for at, page_key in ipairs(links) do
+    if is_local(page_key) or not barred[at] then
       kept[#kept + 1] = page_key
       if weights then kept_weights[#kept] = weights[at] end
     end
   end
-  set_links(page, kept)
-  share_cash(page, kept, kept_weights, relays)
+  return kept, kept_weights
+end
+
+local function follow_links(page, found, relays)
+  load_pages(found.keys)
+  local stale = found.skeleton and tally(site_name(page), found.skeleton, 1) > 1
+  local start, depth = starting_cash(page, found, stale), min(page.depth + 1, 0xFFFF)
+  local links, weights = found.keys, found.weights
+  for _, link in ipairs(found.news) do
+    local at, url, facts = link[1], link[2], link[3] or NO_FACTS
+    local amount = weights and floor(start * min(weights[at], 1)) or start
+    send('link', links[at], url, facts, depth, page.key, amount, stale, weights and true)
+  end
+  if next(found.barred) then links, weights = without_barred(links, weights, found.barred) end
+  set_links(page, links)
+  share_cash(page, links, weights, relays)
 end
 
 local function point_to(page, page_key)

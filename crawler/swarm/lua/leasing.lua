@@ -51,7 +51,7 @@ local function lend(token, site, kind, page)
     state.spent, state.out = state.spent + 1, state.out + 1
   end
   call('HSET', key('loans'), token, encode(LOAN, loan))
-  call('ZADD', key('leases'), now + config.lease_seconds, token)
+  call('ZADD', key('leases'), math.ceil(now + config.lease_seconds), token)
   return loan
 end
 
@@ -71,15 +71,11 @@ end
 
 local function may_lease() return caller.run == state.run and not state.reviewing and not state.planning end
 
-local function best_between(name, band, skipped, most)
-  return call('ZRANGE', key(name), band[2], band[1], 'BYSCORE', 'REV', 'LIMIT', skipped, most, 'WITHSCORES')
-end
-
 -- The places of the requests that could go now. All partitions favour the same band, by the caller's chance.
 local function best_places(most)
   local places = {}
   for turn, band in ipairs(search_order(caller.chance / 2 ^ 31)) do
-    local ready, lag = best_between('ready', band, 0, most), turn == 1 and 0 or -2 ^ 32
+    local ready, lag = best_between('ready', band, 0, most), turn == 1 and 0 or -2 ^ 32 * PLACES
     for at = 1, #ready, 2 do
       places[#places + 1] = lag + ready[at + 1]
       local spare = config.concurrency > 1 and config.concurrency - get_site(ready[at]).load or 1

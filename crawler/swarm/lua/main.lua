@@ -8,6 +8,9 @@ local op = ARGV[1]
 if op ~= 'create' and state.id ~= caller.id then return redis.error_reply('OPICGONE no such crawl') end
 if op ~= 'hold' and state.held_until > now then return redis.error_reply('OPICHELD by a checkpoint') end
 math.randomseed(caller.chance)
+-- Settling makes much that lives to its end, so one collection afterwards is cheaper than many meanwhile.
+local collects_last = op == 'settle' and caller.partitions == 1
+if collects_last then collectgarbage('stop') end
 local answer = ops[op](unpack(unpacked(ARGV[3])))
 flush_queues()
 save_pages()
@@ -16,4 +19,8 @@ save_outgoing()
 save_totals()
 local raw = encode(PARTITION, state)
 if raw ~= saved[1] then call('SET', KEYS[1], raw) end
+if collects_last then
+  pages, changed, sites = nil, nil, nil
+  collectgarbage()
+end
 return pack(answer or false)

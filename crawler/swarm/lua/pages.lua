@@ -4,10 +4,12 @@
 local BEST_KEPT = 100
 
 local pages, changed, moved = {}, {}, {}
+local alone = caller.partitions == 1
 
 local function partition_of(page_key) return page_key:byte() % caller.partitions end
-local function is_local(page_key) return partition_of(page_key) == caller.partition end
+local function is_local(page_key) return alone or partition_of(page_key) == caller.partition end
 
+-- This runs for nearly every link. With more than sixteen fields, the table would cost twice as much.
 local function read_page(page_key, raw)
   if not raw then return false end
   local cash, history, page_state, flags, depth, rank, hops, attempts, order, referrer, reason, at =
@@ -21,9 +23,9 @@ end
 
 local function page_bytes(p)
   return struct.pack(
-    PAGE_FORMAT, p.cash, p.history, p.state, p.flags, p.depth, p.rank, p.hops, p.attempts, p.order,
-    p.referrer, p.reason
-  ) .. p.url
+    PAGE_FORMAT .. 'c0', p.cash, p.history, p.state, p.flags, p.depth, p.rank, p.hops, p.attempts, p.order,
+    p.referrer, p.reason, p.url
+  )
 end
 
 local function load_pages(page_keys)
@@ -48,7 +50,7 @@ end
 
 -- Its rank may have changed.
 local function move(page)
-  touch(page)
+  if not page.changed then page.changed, changed[#changed + 1] = true, page end
   if not page.moved then page.moved, moved[#moved + 1] = true, page end
 end
 
@@ -57,10 +59,7 @@ local function visit_of(page)
   return page.visit
 end
 
-local function site_name(page)
-  page.site = page.site or site_of(page.url)
-  return page.site
-end
+local function site_name(page) return site_of(page.url) end
 
 local function tally_page(page, step)
   local name, site = STATE_NAMES[page.state + 1], get_site(site_name(page))
@@ -101,7 +100,7 @@ local function dequeue(page)
   if has(page, IN_QUEUE) then
     lower(page, IN_QUEUE)
     call('ZREM', key('queue:' .. site_name(page)), entry_of(page))
-    to_schedule[page.site] = true
+    to_schedule[site_name(page)] = true
   end
   touch(page)
 end
@@ -150,8 +149,15 @@ local function flush_queues()
   for name in pairs(to_schedule) do schedule(get_site(name)) end
 end
 
+local site_gains = {}
+local function count_importance(page, cash)
+  local name = site_name(page)
+  site_gains[name] = (site_gains[name] or 0) + cash
+end
+
 -- The best pages are kept as they change, so that the console never has to read every record.
 local function note_best(best)
+  for name, cash in pairs(site_gains) do call('ZINCRBY', key('best_sites'), floor(cash), name) end
   in_batches('ZADD', key('best'), best)
   if #best > 0 and call('ZCARD', key('best')) > 2 * BEST_KEPT then
     call('ZREMRANGEBYRANK', key('best'), 0, -BEST_KEPT - 1)
@@ -164,9 +170,8 @@ local function save_pages()
   for _, page in ipairs(changed) do
     append(records, page.key, page_bytes(page))
     if page.visit and has(page, VISITED) then append(visits, page.key, encode(VISIT, page.visit)) end
-    if page.state == FETCHED and importance(page) > state.least_best and not has(page, POINTS) then
-      append(best, importance(page), page.key)
-    end
+    local worth = page.state == FETCHED and page.history * UNIT + page.cash or 0
+    if worth > state.least_best and not has(page, POINTS) then append(best, floor(worth), page.key) end
   end
   in_batches('HSET', key('pages'), records)
   in_batches('HSET', key('visits'), visits)

@@ -139,11 +139,6 @@ function on.disclaim(digest, page_key)
   if call('HGET', key('originals'), digest) == page_key then call('HDEL', key('originals'), digest) end
 end
 
-function ops.claim(claims)
-  for at, pair in ipairs(claims) do claims[at] = claim(pair[1], pair[2]) end
-  return claims
-end
-
 local function record_visit(page, verdict)
   local old, visit = visit_of(page), decode(VISIT, verdict.visit)
   visit.dividend_mark = has(page, VISITED) and old.dividend_mark or state.dividend

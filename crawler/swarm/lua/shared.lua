@@ -1,4 +1,4 @@
--- The few operations on what all partitions share. It is a script of its own.
+-- The small operations, mostly on what all partitions share. It is a script of its own, and cheap to call.
 
 local op, time = ARGV[1], redis.call('TIME')
 local now = tonumber(ARGV[2]) or time[1] + time[2] / 1e6
@@ -18,6 +18,16 @@ elseif op == 'gates' then -- for each address and delay: whether it may be used,
   return answers
 elseif op == 'reopen' then -- a gate, unless another has closed it since
   return redis.call('ZSCORE', KEYS[1], ARGV[3]) == ARGV[4] and redis.call('ZREM', KEYS[1], ARGV[3])
+elseif op == 'claim' then -- the first page that had a body
+  redis.call('HSETNX', KEYS[1], ARGV[3], ARGV[4])
+  return redis.call('HGET', KEYS[1], ARGV[3])
+elseif op == 'collect' then -- an outbox's first entries, reserved for a moment to save others the work
+  local entries = redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', ARGV[4])
+  local carrier = #entries > 0 and redis.call('SET', KEYS[1] .. ':carrier', ARGV[3], 'NX', 'GET', 'PX', 1000)
+  return (not carrier or carrier == ARGV[3]) and entries or {}
+elseif op == 'delivered' then
+  redis.call('XTRIM', KEYS[1], 'MINID', ARGV[3])
+  return redis.call('DEL', KEYS[1] .. ':carrier')
 elseif op == 'lock' then -- for a second, or until its holder gives it up
   local holder = redis.call('GET', KEYS[1])
   if holder and holder ~= ARGV[3] then return 0 end

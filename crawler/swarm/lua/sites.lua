@@ -2,7 +2,10 @@
 -- its best page, `waiting` or `aside` by time, or behind the gate of its address. A gate stands in
 -- `waiting` for all the sites behind it and lets them out one at a time.
 
-local EVERYTHING, REVISITS = {'-inf', '+inf'}, {REVISIT_BAND, '+inf'}
+-- Scores are whole numbers where they can be: Redis keeps a small set's fractions as text, and parses them
+-- all at each change. A site's score is its best page's rank times this, plus its order of discovery.
+local PLACES = 2 ^ 33
+local EVERYTHING, REVISITS = {0, 2 ^ 32}, {REVISIT_BAND, 2 ^ 32}
 local GATE_RECHECK = 0.02
 
 local sites, to_schedule, steering = {}, {}, {}
@@ -10,7 +13,7 @@ local sites, to_schedule, steering = {}, {}, {}
 local function site_of(url) return url:match('^[^/]+//[^/]+') end
 local function authority(name) return name:match('//(.*)') end
 local function host_key(name) return (authority(name):gsub('^www%.', '')) end
-local function has(record, flag) return bit.band(record.flags, flag) ~= 0 end
+local function has(record, flag) return record.flags % (2 * flag) >= flag end
 local function raise(record, flags) record.flags = bit.bor(record.flags, flags) end
 local function lower(record, flags) record.flags = bit.band(record.flags, bit.bnot(flags)) end
 
@@ -92,24 +95,30 @@ end
 
 local function search_order(chance)
   if config.mode == 'discover' then return {EVERYTHING} end
-  local new = {config.mode == 'refresh' and FOUND_BAND or '-inf', '(' .. REVISIT_BAND}
+  local new = {config.mode == 'refresh' and FOUND_BAND or 0, REVISIT_BAND}
   return (chance or math.random()) < config.revisit_share and {REVISITS, new} or {new, REVISITS}
+end
+
+local function best_between(name, band, skipped, most)
+  local scale = name == 'ready' and PLACES or 1
+  local top, bottom = (band[2] - 0.25) * scale, band[1] * scale
+  return call('ZRANGE', key(name), top, bottom, 'BYSCORE', 'REV', 'LIMIT', skipped, most, 'WITHSCORES')
 end
 
 local function best_in(name)
   for _, band in ipairs(search_order()) do
-    local best = call('ZRANGE', key(name), band[2], band[1], 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')
+    local best = best_between(name, band, 0, 1)
     if best[1] then return best[1], tonumber(best[2]) end
   end
 end
 
 -- Among equal ranks, the page that was found first goes first. Its entry begins with that order.
-local function place(rank, entry) return rank + struct.unpack('>I4', entry) / 2 ^ 33 end
+local function place(rank, entry) return rank * PLACES + struct.unpack('>I4', entry) end
 
 local function best_place(site)
   local entry, rank = best_in('queue:' .. site.name)
   local best = entry and place(rank, entry)
-  return wants_sitemaps(site) and max(best or 0, config.sitemap_rank + 0.5) or best
+  return wants_sitemaps(site) and max(best or 0, (config.sitemap_rank + 0.5) * PLACES) or best
 end
 
 local function enter(site, lane, score)

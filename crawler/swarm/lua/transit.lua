@@ -1,8 +1,6 @@
 -- Messages to a page. One for another partition waits in this one's stream until a worker carries it over.
 -- Each partition remembers the last entry that it took from each other, so a message counts once.
 
-local CARRY_SECONDS = 1
-
 local on, outgoing = {}, {}
 
 local function send(kind, page_key, ...)
@@ -27,17 +25,7 @@ function ops.receive(messages)
   state.version = state.version + 1
 end
 
--- Reserving the stream for a moment only saves workers from carrying the same entries.
-function ops.collect(limit)
-  if state.carried_until > now and state.carrier ~= caller.worker then return {} end
-  local entries = {}
-  for at, entry in ipairs(call('XRANGE', key('outbox'), '-', '+', 'COUNT', limit)) do
-    entries[at] = {tonumber(entry[1]:match('%d+')), tonumber(entry[2][1]), entry[2][2]}
-  end
-  if #entries > 0 then state.carrier, state.carried_until = caller.worker, now + CARRY_SECONDS end
-  return entries
-end
-
+-- Returns whether that has left more to carry.
 function ops.deliver(entries)
   for _, entry in ipairs(entries) do
     local source, number, messages = unpack(entry)
@@ -47,9 +35,4 @@ function ops.deliver(entries)
     end
   end
   return next(outgoing) ~= nil
-end
-
-function ops.forget_delivered(last)
-  call('XTRIM', key('outbox'), 'MINID', string.format('%.0f-0', last + 1))
-  state.carried_until = 0
 end

@@ -90,7 +90,7 @@ function ops.renew(tokens)
   local lost = {}
   note_activity()
   for _, token in ipairs(tokens) do
-    if score_of('leases', token) then call('ZADD', key('leases'), now + config.lease_seconds, token)
+    if score_of('leases', token) then call('ZADD', key('leases'), math.ceil(now + config.lease_seconds), token)
     else lost[#lost + 1] = token end
   end
   return lost

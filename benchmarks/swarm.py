@@ -1,0 +1,196 @@
+"""How a swarm scales, how well it keeps the order, and what it costs Redis."""
+
+import argparse
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
+
+from benchmarks import measure, ordering
+from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
+from crawler.console import controls
+from crawler.console.boards import Place
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.politeness import Politeness
+from crawler.frontier.protocol import Outcome, Result
+from crawler.swarm import census, registry
+from crawler.swarm.address import Address
+from crawler.swarm.agreement import Agreement
+from crawler.swarm.frontier import RedisFrontier
+from crawler.swarm.loading import loading
+from crawler.swarm.queen import Queen
+from crawler.web.scope import Rules
+from crawler.web.seeds import Seed
+from practice import redis_server, server
+from practice.log import Logged
+from practice.loopback import free_port, nth_address
+from practice.nginx import nginx
+from practice.web import BENCHMARK, Shape, Web
+
+_PARTS = ["latency", "cpu", "ordering", "memory"]
+_ROUNDS = 3
+_GRAPH_SITES = 32
+
+
+class Crawl(NamedTuple):
+    urls: list[str]
+    rate: float  # from the first request in the server's log to the last
+    redis_cpu: float  # seconds a page
+
+
+def crawl(
+    web: Logged, seeds: Sequence[str], workers: int, *more: str, partitions: int = 1, **settings: object
+) -> Crawl:
+    """With no workers, a single crawl. A swarm is paused until all are up, so start-up does not count."""
+    web.clear_log()
+    with tempfile.TemporaryDirectory() as directory, redis_server.Server(appendonly="yes") as redis:
+        url, work = f"{redis.url}?partitions={partitions}", Path(directory)
+        command = measure.crawl_command(work, seeds, *more, **settings)
+        if workers:
+            with Queen(Address.parse(url)) as queen, ThreadPoolExecutor(workers) as pool:
+                with loading(queen, queen.new_charter(), replace=False):
+                    queen.create_partitions()
+                controls.pause(Place(work, url))
+                flags = [[f"--swarm={url}", f"-aworker=w{n}", f"--store=w{n}"] for n in range(workers)]
+                runs = [pool.submit(measure.run, [*command, *own], work) for own in flags]
+                while len(registry.read_beats(queen)) < workers and not any(run.done() for run in runs):
+                    time.sleep(0.1)
+                controls.resume(Place(work, url))
+                for run in runs:
+                    run.result()
+        else:
+            measure.run(command, work)
+        used = redis.client.info("cpu")
+    urls, times = web.requested, [hit.time for hit in web.log]
+    if len(set(urls)) != len(urls):
+        raise RuntimeError("a page was fetched twice")
+    cpu = sum(used[f"used_cpu_{kind}"] for kind in ("sys", "user", "sys_children", "user_children"))
+    return Crawl(urls, len(urls) / (max(times) - min(times)), cpu / len(urls))
+
+
+def latency_bound() -> None:
+    with server.serve(Shape(sites=200, pages=8, latency=0.2)) as web:
+        rates = {count: crawl(web, web.seeds, count, CONCURRENT_REQUESTS=8).rate for count in (0, 1, 2, 4)}
+    rows = [
+        [count or "a single crawl", f"{rate:,.1f}", f"{rate / rates[1]:.2f}"] for count, rate in rates.items()
+    ]
+    measure.print_table(["Workers, latency-bound", "pages a second", "÷ one worker"], rows)
+
+
+def cpu_bound() -> None:
+    web, cases = Web.on_free_ports(replace(BENCHMARK, pages=120)), [(0, 1), (1, 1), (2, 1), (1, 16), (2, 16)]
+    with tempfile.TemporaryDirectory() as directory, nginx(web.write(Path(directory))) as served:
+        rounds = [
+            [crawl(served, web.seeds, n, partitions=parts) for n, parts in cases] for _ in range(_ROUNDS)
+        ]
+    rows = []
+    for at, (workers, partitions) in enumerate(cases):
+        one, crawls = cases.index((1, partitions)), [found[at] for found in rounds]
+        ratio = median(found[at].rate / found[one].rate for found in rounds)
+        cells = [partitions, f"{median(found.rate for found in crawls):,.0f}", f"{ratio:.2f}"]
+        cpu = f"{1000 * median(found.redis_cpu for found in crawls):.2f} ms"
+        rows.append([workers, *cells, cpu] if workers else ["a single crawl", "", *cells[1:], ""])
+    heading = ["Workers, CPU-bound", "partitions", "pages a second", "÷ one worker", "Redis's CPU a page"]
+    measure.print_table(heading, rows)
+
+
+@contextmanager
+def _served(graph: Graph) -> Iterator[tuple[Logged, list[str]]]:
+    """The graph's pages, in runs of consecutive numbers on several sites, with each one's URL."""
+    hosts = [f"{nth_address(n)}:{free_port(nth_address(n))}" for n in range(_GRAPH_SITES)]
+    urls = [f"http://{hosts[node * len(hosts) // graph.size]}/{name_of(node)}" for node in range(graph.size)]
+    with tempfile.TemporaryDirectory() as directory:
+        for node in range(graph.size):
+            links = "".join(f'<a href="{urls[to]}">{name_of(to)}</a> ' for to in graph.links(node))
+            Path(directory, name_of(node)).write_text(
+                f"<!doctype html><title>Page {name_of(node)}</title>{links}"
+            )
+        with nginx(dict.fromkeys(hosts, Path(directory))) as served:
+            yield served, urls
+
+
+def order_kept(sets: dict[str, int]) -> None:
+    rows = []
+    for name, count in sets.items():
+        if (graph := ordering.load(name)) is None:
+            print(f"Skipped {name}: set OPIC_TEST_DATA.")
+            continue
+        # Every link stays on this machine, and each site is served here.
+        more = f"-amax_pages={graph.budget}", f"-amax_depth={NO_DEPTH_LIMIT}", "-ascope=web"
+        settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 16, "OPIC_ALLOW_NETWORKS": "127.0.0.0/8"}
+        shares: list[list[float]] = [[], [], []]
+        with _served(graph) as (served, urls):
+            for seeds in islice(graph.seed_sets(random.Random(0)), count):
+                for held, (workers, parts, each) in zip(
+                    shares, [(0, 1, 16), (4, 1, 4), (4, 16, 4)], strict=True
+                ):
+                    given = [urls[seed] for seed in seeds]
+                    found = crawl(
+                        served, given, workers, *more, partitions=parts, CONCURRENT_REQUESTS=each, **settings
+                    )
+                    if len(found.urls) != graph.budget:
+                        raise RuntimeError(f"the crawl fetched {len(found.urls)} pages, not {graph.budget}")
+                    held.append(graph.pagerank[list(map(node_of, found.urls))].sum())
+        single = mean(shares[0])
+        rows.append([name, count, f"{single:.1%}", *(f"{mean(held) / single:.1%}" for held in shares[1:])])
+    measure.print_table(
+        ["Graph", "seed sets", "a single crawl", "four workers keep", "with 16 partitions"], rows
+    )
+
+
+def memory(sites: int = 2000, pages: int = 20_000) -> None:
+    """The real frontier, fed pages of 50 links with paths of 40 characters: first half new, then none."""
+    chance, rows = random.Random(0), []
+    with redis_server.Server() as redis, Queen(Address.parse(redis.url)) as queen:
+        config = FrontierConfig(Rules(scope="web"), Politeness(delay=0, obey_robots=False))
+        frontier = RedisFrontier(queen, registry.join(queen, "w", "disk", Agreement(config))[0])
+        known = [f"https://www.site-{n}.test/" for n in range(sites)]
+        frontier.add([Seed(url, None, None) for url in known])
+        head = b'HTTP/1.1 200 OK\r\nETag: "5f2b3c4d-4e20"\r\nLast-Modified: Fri, 25 Dec 2026 08:00:00 GMT\r\n'
+        for new in (25, 0):
+            before, done = redis.client.info(), 0
+            while done < pages:
+                loans = frontier.borrow(32)
+                verdicts = []
+                for loan in loans:
+                    links = [f"{loan.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(new)]
+                    known += links
+                    links += chance.sample(known, 50 - new)
+                    outcome = Outcome(Result.FETCHED, status=200, head=head, body=loan.url.encode())
+                    outcome.links = list(dict.fromkeys(links))
+                    verdicts.append(frontier.judge.verdict(loan, outcome, queen.now()))
+                frontier.settle_all(verdicts)
+                frontier.confirm(loans)
+                done += len(loans)
+            after = redis.client.info()
+            cpu = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
+            rows.append((new, (after["used_memory"] - before["used_memory"]) / done, cpu / done))
+        urls = census.totals(queen).pages
+    (new, growing, new_cpu), (_, fetched, known_cpu) = rows
+    cells = [f"{urls:,}", f"{(growing - fetched) / new:.0f} B", f"{fetched:.0f} B"]
+    cells += [f"{1000 * new_cpu:.2f} ms", f"{1000 * known_cpu:.2f} ms"]
+    heading = ["URLs", "a queued URL", "more once fetched", "CPU a page, 25 links new", "none new"]
+    measure.print_table(heading, [cells])
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--large-sets", type=int, default=2, help="sets of seeds for cnr-2000")
+    args = parser.parse_args(words)
+    sets = {"hollins": 6} | ({"cnr-2000": args.large_sets} if args.large_sets else {})
+    runners: list[Callable[[], None]] = [latency_bound, cpu_bound, lambda: order_kept(sets), memory]
+    parts = dict(zip(_PARTS, runners, strict=True))
+    for name in args.parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
