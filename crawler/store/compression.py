@@ -14,12 +14,12 @@ PLAIN = 0
 HEADERS = 1
 _LEVEL = 4
 _LARGE_BODY = 80_000
-_LARGE_LEVEL = 3  # twice as fast, and a large page gains little from the slower search of the dictionary
+_LARGE_LEVEL = 2  # much faster, and a large page gains little from the slower search of the dictionary
 _DICTIONARY_BYTES = 160_000
 _FIRST_TRAINING = 64
 _LONGEST_GAP = 500_000
-_SAMPLE_BYTES = 48_000
-_SAMPLES = 256
+_SAMPLE_BYTES = 24_000
+_SAMPLES = 192
 
 # Part of the store format: headers are too short to compress without it.
 _HEADER_WORDS = (
