@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import mean, median
@@ -31,11 +30,12 @@ from crawler.web.seeds import Seed
 from practice import redis_server, server
 from practice.log import Logged
 from practice.loopback import free_port, nth_address
+from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
 from practice.web import BENCHMARK, Shape, Web
 
 _PARTS = ["latency", "cpu", "ordering", "memory"]
-_ROUNDS = 3
+_ROUNDS = 5
 _GRAPH_SITES = 32
 
 
@@ -85,11 +85,24 @@ def latency_bound() -> None:
 
 
 def cpu_bound() -> None:
-    web, cases = Web.on_free_ports(replace(BENCHMARK, pages=120)), [(0, 1), (1, 1), (2, 1), (1, 16), (2, 16)]
+    web = Web.on_free_ports(BENCHMARK)
     with tempfile.TemporaryDirectory() as directory, nginx(web.write(Path(directory))) as served:
-        rounds = [
-            [crawl(served, web.seeds, n, partitions=parts) for n, parts in cases] for _ in range(_ROUNDS)
+        _compare("100 sites × 60 pages", served, web.seeds, [(0, 1), (1, 1), (2, 1), (1, 16), (2, 16)])
+    with nginx({nth_address(n): manual.directory for n, manual in enumerate([PYTHON, POSTGRESQL])}) as served:
+        _compare("the two manuals", served, served.seeds, [(0, 1), (1, 1), (2, 1)], per_site=32)
+
+
+def _compare(
+    name: str, web: Logged, seeds: list[str], cases: list[tuple[int, int]], per_site: int = 1
+) -> None:
+    """Each case is a number of workers and of partitions. They take turns, so all meet the same machine."""
+    rounds = [
+        [
+            crawl(web, seeds, n, partitions=parts, CONCURRENT_REQUESTS_PER_DOMAIN=per_site)
+            for n, parts in cases
         ]
+        for _ in range(_ROUNDS)
+    ]
     rows = []
     for at, (workers, partitions) in enumerate(cases):
         one, crawls = cases.index((1, partitions)), [found[at] for found in rounds]
@@ -97,7 +110,7 @@ def cpu_bound() -> None:
         cells = [partitions, f"{median(found.rate for found in crawls):,.0f}", f"{ratio:.2f}"]
         cpu = f"{1000 * median(found.redis_cpu for found in crawls):.2f} ms"
         rows.append([workers, *cells, cpu] if workers else ["a single crawl", "", *cells[1:], ""])
-    heading = ["Workers, CPU-bound", "partitions", "pages a second", "÷ one worker", "Redis's CPU a page"]
+    heading = [f"Workers, {name}", "partitions", "pages a second", "÷ one worker", "Redis's CPU a page"]
     measure.print_table(heading, rows)
 
 

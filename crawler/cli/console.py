@@ -10,7 +10,7 @@ import socket
 
 from crawler.cli.arguments import Parser, count
 from crawler.cli.terminal import say
-from crawler.console.boards import Place, board
+from crawler.console.boards import Place, view
 from crawler.errors import OpicError, UsageError
 
 _ADDRESS = "127.0.0.1"
@@ -30,10 +30,8 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("OPIC_CONSOLE_TOKEN must be 16 or more letters, digits or any of . _ ~ -")
     if (args.port or 0) > 65535:
         raise UsageError(f"--port takes a number up to 65535, not {args.port}")
-    with board(
-        place := Place(args.store, args.swarm)
-    ):  # a missing store or swarm is refused here, not on the page
-        pass
+    place = Place(args.store, args.swarm)
+    view(place, "status")  # a missing or damaged store is refused here, not on the page
     from aiohttp import web
 
     from crawler.console.server import Console

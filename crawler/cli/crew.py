@@ -90,7 +90,7 @@ class Crew:
                     "-sLOGSTATS_INTERVAL=0",
                 ]
                 store_flag = f"--store={self.store / CREW / str(number)}"
-                command = [sys.executable, "-m", "crawler.cli", "crawl", *self.words, *own, store_flag]
+                command = [sys.executable, "-P", "-m", "crawler.cli", "crawl", *self.words, *own, store_flag]
                 children.start_worker(command, os.environ | password)
             self._watch(children, queen)
         return children.status()

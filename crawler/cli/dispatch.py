@@ -17,6 +17,7 @@ from crawler import __version__
 from crawler.cli.arguments import Parser, did_you_mean
 from crawler.cli.terminal import note, say
 from crawler.errors import OpicError, UsageError
+from crawler.swarm.places import CREW
 
 COMMANDS = {
     "crawl": "start or resume a crawl",
@@ -85,6 +86,8 @@ def _run(words: list[str]) -> int:
     parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
     args = parser.read(words)
     args.store = _store(args)
+    if name != "merge" and not hasattr(args, "swarm") and (args.store / CREW).exists():
+        note("Pages that workers hold are left out until their crawl ends, or `opic merge` takes them in")
     return command.run(args) or 0
 
 

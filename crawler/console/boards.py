@@ -1,12 +1,12 @@
 """Where a crawl is watched and steered: in its store, or in the swarm that the store belongs to."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crawler.cli.lookup import find_page, opened
-from crawler.errors import UsageError
+from crawler.errors import OpicError, UsageError
 from crawler.frontier.steering import SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.store import CATALOG, storage_errors
@@ -28,9 +28,10 @@ class Place(NamedTuple):
             return Notice(self.swarm, private=False)
         if (notice := read_notice(self.store)) or not of_workers:
             return notice
-        with opened(self.store) as store:
-            worker = store.catalog.get(WORKER)
-        return Notice(worker["swarm"], private=False) if worker else None
+        with suppress(OpicError), opened(self.store) as store:  # one that cannot be read can still be steered
+            if worker := store.catalog.get(WORKER):
+                return Notice(worker["swarm"], private=False)
+        return None
 
 
 class StoreBoard:

@@ -28,7 +28,7 @@ sending: ContextVar[Lease] = ContextVar("sending")
 class _LeasedRequest(aiohttp.ClientRequest):
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
         # At the last moment, as the process may have been frozen while it connected.
-        if time.monotonic() > sending.get().good_until:
+        if time.time() > sending.get().good_until:
             raise AbortedError
         return await super().send(conn)
 

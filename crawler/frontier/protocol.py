@@ -51,7 +51,7 @@ class Lease:
     doomed: str = ""  # for a spider's own request: why its site never answered. It is failed, not sent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
     # In a swarm:
-    good_until: float = math.inf  # by `time.monotonic`; from then on it may be another worker's
+    good_until: float = math.inf  # by the wall clock, which goes on while a machine sleeps
     cookies: Sequence[tuple[str, list[str]]] = ()  # that the site set while redirecting, with their URLs
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import shlex
 import time
 from collections.abc import Callable, Sequence
@@ -22,7 +23,7 @@ from crawler.swarm.agreement import Agreement
 from crawler.swarm.answers import SharedAnswers
 from crawler.swarm.queen import Queen
 from crawler.swarm.steering import SharedSteering
-from crawler.swarm.worker import WorkerFrontier, identity, patiently
+from crawler.swarm.worker import FIRST_WAIT_SECONDS, WorkerFrontier, has_joined, identity, patiently
 from crawler.web.seeds import Seed
 
 logger = logging.getLogger(__name__)
@@ -77,6 +78,7 @@ class SwarmSession(Session):
     async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
         if taken := await self.change(self.frontier.add_soon, seeds):
             await asyncio.wrap_future(taken)
+            self.keeper.changed()  # added seeds are struck off at the next commit, so there must be one
 
     def _close_frontier(self, reason: str) -> None:
         finished = reason in ("finished", "max_pages")
@@ -87,7 +89,9 @@ class SwarmSession(Session):
     def _prepare(self) -> Steering:
         options = self.options
         self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
-        self._queen = queen = patiently(partial(Queen, Address.parse(options.swarm)))
+        address = Address.parse(options.swarm)
+        seconds = math.inf if has_joined(options.store, address) else FIRST_WAIT_SECONDS
+        self._queen = queen = patiently(partial(Queen, address), seconds)
         self._charter = queen.charter()
         if not (options.seeds or options.sweep or self._charter):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to join at {queen.address}")

@@ -32,7 +32,11 @@ class AwayError(OpicError):
     """Redis may well answer later. The command may or may not have been carried out."""
 
 
-class HeldError(AwayError):
+class BusyError(AwayError):
+    """Redis is there, and loading its data."""
+
+
+class HeldError(BusyError):
     """A checkpoint is being read."""
 
 
@@ -151,6 +155,8 @@ class Connection:
             return UsageError(f"{where} has a certificate that is not trusted: add ?ssl_ca_certs=FILE")
         if cause.startswith("OPICHELD"):
             return HeldError("a checkpoint of the swarm is being read")
+        if isinstance(error, exceptions.BusyLoadingError):
+            return BusyError(f"{where} is loading its data")
         if isinstance(error, (*_AWAY, OSError)) or cause.startswith(_PASSING):
             with suppress(Exception):  # a cluster may have moved its slots
                 self.client.nodes_manager.initialize()

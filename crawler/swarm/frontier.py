@@ -114,7 +114,7 @@ class RedisFrontier:
         self.queen.scatter("release", ((loan.key, [loan.token]) for loan in loans))
 
     def renew(self, loans: Collection[Loan]) -> None:
-        good_until = time.monotonic() + SAFE_PART * self.agreement.lease_seconds
+        good_until = time.time() + SAFE_PART * self.agreement.lease_seconds
         answers = self.queen.scatter("renew", ((loan.key, loan.token) for loan in loans))
         lost = {token for tokens in answers.values() for token in tokens}
         for loan in loans:

@@ -74,7 +74,7 @@ class Lending:
             queen.shared("lock", "budget", queen.worker, 0)
 
     def _lease(self, limits: dict[int, int]) -> list[Loan]:
-        good_until, spent = time.monotonic() + SAFE_PART * self._agreement.lease_seconds, self.total("spent")
+        good_until, spent = time.time() + SAFE_PART * self._agreement.lease_seconds, self.total("spent")
         rows: list[tuple[float, list[Any]]] = []
         for rounds_left in reversed(range(_PATIENT_ROUNDS)):
             arguments = {

@@ -8,7 +8,7 @@ from crawler.store.files import replace_file
 from crawler.store.lock import is_locked
 
 WORKER = "worker"  # the catalog's entry that makes a store a worker's
-CREW = "workers"  # the directory, in a store, of the workers that `opic crawl --workers` runs for it
+CREW = "unmerged-workers"  # the directory, in a store, of the stores that `opic crawl --workers` fills for it
 _NOTICE = "swarm.json"
 
 

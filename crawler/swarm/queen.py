@@ -37,7 +37,8 @@ class Queen:
         self._clock = clock
         self._chance = random.Random(0)
         self._clock_offset = 0.0
-        seconds, microseconds = self.redis.servers()[0].time()
+        with self.redis.errors():
+            seconds, microseconds = self.redis.servers()[0].time()
         self.note_time(seconds + microseconds / 1e6)
 
     def __enter__(self) -> Self:

@@ -1,15 +1,18 @@
 """A swarm's frontier as a crawl sees it: no call waits for Redis."""
 
+import logging
 import secrets
 import socket
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
-from crawler.errors import UsageError
+from crawler.errors import OpicError, UsageError
 from crawler.frontier.protocol import Lease, Outcome
 from crawler.frontier.steering import Steering
 from crawler.store.records import Page
@@ -17,7 +20,7 @@ from crawler.store.store import Store
 from crawler.swarm import registry
 from crawler.swarm.address import NAME, Address
 from crawler.swarm.agreement import Agreement
-from crawler.swarm.connection import AwayError
+from crawler.swarm.connection import AwayError, BusyError
 from crawler.swarm.frontier import RedisFrontier
 from crawler.swarm.link import Link
 from crawler.swarm.local import LocalStore
@@ -28,20 +31,35 @@ from crawler.swarm.verdicts import Loan
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 
-_FIRST_WAIT_SECONDS = 5.0
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FIRST_WAIT_SECONDS = 5.0
 _LEAVING_SECONDS = 3.0
 
 
-def patiently(action: Callable[[], Any], seconds: float = _FIRST_WAIT_SECONDS) -> Any:
+def patiently(action: Callable[[], T], seconds: float = FIRST_WAIT_SECONDS) -> T:
     """Wait out a Redis that is restarting, but not a wrong address."""
-    deadline = time.monotonic() + seconds
+    began, has_said = time.monotonic(), False
     while True:
         try:
             return action()
-        except AwayError:
-            if time.monotonic() > deadline:
+        except AwayError as error:
+            waited = time.monotonic() - began
+            if waited > seconds and not isinstance(error, BusyError):
                 raise
+            if waited > FIRST_WAIT_SECONDS and not has_said:
+                logger.warning("Waiting for the swarm: %s", error)
+                has_said = True
             time.sleep(0.25)
+
+
+def has_joined(directory: Path, address: Address) -> bool:
+    """Whether the store's worker has reached this address before, so that it is no mistake."""
+    with suppress(OpicError), Store(directory) as store:
+        return bool(store.catalog.get(WORKER, {}).get("swarm") == address.url)
+    return False
 
 
 def identity(store: Store, address: Address, name: str, disk: str) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import signal
 import time
-from itertools import pairwise
 from urllib.request import Request, urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
+from crawler.console import controls
+from crawler.console.boards import Place
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
 from tests.support.needs import need_program, need_redis
@@ -116,15 +117,16 @@ def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
 
     assert "Reached max_pages" in start(site.url, "-amax_pages=5").wait().stderr
     assert len(site.paths) == len(opic.rows()) == 5
-    opic.run("set", "rate=5")
+    opic.run("set", "rate=3")
     killed = start()
-    wait_until(lambda: len(site.paths) > 12, timeout=90)
+    wait_until(lambda: len(site.paths) > 9, timeout=90)
     assert opic.run("status", "--json").json()["swarm"]["workers"]
     killed.send_signal(signal.SIGKILL)
-    wait_until(lambda: not any(map(is_locked, (opic.store / "workers").glob("[12]"))))
+    wait_until(lambda: not any(map(is_locked, (opic.store / "unmerged-workers").glob("[12]"))))
+    assert "opic merge" in opic.run("export").stderr
     asked, running = len(site.paths), start()
     wait_until(lambda: len(site.paths) > asked, timeout=90)
-    opic.run("add", site.url + "/added")
+    controls.add(Place(opic.store), [site.url + "/added"])
     opic.run("set", "rate=none")
     assert "Finished" in running.wait().stderr
     assert len(opic.rows()) == 41 and "/added" in site.paths and len(site.paths) < 42 + 6
@@ -196,8 +198,8 @@ def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serv
         swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
         expect(tab.locator("#sites")).to_contain_text("0.7 s")
         slowed = time.time() + 2
-        times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[2:] and late)
-        assert min(later - earlier for earlier, later in pairwise(times)) > 0.4
+        times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[3:] and late)
+        assert times[3] - times[0] > 1.4  # the rate alone would allow 0.75
         tab.on("dialog", lambda dialog: dialog.accept())
         tab.click("#stop")
         expect(tab.locator("#state")).to_have_text("stopped")

@@ -1,10 +1,13 @@
 """Real workers of one swarm, each with its own store."""
 
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from crawler.swarm import registry
 from crawler.swarm.address import Address
 from crawler.swarm.queen import Queen
+from crawler.swarm.steering import SharedSteering
 from tests.support.product import wait_until
 
 
@@ -32,6 +35,15 @@ class Workers:
         """Wait until a worker says something of itself."""
         with self.queen() as queen:
             wait_until(lambda: (beat := registry.read_beats(queen).get(name)) and condition(beat), timeout=90)
+
+    @contextmanager
+    def paused(self):
+        """So that the crawl gets no further while workers start, however long that takes."""
+        with self.queen() as queen:
+            steering = SharedSteering(queen)
+            steering.update(lambda state: replace(state, paused=True))
+            yield
+            steering.update(lambda state: replace(state, paused=False))
 
     def merge(self, *names):
         """Join the stores into the test's own, check both it and the swarm, and return its rows."""

@@ -39,6 +39,12 @@ local function take_back_delay(site, loan)
   end
 end
 
+-- The lease's request may have gone out only just now.
+local function wait_again(site)
+  site.ready_at = max(site.ready_at, now + site_delay(site))
+  if config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
+end
+
 local function keep_queued(page)
   if page.state == QUEUED or has(page, REVISIT) then push(page) end
 end
@@ -63,8 +69,7 @@ local function take_back(token, loan)
     return
   end
   local site, page = free(loan, false)
-  site.ready_at = max(site.ready_at, now + site_delay(site)) -- its request may have gone out just now
-  if config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
+  wait_again(site)
   if page then keep_queued(page) end
 end
 
@@ -79,6 +84,8 @@ function ops.release(releases)
       if gate_opens then -- another partition has just used its address
         take_back_delay(site, loan)
         close_gate(loan.gate, gate_opens)
+      else
+        wait_again(site)
       end
     end
   end
