@@ -30,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 
 class SwarmSession(Session):
-    leases_at_once = 128  # each call to Redis has a cost of its own, for each partition
     frontier: WorkerFrontier
 
     @property
@@ -111,6 +110,7 @@ class SwarmSession(Session):
         who = identity(store, queen.address, options.worker, self._managed)
         self.frontier = WorkerFrontier(store, queen, who, wanted, self._report)
         self.config, self.steering_source = self.frontier.agreement.config, self.frontier.pulse
+        self.leases_at_once = self.frontier.link.batch_size
         self.keeper = Keeper(store, self._committed)
         store.catalog.set("rules", asdict(self.config.rules))
         self.frontier.pulse.seed_addresses = self.network.guard.seed_addresses

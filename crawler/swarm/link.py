@@ -20,7 +20,6 @@ _PULSE_SECONDS = 0.25
 _FIRST_POLL_SECONDS = 0.02  # doubled after each that brings nothing, up to the pulse
 _RETRY_SECONDS = 0.25
 _UNCLAIMED_SECONDS = 1.0
-_AT_ONCE = 128
 
 
 class Link:
@@ -38,6 +37,8 @@ class Link:
         self.on_trouble: Callable[[str], None] = lambda _: None
         self.on_failure: Callable[[Exception], None] = lambda _: None
         self.budget_spent = False
+        # Each call has a cost of its own for each partition, and a long one holds up the other workers.
+        self.batch_size = 32 * min(frontier.queen.partitions, 4)
         self._frontier = frontier
         self._pulse = pulse
         self._lock = threading.Lock()
@@ -143,8 +144,8 @@ class Link:
         self._pulse.share_addresses(listen=False)
         if self.jobs or verdicts or self.released:
             self._poll_at, self._poll_seconds = 0.0, _FIRST_POLL_SECONDS
-        _drain(self.jobs, len(self.jobs), lambda jobs: [job() for job in jobs])
-        for verdict in _drain(self.verdicts, verdicts, frontier.settle_all):
+        self._drain(self.jobs, len(self.jobs), lambda jobs: [job() for job in jobs])
+        for verdict in self._drain(self.verdicts, verdicts, frontier.settle_all):
             self._out.discard(verdict.loan)
             if not verdict.is_visit:
                 self._held.discard(verdict.loan)
@@ -152,7 +153,7 @@ class Link:
             (self.released, len(self.released), frontier.release_all),
             (self.committed, committed, frontier.confirm),
         ):
-            ended = _drain(queue, count, send)
+            ended = self._drain(queue, count, send)
             self._held.difference_update(ended)
             self._out.difference_update(ended)
         if committed and not self._held:
@@ -221,12 +222,11 @@ class Link:
             self._trouble = trouble
             self.on_trouble(message)
 
-
-def _drain(queue: deque[T], count: int, send: Callable[[list[T]], object]) -> list[T]:
-    """Send the first items, in batches small enough not to hold up Redis."""
-    items = [queue[at] for at in range(count)]
-    for start in range(0, count, _AT_ONCE):
-        send(items[start : start + _AT_ONCE])
-    for _ in items:
-        queue.popleft()
-    return items
+    def _drain(self, queue: deque[T], count: int, send: Callable[[list[T]], object]) -> list[T]:
+        """Send the first items, and only then take them off the queue."""
+        items = [queue[at] for at in range(count)]
+        for start in range(0, count, self.batch_size):
+            send(items[start : start + self.batch_size])
+        for _ in items:
+            queue.popleft()
+        return items
