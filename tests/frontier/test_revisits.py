@@ -23,6 +23,7 @@ from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, redirect
 DAY = 86400
 
 
+one_partition = pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)  # long simulations
 reads_the_store = pytest.mark.parametrize("rig", ["embedded"], indirect=True)
 
 
@@ -133,6 +134,7 @@ def test_lastmod_brings_a_revisit_forward_until_it_proves_false(rig):
     assert len(refresh_with_sitemap(rig, dict.fromkeys(leaves, rig.now + DAY))) == 1
 
 
+@one_partition
 def test_continuous_revisits_keep_within_their_intervals(rig):
     def web(url):
         if url.endswith("flaky") and rig.now > START + 10:
@@ -162,7 +164,7 @@ def test_the_rate_is_shared_between_revisits_and_discovery(rig, share, new_site)
     assert counts[True] / 400 == pytest.approx(share, abs=0.07)
 
 
-@pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)
+@one_partition
 def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     chance, urls = random.Random(3), [f"{A}/{n}" for n in range(150)]
     web = {
