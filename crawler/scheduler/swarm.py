@@ -44,6 +44,12 @@ class SwarmSession(Session):
     def share(self) -> float:
         return 1 / len(self.frontier.pulse.workers)
 
+    @property
+    def store_flag(self) -> str:
+        if not self._managed:
+            return super().store_flag
+        return f" --store {shlex.quote(str(self.store.directory.parents[1]))}"  # the one that the user named
+
     def start(self) -> None:
         link, loop = self.frontier.link, asyncio.get_running_loop()
 

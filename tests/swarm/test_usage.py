@@ -118,7 +118,10 @@ def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
     assert "Reached max_pages" in start(site.url, "-amax_pages=5").wait().stderr
     assert len(site.paths) == len(opic.rows()) == 5
     opic.run("set", "rate=3")
+    controls.pause(Place(opic.store))
     killed = start()
+    wait_until(lambda: f"`opic resume --store {opic.store}`" in killed.stderr, timeout=90)
+    controls.resume(Place(opic.store))
     wait_until(lambda: len(site.paths) > 9, timeout=90)
     assert opic.run("status", "--json").json()["swarm"]["workers"]
     killed.send_signal(signal.SIGKILL)
