@@ -1,5 +1,5 @@
-"""Look after a swarm, named by --swarm or by a worker's --store.
-status: counts and workers. verify: check its invariants. import: load the frontier of the crawl in --store.
+"""Look after a swarm, which --swarm or a worker's --store names.
+status: counts and workers. verify: check its invariants. import: load the frontier of a crawl's store.
 checkpoint FILE, restore FILE: save and load its state. forget WORKER: fetch again what a lost store held.
 drop: remove the crawl from Redis."""
 
