@@ -42,7 +42,7 @@ class FrontierConfig:
     @property
     def sitemap_seconds(self) -> float:
         """Between two readings of a sitemap, in a continuous crawl."""
-        return min(max(_DAY, self.intervals.shortest), self.intervals.longest)
+        return self.intervals.clamp(_DAY)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:

@@ -167,11 +167,9 @@ class Discovery:
         dropped[limit] = dropped.get(limit, 0) + count
 
     def _targets(self, page: Page, url: str, outcome: Outcome) -> tuple[list[Page], Sequence[float] | None]:
-        links, weights = outcome.links, outcome.weights
-        if max(map(len, links), default=0) > MAX_URL_LENGTH:
-            kept = [index for index, link in enumerate(links) if len(link) <= MAX_URL_LENGTH]
-            self.count_dropped("url_length", len(links) - len(kept))
-            links, weights = [links[index] for index in kept], weights and [weights[index] for index in kept]
+        links, weights = outcome.short_links()
+        if too_long := len(outcome.links) - len(links):
+            self.count_dropped("url_length", too_long)
         known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
         targets = list(map(self.seen.page, links))
         stale = (

@@ -131,10 +131,9 @@ class Errands:
         return row
 
     def settle_sitemap(self, lease: Lease, outcome: Outcome) -> None:
-        again = outcome.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
         self._catalog.execute(
             "UPDATE sitemaps SET waiting = max(waiting - 1, 0) * ? WHERE site_id = ? AND url = ?",
-            (again, lease.site_id, lease.url),
+            (outcome.may_pass, lease.site_id, lease.url),
         )
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)

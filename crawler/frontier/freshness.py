@@ -29,6 +29,9 @@ class Intervals:
     shortest: float = 3600.0
     longest: float = 30 * 86400.0
 
+    def clamp(self, seconds: float) -> float:
+        return min(max(seconds, self.shortest), self.longest)
+
 
 def count_visit(page: Page, site: Site, changed: bool, now: float) -> None:
     """Call before the page's state moves on."""

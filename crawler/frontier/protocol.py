@@ -11,6 +11,7 @@ from crawler.store.records import Page
 from crawler.web.robots import RobotsRules
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
+from crawler.web.urls import MAX_URL_LENGTH
 
 Clock = Callable[[], float]
 
@@ -83,6 +84,19 @@ class Outcome:
     @property
     def reached_site(self) -> bool:
         return self.result not in (Result.REFUSED, Result.UNREACHABLE)
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it failed in a way that another try could mend."""
+        return self.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
+
+    def short_links(self) -> tuple[Sequence[str], Sequence[float] | None]:
+        """The links that are not too long to record, and their weights."""
+        links, weights = self.links, self.weights
+        if max(map(len, links), default=0) <= MAX_URL_LENGTH:
+            return links, weights
+        kept = [at for at, link in enumerate(links) if len(link) <= MAX_URL_LENGTH]
+        return [links[at] for at in kept], weights and [weights[at] for at in kept]
 
 
 class Frontier(Protocol):

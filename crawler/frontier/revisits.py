@@ -105,7 +105,7 @@ class Revisits:
         if self.mode != "continuous":
             page.flags &= ~PageFlag.REVISIT
             return None
-        return now + min(max(now - page.last_visit, self._intervals.shortest), self._intervals.longest)
+        return now + self._intervals.clamp(now - page.last_visit)
 
     def close(self, finished: bool) -> None:
         if self.mode != "discover":

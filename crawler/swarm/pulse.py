@@ -66,7 +66,12 @@ class Pulse:
             self._shared.remove(batch)
         # The seeds are listed before the steering is read, so none slips past a block that came first.
         batches, steering, charter, beats = queen.redis.ask_all(
-            [("HKEYS", key(ADDED)), ("GET", key(STEERING)), ("GET", key(CHARTER)), ("HGETALL", key("beats"))]
+            [
+                ("HKEYS", key(ADDED)),
+                ("GET", key(STEERING)),
+                ("GET", key(CHARTER)),
+                ("HGETALL", key(registry.BEATS)),
+            ]
         )
         charter, beats = json.loads(charter or "null"), registry.beats_in(beats)
         self._check_membership(charter)

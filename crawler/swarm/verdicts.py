@@ -74,8 +74,7 @@ class Judge:
         if loan.kind is Kind.ROBOTS:
             self._robots_file(verdict)
         elif loan.kind is Kind.SITEMAP:
-            again = outcome.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
-            message |= {"url": loan.url, "again": again}
+            message |= {"url": loan.url, "again": outcome.may_pass}
             verdict.sitemaps = [outcome.location] if outcome.result is Result.REDIRECTED else []
         result = verdict.outcome.result
         health = result is not Result.REFUSED and self._health(verdict, now)
@@ -191,8 +190,7 @@ class Judge:
         return _without_body(verdict, State.GONE, now) if gone else self._put_off(page, now)
 
     def _put_off(self, page: Page, now: float) -> dict[str, Any]:
-        intervals = self._config.intervals
-        wait = min(max(now - page.last_visit, intervals.shortest), intervals.longest)
+        wait = self._config.intervals.clamp(now - page.last_visit)
         return {"fate": "put_off", "wait": self._config.mode == "continuous" and wait}
 
 
@@ -222,16 +220,10 @@ def _visit(
 
 
 def _without_long_links(outcome: Outcome) -> Outcome:
-    links, weights = outcome.links, outcome.weights
-    if max(map(len, links), default=0) <= MAX_URL_LENGTH:
+    links, weights = outcome.short_links()
+    if not (too_long := len(outcome.links) - len(links)):
         return outcome
-    kept = [at for at, link in enumerate(links) if len(link) <= MAX_URL_LENGTH]
-    return replace(
-        outcome,
-        links=[links[at] for at in kept],
-        weights=weights and [weights[at] for at in kept],
-        dropped=outcome.dropped | {"url_length": len(links) - len(kept)},
-    )
+    return replace(outcome, links=links, weights=weights, dropped=outcome.dropped | {"url_length": too_long})
 
 
 def _cookies(head: bytes) -> list[str]:
