@@ -11,15 +11,17 @@ from scipy.stats import spearmanr
 
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
 from benchmarks.measure import print_table
-from crawler.frontier import freshness
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
-from crawler.frontier.freshness import Array, Intervals
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.recording import record
+from crawler.frontier.recrawl import freshness
+from crawler.frontier.recrawl.freshness import Array, Intervals
 from crawler.store.importance import importance as importance_of
 from crawler.store.records import PAGE_CODEC, Page, Site, State
 from crawler.store.store import Store
+from crawler.store.visits import count_visit
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 
@@ -61,7 +63,7 @@ def simulate(importance: Array, policy: Policy, seed: int) -> float:
         scores = policy(importance, learned, true, now - records["last_visit"].astype(float))
         for index in np.argsort(-scores, kind="stable")[: round(size * _DAILY_SHARE / _ROUNDS_A_DAY)]:
             page = pages[index]
-            freshness.count_visit(page, site, stale_at[index] <= now, now)
+            count_visit(page, site, stale_at[index] <= now, now)
             records[index] = np.frombuffer(PAGE_CODEC.pack(page), records.dtype)[0]
             stale_at[index] = now + rng.exponential(1 / true[index])
         if now >= _FIRST_MEASURED * DAY:
@@ -86,7 +88,12 @@ def _convergence(graph: Graph) -> None:
                 while frontier.next_wake() is not None:
                     for lease in frontier.lease(1):
                         links = [urls[to] for to in graph.links(node_of(lease.url))]
-                        frontier.settle(lease, Outcome(Result.FETCHED, body=lease.url.encode(), links=links))
+                        record(
+                            store,
+                            frontier,
+                            lease,
+                            Outcome(Result.FETCHED, body=lease.url.encode(), links=links),
+                        )
                 frontier.close()
                 values = np.array(
                     [importance_of(store, store.pages[store.index.find(url) or 0]) for url in urls]

@@ -15,8 +15,9 @@ from scipy.sparse.csgraph import breadth_first_order
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.recording import record
 from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 
@@ -76,8 +77,11 @@ class Graph:
                 (lease,) = frontier.lease(1)
                 fetched.append(node_of(lease.url))
                 links = [_SITE + name_of(node) for node in self.links(fetched[-1])]
-                frontier.settle(
-                    lease, Outcome(Result.FETCHED, status=200, body=lease.url.encode(), links=links)
+                record(
+                    store,
+                    frontier,
+                    lease,
+                    Outcome(Result.FETCHED, status=200, body=lease.url.encode(), links=links),
                 )
                 if store.commit_due:
                     store.commit()

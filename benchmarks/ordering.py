@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from benchmarks import measure
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
-from crawler.web.links import outline
+from crawler.web.links import parse_page
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
 from practice.web import BENCHMARK, Web
@@ -31,7 +31,7 @@ def load(name: str) -> Graph | None:
     if name == "manuals":
         files = [file for manual in (PYTHON, POSTGRESQL) for file in sorted(manual.directory.rglob("*.html"))]
         pages = {f"http://manuals.test{file}": file for file in files}
-        links = {url: outline(file.read_bytes(), url, "text/html").links for url, file in pages.items()}
+        links = {url: parse_page(file.read_bytes(), url, "text/html").links for url, file in pages.items()}
         return Graph.of(links) if links else None
     data = os.environ.get("OPIC_TEST_DATA")
     return Graph.read(Path(data, "webgraph", f"{name}.tsv.xz")) if data else None

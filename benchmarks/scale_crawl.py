@@ -18,6 +18,7 @@ from benchmarks.scale_web import SimulatedWeb
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.protocol import Kind
+from crawler.frontier.recording import record
 from crawler.store.store import Store
 from crawler.web.scope import Rules
 
@@ -63,7 +64,7 @@ class Crawl:
         each = self.spent / max(len(leases), 1)
         for lease in leases:
             outcome = self.web.answer(lease)
-            self._timed(self.frontier.settle, lease, outcome)
+            self._timed(record, self.store, self.frontier, lease, outcome)
             self.counts["pages" if lease.kind is Kind.PAGE else "errands"] += 1
             if lease.kind is not Kind.PAGE:
                 self.errand_cpu += each + self.spent

@@ -19,10 +19,11 @@ from benchmarks.scale_web import url
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Outcome, Result
+from crawler.frontier.recording import record
 from crawler.store.free_list import FreeList
 from crawler.store.records import SiteFlag
 from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 
 _SITES = (100, 10_000, 100_000)
@@ -52,7 +53,7 @@ def _lease_seconds(sites: int) -> float:
             started = time.process_time()
             (lease,) = frontier.lease(1)
             spent += time.process_time() - started
-            frontier.settle(lease, Outcome(Result.FAILED, status=404))
+            record(store, frontier, lease, Outcome(Result.FAILED, status=404))
             now += 0.02
     return spent / _LEASES
 

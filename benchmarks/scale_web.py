@@ -4,7 +4,8 @@ import random
 from array import array
 from collections.abc import Sequence
 
-from crawler.frontier.protocol import Kind, Lease, Outcome, Result
+from crawler.frontier.protocol import Kind, Lease
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 
 # A page's 50 distinct links. "Elsewhere" favours popular sites: a tenth of them get half of those links.
@@ -74,7 +75,7 @@ class SimulatedWeb:
             latency=0.1,
             seconds=0.15,
             links=self._links(site, lease.url),
-            skeleton=lease.doc_id,
+            template_hash=lease.doc_id,
         )
 
     def _links(self, site: int, source: str) -> list[str]:

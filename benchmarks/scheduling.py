@@ -10,7 +10,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from benchmarks.measure import crawl_command, print_table, run
-from crawler.scheduler.session import Session
+from crawler.run.session import Session
 from practice.server import serve
 from practice.web import Shape
 

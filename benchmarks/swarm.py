@@ -18,13 +18,13 @@ from crawler.console import controls
 from crawler.console.boards import Place
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Outcome, Result
-from crawler.swarm import census, registry
-from crawler.swarm.address import Address
-from crawler.swarm.agreement import Agreement
-from crawler.swarm.frontier import RedisFrontier
-from crawler.swarm.loading import loading
-from crawler.swarm.queen import Queen
+from crawler.swarm.admin.loading import loading
+from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.worker.redis_frontier import RedisFrontier
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 from practice import redis_server, server
@@ -185,7 +185,7 @@ def memory(sites: int = 2000, pages: int = 20_000) -> None:
             after = redis.client.info()
             cpu = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
             rows.append((new, (after["used_memory"] - before["used_memory"]) / done, cpu / done))
-        urls = census.totals(queen).pages
+        urls = queries.totals(queen).pages
     (new, growing, new_cpu), (_, fetched, known_cpu) = rows
     cells = [f"{urls:,}", f"{(growing - fetched) / new:.0f} B", f"{fetched:.0f} B"]
     cells += [f"{1000 * new_cpu:.2f} ms", f"{1000 * known_cpu:.2f} ms"]

@@ -11,8 +11,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from crawler import __version__
+from crawler.config.options import SETTINGS
 from crawler.errors import UsageError
-from crawler.scheduler.options import SETTINGS
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
 
@@ -38,7 +38,7 @@ _COMPONENTS: dict[str, dict[str, Any]] = {
         "crawler.middlewares.robots.RobotsMiddleware": 100,
         f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,
     },
-    "EXTENSIONS": {"crawler.scheduler.session.Session": 0},
+    "EXTENSIONS": {"crawler.run.session.Session": 0},
 }
 
 # The rest is for an OpicSpider alone. A plain spider keeps Scrapy's handlers and middlewares.
@@ -53,7 +53,7 @@ _OWN_DEFAULTS = {
     "DOWNLOAD_TIMEOUT": 60,
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
     "DOWNLOADER_STATS": False,  # it writes out every request and response again, to count their bytes
-    "LOG_FORMATTER": "crawler.scheduler.log_formatter.QuietLogFormatter",
+    "LOG_FORMATTER": "crawler.run.log_formatter.QuietLogFormatter",
     "LOGSTATS_INTERVAL": 10.0,
 }
 
@@ -108,7 +108,9 @@ class OpicAddon:
         agent = f"opic/{__version__} (importance-first crawler{f'; +{contact}' if contact else ''})"
         settings.set("USER_AGENT", agent, "addon")
         if not self._own_spider:
-            settings.set("SCHEDULER", "crawler.scheduler.plain.scheduler.PlainScheduler", "addon")
+            settings.set(
+                "SCHEDULER", "crawler.scheduler.stock_spider.scheduler.StockSpiderScheduler", "addon"
+            )
         else:
             _set_defaults(settings, _OWN_DEFAULTS, _OWN_COMPONENTS)
             if settings.getpriority("COOKIES_ENABLED") == SETTINGS_PRIORITIES["default"]:

@@ -11,7 +11,7 @@ from crawler.store.lock import is_locked
 from crawler.store.problems import Progress
 from crawler.store.records import Page
 from crawler.store.store import Store
-from crawler.web.heads import header_value
+from crawler.web.headers import header_value
 
 # Read far enough ahead that one slow page does not leave the other workers idle.
 _AHEAD_PER_WORKER = 64

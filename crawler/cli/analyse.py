@@ -5,8 +5,9 @@ from typing import Any
 
 from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
-from crawler.cli.terminal import labelled, plural, progress_bar, say, say_json
+from crawler.cli.terminal import labelled, progress_bar, say, say_json
 from crawler.errors import UsageError
+from crawler.formatting import plural
 
 _MOST_WORKERS = 256
 _MOST_LISTED = 8

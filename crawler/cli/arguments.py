@@ -2,11 +2,10 @@
 
 import argparse
 import time
-from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import NoReturn
 
 from crawler.errors import UsageError
+from crawler.formatting import did_you_mean
 from crawler.web.times import moment_of
 
 
@@ -39,11 +38,6 @@ class Parser(argparse.ArgumentParser):
 
     def add_url(self) -> None:
         self.add_argument("url", metavar="URL", help="a URL, with or without its scheme")
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    nearest = get_close_matches(word, list(choices), 1)
-    return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
 def count(text: str) -> int:

@@ -11,7 +11,7 @@ from crawler.errors import OpicError
 from crawler.export.destination import destination
 from crawler.export.rows import page_at
 from crawler.store.records import STATE_NAMES, State
-from crawler.web.heads import header_value
+from crawler.web.headers import header_value
 
 
 def configure(parser: Parser) -> None:

@@ -82,8 +82,8 @@ def _run_workers(args: argparse.Namespace) -> int:
     words = [*args.seeds, *(f"-a{key}={value}" for key, value in arguments.items())]
     words += [f"-s{key}={value}" for key, value in settings.items()] + ["--nolog"] * given["--nolog"]
     words += [word for flag in ("-L", "--logfile") for value in given[flag] for word in (flag, value)]
-    from crawler.cli.crew import Crew
     from crawler.cli.dispatch import main
+    from crawler.cli.local_cluster import Crew
 
     status = Crew(store, args.workers, words, swarm, name, given["--nolog"]).run()
     return (

@@ -7,8 +7,9 @@ from itertools import chain
 from crawler.analysis.results import Results
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import known_page, opened, readings
-from crawler.cli.terminal import plural, say
+from crawler.cli.terminal import say
 from crawler.errors import OpicError, UsageError
+from crawler.formatting import plural
 from crawler.store.store import Store
 from crawler.web.urls import split
 
@@ -23,7 +24,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.urls and not args.site:
         raise UsageError("name what to delete: URLs, or --site SITE")
-    from crawler.frontier.deletion import delete_pages
+    from crawler.maintenance.delete import delete_pages
 
     # Every name is checked by a reader first, so that a mistake leaves the store untouched.
     with opened(args.store) as store:

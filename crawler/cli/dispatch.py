@@ -14,10 +14,11 @@ from importlib import import_module
 from pathlib import Path
 
 from crawler import __version__
-from crawler.cli.arguments import Parser, did_you_mean
+from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, say
 from crawler.errors import OpicError, UsageError
-from crawler.swarm.places import CREW
+from crawler.formatting import did_you_mean
+from crawler.swarm.marker import CREW
 
 COMMANDS = {
     "crawl": "start or resume a crawl",

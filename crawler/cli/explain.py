@@ -8,14 +8,15 @@ from crawler.cli.arguments import Parser
 from crawler.cli.lookup import find_page, find_site, has_other_scheme, opened
 from crawler.cli.rules import describe
 from crawler.cli.sites import condition, site_row
-from crawler.cli.terminal import labelled, plural, say, say_json
+from crawler.cli.terminal import labelled, say, say_json
 from crawler.console.boards import Place, swarm_board
 from crawler.export.rows import Row, iso_time, page_at, page_row
+from crawler.formatting import plural
 from crawler.frontier.admission import StoredRoots
-from crawler.frontier.errands import stored_robots
+from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import SteeringFiles
 from crawler.store.records import Page, PageFlag, Site
-from crawler.store.schema import place
+from crawler.store.schema import sort_key
 from crawler.store.store import Store
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Rules, Scope, host_key
@@ -130,7 +131,7 @@ def _place_in_queue(store: Store, page: Page) -> dict[str, int] | None:
     if not page.flags & PageFlag.IN_QUEUE:
         return None
     query = "SELECT total(place > ?), count(*) FROM queue WHERE site_id = ?"
-    ahead, length = store.catalog.execute(query, (place(page.rank, page.id), page.site_id)).fetchone()
+    ahead, length = store.catalog.execute(query, (sort_key(page.rank, page.id), page.site_id)).fetchone()
     return {"place": int(ahead) + 1, "of": length}
 
 

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from crawler.analysis import database
-from crawler.cli.arguments import Parser, count, did_you_mean, moment
+from crawler.cli.arguments import Parser, count, moment
 from crawler.cli.lookup import opened, readings, since_when
-from crawler.cli.terminal import note, plural, progress_bar
+from crawler.cli.terminal import note, progress_bar
 from crawler.errors import UsageError
 from crawler.export import formats
 from crawler.export.destination import STANDARD_OUTPUT, destination, is_stream
 from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELDS, Row, edge_rows
-from crawler.store import seal
+from crawler.formatting import did_you_mean, plural
+from crawler.store import manifest
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
 from crawler.web.urls import split
@@ -31,7 +32,7 @@ _STORE_FILES = {
     *SEALED,
     *database.FILES,
     BLOOM,
-    seal.NAME,
+    manifest.NAME,
     "lock",
     f"{CATALOG}-wal",
     f"{CATALOG}-shm",

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import opened
-from crawler.cli.terminal import plural, progress_bar, say
+from crawler.cli.terminal import progress_bar, say
 from crawler.errors import UsageError
+from crawler.formatting import plural
 from crawler.store.store import CATALOG
-from crawler.swarm.places import CREW
+from crawler.swarm.marker import CREW
 
 
 def configure(parser: Parser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     for directory in directories:
         if not (directory / CATALOG).exists():
             raise UsageError(f"there is no store at {directory.absolute()}")
-    from crawler.swarm.merge import gather, merge
+    from crawler.swarm.admin.merge import gather, merge
 
     with progress_bar() as progress:
         count = gather(args.store, progress) + merge(directories, args.store, progress)

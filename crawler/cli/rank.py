@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from crawler.cli.arguments import Parser, count
 from crawler.cli.lookup import opened
-from crawler.cli.terminal import plural, progress_bar, say, say_json, table
+from crawler.cli.terminal import progress_bar, say, say_json, table
 from crawler.errors import StoreLockedError
+from crawler.formatting import plural
 from crawler.store.store import Store
 
 if TYPE_CHECKING:

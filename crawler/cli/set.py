@@ -5,10 +5,11 @@ import argparse
 from dataclasses import asdict
 
 from crawler.cli.arguments import Parser
-from crawler.cli.terminal import labelled, say, say_json, size
+from crawler.cli.terminal import labelled, say, say_json
 from crawler.console import controls
 from crawler.console.boards import Place
 from crawler.errors import UsageError
+from crawler.formatting import size
 from crawler.frontier.steering import Steering
 
 

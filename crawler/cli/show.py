@@ -10,7 +10,7 @@ from crawler.cli.terminal import labelled, say, say_json
 from crawler.cli.top import title
 from crawler.export.rows import page_row, url_of
 from crawler.store.records import UNIT, PageFlag
-from crawler.web.heads import parse_head
+from crawler.web.headers import parse_head
 from crawler.web.urls import redact
 
 # Fields of the record that the row already holds under a plainer name.

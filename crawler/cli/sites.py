@@ -77,7 +77,7 @@ def site_facts(name: str, site: Site, reason: str, run_delay: float | None, stee
         "latency": round(site.latency, 4) or None,
         "paused_until": iso_time(site.ready_at) if waits else None,
         "blocked": host_key(name) in steering.blocked,
-        "set_aside": iso_time(site.aside_at),
+        "set_aside": iso_time(site.suspended_at),
         "reason": reason or None,
     }
 

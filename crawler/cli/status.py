@@ -10,14 +10,15 @@ from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
 from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.set import settings, steering_row
-from crawler.cli.terminal import labelled, plural, say, say_json, size, table
+from crawler.cli.terminal import labelled, say, say_json, table
 from crawler.console.boards import Place, swarm_board
 from crawler.export.rows import iso_time
+from crawler.formatting import plural, size
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
-from crawler.swarm.places import WORKER, Notice
+from crawler.swarm.marker import WORKER, Notice
 
 
 def configure(parser: Parser) -> None:
@@ -55,7 +56,7 @@ def show_swarm(place: Place, notice: Notice, as_json: bool) -> None:
 
 
 def status(store: Store) -> dict[str, Any]:
-    from crawler.frontier.survey import estimated_freshness
+    from crawler.frontier.recrawl.stats import estimated_freshness
 
     totals, files = store.totals, SteeringFiles(store.directory)
     worker = store.catalog.get(WORKER)

@@ -8,18 +8,20 @@ from itertools import islice
 from pathlib import Path
 
 from crawler.cli import status
-from crawler.cli.arguments import Parser, did_you_mean
+from crawler.cli.arguments import Parser
 from crawler.cli.lookup import opened
-from crawler.cli.terminal import note, plural, progress_bar, say
+from crawler.cli.terminal import note, progress_bar, say
 from crawler.console.boards import Place
 from crawler.errors import UsageError
+from crawler.formatting import did_you_mean, plural
 from crawler.store.lock import WriterLock
 from crawler.store.store import CATALOG
-from crawler.swarm import checkpoint, loading, registry
-from crawler.swarm.address import Address
-from crawler.swarm.audit import audit
-from crawler.swarm.importing import import_store
-from crawler.swarm.queen import Queen
+from crawler.swarm.admin import checkpoint, loading
+from crawler.swarm.admin.audit import audit
+from crawler.swarm.admin.importing import import_store
+from crawler.swarm.redis import registry
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.client import Queen
 
 # Each action, and the word that it takes.
 _ACTIONS = {

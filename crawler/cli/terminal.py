@@ -52,18 +52,6 @@ def labelled(pairs: Sequence[tuple[str, str]]) -> list[str]:
     return [f"{label:<{width}}  {text}" for label, text in pairs]
 
 
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.95:
-            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1000
-    return f"{count:.1f} TB"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def progress_bar(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """Give a function of (step, done, total) that draws on standard error, if that is a terminal."""

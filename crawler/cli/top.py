@@ -12,8 +12,8 @@ from crawler.export.rows import Row, page_row
 from crawler.store.importance import best_pages
 from crawler.store.records import Page
 from crawler.store.store import Store
-from crawler.web.heads import header_value
-from crawler.web.links import outline
+from crawler.web.headers import header_value
+from crawler.web.links import parse_page
 
 _TITLE_WIDTH = 70
 
@@ -71,7 +71,7 @@ def title(store: Store, page: Page) -> str | None:
     if not body:
         return None
     content_type = header_value(head, "content-type") or store.labels[page.media_type]
-    return outline(body, store.index.url(page), content_type).title or None
+    return parse_page(body, store.index.url(page), content_type).title or None
 
 
 def _best(store: Store, by: str, number: int) -> list[Page]:

@@ -4,10 +4,11 @@ import argparse
 
 from crawler.analysis import upkeep
 from crawler.cli.arguments import Parser
-from crawler.cli.terminal import note, plural, progress_bar, say
+from crawler.cli.terminal import note, progress_bar, say
+from crawler.formatting import plural
 from crawler.frontier.steering import SteeringFiles
+from crawler.maintenance.verify import verify
 from crawler.store.store import storage_errors
-from crawler.store.verify import verify
 
 
 def configure(parser: Parser) -> None:
@@ -18,7 +19,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.repair:
-        from crawler.frontier.repair import repair
+        from crawler.maintenance.repair import repair
 
         with storage_errors(args.store), progress_bar() as progress:
             done = repair(args.store, progress) + upkeep.repair(args.store, progress)

@@ -13,10 +13,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.utils.log import get_scrapy_root_handler
 
+from crawler.config.paths import scrapyd_project
 from crawler.errors import OpicError, UsageError
-from crawler.scheduler.places import scrapyd_project
-from crawler.scheduler.session import Session
-from crawler.scheduler.values import nearest
+from crawler.formatting import nearest
+from crawler.run.session import Session
 from crawler.web.text import printable
 from crawler.web.urls import redact
 

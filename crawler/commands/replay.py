@@ -18,9 +18,9 @@ from scrapy.utils.spider import iter_spider_classes
 
 from crawler.addon import OpicAddon
 from crawler.commands import crawl
+from crawler.config.options import SETTINGS, read_options
 from crawler.errors import OpicError, UsageError
-from crawler.scheduler.options import SETTINGS, read_options
-from crawler.scheduler.values import nearest
+from crawler.formatting import nearest
 from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import extractor
 from crawler.spiders.replaying import Replay

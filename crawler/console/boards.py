@@ -10,7 +10,7 @@ from crawler.errors import OpicError, UsageError
 from crawler.frontier.steering import SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.store import CATALOG, storage_errors
-from crawler.swarm.places import WORKER, Notice, read_notice
+from crawler.swarm.marker import WORKER, Notice, read_notice
 from crawler.web.scope import host_key, site_names
 from crawler.web.urls import split
 
@@ -66,8 +66,8 @@ class StoreBoard:
 @contextmanager
 def swarm_board(place: Place, notice: Notice) -> Iterator["SwarmBoard"]:
     from crawler.console.swarm_board import SwarmBoard
-    from crawler.swarm.address import Address
-    from crawler.swarm.queen import Queen
+    from crawler.swarm.redis.address import Address
+    from crawler.swarm.redis.client import Queen
 
     with Queen(Address.parse(notice.url)) as queen, storage_errors(place.store):
         yield SwarmBoard(queen, SteeringFiles(place.store) if notice.private else None)

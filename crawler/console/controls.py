@@ -7,10 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crawler.cli.arguments import did_you_mean
-from crawler.cli.terminal import plural
 from crawler.console.boards import Place, board
 from crawler.errors import UsageError
+from crawler.formatting import did_you_mean, plural
 from crawler.frontier.steering import Steering
 from crawler.web.seeds import Seed, seeds_from_stream
 from crawler.web.times import seconds_in

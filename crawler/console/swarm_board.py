@@ -10,13 +10,13 @@ from crawler.console.views import PAGES, SITES, causes, state_of
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.records import STATE_NAMES, PageFlag, State
-from crawler.swarm import census, registry
-from crawler.swarm.agreement import Agreement
-from crawler.swarm.keys import page_key
-from crawler.swarm.pulse import HISTORY
-from crawler.swarm.queen import Queen
-from crawler.swarm.records import LEASED, Entry, site_record
-from crawler.swarm.steering import SharedSteering
+from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.keys import page_key
+from crawler.swarm.redis.records import LEASED, Entry, site_record
+from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.shared_steering import SharedSteering
+from crawler.swarm.worker.heartbeat import HISTORY
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Patterns, Rules, host_key, site_names
 from crawler.web.text import printable
@@ -44,7 +44,7 @@ class SwarmBoard:
 
     def host(self, site: str) -> tuple[str, bool]:
         host = host_key(split(readings(site)[0])[0])
-        return host, any(census.sites(self.queen, site_names(host)))
+        return host, any(queries.sites(self.queen, site_names(host)))
 
     def view(self, name: str, *arguments: str) -> dict[str, Any]:
         if name == "explanation":
@@ -55,8 +55,8 @@ class SwarmBoard:
         return {"pages": [row | {"title": ""} for row in self.pages(PAGES)], "sites": sites}
 
     def status(self) -> dict[str, Any]:
-        queen, totals, steering = self.queen, census.totals(self.queen), self.steering.read()
-        run, (memory, full) = self._run(), census.memory(queen)
+        queen, totals, steering = self.queen, queries.totals(self.queen), self.steering.read()
+        run, (memory, full) = self._run(), queries.memory(queen)
         saved = queen.document(HISTORY)
         history = saved["history"]["samples"] if run and saved and saved["run"] == run["number"] else []
         if run:
@@ -77,7 +77,7 @@ class SwarmBoard:
             "disk_bytes": None,
             "swarm": {
                 "partitions": queen.partitions,
-                **census.outstanding(queen),
+                **queries.outstanding(queen),
                 "memory_bytes": memory,
                 "full": full,
                 "workers": self._workers(),
@@ -86,12 +86,12 @@ class SwarmBoard:
 
     def pages(self, count: int) -> list[Row]:
         return [
-            {"url": page.url, "importance": page.importance} for page in census.best_pages(self.queen, count)
+            {"url": page.url, "importance": page.importance} for page in queries.best_pages(self.queen, count)
         ]
 
     def sites(self, count: int) -> list[Row]:
-        best, steering = census.best_sites(self.queen, count), self.steering.read()
-        found = census.sites(self.queen, [name for name, _ in best])
+        best, steering = queries.best_sites(self.queen, count), self.steering.read()
+        found = queries.sites(self.queen, [name for name, _ in best])
         return [
             self._site_row(name, values, steering) | {"importance": cash}
             for (name, cash), values in zip(best, found, strict=True)
@@ -104,9 +104,9 @@ class SwarmBoard:
         if has_other_scheme(text):
             return found | refused("It would not be fetched", "scheme", rules)
         urls, steering = readings(text), self.steering.read()
-        entry = next(filter(None, census.entries(queen, list(map(page_key, urls)))), None)
+        entry = next(filter(None, queries.entries(queen, list(map(page_key, urls)))), None)
         url = entry.url if entry else urls[0]
-        (name, path), (site,) = split(url), census.sites(queen, [split(url)[0]])
+        (name, path), (site,) = split(url), queries.sites(queen, [split(url)[0]])
         found |= {
             "url": url,
             "robots": self._robots(url),
@@ -129,7 +129,7 @@ class SwarmBoard:
             return found | refused("Excluded", entry.reason, rules)
         if entry.state != State.QUEUED:
             return found | {"verdict": self._outcome(entry)}
-        place, due = census.waiting(queen, entry)
+        place, due = queries.waiting(queen, entry)
         found |= {"queue": place if entry.flags & PageFlag.IN_QUEUE else None, "retry_at": iso_time(due)}
         if (host := host_key(name)) in steering.blocked:
             return found | {
@@ -143,26 +143,26 @@ class SwarmBoard:
         return found | {"verdict": "Queued, not fetched yet."}
 
     def _outcome(self, entry: Entry) -> str:
-        visit = census.visit(self.queen, page_key(entry.url))
+        visit = queries.visit(self.queen, page_key(entry.url))
         names = {worker["number"]: name for name, worker in self._charter["workers"].items()}
         details = ", ".join(filter(None, [visit.status and f"status {visit.status}", entry.reason]))
         verdict = f"{STATE_NAMES[entry.state].capitalize()} at {iso_time(visit.last_visit)} ({details})."
         if visit.worker in names:
             verdict += f" It is in the store of the worker {names[visit.worker]}."
-        if other := census.url_of(self.queen, visit.points_to):
+        if other := queries.url_of(self.queen, visit.points_to):
             verdict += f" It {'is a duplicate of' if entry.state == State.FETCHED else 'leads to'} {other}"
         return verdict
 
     def _referrers(self, entry: Entry) -> list[str]:
         chain: list[str] = []
-        while len(chain) < _LONGEST_CHAIN and (referrer := census.entries(self.queen, [entry.referrer])[0]):
+        while len(chain) < _LONGEST_CHAIN and (referrer := queries.entries(self.queen, [entry.referrer])[0]):
             if referrer.url in chain:
                 break
             chain.append((entry := referrer).url)
         return chain
 
     def _robots(self, url: str) -> str:
-        if not self._agreement or (body := census.robots(self.queen, split(url)[0])) is None:
+        if not self._agreement or (body := queries.robots(self.queen, split(url)[0])) is None:
             return "unknown"
         return (
             "allowed"
@@ -179,7 +179,7 @@ class SwarmBoard:
     def _run(self) -> dict[str, Any] | None:
         if not (run := self._charter["run"]) or not self._agreement:
             return None
-        states = census.partitions(self.queen)
+        states = queries.partitions(self.queen)
         beats = sorted((b for b in self._beats.values() if b["run"] == run["number"]), key=lambda b: b["at"])
         updated = self.queen.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
         return {

@@ -12,9 +12,10 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 from scrapy.settings import BaseSettings
 
-from crawler.download.fetch import AbortedError, FetchError
-from crawler.download.network import Network
-from crawler.frontier.protocol import Lease, Result
+from crawler.frontier.protocol import Lease
+from crawler.run.fetch import AbortedError, FetchError
+from crawler.run.network import Network
+from crawler.web.outcome import Result
 
 _IDLE_SOCKETS = 256
 _IDLE_SECONDS = 15.0

@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.internet.defer import Deferred
 
-from crawler.download.fetch import META_KEY, AbortedError
+from crawler.run.fetch import META_KEY, AbortedError
 
 
 class DirectDownloader(Downloader):

@@ -19,11 +19,11 @@ from scrapy.responsetypes import responsetypes
 from yarl import URL
 
 from crawler.download.connections import Connections, Reply, resolving, sending
-from crawler.download.fetch import Fetch, FetchError, RefusedError, fetch_of
-from crawler.download.network import SMALL_BODY, Network
-from crawler.frontier.protocol import Result
+from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
+from crawler.run.network import SMALL_BODY, Network
 from crawler.web.addresses import literal_address
 from crawler.web.links import media_type
+from crawler.web.outcome import Result
 
 _CONNECT_SECONDS = 15.0
 _ERROR_BODY = 32 << 10  # read only so that the connection can be used again

@@ -18,7 +18,7 @@ from crawler import __version__
 from crawler.export.rows import iso_time, page_at, url_of
 from crawler.store.records import Page, State
 from crawler.store.store import Store
-from crawler.web.heads import parse_head
+from crawler.web.headers import parse_head
 from crawler.web.text import printable
 from crawler.web.urls import split
 

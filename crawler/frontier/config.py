@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-from crawler.frontier.freshness import Intervals
 from crawler.frontier.politeness import Politeness
+from crawler.frontier.recrawl.freshness import Intervals
 from crawler.web.scope import Rules
 
 _DAY = 24 * 3600.0
@@ -28,7 +28,7 @@ class FrontierConfig:
     revisit_budget: int | None = None  # how many pages a refresh chooses
 
     @property
-    def plain(self) -> bool:
+    def undamped(self) -> bool:
         """Without damping OPIC is the plain rule: equal starting cash, and cash moves only at a fetch."""
         return self.damping == 1
 

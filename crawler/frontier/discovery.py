@@ -9,10 +9,10 @@ import numpy as np
 from crawler.frontier import admission, cash
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.page_queue import PageQueue, Postponed
-from crawler.frontier.protocol import Outcome
 from crawler.frontier.seen import Seen
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
+from crawler.web.outcome import Outcome
 from crawler.web.scope import Scope, root_of, site_names
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
@@ -32,7 +32,7 @@ class Discovery:
         self._store = store
         self._config = config
         self._queue = queue
-        self._relays = 0 if config.plain else cash.RELAYS_PER_FETCH
+        self._relays = 0 if config.undamped else cash.RELAYS_PER_FETCH
         self._new_domains: set[str] = set()
         self._notice_new_rules()
         store.before_commit.append(self.open_new_domains)
@@ -49,7 +49,7 @@ class Discovery:
         self._add_root(seed.url)
         if page.id > known:
             page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
-            self.ledger.mint(page, UNIT if self._config.plain else cash.SEED_CASH)
+            self.ledger.mint(page, UNIT if self._config.undamped else cash.SEED_CASH)
             self._queue.push(page)
         elif not page.flags & PageFlag.SEED or store.labels[page.reason] == "deleted":
             page.flags |= PageFlag.SEED
@@ -173,13 +173,13 @@ class Discovery:
         known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
         targets = list(map(self.seen.page, links))
         stale = (
-            outcome.skeleton is not None
+            outcome.template_hash is not None
             and page.visits == 1
-            and admission.tally(self._store.catalog, page.site_id, f"text {outcome.skeleton}") > 1
+            and admission.tally(self._store.catalog, page.site_id, f"text {outcome.template_hash}") > 1
         )
         source_path = split(url)[1]
         in_calendar = self._store.pages.count > known and admission.looks_like_calendar(source_path)
-        stale_cash = stale and not self._config.plain and not page.points_to
+        stale_cash = stale and not self._config.undamped and not page.points_to
         if stale_cash:
             self.ledger.forfeit_start(page)
         start = self._starting_cash(page, source_path, stale_cash, targets)
@@ -190,7 +190,7 @@ class Discovery:
                 step = in_calendar and admission.is_calendar_step(source_path, path)
                 rule = self._barring_rule(target, link) or self._trap(target, path, step and stale)
                 amount = int(start * min(weights[at], 1)) if weights else start
-                self._admit(target, rule, 0 if step and not self._config.plain else amount)
+                self._admit(target, rule, 0 if step and not self._config.undamped else amount)
                 continue
             if weights and target.flags & PageFlag.IN_QUEUE and not target.visits:
                 # A page starts with the cash of its best link, whichever was found first.

@@ -6,25 +6,27 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crawler.frontier import bands, orders
+from crawler.frontier import orders, priority_ranges
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.errands import Errands
-from crawler.frontier.fates import Fates
-from crawler.frontier.politeness import ASIDE_SECONDS, REVIVAL_SECONDS
-from crawler.frontier.protocol import Clock, Kind, Lease, Outcome, Result
-from crawler.frontier.requests import SavedRequests, request_rank
+from crawler.frontier.disposition import Disposition
+from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
+from crawler.frontier.protocol import Clock, Kind, Lease
+from crawler.frontier.recrawl.planner import Revisits
 from crawler.frontier.reranking import rerank
-from crawler.frontier.revisits import Revisits
+from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
+from crawler.frontier.saved_requests import SavedRequests, request_rank
 from crawler.frontier.site_queue import SiteQueue
 from crawler.frontier.site_steering import SiteSteering
+from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
-from crawler.frontier.visits import Visits
+from crawler.store.defragment import tighten
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
-from crawler.store.schema import doc_id_at, place
+from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
-from crawler.store.tightening import tighten
+from crawler.store.visits import Visits
 from crawler.web.addresses import pack_address
+from crawler.web.outcome import Outcome, Result
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
@@ -47,23 +49,24 @@ class EmbeddedFrontier:
         rank = request_rank if config.own_requests else orders.ranker(config, store.index.url)
         self._revisits = Revisits(store, config, rank, clock)
         self._queue = self._revisits.queue
-        self._sitemap_place = place(orders.sitemap_rank(config.rules.order), 0)
+        self._sitemap_place = sort_key(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self._steering = SiteSteering(store, config.politeness, self._sites)
         self.discovery = Discovery(store, config, self._queue, self._started)
-        self._errands = Errands(store, config, self.discovery)
-        self._fates = Fates(store, config.politeness, self._revisits, self.discovery)
+        self._robots = RobotsCache(store, config.politeness.agent, self.discovery.postponed)
+        self._sitemaps = SitemapQueue(store, config, self.discovery)
+        self._disposition = Disposition(store, config.politeness, self._revisits, self.discovery)
         self._visits = Visits(store)
         self.requests = SavedRequests(store, self._queue, self.discovery)
         self._revived_at = self._started
         self._leases: dict[Lease, float] = {}
         self._leased_pages: set[int] = set()
         self._load: Counter[int] = Counter()
-        self._to_schedule = self._errands.sites_with_new_work
+        self._to_schedule = self._sitemaps.sites_with_new_work
         self._refused_sites: dict[int, str] = {}
         if self._revisits.new_batch:
-            self._errands.read_robots_again()
-            self._errands.read_sitemaps_again(self._started)
+            self._robots.expire_all()
+            self._sitemaps.requeue_all(self._started)
         store.before_commit.append(self._flush)
         rerank(store, self._queue, orders.signature(config))
 
@@ -78,7 +81,7 @@ class EmbeddedFrontier:
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if entry.is_sitemap:
-                self._errands.add_sitemap(entry.url, lease.depth + 1)
+                self._sitemaps.add(entry.url, lease.depth + 1)
             elif (page := self.discovery.add_listed(entry.url)) and entry.lastmod:
                 self._revisits.hint(page, entry.lastmod)
 
@@ -86,8 +89,8 @@ class EmbeddedFrontier:
         now = self._clock()
         for page in self.discovery.postponed.take_due(now, _STEPS // 4):
             self.discovery.reconsider(page)
-        if now >= self._errands.sitemaps_due:
-            self._errands.read_sitemaps_again(now)
+        if now >= self._sitemaps.due:
+            self._sitemaps.requeue_all(now)
         planning = self._revisits.plan(now)
         self._flush()
         if planning:
@@ -103,6 +106,12 @@ class EmbeddedFrontier:
                 leases.append(lease)
         return leases
 
+    def now(self) -> float:
+        return self._clock()
+
+    def leased_page(self, lease: Lease) -> Page | None:
+        return self._store.pages[lease.doc_id] if lease.kind is Kind.PAGE and lease in self._leases else None
+
     def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
         if (leased_at := self._end(lease)) is None:
             return None
@@ -115,19 +124,20 @@ class EmbeddedFrontier:
             site.address = pack_address(outcome.address) if outcome.address else site.address
             return None
         if lease.kind is Kind.ROBOTS and outcome.result is Result.FETCHED:
-            self._errands.save_robots(site, lease.site, outcome.body, now)
+            for url in sitemaps_in(self._robots.save(site, outcome.body, now), lease.site):
+                self._sitemaps.add(url, 0)
             site.ready_at = max(site.ready_at, now + site.crawl_delay)
         elif lease.kind is Kind.ROBOTS and outcome.result not in (Result.REFUSED, Result.THROTTLED):
             # Without its rules the site is closed to us, and asking again must back off.
             outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
-            self._errands.settle_sitemap(lease, outcome)
+            self._sitemaps.settle(lease, outcome)
         if outcome.result is Result.REFUSED:
             self._take_back_delay(site, lease, leased_at, outcome.reason)
-        elif not lease.doomed:
+        elif not lease.fail_reason:
             self._observe(site, lease, outcome, not page or not page.attempts, now)
         if page:
-            self._fates.settle(page, lease.url, outcome, now)
+            self._disposition.settle(page, lease.url, outcome, now)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
         return page
@@ -152,7 +162,7 @@ class EmbeddedFrontier:
             self.discovery.open_new_domains()
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
         if self._config.mode != "discover":
-            times += [self._revisits.next_wake, self._errands.sitemaps_due]
+            times += [self._revisits.next_wake, self._sitemaps.due]
         if self._config.mode == "continuous":
             times.append(self._sites.next_aside_wake())
         return min((at for at in times if at is not None and at < math.inf), default=None)
@@ -185,7 +195,7 @@ class EmbeddedFrontier:
         for band in self._revisits.search_order():
             if site_id := self._sites.best(band=band):
                 return site_id
-        return None if band is bands.EVERYTHING else self._sites.best()
+        return None if band is priority_ranges.EVERYTHING else self._sites.best()
 
     def _best_place(self, site: Site) -> int | None:
         for band in self._revisits.search_order():
@@ -198,7 +208,7 @@ class EmbeddedFrontier:
             self._sites.hold(site.id)
             return
         best = self._best_place(site)
-        if self._errands.wants_sitemaps(site):
+        if self._sitemaps.has_waiting(site):
             best = max(best or 0, self._sitemap_place)
         if best is None and (site.id in self._load or (site.queued and self._config.mode == "refresh")):
             self._sites.hold_until_offer(site.id)
@@ -213,7 +223,9 @@ class EmbeddedFrontier:
         return bool(self._steering.blocked) and host_key(name) in self._steering.blocked
 
     def _is_aside(self, site: Site) -> bool:
-        return site.aside_at >= self._started and site.aside_at > 0  # a new run tries every site again
+        return (
+            site.suspended_at >= self._started and site.suspended_at > 0
+        )  # a new run tries every site again
 
     def _is_doomed(self, site: Site) -> bool:
         """A spider's errbacks must hear of a site that never answered, so its requests fail at once."""
@@ -224,7 +236,7 @@ class EmbeddedFrontier:
             return 0.0
         ready_at = site.ready_at
         if self._is_aside(site):
-            ready_at = max(ready_at, site.aside_at + ASIDE_SECONDS)
+            ready_at = max(ready_at, site.suspended_at + SUSPENSION_SECONDS)
         if self._store.crashed:  # its last request may not have been recorded
             name = self._store.index.site_name(site.id)
             ready_at = max(ready_at, self._started + self._politeness.site_delay(site, name))
@@ -257,22 +269,22 @@ class EmbeddedFrontier:
         page = None if best is None else self._store.pages[doc_id_at(best)]
         url = self._store.index.url(page) if page else ""
         if page and (rule := self._refusal(site, page, url)):
-            self._fates.refuse(page, rule, now)
+            self._disposition.refuse(page, rule, now)
             return None
         sitemap = None
         # In a refresh they come first, as they say which pages are worth the budget.
         sitemap_turn = not page or site.flags & SiteFlag.SITEMAP_TURN or self._config.mode == "refresh"
-        if sitemap_turn and self._errands.wants_sitemaps(site):
-            sitemap = self._errands.next_sitemap(site)
+        if sitemap_turn and self._sitemaps.has_waiting(site):
+            sitemap = self._sitemaps.next(site)
         if not page and not sitemap:
             return None
         if page and self._is_doomed(site):
             self._leased_pages.add(page.id)
-            return Lease(Kind.PAGE, url, name, site.id, page.id, doomed=self._store.labels[site.reason])
+            return Lease(Kind.PAGE, url, name, site.id, page.id, fail_reason=self._store.labels[site.reason])
         if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
             return Lease(Kind.ADDRESS, f"{name}/", name, site.id)
         robots: RobotsRules | None = None
-        if self._politeness.obey_robots and (robots := self._errands.robots(site, now)) is None:
+        if self._politeness.obey_robots and (robots := self._robots.rules(site, now)) is None:
             return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id)
         if sitemap:
             # Pages and sitemaps take turns, so a thousand sitemaps cannot keep the best pages waiting.
@@ -315,10 +327,10 @@ class EmbeddedFrontier:
         if outcome.retry_after:
             self._steering.note_retry_after(site, now + outcome.retry_after, now)
         # Dead sites are tried again only while others answer, or they would keep each other going for ever.
-        if not site.trouble and now - self._revived_at > REVIVAL_SECONDS:
+        if not site.failure_score and now - self._revived_at > REVIVAL_SECONDS:
             self._revived_at = now
             self._sites.wake_aside(now)
-        site.reason = self._store.labels.number(outcome.reason) if site.trouble else 0
+        site.reason = self._store.labels.number(outcome.reason) if site.failure_score else 0
         for host, _ in self._politeness.gates(site, lease.site)[:1]:
             if outcome.reached_site:
                 self._sites.close_gate(host, site.ready_at, now)
@@ -344,6 +356,6 @@ class EmbeddedFrontier:
                 url = self._store.index.url(page)
                 plain = canonical(url.replace("https", "http", 1)) or url
                 self.discovery.add_seed(Seed(plain, None, None))
-                self._fates.settle(
+                self._disposition.settle(
                     page, url, Outcome(Result.REDIRECTED, "https_unreachable", location=plain), now
                 )

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from crawler.errors import OpicError, UsageError
-from crawler.frontier import bands
+from crawler.frontier import priority_ranges
 from crawler.frontier.config import FrontierConfig
 from crawler.store.records import UNIT, Page
 from crawler.web.text import printable
 from crawler.web.urls import host_of, split
 
 ORDERS = ("opic", "bfs", "dfs", "location")
-TOP_RANK = bands.FOUND - 1  # ranks are positive, and the largest goes first
+TOP_RANK = priority_ranges.FOUND - 1  # ranks are positive, and the largest goes first
 
 PRECISION_BITS = 10
 _LARGEST_FLOAT32 = 3.4e38

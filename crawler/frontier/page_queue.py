@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Container
 
-from crawler.frontier.bands import EVERYTHING, Band
+from crawler.frontier.priority_ranges import EVERYTHING, Band
 from crawler.store.records import Page, PageFlag
-from crawler.store.schema import doc_id_at, place
+from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
 
 Ranker = Callable[[Page], int]
@@ -33,7 +33,8 @@ class PageQueue:
             page.flags ^= PageFlag.IN_QUEUE
             self._store.pages.dirty.add(page)
             self._catalog.execute(
-                "DELETE FROM queue WHERE site_id = ? AND place = ?", (page.site_id, place(page.rank, page.id))
+                "DELETE FROM queue WHERE site_id = ? AND place = ?",
+                (page.site_id, sort_key(page.rank, page.id)),
             )
 
     def flush(self) -> dict[int, int]:
@@ -44,14 +45,14 @@ class PageQueue:
         rank_of, in_queue, dirty = self._rank, PageFlag.IN_QUEUE, self._store.pages.dirty
         for page in self.moved:
             if page.flags & in_queue and (rank := rank_of(page)) != page.rank:
-                old.append((page.site_id, place(page.rank, page.id)))
-                new.append((page.site_id, place(rank, page.id)))
+                old.append((page.site_id, sort_key(page.rank, page.id)))
+                new.append((page.site_id, sort_key(rank, page.id)))
                 page.rank = rank
                 dirty.add(page)
         for page in self._entering:
             page.flags |= in_queue
             page.rank = rank_of(page)
-            new.append((page.site_id, place(page.rank, page.id)))
+            new.append((page.site_id, sort_key(page.rank, page.id)))
         dirty.update(self._entering)
         self.moved.clear()
         self._entering.clear()

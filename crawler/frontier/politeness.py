@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import Site, SiteFlag
 from crawler.web.addresses import NO_ADDRESS, pack_address
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 
-ASIDE_SECONDS = 1800.0
+SUSPENSION_SECONDS = 1800.0
 REVIVAL_SECONDS = 10.0  # between looks at the sites that are set aside
 LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
@@ -15,11 +15,11 @@ LATENCY_FACTOR = 2.0
 
 # Trouble adds up until a good answer clears it. A run of broken pages says far less about a site than
 # a refused connection does.
-SITE_TROUBLE = 12
-_OVERLOAD_TROUBLE = 4
-_PAGE_TROUBLE = 1
-_DEAD = 4 * SITE_TROUBLE
-_NEVER_ALIVE = 3 * SITE_TROUBLE
+SITE_FAILURE = 12
+_OVERLOAD_FAILURE = 4
+_PAGE_FAILURE = 1
+_DEAD = 4 * SITE_FAILURE
+_NEVER_ALIVE = 3 * SITE_FAILURE
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Politeness:
         return min(self.retry_delay * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
 
     def failures_in_a_row(self, site: Site) -> int:
-        return site.trouble // SITE_TROUBLE
+        return site.failure_score // SITE_FAILURE
 
     def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
         """Update a site's record after something was sent to it."""
@@ -71,16 +71,16 @@ class Politeness:
             site.latency += weight * (outcome.latency - site.latency)
         pause = max(self.site_delay(site, name) if self.concurrency == 1 else 0.0, outcome.retry_after or 0.0)
         if outcome.result in (Result.UNREACHABLE, Result.THROTTLED):
-            site.trouble = min(site.trouble + SITE_TROUBLE, 2 * _DEAD)
+            site.failure_score = min(site.failure_score + SITE_FAILURE, 2 * _DEAD)
             if not outcome.retry_after:
                 pause = max(pause, self.backoff(self.failures_in_a_row(site)))
         elif outcome.result is not Result.RETRY:
-            site.trouble, site.aside_at = 0, 0.0
+            site.failure_score, site.suspended_at = 0, 0.0
         elif first_try:
-            step = _PAGE_TROUBLE if outcome.status == 500 else _OVERLOAD_TROUBLE
-            site.trouble = min(site.trouble + step, 2 * _DEAD)
-        if site.trouble >= (_DEAD if site.flags & SiteFlag.ANSWERED else _NEVER_ALIVE):
-            site.aside_at = now
+            step = _PAGE_FAILURE if outcome.status == 500 else _OVERLOAD_FAILURE
+            site.failure_score = min(site.failure_score + step, 2 * _DEAD)
+        if site.failure_score >= (_DEAD if site.flags & SiteFlag.ANSWERED else _NEVER_ALIVE):
+            site.suspended_at = now
         site.ready_at = max(site.ready_at, now + pause)
 
     def _adaptive(self, site: Site) -> float:

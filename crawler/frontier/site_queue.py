@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Hashable
 
-from crawler.frontier.bands import EVERYTHING, Band
+from crawler.frontier.priority_ranges import EVERYTHING, Band
 from crawler.store.catalog import Catalog
 
 _READY = 0

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
-from crawler.web.links import Outline
+from crawler.web.links import ParsedPage
 from crawler.web.urls import split
 
 # Chinese, Japanese, Korean and Thai do not set their words apart, or glue endings to them.
@@ -25,7 +25,7 @@ class Topic:
         if not self._terms:
             raise ValueError("expected at least one word")
 
-    def weights(self, page: Outline) -> list[float]:
+    def weights(self, page: ParsedPage) -> list[float]:
         """For each link, from just above 0 to 1. The page must be outlined with its anchors."""
         context = self._relevance(page)
         weights = []
@@ -38,7 +38,7 @@ class Topic:
         folded = _fold(text)
         return sum(term.search(folded) is not None for term in self._terms) / len(self._terms)
 
-    def _relevance(self, page: Outline) -> float:
+    def _relevance(self, page: ParsedPage) -> float:
         text = _fold(page.text[:_MOST_TEXT])
         enough = max(len(text) / _CHARACTERS_PER_MENTION, 2)
         density = sum(min(len(term.findall(text)) / enough, 1) for term in self._terms) / len(self._terms)

@@ -6,8 +6,8 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from crawler.download.fetch import fetch_of
-from crawler.download.outcomes import REDIRECTS
+from crawler.run.fetch import fetch_of
+from crawler.run.outcomes import REDIRECTS
 from crawler.web.scope import domain_of
 
 _MOST_JARS = 5000

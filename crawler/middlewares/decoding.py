@@ -6,10 +6,11 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler.download.fetch import Fetch, FetchError, fetch_of
-from crawler.download.network import SMALL_BODY, Network
-from crawler.frontier.protocol import Kind, Result
-from crawler.web.codings import BadCodingError, TooLargeError, decode_content
+from crawler.frontier.protocol import Kind
+from crawler.run.fetch import Fetch, FetchError, fetch_of
+from crawler.run.network import SMALL_BODY, Network
+from crawler.web.content_encoding import BadCodingError, TooLargeError, decode_content
+from crawler.web.outcome import Result
 
 
 class DecodingMiddleware:

@@ -8,13 +8,13 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from crawler.download.fetch import AbortedError, fetch_of
-from crawler.download.outcomes import header_text
 from crawler.errors import OpicError
 from crawler.frontier.protocol import Kind
 from crawler.render.relay import RELAYED, Origin
 from crawler.render.renderer import Renderer
-from crawler.scheduler.session import Session
+from crawler.run.fetch import AbortedError, fetch_of
+from crawler.run.outcomes import header_text
+from crawler.run.session import Session
 from crawler.web.links import is_html, media_type
 
 _WATCH_SECONDS = 0.5

@@ -2,7 +2,7 @@
 
 from scrapy import Request
 
-from crawler.download.fetch import RefusedError, fetch_of
+from crawler.run.fetch import RefusedError, fetch_of
 
 
 class RobotsMiddleware:

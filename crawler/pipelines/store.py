@@ -5,10 +5,10 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
-from crawler.download.fetch import Fetch
 from crawler.export.rows import page_row
-from crawler.frontier.protocol import Outcome
-from crawler.scheduler.session import Session
+from crawler.run.fetch import Fetch
+from crawler.run.session import Session
+from crawler.web.outcome import Outcome
 
 
 class PageItem(dict[str, Any]):

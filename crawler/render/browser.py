@@ -13,10 +13,10 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
-from crawler.download.fetch import AbortedError, FetchError
 from crawler.errors import OpicError
-from crawler.frontier.protocol import Result
 from crawler.render.tab import Rendering, Tab
+from crawler.run.fetch import AbortedError, FetchError
+from crawler.web.outcome import Result
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from crawler.download.downloader import DirectDownloader
-from crawler.download.fetch import META_KEY, Fetch, FetchError, RefusedError
-from crawler.download.outcomes import REDIRECTS, header_text
-from crawler.frontier.protocol import Result
-from crawler.web import codings
+from crawler.run.fetch import META_KEY, Fetch, FetchError, RefusedError
+from crawler.run.outcomes import REDIRECTS, header_text
+from crawler.web import content_encoding
+from crawler.web.outcome import Result
 from crawler.web.urls import canonical, split
 
 RELAYED = "_opic_relayed"  # in a request's meta
@@ -93,7 +93,7 @@ class Relay:
         request = Request(
             url if url.startswith(f"{site}/") else plain,
             method=method,
-            headers={**headers, "accept-encoding": codings.ACCEPTED},
+            headers={**headers, "accept-encoding": content_encoding.ACCEPTED},
             body=body,
             meta={META_KEY: fetch, RELAYED: True, "verbatim_url": True, "dont_merge_cookies": True},
         )

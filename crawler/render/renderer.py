@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawler.download.fetch import Fetch, FetchError
-from crawler.download.outcomes import header_text
 from crawler.errors import UsageError
-from crawler.frontier.protocol import Result
 from crawler.render import chromium
-from crawler.render.chooser import Chooser
-from crawler.render.clues import looks_empty, read_clues
-from crawler.render.learning import addition
+from crawler.render.predictor import Chooser
 from crawler.render.relay import Origin, Relay
-from crawler.scheduler.session import Session
+from crawler.render.render_stats import addition
+from crawler.render.script_features import looks_empty, read_clues
+from crawler.run.fetch import Fetch, FetchError
+from crawler.run.outcomes import header_text
+from crawler.run.session import Session
 from crawler.web import charsets
-from crawler.web.links import Outline, media_type, outline
+from crawler.web.links import ParsedPage, media_type, parse_page
+from crawler.web.outcome import Result
 
 if TYPE_CHECKING:
     from crawler.render.browser import Browser
@@ -50,7 +50,7 @@ class Renderer:
         clues = read_clues(charsets.decode(response.body, content_type), lease.url)
         if not clues and not forced:
             return response
-        plain = outline(response.body, lease.url, content_type, obey=False)
+        plain = parse_page(response.body, lease.url, content_type, obey=False)
         empty = clues is not None and looks_empty(plain, clues.has_slots)
         if forced:
             rendering, added = await self._run(origin, response, plain, empty)
@@ -77,7 +77,7 @@ class Renderer:
             await self._browser.close()
 
     async def _run(
-        self, origin: Origin, response: Response, plain: Outline, empty: bool
+        self, origin: Origin, response: Response, plain: ParsedPage, empty: bool
     ) -> "tuple[Rendering, int]":
         # Playwright takes a while to import, and a crawl may never need it.
         from crawler.render.browser import Browser
@@ -101,15 +101,15 @@ class Renderer:
         return rendering, added
 
 
-def _outline(html: str, url: str) -> Outline:
-    return outline(html.encode(errors="replace"), url, "text/html; charset=utf-8", obey=False)
+def _outline(html: str, url: str) -> ParsedPage:
+    return parse_page(html.encode(errors="replace"), url, "text/html; charset=utf-8", obey=False)
 
 
-def _only_leads_on(page: Outline, target: str) -> bool:
+def _only_leads_on(page: ParsedPage, target: str) -> bool:
     return looks_empty(page, has_slots=True) and set(page.links) <= {target}
 
 
-def _is_blank(rendered: Outline, plain: Outline, added: int) -> bool:
+def _is_blank(rendered: ParsedPage, plain: ParsedPage, added: int) -> bool:
     """Nothing came, or no more than a spinner's or an error's few words."""
     if set(rendered.links) - set(plain.links):
         return False

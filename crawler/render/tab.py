@@ -12,13 +12,13 @@ from playwright.async_api import Page, Route
 from playwright.async_api import Request as BrowserRequest
 from scrapy.http import Response
 
-from crawler.download.fetch import AbortedError, FetchError, RefusedError
-from crawler.download.outcomes import header_text
-from crawler.frontier.protocol import Result
 from crawler.render import scripts
 from crawler.render.relay import Answer, Origin, Relay
+from crawler.run.fetch import AbortedError, FetchError, RefusedError
+from crawler.run.outcomes import header_text
 from crawler.web import charsets
 from crawler.web.links import media_type
+from crawler.web.outcome import Result
 from crawler.web.text import printable
 from crawler.web.urls import canonical
 

@@ -1,1 +1,1 @@
-"""One run of a crawl inside Scrapy: its options, leases, commits and reports."""
+"""Scrapy's scheduler over a frontier."""

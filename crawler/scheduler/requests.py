@@ -6,11 +6,11 @@ from typing import Any
 
 from scrapy import Request
 
-from crawler.download.fetch import META_KEY, Fetch
 from crawler.frontier.protocol import Kind, Lease
-from crawler.scheduler.session import Session
+from crawler.run.fetch import META_KEY, Fetch
+from crawler.run.session import Session
 from crawler.store.records import SiteFlag
-from crawler.web import codings
+from crawler.web import content_encoding
 from crawler.web.addresses import is_public, unpack_address
 from crawler.web.links import is_html
 from crawler.web.robots import MAX_ROBOTS_BYTES
@@ -41,7 +41,7 @@ class Requests:
         settings = session.settings
         self._logins = session.seeding.logins
         self._max_size = settings.getint("DOWNLOAD_MAXSIZE") or _LARGEST_BODY
-        self._codings = codings.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity"
+        self._codings = content_encoding.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity"
         keeps = type_filter(session.config.rules.types)
         # HTML is read for its links even where it is not kept, and a missing type is judged from the body.
         self._wants_type = lru_cache(256)(lambda kind: keeps(kind) or is_html(kind) or "/" not in kind)

@@ -17,15 +17,16 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler.download.downloader import DirectDownloader
-from crawler.download.fetch import Fetch, fetch_of
 from crawler.errors import UsageError
-from crawler.frontier.protocol import Kind, Lease, Outcome, Result
-from crawler.scheduler.analysing import Analysing
-from crawler.scheduler.errands import Errands
-from crawler.scheduler.reporter import Reporter
+from crawler.frontier.protocol import Kind, Lease
+from crawler.run.background_analysis import BackgroundAnalysis
+from crawler.run.controller import Controller
+from crawler.run.fetch import Fetch, fetch_of
+from crawler.run.reporter import Reporter
+from crawler.run.session import Session
+from crawler.scheduler.prerequisites import PrerequisiteFetcher
 from crawler.scheduler.requests import Requests
-from crawler.scheduler.session import Session
-from crawler.scheduler.steering import Helm
+from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import host_of
 
 _TICK_SECONDS = 0.5
@@ -51,16 +52,16 @@ class Scheduler(BaseScheduler):
             raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
         self._downloader = downloader
         self._requests = Requests(session)
-        self._errands = Errands(session, self._requests, downloader)
-        self._analysing = Analysing(session.store.directory) if session.options.analyse else None
+        self._prerequisites = PrerequisiteFetcher(session, self._requests, downloader)
+        self._analysing = BackgroundAnalysis(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
-        self._helm = Helm(session, self._reporter.announce)
+        self._controller = Controller(session, self._reporter.announce)
         self._steering = asyncio.Lock()
         self._stopping: asyncio.Future[None] | None = None
         self._set_limits()
         self._ready: deque[Request] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._errand_fetches: set[Fetch] = set()
+        self._prerequisite_fetches: set[Fetch] = set()
         self._seeding = self._sweeping = True
         self._may_lease = True
         self._waiting = True  # the frontier has something worth waiting for
@@ -80,11 +81,11 @@ class Scheduler(BaseScheduler):
     def _begin(self) -> None:
         self._session.store.before_commit.append(self._flush_feeds)
         self._session.wake = self._wake
-        self._helm.start()
+        self._controller.start()
         self._session.start()
         if self._analysing:
             self._analysing.start()
-        self._keeping = asyncio.ensure_future(self._session.guarded(self._session.keeper.keep()))
+        self._keeping = asyncio.ensure_future(self._session.guarded(self._session.committer.keep()))
         for work in (self._seed(), self._watch(), self._reporter.show_progress()):
             self._spawn(work)
 
@@ -107,7 +108,7 @@ class Scheduler(BaseScheduler):
         return False
 
     def next_request(self) -> Request | None:
-        if not self._ready and self._may_lease and not self._seeding and not self._session.keeper.busy:
+        if not self._ready and self._may_lease and not self._seeding and not self._session.committer.busy:
             self._lease()
         return self._ready.popleft() if self._ready else None
 
@@ -117,8 +118,8 @@ class Scheduler(BaseScheduler):
         room = min(self._concurrency - len(session.fetches), session.leases_at_once)
         if room <= 0 or session.budget_left == 0:
             return  # the end of a lease wakes us
-        if self._helm.limited:
-            room, again = self._helm.room(room)
+        if self._controller.limited:
+            room, again = self._controller.room(room)
             if not room:
                 # With nothing left to lease, the crawl need not sit out the limit before it ends.
                 due = session.use(session.frontier.next_wake)
@@ -128,7 +129,7 @@ class Scheduler(BaseScheduler):
         leases = session.lease(room)
         for lease in leases:
             self._start(lease)
-        if len(leases) == room or session.keeper.busy:
+        if len(leases) == room or session.committer.busy:
             self._wake()
         else:
             self._sleep_until(session.use(session.frontier.next_wake))
@@ -139,9 +140,9 @@ class Scheduler(BaseScheduler):
         if lease.kind is Kind.PAGE and not self._requests.lacks_login(lease):
             self._send(fetch)
         else:
-            self._errand_fetches.add(fetch)
-            self._spawn(self._errands.run(fetch)).add_done_callback(
-                lambda _: self._errand_fetches.remove(fetch)
+            self._prerequisite_fetches.add(fetch)
+            self._spawn(self._prerequisites.run(fetch)).add_done_callback(
+                lambda _: self._prerequisite_fetches.remove(fetch)
             )
 
     def _send(self, fetch: Fetch) -> None:
@@ -213,9 +214,9 @@ class Scheduler(BaseScheduler):
 
     async def _steer(self) -> None:
         async with self._steering:  # `_seed` may still be taking up a long list of added URLs
-            if await self._helm.poll():
+            if await self._controller.poll():
                 self._set_limits()
-        if self._helm.stop_asked and not self._stopping:
+        if self._controller.stop_asked and not self._stopping:
             # Not one of `_tasks`, which closing cancels.
             self._stopping = asyncio.ensure_future(self._engine.close_spider_async(reason="shutdown"))
 
@@ -229,7 +230,7 @@ class Scheduler(BaseScheduler):
                 self._downloader.abort()
                 continue
             # Scrapy has no signal for "finished", and a middleware can make a request vanish.
-            lost = session.fetches - self._in_progress() - self._errand_fetches
+            lost = session.fetches - self._in_progress() - self._prerequisite_fetches
             for fetch in lost & suspects:
                 await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
@@ -237,7 +238,7 @@ class Scheduler(BaseScheduler):
             session.run.sample(session.totals.count("queued"))
             if session.steering.paused:
                 continue
-            await session.keeper.turn()
+            await session.committer.turn()
             for site in session.use(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
                 session.network.dns.look_ahead(host_of(site))
 
@@ -254,7 +255,7 @@ class Scheduler(BaseScheduler):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
-        self._session.use(self._helm.forget_committed)
+        self._session.use(self._controller.forget_committed)
         self._reporter.conclude()
         if self._analysing:
             if wait := reason in ("finished", "max_pages") and not self._session.error:

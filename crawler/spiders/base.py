@@ -10,20 +10,20 @@ from scrapy.http import Response, TextResponse
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from twisted.python.failure import Failure
 
-from crawler.download import outcomes
-from crawler.download.fetch import AbortedError, fetch_of
-from crawler.frontier.protocol import Outcome, Result
-from crawler.pipelines.handover import VISIT_KEY
+from crawler.config.options import ARGUMENTS
+from crawler.middlewares.item_barrier import VISIT_KEY
 from crawler.pipelines.store import PageItem
-from crawler.scheduler.options import ARGUMENTS
-from crawler.scheduler.reading import Reader
-from crawler.scheduler.session import Session
-from crawler.spiders.habits import check_habits, split_arguments
+from crawler.run import outcomes
+from crawler.run.fetch import AbortedError, fetch_of
+from crawler.run.session import Session
+from crawler.spiders.compat import check_habits, split_arguments
 from crawler.spiders.hooks import Hooks, as_text, extractor
-from crawler.web.links import Outline
+from crawler.spiders.page_parser import PageParser
+from crawler.web.links import ParsedPage
+from crawler.web.outcome import Outcome, Result
 
 _ADDON = "crawler.addon.OpicAddon"
-_HANDOVER = "crawler.pipelines.handover.HandoverMiddleware"
+_HANDOVER = "crawler.middlewares.item_barrier.ItemBarrierMiddleware"
 
 
 class OpicSpider(Spider):
@@ -37,7 +37,7 @@ class OpicSpider(Spider):
     """
 
     opic_given: dict[str, Any]
-    _page_reader: Reader | None = None
+    _page_reader: PageParser | None = None
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         super().__init__(name)
@@ -86,9 +86,9 @@ class OpicSpider(Spider):
     def _session(self) -> Session:
         return Session.of(self.crawler)
 
-    def _reader(self) -> Reader:
+    def _reader(self) -> PageParser:
         if not self._page_reader:
-            self._page_reader = Reader(self._session(), anchors=self._hooks.weighs)
+            self._page_reader = PageParser(self._session(), anchors=self._hooks.weighs)
         return self._page_reader
 
     async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
@@ -109,7 +109,7 @@ class OpicSpider(Spider):
         item.visit = fetch, outcome
         return item
 
-    async def _extract(self, page: TextResponse, found: Outline, outcome: Outcome) -> AsyncIterator[Any]:
+    async def _extract(self, page: TextResponse, found: ParsedPage, outcome: Outcome) -> AsyncIterator[Any]:
         links: list[str] = []
         async for item in self._hooks.items(page, links):
             yield item

@@ -13,10 +13,10 @@ from scrapy import Request, Spider
 from scrapy.exceptions import CloseSpider
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 
-from crawler.download.outcomes import header_text
-from crawler.frontier.protocol import Outcome
+from crawler.run.outcomes import header_text
 from crawler.web.charsets import detect
-from crawler.web.links import Outline, is_html
+from crawler.web.links import ParsedPage, is_html
+from crawler.web.outcome import Outcome
 from crawler.web.text import printable
 from crawler.web.urls import canonical, redact
 
@@ -74,7 +74,7 @@ class Hooks:
         except Exception as error:
             self.failed(f"{self._method}()", page.url, error)
 
-    def weigh(self, page: TextResponse, found: Outline, outcome: Outcome) -> None:
+    def weigh(self, page: TextResponse, found: ParsedPage, outcome: Outcome) -> None:
         """Multiply the links' weights by the spider's. Failures count once for each page."""
         if not self.weighs:
             return

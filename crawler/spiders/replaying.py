@@ -16,7 +16,7 @@ from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import ERRORS_STAT, as_text
 from crawler.store.records import Page, State
 from crawler.store.store import Store, storage_errors
-from crawler.web.heads import parse_head
+from crawler.web.headers import parse_head
 
 
 class _Fetched(Selection):

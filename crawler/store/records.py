@@ -97,7 +97,7 @@ class Site:
     id: int
     address: bytes = bytes(16)
     flags: int = 0
-    trouble: int = 0
+    failure_score: int = 0
     reason: int = 0
     siterank: float = 0.0
     queued: int = 0
@@ -107,7 +107,7 @@ class Site:
     gone: int = 0
     excluded: int = 0
     ready_at: float = 0.0
-    aside_at: float = 0.0
+    suspended_at: float = 0.0
     latency: float = 0.0
     crawl_delay: float = 0.0
     robots_until: int = 0

@@ -40,7 +40,7 @@ INDEXES = {
 _LAST_ID = 0xFFFFFFFF
 
 
-def place(rank: int, doc_id: int) -> int:
+def sort_key(rank: int, doc_id: int) -> int:
     """A page's key in the queue. The largest goes first: by rank, then in order of discovery."""
     return rank << 32 | _LAST_ID - doc_id
 

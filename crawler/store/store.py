@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from crawler.errors import StoreDamagedError, StoreError, UsageError
-from crawler.store import page_store, seal
+from crawler.store import manifest, page_store
 from crawler.store.catalog import Catalog
 from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
@@ -238,7 +238,7 @@ class Store:
                 with suppress(OSError, sqlite3.OperationalError):
                     settled = self.catalog.empty_log()
                     self.catalog.close()
-                    seal.write(self.directory, [name for name in SEALED if settled or name != CATALOG])
+                    manifest.write(self.directory, [name for name in SEALED if settled or name != CATALOG])
 
     def abandon(self) -> None:
         """Close without committing, as a crash would."""
@@ -253,7 +253,7 @@ class Store:
 
     def _check_seal(self) -> None:
         """Not every row has a checksum, so a catalog that changed while closed is not read at all."""
-        if CATALOG in seal.broken(self.directory, [CATALOG], quick=not self.writable):
+        if CATALOG in manifest.broken(self.directory, [CATALOG], quick=not self.writable):
             Catalog(self.directory / CATALOG, writable=False).close()  # a newer format is not damage
             raise StoreDamagedError(f"{CATALOG} has changed since it was closed")
 
@@ -269,7 +269,7 @@ class Store:
         self.labels = Labels(self.catalog)
         self._open_records()
         if self.writable:
-            self.crashed = not seal.remove(self.directory) and not created
+            self.crashed = not manifest.remove(self.directory) and not created
 
     def _create(self) -> None:
         if (self.directory / PAGES).exists() and (self.directory / PAGES).stat().st_size > HEADER_SIZE:

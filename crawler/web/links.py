@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crawler.web import charsets, markup, scanner, skimmer
+from crawler.web import charsets, fallback_tokenizer, markup, skimmer
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -30,7 +30,7 @@ _VALUED_DIRECTIVES = ("unavailable_after", "max-snippet", "max-image-preview", "
 
 
 @dataclass(slots=True)
-class Outline:
+class ParsedPage:
     links: list[str] = field(default_factory=list)  # distinct, canonical, in document order
     anchors: dict[str, str] = field(default_factory=dict)  # link -> its text, when asked for
     title: str = ""
@@ -40,7 +40,7 @@ class Outline:
     over_limit: int = 0  # links dropped beyond max_links
 
 
-def outline(
+def parse_page(
     body: bytes,
     url: str,
     content_type: str,
@@ -51,12 +51,12 @@ def outline(
     anchors: bool = False,
     obey: bool = True,
     text: bool = True,
-) -> Outline:
-    """Outline the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
+) -> ParsedPage:
+    """ParsedPage the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
 
     Without `text` and `anchors` it is quicker, and the title and text may be empty.
     """
-    result = Outline()
+    result = ParsedPage()
     agent = agent.lower()
     if obey:
         for value in robots_tags:
@@ -137,11 +137,11 @@ def _read(body: bytes, codec: str, kind: str, anchors: bool, text: bool) -> mark
         body = skimmer.skim(body) or body
     if markup.suits_a_tree(body):
         return markup.parse(body, anchors)
-    return scanner.scan(body.decode("utf-8", "replace"), anchors)
+    return fallback_tokenizer.scan(body.decode("utf-8", "replace"), anchors)
 
 
 def _add_links(
-    result: Outline, references: dict[str, str], url: str, base: str, codec: str, limit: int, anchors: bool
+    result: ParsedPage, references: dict[str, str], url: str, base: str, codec: str, limit: int, anchors: bool
 ) -> None:
     itself = canonical(url)
     links: dict[str, str] = {}
@@ -163,14 +163,14 @@ def _words(value: str | None) -> list[str]:
     return value[:1000].lower().replace(",", " ").replace(";", " ").split() if value else []
 
 
-def _obey(result: Outline, directives: str | None) -> None:
+def _obey(result: ParsedPage, directives: str | None) -> None:
     # The `none` of `max-image-preview: none` is not the directive of that name.
     words = _words(re.sub(r":\s+", ":", directives or ""))
     result.noindex |= "noindex" in words or "none" in words
     result.nofollow |= "nofollow" in words or "none" in words
 
 
-def _obey_header(result: Outline, value: str, agent: str) -> None:
+def _obey_header(result: ParsedPage, value: str, agent: str) -> None:
     applies = True
     for part in value.lower().split(","):
         name, colon, rest = part.partition(":")

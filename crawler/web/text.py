@@ -22,14 +22,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def skeleton(text: str, dated: bool) -> int:
+def template_hash(text: str, dated: bool) -> int:
     """A hash that pages share when only their numbers and dates differ. Dated pages get a closer look."""
     data = text.encode(errors="replace")
     if dated or len(data) <= _LONGEST_EMPTY_DAY:
         data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)
-    return source_skeleton(data)
+    return source_template_hash(data)
 
 
-def source_skeleton(data: bytes) -> int:
+def source_template_hash(data: bytes) -> int:
     """A hash that ignores digits and whitespace."""
     return mmh3.hash(data.translate(None, _NOISE))

@@ -3,8 +3,10 @@
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.frontier.recording import record
 from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 
@@ -32,13 +34,13 @@ def build(directory, seeds, answers, rules=None):
             while leases := frontier.lease(1):
                 lease = leases[0]
                 if lease.site == DEAD:
-                    frontier.settle(lease, Outcome(Result.UNREACHABLE, "connection_refused"))
+                    record(store, frontier, lease, Outcome(Result.UNREACHABLE, "connection_refused"))
                 elif lease.kind is Kind.ROBOTS:
-                    frontier.settle(lease, Outcome(Result.FETCHED, status=200, body=ROBOTS))
+                    record(store, frontier, lease, Outcome(Result.FETCHED, status=200, body=ROBOTS))
                 elif not lease.robots.allows(lease.url):
-                    frontier.settle(lease, Outcome(Result.REFUSED, "robots"))
+                    record(store, frontier, lease, Outcome(Result.REFUSED, "robots"))
                 elif lease.url in answers:
-                    frontier.settle(lease, answers[lease.url])
+                    record(store, frontier, lease, answers[lease.url])
             now[0] += 60
         frontier.close()
     return directory

@@ -9,7 +9,7 @@ from crawler.console import controls
 from crawler.console.boards import Place
 from crawler.errors import UsageError
 from crawler.frontier.steering import Steering, SteeringFiles
-from crawler.scheduler import run
+from crawler.run import stats
 from crawler.store.store import Store
 
 
@@ -97,8 +97,8 @@ def test_damaged_files_are_found_and_removed(serve, opic):
 
 def test_the_history_is_bounded_and_spans_the_run(monkeypatch):
     now = 0.0
-    monkeypatch.setattr(run.time, "time", lambda: now)
-    counts = run.Run("discover", 1.0)
+    monkeypatch.setattr(stats.time, "time", lambda: now)
+    counts = stats.Run("discover", 1.0)
     for now in range(50_000):
         counts.sample(now)
     history = counts.record()["history"]

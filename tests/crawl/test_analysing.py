@@ -4,7 +4,7 @@ import asyncio
 import threading
 from pathlib import Path
 
-from crawler.scheduler.analysing import Analysing
+from crawler.run.background_analysis import BackgroundAnalysis
 from tests.analysis.test_running import alive
 from tests.support import page, wait_until
 
@@ -58,7 +58,7 @@ def test_a_failure_is_logged_and_stopping_is_not(tmp_path, opic, serve, caplog):
     opic.crawl(serve({"/": page()}).url)
     for directory, wait in (opic.store, False), (tmp_path, True):
         assert not caplog.text
-        analysing = Analysing(directory)
+        analysing = BackgroundAnalysis(directory)
         analysing.start()
         asyncio.run(analysing.finish(wait))
     assert "there is no store" in caplog.text

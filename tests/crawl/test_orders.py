@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.scheduler import ordering
+from crawler.config import ordering
 from tests.support import Reply, page
 
 PLUG_IN = """

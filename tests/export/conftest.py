@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from crawler.frontier.protocol import Outcome, Result
+from crawler.web.outcome import Outcome, Result
 from tests.cli.conftest import cli, sample, store  # noqa: F401
 from tests.cli.stores import build, page
 

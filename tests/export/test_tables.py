@@ -19,10 +19,10 @@ from crawler.analysis.results import Results
 from crawler.export import formats, parquet
 from crawler.export.csv_table import cell
 from crawler.export.rows import FIELDS, TEXT_FIELDS
-from crawler.frontier.protocol import Outcome, Result
-from crawler.frontier.visits import Visits
 from crawler.store.records import State
 from crawler.store.store import Store
+from crawler.store.visits import Visits
+from crawler.web.outcome import Outcome, Result
 from tests.cli.stores import A, B, page
 from tests.export.conftest import SITE, article
 from tests.support.product import SCRIPTS
@@ -117,8 +117,8 @@ def test_an_increment_takes_back_what_no_longer_passes(cli, library):
         visits, later = Visits(opened), 1_750_000_000
         home, german, reprint = (opened.pages[opened.index.find(SITE + p)] for p in ("/", "/de", "/reprint"))
         visits.without_body(home, State.GONE, Outcome(Result.FAILED, "http_410", status=410), later)
-        visits.fetched(german, f"{SITE}/de", page(article("Translated", 4)), later)
-        visits.fetched(reprint, f"{SITE}/reprint", page(article("Story", 2, extra="Once more.")), later)
+        visits.write_page(german, f"{SITE}/de", page(article("Translated", 4)), later)
+        visits.write_page(reprint, f"{SITE}/reprint", page(article("Story", 2, extra="Once more.")), later)
 
     def changes(*flags):
         rows = cli("export", "--since", later - 1, "--fields", "url", *flags).json_lines()

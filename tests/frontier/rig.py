@@ -8,18 +8,20 @@ from typing import NamedTuple
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.frontier.recording import record
+from crawler.maintenance.verify import verify
 from crawler.store.importance import importance
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
-from crawler.store.verify import verify
-from crawler.swarm import census, registry
-from crawler.swarm.address import Address
-from crawler.swarm.agreement import Agreement
-from crawler.swarm.audit import audit
-from crawler.swarm.frontier import RedisFrontier
-from crawler.swarm.keys import page_key
-from crawler.swarm.queen import Queen
+from crawler.swarm.admin.audit import audit
+from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.keys import page_key
+from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.worker.redis_frontier import RedisFrontier
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 from tests.support.needs import shared_redis
@@ -106,6 +108,9 @@ class Rig(ABC):
         self.frontier.add([Seed(url, None, None) for url in seeds])
         return self.frontier
 
+    def settle(self, lease, outcome):
+        return self.frontier.settle(lease, outcome)
+
     def fate(self, url):
         return self.look_up(url)[:2]
 
@@ -135,7 +140,7 @@ class Rig(ABC):
                     outcome = fetched(*outcome, body=lease.url.encode())
             else:
                 outcome = fetched(body=robots, address="192.0.2.1")
-            self.frontier.settle(lease, outcome)
+            self.settle(lease, outcome)
         self.check_cash()
         return order
 
@@ -144,6 +149,9 @@ class EmbeddedRig(Rig):
     def connect(self, config):
         self.store = Store(self.directory, create=True)
         return EmbeddedFrontier(self.store, config, lambda: self.now)
+
+    def settle(self, lease, outcome):
+        return record(self.store, self.frontier, lease, outcome)
 
     def commit(self):
         self.store.commit()
@@ -228,20 +236,20 @@ class RedisRig(Rig):
         self.frontier = None
 
     def look_up(self, url):
-        (entry,) = census.entries(self.queen, [page_key(url)])
+        (entry,) = queries.entries(self.queen, [page_key(url)])
         return entry and Known(STATE_NAMES[entry.state], entry.reason, entry.cash, entry.depth)
 
     def queued(self):
-        return census.totals(self.queen).count("queued")
+        return queries.totals(self.queen).count("queued")
 
     def check_cash(self):
         assert list(filter(None, audit(self.queen))) == []
 
     def visits(self, url):
-        return census.visit(self.queen, page_key(url))
+        return queries.visit(self.queen, page_key(url))
 
     def importance(self, url):
-        return census.entries(self.queen, [page_key(url)])[0].importance
+        return queries.entries(self.queen, [page_key(url)])[0].importance
 
     def close_and_verify(self):
         self.close()

@@ -2,7 +2,8 @@
 
 import pytest
 
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry
 from tests.frontier.rig import A, B, fetched
 
@@ -49,7 +50,7 @@ def test_max_site_pages_is_exact(rig, concurrency):
     while leases := frontier.lease(99):
         for lease in leases:
             sites.append(lease.site)
-            frontier.settle(lease, fetched())
+            rig.settle(lease, fetched())
     assert sorted(sites) == [A] * 6 + [B] * 6
     assert rig.fate(f"{A}/8") == ("excluded", "max_site_pages")
 
@@ -97,7 +98,7 @@ def read_sitemaps(rig, listed):
         elif entries:
             assert lease.kind is Kind.SITEMAP
             rig.frontier.add_listed(lease, [Entry(url, None, url.endswith(".xml")) for url in entries])
-        rig.frontier.settle(lease, outcome)
+        rig.settle(lease, outcome)
     return seen
 
 

@@ -13,7 +13,7 @@ from crawler.frontier.orders import TOP_RANK, priority_rank
 from crawler.frontier.topic import Topic
 from crawler.store.importance import importance
 from crawler.store.records import UNIT
-from crawler.web.links import outline
+from crawler.web.links import parse_page
 from tests.frontier.rig import A, B, EmbeddedRig, fetched
 
 TREE = {f"{A}/": [f"{A}/a/b/c", f"{A}/d/e", f"{A}/f"], f"{A}/a/b/c": [f"{A}/g"], f"{A}/f": [f"{A}/h/i"]}
@@ -88,7 +88,9 @@ def test_ranks_keep_the_order_of_priorities(one, other):
 
 def test_the_plain_rule_gives_every_page_the_same_start(rig):
     rig.open(f"{A}/0", damping=1)
-    rig.crawl({f"{A}/{n}": fetched(f"{A}/{n + 1}", body=b"%d" % n, skeleton=1) for n in range(5)}, limit=5)
+    rig.crawl(
+        {f"{A}/{n}": fetched(f"{A}/{n + 1}", body=b"%d" % n, template_hash=1) for n in range(5)}, limit=5
+    )
     assert rig.look_up(f"{A}/5").cash == 6 * UNIT
 
 
@@ -108,7 +110,7 @@ def test_importance_follows_pagerank(tmp_path):
 
 
 def weights(topic, html):
-    return Topic(topic).weights(outline(html.encode(), f"{A}/", "text/html; charset=utf-8", anchors=True))
+    return Topic(topic).weights(parse_page(html.encode(), f"{A}/", "text/html; charset=utf-8", anchors=True))
 
 
 @pytest.mark.parametrize(

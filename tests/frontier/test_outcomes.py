@@ -2,8 +2,8 @@
 
 import pytest
 
-from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import UNIT
+from crawler.web.outcome import Outcome, Result
 from tests.frontier.rig import A, B, fetched, redirect
 
 HOME = f"{A}/"
@@ -24,9 +24,9 @@ STATES = {
 def test_each_result_settles_once(rig, result):
     frontier = rig.open(HOME)
     lease = rig.next()
-    assert frontier.settle(lease, Outcome(result, "why", location=f"{A}/to")) is not None
+    assert rig.settle(lease, Outcome(result, "why", location=f"{A}/to")) is not None
     before = rig.look_up(HOME), frontier.next_wake()
-    assert frontier.settle(lease, fetched(f"{A}/late")) is None
+    assert rig.settle(lease, fetched(f"{A}/late")) is None
     frontier.release(lease)
     assert (rig.look_up(HOME), frontier.next_wake()) == before
     assert rig.look_up(f"{A}/late") is None
@@ -40,7 +40,7 @@ def test_a_released_lease_cannot_end_its_successor(rig):
     frontier.release(old)
     assert rig.next().url == HOME
     frontier.release(old)
-    frontier.settle(old, fetched())
+    rig.settle(old, fetched())
     assert frontier.lease(9) == []
     assert rig.fate(HOME)[0] == "queued"
 
@@ -64,9 +64,9 @@ def test_weights_split_the_cash_and_barred_links_get_none(rig):
 def test_a_redirect_hands_on_its_cash_and_whatever_it_gets_later(rig):
     frontier = rig.open(HOME, f"{A}/other", damping=1, concurrency=2)
     home, other = frontier.lease(2)
-    frontier.settle(home, redirect(f"{A}/to"))
+    rig.settle(home, redirect(f"{A}/to"))
     assert rig.look_up(f"{A}/to")[2:] == (UNIT, 0)
-    frontier.settle(other, fetched(HOME))
+    rig.settle(other, fetched(HOME))
     assert (rig.look_up(HOME).cash, rig.look_up(f"{A}/to").cash) == (0, 2 * UNIT)
     assert rig.crawl({}) == [f"{A}/to"]
 

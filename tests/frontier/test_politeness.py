@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from tests.frontier.rig import START, A, B, C, fetched
 
@@ -26,7 +27,7 @@ def test_robots_comes_alone_before_any_page_and_again_after_a_day(rig):
     (lease,) = frontier.lease(9)
     assert (lease.kind, lease.url) == (Kind.ROBOTS, f"{A}/robots.txt")
     assert (frontier.lease(9), frontier.next_wake()) == ([], None)
-    frontier.settle(lease, fetched(body=b"User-agent: *\nDisallow: /3"))
+    rig.settle(lease, fetched(body=b"User-agent: *\nDisallow: /3"))
     rig.open(obey_robots=True)
     lease = rig.next()
     assert lease.kind is Kind.PAGE and not lease.robots.allows(f"{A}/3")
@@ -37,12 +38,12 @@ def test_robots_comes_alone_before_any_page_and_again_after_a_day(rig):
 
 @pytest.mark.parametrize("result", [Result.UNREACHABLE, Result.THROTTLED, Result.RETRY, Result.FAILED])
 def test_without_robots_nothing_is_fetched_and_asking_ends(rig, result):
-    frontier = rig.open(*PAGES, obey_robots=True)
+    rig.open(*PAGES, obey_robots=True)
     times = []
     while len(times) < 9 and (lease := rig.next()):
         assert lease.kind is Kind.ROBOTS
         times.append(rig.now - START)
-        frontier.settle(lease, Outcome(result, "http_503", status=503))
+        rig.settle(lease, Outcome(result, "http_503", status=503))
     assert times == about([0, 2, 6, 14])
     assert rig.queued() == 5
 
@@ -66,7 +67,7 @@ def test_delay_is_kept_and_every_wake_brings_a_lease(rig, delay):
         assert frontier.lease(9) == []
         rig.now = wake
         (lease,) = frontier.lease(9)
-        frontier.settle(lease, fetched())
+        rig.settle(lease, fetched())
     assert frontier.next_wake() is None
 
 
@@ -75,10 +76,10 @@ def test_sites_on_one_address_share_its_delay(rig, address_delay):
     frontier = rig.open(*[f"http://s{n}.test/" for n in range(6)], delay=1, address_delay=address_delay)
     for lease in frontier.lease(9):
         assert lease.kind is Kind.ADDRESS
-        frontier.settle(lease, fetched(address="192.0.2.1"))
+        rig.settle(lease, fetched(address="192.0.2.1"))
     for left in range(5, -1, -1):
         (lease,) = frontier.lease(9)
-        frontier.settle(lease, fetched())
+        rig.settle(lease, fetched())
         assert frontier.lease(9) == []
         if left:
             assert frontier.next_wake() - rig.now == about(address_delay)
@@ -89,7 +90,7 @@ def test_sites_on_one_address_share_its_delay(rig, address_delay):
 def test_sites_on_other_addresses_go_at_once(rig):
     frontier = rig.open(f"{A}/", f"{B}/", f"{C}/", delay=1)
     for n, lease in enumerate(frontier.lease(9), 1):
-        frontier.settle(lease, fetched(address=f"192.0.2.{n}"))
+        rig.settle(lease, fetched(address=f"192.0.2.{n}"))
     assert [lease.kind for lease in frontier.lease(9)] == [Kind.PAGE] * 3
 
 
@@ -111,7 +112,7 @@ def test_concurrency_is_per_site(rig):
     leases = frontier.lease(9)
     assert [lease.url for lease in leases] == [*PAGES[:2], f"{B}/"]
     assert (frontier.lease(9), frontier.next_wake()) == ([], None)
-    frontier.settle(leases[0], fetched())
+    rig.settle(leases[0], fetched())
     assert [lease.url for lease in frontier.lease(9)] == [PAGES[2]]
 
 
@@ -137,8 +138,8 @@ def test_retries_back_off_and_end(rig):
 
 @pytest.mark.parametrize("crash", [False, True])
 def test_retry_after_pauses_the_whole_site_across_a_restart(rig, crash):
-    frontier = rig.open(*PAGES, f"{B}/")
-    frontier.settle(rig.next(), Outcome(Result.THROTTLED, "http_429", status=429, retry_after=90))
+    rig.open(*PAGES, f"{B}/")
+    rig.settle(rig.next(), Outcome(Result.THROTTLED, "http_429", status=429, retry_after=90))
     if crash:
         rig.commit()
         rig.crash()
@@ -168,7 +169,7 @@ def test_a_seed_without_a_scheme_falls_back_to_http(rig):
     frontier = rig.open(obey_robots=True)
     frontier.add([Seed("https://a.test/x", f"{A}/x", None), Seed("https://b.test/", None, None)])
     for lease in frontier.lease(9):
-        frontier.settle(lease, DOWN)
+        rig.settle(lease, DOWN)
     assert sorted(rig.crawl({})) == [f"{A}/x", "https://b.test/"]
     assert rig.fate("https://a.test/x") == ("redirected", "https_unreachable")
     assert rig.look_up(f"{B}/") is None
@@ -177,8 +178,8 @@ def test_a_seed_without_a_scheme_falls_back_to_http(rig):
 def test_a_site_that_answered_over_https_does_not_fall_back(rig):
     frontier = rig.open(obey_robots=True)
     frontier.add([Seed("https://a.test/", f"{A}/", None)])
-    frontier.settle(rig.next(), fetched())
-    frontier.settle(rig.next(), DOWN)
+    rig.settle(rig.next(), fetched())
+    rig.settle(rig.next(), DOWN)
     assert rig.crawl({}) == ["https://a.test/"]
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import UNIT
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from tests.frontier.rig import BACK_ENDS, A, B, C, EmbeddedRig, PartitionedRig, RedisRig
 
@@ -85,7 +85,7 @@ outcomes = st.builds(
     location=urls,
     has_cookies=st.booleans(),
     links=links,
-    skeleton=st.sampled_from([None, 1]),
+    template_hash=st.sampled_from([None, 1]),
 )
 options = st.fixed_dictionaries(
     {
@@ -113,7 +113,7 @@ def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps
             if lease := rig.next(patience=3600):
                 leases.append(lease)
             if leases and ending == "settle":
-                rig.frontier.settle(leases.pop(0), outcome)
+                rig.settle(leases.pop(0), outcome)
             elif leases and ending == "release":
                 rig.frontier.release(leases.pop())
             if "commit" in ending:

@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from crawler.frontier import freshness
-from crawler.frontier.freshness import Intervals
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.frontier.recrawl import freshness
+from crawler.frontier.recrawl.freshness import Intervals
 from crawler.store import changes
-from crawler.web.comparing import says_the_same
+from crawler.web.change_detection import says_the_same
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, redirect
@@ -121,7 +122,7 @@ def refresh_with_sitemap(rig, lastmods):
         if lease.kind is Kind.SITEMAP:
             rig.frontier.add_listed(lease, [Entry(url, at, False) for url, at in lastmods.items()])
         order += [lease.url] * (lease.kind is Kind.PAGE)
-        rig.frontier.settle(lease, fetched(body=lease.url.encode() if order else b"Sitemap: /map"))
+        rig.settle(lease, fetched(body=lease.url.encode() if order else b"Sitemap: /map"))
     return order
 
 

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from crawler.frontier.admission import looks_like_calendar
-from crawler.web.text import skeleton
+from crawler.web.text import template_hash
 from tests.frontier.rig import A, fetched
 
 pytestmark = pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)  # one site, one partition
@@ -29,8 +29,8 @@ def words(seed):
 
 
 def page(path, text, links):
-    mark = skeleton(text, dated=looks_like_calendar(path))
-    return fetched(*(A + link for link in links), body=f"{path} {text}".encode(), skeleton=mark)
+    mark = template_hash(text, dated=looks_like_calendar(path))
+    return fetched(*(A + link for link in links), body=f"{path} {text}".encode(), template_hash=mark)
 
 
 @pytest.mark.parametrize("tree", [True, False], ids=["tree", "window"])

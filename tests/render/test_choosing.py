@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.render.clues import pattern_of, power_of, read_clues
-from crawler.render.learning import Kind, Lessons, addition
-from crawler.web.links import Outline
+from crawler.render.render_stats import Kind, Lessons, addition
+from crawler.render.script_features import pattern_of, power_of, read_clues
+from crawler.web.links import ParsedPage
 
 URL = "http://a.example/docs/page"
 KIND = Kind("menu", pattern_of(URL), empty=False)
@@ -58,10 +58,10 @@ def test_path_patterns_are_judged_apart_only_where_scripts_have_been_seen_at_wor
 
 
 def test_a_year_is_no_gain_but_a_word_or_a_link_is():
-    plain = Outline(text="Copyright")
-    assert not addition(plain, Outline(text="Copyright 2026"))
-    assert addition(plain, Outline(text="Copyright Ann"))
-    assert addition(plain, Outline(text="Copyright", links=[URL]))
+    plain = ParsedPage(text="Copyright")
+    assert not addition(plain, ParsedPage(text="Copyright 2026"))
+    assert addition(plain, ParsedPage(text="Copyright Ann"))
+    assert addition(plain, ParsedPage(text="Copyright", links=[URL]))
 
 
 def test_a_fruitless_kind_is_sampled_until_it_gains():

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from crawler.scheduler import values
+from crawler.config import values
 from tests.spiders.guides import blocks, lines, same_items, shell
 from tests.support import Reply, page, wait_until
 from tests.support.needs import need_program

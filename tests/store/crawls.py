@@ -5,11 +5,13 @@ import random
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind, Outcome, Result
+from crawler.frontier.protocol import Kind
+from crawler.frontier.recording import record
+from crawler.maintenance.verify import verify
 from crawler.store.index import fingerprint
 from crawler.store.records import State
 from crawler.store.store import Store
-from crawler.store.verify import verify
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 
 SITE = "http://a.test"
@@ -48,7 +50,7 @@ def crawl(directory, limit=1000):
         frontier = EmbeddedFrontier(store, FrontierConfig(politeness=Politeness(delay=0)))
         frontier.add([Seed(f"{SITE}/0", None, None)])
         while len(fetched) < limit and (leases := frontier.lease(1)):
-            frontier.settle(leases[0], answer(leases[0]))
+            record(store, frontier, leases[0], answer(leases[0]))
             fetched += [leases[0].url] * (leases[0].kind is Kind.PAGE)
             if store.commit_due:
                 store.commit()

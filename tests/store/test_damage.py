@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from crawler.errors import StoreError, UsageError
-from crawler.frontier.repair import repair
+from crawler.maintenance.repair import repair
 from crawler.store.records import PageFlag, State
 from crawler.store.store import Store, storage_errors
 from tests.store.crawls import SITE, crawl, files, flip, problems, quiet, snapshot

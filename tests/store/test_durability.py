@@ -10,13 +10,13 @@ from random import Random
 import pytest
 
 from crawler.errors import StoreError, StoreLockedError
-from crawler.frontier.deletion import delete_pages
-from crawler.frontier.repair import repair
-from crawler.store.compact import compact
+from crawler.maintenance.compact import compact
+from crawler.maintenance.delete import delete_pages
+from crawler.maintenance.repair import repair
+from crawler.maintenance.verify import verify
 from crawler.store.files import checksummed
 from crawler.store.records import State
 from crawler.store.store import Store, storage_errors
-from crawler.store.verify import verify
 from tests.store.crawls import SITE, bodies, crawl, files, flip, problems, put, quiet, snapshot
 from tests.store.victim import version, write_version
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from crawler.store.compact import compact
+from crawler.maintenance.compact import compact
 from crawler.store.free_list import FreeList
 from crawler.store.records import PAGE_CODEC, RECORD_SIZE, SITE_CODEC
 from crawler.store.store import Store

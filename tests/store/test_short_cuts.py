@@ -9,7 +9,7 @@ from crawler.errors import StoreDamagedError
 from crawler.export.rows import page_row
 from crawler.export.selection import Selection, best_first
 from crawler.frontier.bloom import SeenFilter
-from crawler.store import seal
+from crawler.store import manifest
 from crawler.store.catalog import Catalog
 from crawler.store.index import fingerprint
 from crawler.store.store import Store
@@ -42,7 +42,7 @@ def test_a_rebuilt_filter_has_the_bits_of_a_grown_one(tmp_path):
 
 @pytest.mark.parametrize("written_to", [True, False])
 def test_only_readers_trust_a_large_untouched_catalog(directory, monkeypatch, written_to):
-    monkeypatch.setattr(seal, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(manifest, "_QUICK_BYTES", 0)
     catalog = directory / "catalog.db"
     flip(catalog, 75)  # reserved by SQLite, and never read
     moment = (directory / "seal").stat().st_mtime + (5 if written_to else -5)

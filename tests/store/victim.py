@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from random import Random
 
-from crawler.frontier.repair import repair
-from crawler.store.compact import compact
+from crawler.maintenance.compact import compact
+from crawler.maintenance.repair import repair
 from crawler.store.store import Store
 from crawler.web.scope import root_of
 from tests.store.crawls import SITE, put, quiet

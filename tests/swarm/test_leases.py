@@ -3,13 +3,14 @@
 import pytest
 
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.protocol import Outcome, Result
 from crawler.store.records import UNIT
-from crawler.swarm import census, checkpoint, registry
-from crawler.swarm.agreement import Agreement
-from crawler.swarm.connection import HeldError
-from crawler.swarm.courier import Courier
-from crawler.swarm.queen import CHARTER
+from crawler.swarm.admin import checkpoint
+from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis.client import CHARTER
+from crawler.swarm.redis.connection import HeldError
+from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.worker.outbox_relay import Courier
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from tests.frontier.rig import A, B, C, PartitionedRig, config_of, fetched
 
@@ -91,7 +92,7 @@ def test_a_link_between_partitions_is_credited_once_whoever_carries_it(tmp_path)
             rig.check_cash()
         courier.carry([source])
         assert [rig.look_up(f"{site}/").cash for site in (B, C)] == [UNIT * 3 // 2] * 2
-        assert census.outstanding(queen) == {"leased": 0, "in_transit": 0}
+        assert queries.outstanding(queen) == {"leased": 0, "in_transit": 0}
 
 
 def test_the_budget_is_exact_and_what_reached_no_site_is_given_back(pair):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.errors import UsageError
-from crawler.swarm.address import Address
-from crawler.swarm.keys import KEY_SIZE, page_key
-from crawler.swarm.records import Entry
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.keys import KEY_SIZE, page_key
+from crawler.swarm.redis.records import Entry
 
 SECRET = "s3cr3t"
 

@@ -4,10 +4,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from crawler.swarm import registry
-from crawler.swarm.address import Address
-from crawler.swarm.queen import Queen
-from crawler.swarm.steering import SharedSteering
+from crawler.swarm.redis import registry
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.shared_steering import SharedSteering
 from tests.support.product import wait_until
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.web import markup
-from crawler.web.links import is_html, media_type, outline
+from crawler.web.links import is_html, media_type, parse_page
 from crawler.web.urls import canonical
 
 SITE = "http://a.test"
@@ -11,7 +11,7 @@ URL = SITE + "/d/page"
 
 
 def read(page, content_type="text/html", **options):
-    return outline(page if isinstance(page, bytes) else page.encode(), URL, content_type, **options)
+    return parse_page(page if isinstance(page, bytes) else page.encode(), URL, content_type, **options)
 
 
 def paths(page, *args, **options):

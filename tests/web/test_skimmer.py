@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.web.links import outline
+from crawler.web.links import parse_page
 from crawler.web.skimmer import skim
 
 PIECES = [
@@ -21,7 +21,7 @@ PIECES = [
 
 
 def found(page, text):
-    result = outline(page, "http://a.test/dir/page", "text/html", text=text)
+    result = parse_page(page, "http://a.test/dir/page", "text/html", text=text)
     return set(result.links), result.noindex, result.nofollow
 
 
@@ -45,5 +45,5 @@ def test_real_pages(test_data):
 def test_endless_markup_is_read_in_one_pass(piece):
     assert (
         "http://a.test/first"
-        in outline(b"<a href=/first>" + piece * 300_000, "http://a.test/", "text/html", text=False).links
+        in parse_page(b"<a href=/first>" + piece * 300_000, "http://a.test/", "text/html", text=False).links
     )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.web.text import printable, skeleton
+from crawler.web.text import printable, template_hash
 
 
 @given(st.text(st.characters()))
@@ -21,9 +21,9 @@ def test_printable_escapes_only_what_steers():
 @pytest.mark.parametrize("dated", [False, True])
 def test_a_skeleton_ignores_numbers_and_dates_but_not_words(dated):
     texts = ["Friday 1 May 2026: none", "Wed 30 September 1999: none", "Friday 1 May 2026: a concert"]
-    first, second, third = (skeleton(text, dated) for text in texts)
+    first, second, third = (template_hash(text, dated) for text in texts)
     assert first == second != third
 
 
 def test_a_dated_page_may_write_its_dates_in_any_case():
-    assert skeleton("3 MARCH", dated=True) == skeleton("14 april", dated=True)
+    assert template_hash("3 MARCH", dated=True) == template_hash("14 april", dated=True)

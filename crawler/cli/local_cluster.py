@@ -1,0 +1,191 @@
+"""`opic crawl --workers N`: a swarm on this machine, which leaves one merged store."""
+
+import os
+import secrets
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from crawler.cli.lookup import opened
+from crawler.cli.supervisor import Children
+from crawler.cli.terminal import note, progress_bar
+from crawler.errors import OpicError, UsageError
+from crawler.formatting import plural, size
+from crawler.frontier.steering import SteeringFiles
+from crawler.store.lock import WriterLock
+from crawler.store.store import Store, storage_errors
+from crawler.swarm.admin.importing import import_store
+from crawler.swarm.admin.merge import gather
+from crawler.swarm.marker import CREW, WORKER, Notice, post_notice, remove_notice
+from crawler.swarm.redis import queries
+from crawler.swarm.redis.address import PASSWORD_VARIABLE, Address
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.connection import AwayError
+from crawler.swarm.redis.shared_steering import SharedSteering
+from crawler.swarm.worker.frontier import host_name, patiently
+
+_TICK_SECONDS = 0.1
+_LOG_SECONDS = 10.0
+
+
+@dataclass
+class Crew:
+    store: Path
+    size: int
+    words: list[str]  # of `opic crawl`, for each worker
+    swarm: str | None
+    name: str | None
+    quiet: bool
+
+    def run(self) -> int:
+        """Return the exit status."""
+        started = time.time()
+        with storage_errors(self.store), ExitStack() as stack:
+            self.store.mkdir(parents=True, exist_ok=True)
+            stack.callback((lock := WriterLock(self.store)).release)
+            with progress_bar() as progress:
+                gather(self.store, progress, lock)  # what a run that was killed has left
+            disk = self._disk(lock)
+            try:
+                with Children() as children:
+                    status = self._crawl(children, disk)
+            finally:
+                remove_notice(self.store)
+                with progress_bar() as progress:
+                    gather(self.store, progress, lock)
+        if not status and not self.quiet:
+            self._summarise(started)
+        return status
+
+    def _disk(self, lock: WriterLock) -> str:
+        """The workers' stores come and go, and to the swarm they all stand for this one."""
+        with Store(self.store, create=True, lock=lock) as store:
+            if store.catalog.get(WORKER):
+                raise UsageError(f"{self.store} is the store of one worker: name another")
+            store.catalog.set("crew", disk := store.catalog.get("crew") or secrets.token_hex(8))
+        return str(disk)
+
+    def _crawl(self, children: Children, disk: str) -> int:
+        address = Address.parse(self.swarm or children.start_redis())
+        with patiently(lambda: Queen(address)) as queen:
+            for risk in queen.redis.risks() if self.swarm else ():
+                note(risk)
+            with opened(self.store) as store, progress_bar() as progress:
+                if not queen.charter() and (store.pages.count or not self.swarm):
+                    import_store(store, queen, progress)
+            (self.store / CREW).mkdir()
+            post_notice(self.store, Notice(address.url, private=not self.swarm))
+            password = {PASSWORD_VARIABLE: address.connection["password"] or ""}
+            for number in range(1, self.size + 1):
+                name = f"{self.name or f'{host_name()}-{disk[:4]}'}-{number}"
+                own = [
+                    f"-aswarm={address}",
+                    f"-aworker={name}",
+                    f"-s_OPIC_DISK={disk}",
+                    "-sLOGSTATS_INTERVAL=0",
+                ]
+                store_flag = f"--store={self.store / CREW / str(number)}"
+                command = [sys.executable, "-P", "-m", "crawler.cli", "crawl", *self.words, *own, store_flag]
+                children.start_worker(command, os.environ | password)
+            self._watch(children, queen)
+        return children.status()
+
+    def _watch(self, children: Children, queen: Queen) -> None:
+        relay = None if self.swarm else _Relay(SteeringFiles(self.store), SharedSteering(queen))
+        with _passing_on_signals(children), self._display(queen) as show:
+            while children.are_working():
+                with suppress(AwayError):
+                    if relay:
+                        relay.follow()
+                    show()
+                if relay and relay.stop_asked:  # a worker that is still starting would not hear of it
+                    children.stop()
+                time.sleep(_TICK_SECONDS)
+        if children.lost_redis():
+            raise OpicError("the private redis-server ended; the pages fetched so far are kept")
+        if relay:
+            relay.follow()
+
+    @contextmanager
+    def _display(self, queen: Queen) -> Iterator[Callable[[], None]]:
+        from rich.console import Console
+
+        live, began = sys.stderr.isatty() and not self.quiet, time.monotonic()
+        last, gap = (began, 0), 1 if live else _LOG_SECONDS
+
+        def show() -> None:
+            nonlocal last
+            if self.quiet or (now := time.monotonic()) < last[0] + gap or not queen.charter():
+                return
+            states, totals = queries.partitions(queen), queries.totals(queen)
+            pages = sum(state.spent - state.out for state in states)
+            (spinner.update if live else note)(
+                f"{pages:,} pages, {max(pages - last[1], 0) / (now - last[0]):,.1f}/s, "
+                f"{size(sum(state.bytes for state in states))} | {totals.count('queued'):,} queued, "
+                f"{totals.count('failed'):,} failed | {timedelta(seconds=int(now - began))}"
+            )
+            last = now, pages
+
+        spinner = Console(stderr=True).status(f"Starting {plural(self.size, 'worker')}")
+        with spinner if live else ExitStack():
+            yield show
+
+    def _summarise(self, started: float) -> None:
+        with opened(self.store) as store:
+            totals, run = store.totals, store.catalog.get("run", {})
+        ending = {"finished": "Finished", "max_pages": "Reached max_pages"}.get(
+            run.get("finish_reason"), "Stopped"
+        )
+        flag, seconds = f"--store {shlex.quote(str(self.store))}", time.time() - started
+        for line in (
+            f"{ending}: {plural(self.size, 'worker')} requested {plural(run.get('pages', 0), 'page')} in "
+            f"{timedelta(seconds=round(seconds))}. The merged store holds:",
+            f"  fetched    {totals.count('fetched'):,} ({totals.duplicates:,} duplicates), "
+            f"{size(totals.body_bytes)}",
+            *(f"  {state:<11}{totals.count(state):,}" for state in ("failed", "excluded", "queued")),
+            "Next:",
+            f"  opic {'top' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
+            f"  opic export -o pages.jsonl {flag}",
+        ):
+            note(line)
+
+
+class _Relay:
+    """A private Redis ends with the run, so the steering stays in the store and is passed on from there."""
+
+    def __init__(self, files: SteeringFiles, shared: SharedSteering) -> None:
+        self._files = files
+        self._shared = shared
+        self._state = shared.read()
+        self._sent = set(shared.batches())
+        self.stop_asked = False
+
+    def follow(self) -> None:
+        batches, state = self._files.batches(), self._files.read()
+        if state != replace(self._state, version=state.version):
+            self.stop_asked |= state.stops > self._state.stops
+            self._state = self._shared.update(lambda _: state)
+        waiting = self._shared.batches() if batches else []
+        for batch in batches:
+            if batch not in self._sent:
+                self._shared.add(self._files.seeds(batch), batch)
+                self._sent.add(batch)
+            elif batch not in waiting:  # a worker has it on its disk
+                self._files.remove(batch)
+
+
+@contextmanager
+def _passing_on_signals(children: Children) -> Iterator[None]:
+    numbers = signal.SIGINT, signal.SIGTERM
+    old = [signal.signal(number, lambda *_: children.interrupt()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, old, strict=True):
+            signal.signal(number, handler)

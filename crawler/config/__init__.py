@@ -1,0 +1,1 @@
+"""Arguments and settings, checked against one typed model."""

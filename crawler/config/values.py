@@ -1,0 +1,103 @@
+"""Parsers for arguments and settings. Each raises ValueError with what it expected."""
+
+import math
+import mimetypes
+import re
+from collections.abc import Callable
+
+from crawler.formatting import nearest
+from crawler.web.times import seconds_in
+
+_TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
+_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+_LEADING_FLAGS = re.compile(r"\A(?:\(\?[aimsux]+\))+")
+_TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
+
+
+def _parts(value: object) -> list[str]:
+    return [str(part) for part in value] if isinstance(value, list | tuple | set) else [str(value)]
+
+
+def text(value: object) -> str:
+    return " ".join(_parts(value))
+
+
+def choice(*options: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if (word := str(value).strip().lower()) not in options:
+            raise ValueError(nearest(word, options))
+        return word
+
+    return parse
+
+
+def switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("expected true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        digits = str(value).strip().replace("_", "")
+        if not digits.isdecimal() or not least <= int(digits) <= most:
+            raise ValueError(f"expected a whole number from {least} to {most:,}")
+        return int(digits)
+
+    return parse
+
+
+def limit(value: object) -> int | None:
+    return None if str(value).strip().lower() in ("", "none") else whole(1, 2**32 - 1)(value)
+
+
+def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], float]:
+    def parse(value: object) -> float:
+        try:
+            found = float(str(value))
+        except ValueError:
+            found = math.nan
+        if not least <= found <= most or math.isinf(found):
+            span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
+            raise ValueError(f"expected a number {span}")
+        return found
+
+    return parse
+
+
+def duration(value: object) -> float:
+    if not (seconds := seconds_in(str(value))):
+        raise ValueError("expected a time above zero, in seconds or like 30m, 12h or 7d")
+    return seconds
+
+
+def pattern(value: object) -> str:
+    """One expression as text, from one or several that may be compiled."""
+    parts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+    try:
+        compiled = [
+            part if isinstance(part, re.Pattern) else re.compile(str(part))
+            for part in (parts if isinstance(parts, list | tuple) else [parts])
+        ]
+        joined = value if isinstance(value, str) else "|".join(map(_with_flags, compiled))
+        re.compile(joined)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return joined
+
+
+def _with_flags(compiled: re.Pattern[str]) -> str:
+    letters = "".join(letter for letter, flag in _FLAGS.items() if compiled.flags & flag)
+    end = "\n" if "x" in letters else ""  # or a comment would swallow the bracket
+    return f"(?{letters}:{_LEADING_FLAGS.sub('', compiled.pattern)}{end})"
+
+
+def media_types(value: object) -> str:
+    kinds = []
+    for word in text(value).lower().replace(",", " ").split() or [""]:
+        kind = _TYPE_NAMES.get(word) or mimetypes.types_map.get(f".{word.lstrip('.')}") or word
+        if not _TYPE.fullmatch(kind):
+            raise ValueError("expected media types such as text/html,application/pdf,image/*")
+        kinds.append(kind)
+    return ",".join(kinds)

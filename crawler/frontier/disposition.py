@@ -1,0 +1,152 @@
+"""What becomes of a leased page, for each way that its fetch can end."""
+
+from dataclasses import replace
+
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.politeness import Politeness
+from crawler.frontier.recrawl.planner import Revisits
+from crawler.store.records import Page, State
+from crawler.store.store import Store
+from crawler.store.visits import Visits
+from crawler.web.outcome import Outcome, Result
+from crawler.web.urls import MAX_URL_LENGTH
+
+COOKIE_TRIES = 2
+
+
+class Disposition:
+    def __init__(
+        self, store: Store, politeness: Politeness, revisits: Revisits, discovery: Discovery
+    ) -> None:
+        self._store = store
+        self._politeness = politeness
+        self._revisits = revisits
+        self._queue = revisits.queue
+        self._discovery = discovery
+        self._visits = Visits(store)
+
+    def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
+        result = outcome.result
+        if outcome.targets is not None and result is not Result.REFUSED:
+            self._stock_request(page, outcome, now)
+            return
+        if result is Result.THROTTLED:
+            self._throttled(page, outcome, now)
+            return
+        if result is Result.UNREACHABLE:
+            return  # the site's trouble: the page keeps its place and its tries
+        self._queue.remove(page)
+        self._store.pages.dirty.add(page)
+        for limit, count in outcome.dropped.items():
+            self._discovery.count_dropped(limit, count)
+        if result is Result.FETCHED:
+            page.attempts = 0
+            self._revisits.done(page, outcome.changed)
+            self._discovery.follow_links(page, url, outcome)
+        elif result is Result.UNCHANGED and page.state == State.FETCHED:
+            page.attempts = 0
+            self._revisits.done(page, self._visits.unchanged(page, now))
+            self._discovery.share_cash(
+                page, [self._store.pages[to] for to in self._store.index.links(page.id)]
+            )
+        elif result is Result.REDIRECTED:
+            self._redirect(page, outcome, now)
+        elif result is Result.UNWANTED and outcome.links and not page.body_at:
+            self._without_body(page, State.EXCLUDED, outcome, now)
+            self._discovery.follow_links(page, url, outcome)
+        elif result is Result.REFUSED:
+            self.refuse(page, outcome.reason, now)
+        elif result is Result.RETRY and page.attempts < self._politeness.retries:
+            page.attempts += 1
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+        else:
+            self._dead_end(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+
+    def refuse(self, page: Page, rule: str, now: float) -> None:
+        if page.state == State.QUEUED:
+            self._discovery.exclude(page, rule)
+        else:
+            self._keep(page, now)
+
+    def _stock_request(self, page: Page, outcome: Outcome, now: float) -> None:
+        store = self._store
+        self._queue.remove(page)
+        if outcome.again:
+            page.attempts = min(page.attempts + 1, 255)
+            store.pages.dirty.add(page)
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+            return
+        store.catalog.execute("DELETE FROM requests WHERE doc_id = ?", (page.id,))
+        targets = [store.pages[doc_id] for doc_id in outcome.targets or () if doc_id != page.id]
+        if outcome.result is Result.REDIRECTED and targets and not self._leads_back(targets[0], page):
+            self._visits.without_body(page, State.REDIRECTED, outcome, now)
+            page.points_to = targets[0].id
+        elif outcome.result is not Result.FETCHED:
+            reason = outcome.reason or f"http_{outcome.status}"
+            self._visits.without_body(page, State.FAILED, replace(outcome, reason=reason), now)
+        store.index.set_links(page.id, [target.id for target in targets])
+        self._discovery.share_cash(page, targets)
+
+    def _keep(self, page: Page, now: float) -> None:
+        if due := self._revisits.put_off(page, now):
+            self._discovery.postponed.add(page.id, due)
+
+    def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+        self._revisits.done(page, self._visits.without_body(page, state, outcome, now))
+
+    def _throttled(self, page: Page, outcome: Outcome, now: float) -> None:
+        """A page that alone is always told to wait must not keep the rest of its site waiting for ever."""
+        site = self._store.sites[page.site_id]
+        failures = self._politeness.failures_in_a_row(site)
+        if failures < 2:
+            return
+        self._queue.remove(page)
+        # One try for each run of refusals: only a good answer to another page starts a new run.
+        if failures == 2:
+            if page.attempts > self._politeness.retries:
+                self._dead_end(page, State.FAILED, outcome, now)
+                return
+            page.attempts += 1
+        self._discovery.postponed.add(page.id, site.ready_at + self._politeness.retry_delay)
+
+    def _dead_end(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+        if page.state != State.QUEUED:
+            page.attempts = 0
+        if page.state in (State.FETCHED, State.GONE):
+            # Only the site's word that a page is gone takes its copy away.
+            if outcome.status not in (404, 410):
+                self._keep(page, now)
+                return
+            state = State.GONE
+        self._without_body(page, state, outcome, now)
+        self._discovery.share_cash(page, ())
+
+    def _redirect(self, page: Page, outcome: Outcome, now: float) -> None:
+        if len(outcome.location) > MAX_URL_LENGTH:
+            self._dead_end(page, State.FAILED, replace(outcome, reason="url_length"), now)
+            return
+        target = self._discovery.redirect_target(page, outcome.location)
+        if self._leads_back(target, page):
+            # Some sites send a new visitor round in a circle to set a cookie.
+            if not outcome.has_cookies or target.attempts >= COOKIE_TRIES:
+                self._dead_end(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
+                return
+            target.attempts += 1
+            if target.state == State.REDIRECTED:
+                self._queue.remove(target)
+                target.points_to = 0
+                self._store.set_state(target, State.QUEUED)
+            self._queue.push(target)
+            if target is page:
+                return
+        self._without_body(page, State.REDIRECTED, outcome, now)
+        page.points_to = target.id
+        self._store.index.set_links(page.id, [target.id])
+        self._discovery.share_cash(page, [target])
+
+    def _leads_back(self, target: Page, page: Page) -> bool:
+        for _ in range(self._politeness.max_redirects + 1):
+            if target is page or target.state != State.REDIRECTED:
+                break
+            target = self._store.pages[target.points_to]
+        return target is page

@@ -1,0 +1,1 @@
+"""Revisits: how often pages change, and which to fetch again."""

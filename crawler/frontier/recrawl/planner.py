@@ -1,0 +1,195 @@
+"""Which stored pages are put back in the queue, and when: one batch of them, or for ever."""
+
+import math
+import random
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from crawler.frontier import admission, priority_ranges
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.page_queue import PageQueue, Ranker
+from crawler.frontier.protocol import Clock
+from crawler.frontier.recrawl import revisit_ranks
+from crawler.frontier.recrawl.freshness import Array
+from crawler.frontier.recrawl.revisit_ranks import FALSE_HINTS, HINTED, PLANNING_SHARE, Candidates
+from crawler.frontier.recrawl.stats import Survey, rates_of, site_priors
+from crawler.store.importance import importance, importances
+from crawler.store.records import Page, PageFlag, State
+from crawler.store.store import Store
+
+_BLOCK = 4096
+
+
+class Revisits:
+    """A plan is one pass over the records, made a block at a time so that the event loop stays free.
+
+    A page that is due has the REVISIT flag and lies in the queue's top band, so a plan survives a crash.
+    """
+
+    def __init__(self, store: Store, config: FrontierConfig, order: Ranker, clock: Clock) -> None:
+        self.mode = config.mode
+        self.queue = PageQueue(store, order if self.mode == "discover" else self._rank)
+        self._store = store
+        self._config = config
+        self._intervals = config.intervals
+        self._order = order
+        self._clock = clock
+        self._chance = random.Random(0)
+        self._ranks: dict[int, int] = {}
+        self._plan: Iterator[None] | None = None
+        self._next_plan = math.inf
+        self._since_plan = 0
+        self._batch = store.catalog.get("refresh") if self.mode == "refresh" else None
+        self.new_batch = self.mode == "refresh" and self._batch is None
+        if self._batch is None:
+            store.catalog.set("changes_since", clock())
+        if self.mode == "refresh":
+            self._batch = self._batch or self._new_batch()
+            self._plan = self._plan_batch(self._batch)
+        elif self.mode == "continuous":
+            self._survey = self._first_survey()
+            self._plan = self._plan_due(first=True)
+        store.catalog.set("refresh", self._batch)
+        if self.mode != "discover":
+            store.catalog.set("intervals", [self._intervals.shortest, self._intervals.longest])
+
+    def search_order(self) -> tuple[priority_ranges.Band, ...]:
+        """Where to look for the next page, in order. A refresh leaves the older queue alone."""
+        if self.mode == "discover":
+            return (priority_ranges.EVERYTHING,)
+        new = priority_ranges.REFRESH_FINDS if self.mode == "refresh" else priority_ranges.DISCOVERIES
+        return (
+            (priority_ranges.REVISITS, new)
+            if self._chance.random() < self._config.revisit_share
+            else (new, priority_ranges.REVISITS)
+        )
+
+    def plan(self, now: float) -> bool:
+        """Plan a little more. Return whether leasing must wait, as it does until a batch is chosen."""
+        if self._plan is None and now >= self._next_plan:
+            self._plan = self._plan_due(first=False)
+        if self._plan is not None and next(self._plan, True):
+            self._plan = None
+        return self._plan is not None and self.mode == "refresh"
+
+    @property
+    def next_wake(self) -> float | None:
+        return 0.0 if self._plan else None if self._next_plan == math.inf else self._next_plan
+
+    def hint(self, page: Page, lastmod: float) -> None:
+        """A sitemap says when the page last changed."""
+        if page.state not in (State.FETCHED, State.GONE) or lastmod <= page.last_visit:
+            return
+        true, false = (admission.tally(self._store.catalog, page.site_id, f"hint {was}", 0) for was in (1, 0))
+        if false > FALSE_HINTS + 10 * true:  # some sitemaps give every page the time of day
+            return
+        page.flags |= PageFlag.HINTED
+        self._store.pages.dirty.add(page)
+        if self._batch and page.last_visit < self._batch["started"]:
+            rank = int(revisit_ranks.rank_of(np.array(importance(self._store, page))))
+            self._mark(page, priority_ranges.REVISIT + rank + HINTED)
+
+    def done(self, page: Page, changed: bool) -> None:
+        if page.flags & PageFlag.HINTED:
+            admission.tally(self._store.catalog, page.site_id, f"hint {int(changed)}")
+        self._since_plan += page.visits > 1
+        page.flags &= ~(PageFlag.REVISIT | PageFlag.HINTED)
+
+    def put_off(self, page: Page, now: float) -> float | None:
+        """The revisit brought nothing, and the stored copy stays. Return when this run should try again."""
+        self.queue.remove(page)
+        self._store.pages.dirty.add(page)
+        page.attempts = 0
+        if self.mode != "continuous":
+            page.flags &= ~PageFlag.REVISIT
+            return None
+        return now + self._intervals.clamp(now - page.last_visit)
+
+    def close(self, finished: bool) -> None:
+        if self.mode != "discover":
+            Survey(self._store).of_everything().hold_importance()
+        if finished:
+            self._store.catalog.set("refresh", None)
+
+    def _rank(self, page: Page) -> int:
+        if page.state != State.QUEUED:
+            return self._ranks.pop(page.id, None) or max(page.rank, priority_ranges.REVISIT)
+        found = self._batch and (
+            page.id > self._batch["last"] or page.visits or page.rank >= priority_ranges.FOUND
+        )
+        return self._order(page) + (priority_ranges.FOUND if found else 0)
+
+    def _first_survey(self) -> Survey:
+        survey = Survey(self._store).of_everything()
+        survey.hold_importance()
+        return survey
+
+    def _new_batch(self) -> dict[str, Any]:
+        store, budget, started = self._store, self._config.revisit_budget, self._clock()
+        survey, least = self._first_survey(), -math.inf
+        if budget and budget < survey.visited:
+            best, priors = np.empty(0), site_priors(store, self._intervals)
+            for _, block in store.pages.scan():
+                scores = self._candidates(block, priors).for_batch(started)
+                best = np.sort(np.concatenate([best, scores]))[-budget:]
+            least = best[0]
+        survey.declare_dividend(budget or survey.visited)
+        return {"started": started, "last": store.pages.count, "next": 1, "least": max(least, 0.0)}
+
+    def _candidates(self, block: Array, priors: Array) -> Candidates:
+        rates = rates_of(block, priors, self._intervals)
+        return Candidates(block, importances(self._store, block), rates, self._intervals)
+
+    def _plan_batch(self, batch: dict[str, Any]) -> Iterator[None]:
+        priors = site_priors(self._store, self._intervals)
+        for first, block in self._blocks(batch["next"], batch["last"]):
+            scores = self._candidates(block, priors).for_batch(batch["started"])
+            self._apply(first, block, scores, scores >= batch["least"], unmark=True)
+            batch["next"] = first + len(block)
+            self._store.catalog.set("refresh", batch)
+            yield
+
+    def _plan_due(self, first: bool) -> Iterator[None]:
+        intervals, survey, cost = self._intervals, Survey(self._store), 0.0
+        priors, gap = site_priors(self._store, intervals), revisit_ranks.plan_gap(intervals)
+        soonest = self._clock() + intervals.shortest
+        for start, block in self._blocks(1, self._store.pages.count):
+            began, now = time.process_time(), self._clock()
+            scores, due, next_due = self._candidates(block, priors).for_ever(
+                now, self._survey.mean_importance
+            )
+            soonest = min(soonest, next_due)
+            self._apply(start, block, scores, due, unmark=first)
+            survey.add(block)
+            cost += time.process_time() - began
+            yield
+        survey.hold_importance()
+        ticks = self._store.totals.dividend
+        survey.declare_dividend(self._since_plan)
+        if ticks != self._store.totals.dividend:  # else too few to make a tick, and they count next time
+            self._since_plan = 0
+        self._survey = survey
+        self._next_plan = max(soonest, self._clock() + max(gap, cost / PLANNING_SHARE))
+
+    def _blocks(self, first: int, last: int) -> Iterator[tuple[int, Array]]:
+        """Each block is read when it is asked for, so none is stale."""
+        for start in range(first, last + 1, _BLOCK):
+            yield from self._store.pages.scan(start, min(start + _BLOCK, last + 1))
+
+    def _apply(self, first: int, block: Array, scores: Array, due: Array, unmark: bool) -> None:
+        pages, ranks = self._store.pages, scores.astype(int) + priority_ranges.REVISIT
+        wanting, spare = revisit_ranks.to_mark(block, ranks, due)
+        for index in wanting:
+            self._mark(pages[first + index], int(ranks[index]))
+        for index in spare if unmark else ():
+            self.queue.remove(page := pages[first + index])
+            page.flags &= ~PageFlag.REVISIT
+
+    def _mark(self, page: Page, rank: int) -> None:
+        page.flags |= PageFlag.REVISIT
+        self._store.pages.dirty.add(page)
+        self._ranks[page.id] = rank
+        self.queue.push(page)

@@ -1,0 +1,88 @@
+"""The sitemaps that wait to be read, for each site."""
+
+import math
+
+from crawler.frontier import admission
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.protocol import Lease
+from crawler.store.records import Site, SiteFlag
+from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
+from crawler.web.urls import MAX_URL_LENGTH, split
+
+MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
+MAX_SITEMAPS = 50_000  # for each site
+
+
+class SitemapQueue:
+    """Every known sitemap has a row, whose `waiting` column is the number of tries that it has left."""
+
+    def __init__(self, store: Store, config: FrontierConfig, discovery: Discovery) -> None:
+        self._store = store
+        self._catalog = store.catalog
+        self._config = config
+        self._discovery = discovery
+        self._tries = config.politeness.retries + 1
+        self.sites_with_new_work: set[int] = set()
+        self.due = self._next_reading(self._catalog.get("sitemaps_read", 0.0))
+        if config.rules.sitemaps:  # an earlier run's arguments may have left some unread
+            query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
+            self.sites_with_new_work.update(row[0] for row in self._catalog.execute(query))
+
+    def add(self, url: str, level: int) -> None:
+        name = split(url)[0]
+        if len(url) > MAX_URL_LENGTH or not self._discovery.scope.has_site(name):
+            return
+        site = self._store.site_named(name)
+        if self._catalog.value("SELECT 1 FROM sitemaps WHERE site_id = ? AND url = ?", (site.id, url)):
+            return
+        if level > MAX_SITEMAP_LEVEL or admission.tally(self._catalog, site.id, "sitemaps") > MAX_SITEMAPS:
+            self._discovery.count_dropped("sitemap_limit")
+            return
+        self._catalog.execute("INSERT INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))
+        self._mark_waiting(site)
+
+    def requeue_all(self, now: float) -> None:
+        self._catalog.set("sitemaps_read", now)
+        self.due = self._next_reading(now)
+        self._catalog.execute("UPDATE sitemaps SET waiting = ?", (self._tries,))
+        for (site_id,) in self._catalog.execute("SELECT DISTINCT site_id FROM sitemaps").fetchall():
+            self._mark_waiting(self._store.sites[site_id])
+
+    def has_waiting(self, site: Site) -> bool:
+        """Whether the site has unread sitemaps that this crawl's arguments have a use for."""
+        rules = self._config.rules
+        full = rules.max_site_pages is not None and site.visited >= rules.max_site_pages
+        return bool(site.flags & SiteFlag.SITEMAPS) and rules.sitemaps and rules.max_depth > 0 and not full
+
+    def next(self, site: Site) -> tuple[str, int] | None:
+        """The URL and level of a sitemap that waits."""
+        query = (
+            "SELECT url, level FROM sitemaps INDEXED BY sitemaps_waiting"
+            " WHERE site_id = ? AND waiting LIMIT 1"
+        )
+        row: tuple[str, int] | None = self._catalog.execute(query, (site.id,)).fetchone()
+        if row is None:
+            site.flags &= ~SiteFlag.SITEMAPS
+            self._store.sites.dirty.add(site)
+        return row
+
+    def settle(self, lease: Lease, outcome: Outcome) -> None:
+        self._catalog.execute(
+            "UPDATE sitemaps SET waiting = max(waiting - 1, 0) * ? WHERE site_id = ? AND url = ?",
+            (outcome.is_transient, lease.site_id, lease.url),
+        )
+        for limit, count in outcome.dropped.items():
+            self._discovery.count_dropped(limit, count)
+        if outcome.result is Result.REDIRECTED:
+            self.add(outcome.location, lease.depth + 1)
+        self.next(self._store.sites[lease.site_id])
+
+    def _next_reading(self, last: float) -> float:
+        return last + self._config.sitemap_seconds if self._config.mode == "continuous" else math.inf
+
+    def _mark_waiting(self, site: Site) -> None:
+        site.flags |= SiteFlag.SITEMAPS
+        self._store.sites.dirty.add(site)
+        self.sites_with_new_work.add(site.id)

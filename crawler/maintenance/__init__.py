@@ -1,0 +1,1 @@
+"""Whole-store jobs: verify, repair, compact and delete."""

@@ -1,0 +1,55 @@
+"""What travels with a leased request, and how its download can fail."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from crawler.frontier.protocol import Lease
+from crawler.web.outcome import Result
+
+META_KEY = "_opic"
+
+
+@dataclass(slots=True, eq=False)
+class Fetch:
+    lease: Lease
+    max_size: int
+    trusted: bool = False  # a seed's site, which may be on a private address
+    wants_type: Callable[[str], bool] | None = None
+    may_cut: bool = False  # keep the start of a body that is too large
+    error: Exception | None = None  # to raise in place of sending it
+    # Filled in by the download.
+    answer: Response | Exception | None = None  # before any middleware saw it; kept for plain spiders only
+    status: int = 0
+    head: bytes = b""
+    address: str | None = None
+    latency: float = 0.0
+    seconds: float = 0.0
+    memory: int = 0
+    rendered: bool = False
+
+
+def fetch_of(request: Request) -> Fetch | None:
+    fetch: Fetch | None = request.meta.get(META_KEY)
+    return fetch
+
+
+class FetchError(Exception):
+    def __init__(self, result: Result, reason: str) -> None:
+        super().__init__(reason)
+        self.result = result
+        self.reason = reason
+
+
+class RefusedError(FetchError, IgnoreRequest):
+    """Nothing was sent."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Result.REFUSED, reason)
+
+
+class AbortedError(IgnoreRequest):
+    """The crawl is stopping or the lease has lapsed, and the page stays queued."""

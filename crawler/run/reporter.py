@@ -1,0 +1,122 @@
+"""What a person sees of a crawl: live progress on a terminal, lines in a log, and a summary."""
+
+import asyncio
+import logging
+import sys
+import time
+from datetime import timedelta
+
+from scrapy.crawler import Crawler
+from scrapy.utils.log import get_scrapy_root_handler
+
+from crawler.errors import OpicError
+from crawler.formatting import size
+from crawler.run.session import Session
+from crawler.run.summary import summary
+
+logger = logging.getLogger("opic")
+
+_REDRAW_SECONDS = 0.25
+
+
+class Reporter:
+    def __init__(self, crawler: Crawler, session: Session) -> None:
+        self._crawler = crawler
+        self._session = session
+        self._summary: list[str] = []
+        self._handler = handler = get_scrapy_root_handler()
+        self._to_file = isinstance(handler, logging.FileHandler)
+        self._quiet = bool(
+            handler and (isinstance(handler, logging.NullHandler) or handler.level > logging.WARNING)
+        )
+        self._shares_terminal = isinstance(handler, logging.StreamHandler) and not self._to_file
+
+    async def show_progress(self) -> None:
+        chatty = self._shares_terminal and self._handler and self._handler.level < logging.WARNING
+        if self._quiet or chatty or not sys.stderr.isatty():
+            await self._log_progress()
+        elif self._to_file:
+            await asyncio.gather(self._draw(), self._log_progress())
+        else:
+            await self._draw()
+
+    def prepare_summary(self) -> None:
+        own = self._session.summary()
+        self._summary = summary(self._session, self._crawler.stats.get_stats()) if own is None else own
+
+    def conclude(self) -> None:
+        session, run, totals = self._session, self._session.run, self._session.totals
+        for name, value in {"pages": run.pages, "bytes": run.bytes, "queued": totals.count("queued")}.items():
+            self._crawler.stats.set_value(f"opic/{name}", value)
+        if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
+            session.error = OpicError(f"no seed could be reached ({cause})")
+        if session.error:
+            if self._to_file or not self._crawler.settings.getbool("_OPIC_COMMAND"):
+                logger.error("%s", session.error)
+        elif self._summary and not self._quiet:
+            if not self._shares_terminal:
+                self.log("\n".join(self._summary))
+            if self._handler:
+                print("\n".join(self._summary), file=sys.stderr)
+
+    def _nothing_reached(self) -> str:
+        run, totals = self._session.run, self._session.totals
+        if self._session.plain or run.answers or (totals.count("fetched") and run.mode != "refresh"):
+            return ""
+        if run.troubles:
+            others = ", ".join(cause for cause in run.troubles if not run.last_trouble.endswith(f" {cause}"))
+            return run.last_trouble + (f"; others: {others}" if others else "")
+        return "no swept address answered" if self._session.options.sweep and not totals.pages else ""
+
+    async def _log_progress(self) -> None:
+        while interval := self._crawler.settings.getfloat("LOGSTATS_INTERVAL"):
+            await asyncio.sleep(interval)
+            self.log(self._line())
+
+    async def _draw(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        spinner = Spinner("dots")
+        handler = self._handler if self._shares_terminal else None
+        with Live(
+            spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+        ) as live:
+            # Warnings must go through the display, or they would be drawn over.
+            stream = handler.setStream(sys.stderr) if isinstance(handler, logging.StreamHandler) else None
+            try:
+                while True:
+                    spinner.update(text=Text(self._line()))
+                    live.refresh()
+                    await asyncio.sleep(1 if self._session.steering.paused else _REDRAW_SECONDS)
+            finally:
+                if stream and isinstance(handler, logging.StreamHandler):
+                    handler.setStream(stream)
+
+    def _line(self) -> str:
+        session, run, totals = self._session, self._session.run, self._session.totals
+        budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
+        if session.steering.paused:
+            return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"
+        if not run.pages and not session.fetches and not run.troubles and run.seeds:
+            return f"{run.seeds:,} seeds read"
+        return (
+            f"{run.pages:,}{budget} pages, {run.rate():,.1f}/s, {size(run.bytes)} | "
+            f"{totals.count('queued'):,} queued, {totals.count('failed'):,} failed, "
+            f"{len(session.fetches)} in flight | {timedelta(seconds=int(time.time() - run.started))}"
+        )
+
+    def announce(self, message: str) -> None:
+        """Something that explains a silence, so it reaches the terminal even if the log goes to a file."""
+        self.log(message)
+        if self._to_file and not self._quiet:
+            print(message, file=sys.stderr)
+
+    def log(self, message: str) -> None:
+        """Progress is shown at LOG_LEVEL=WARNING too, which is there to silence Scrapy."""
+        if self._handler is None:
+            logger.info("%s", message)
+        elif not self._quiet:
+            self._handler.handle(logger.makeRecord(logger.name, logging.INFO, "", 0, "%s", (message,), None))

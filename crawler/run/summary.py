@@ -1,0 +1,126 @@
+"""The lines shown at the end of a crawl."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from crawler.formatting import size
+from crawler.run.session import Session
+from crawler.store import changes
+from crawler.store.importance import best_pages, importance
+from crawler.store.records import Page
+from crawler.store.store import Store
+from crawler.web.outcome import Result
+from crawler.web.text import printable
+
+_ENDINGS = {"finished": "Finished", "max_pages": "Reached max_pages", "shutdown": "Stopped"}
+_SHOWN = 5
+_SITES_SHOWN = 3
+
+
+def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
+    store, run, totals = session.store, session.run, session.store.totals
+    reason, seconds = run.finish_reason or "", time.time() - run.started
+    blocked = session.steering.blocked
+    rows = [
+        (
+            "fetched",
+            f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}",
+        ),
+        ("redirected", _causes(totals.reasons("redirected"))),
+        ("failed", _causes(totals.reasons("failed"))),
+        ("gone", _causes(totals.reasons("gone"))),
+        ("excluded", _causes(totals.reasons("excluded"))),
+        ("cut off", _causes(totals.dropped)),
+        ("bad seeds", f"{session.seeding.bad_lines:,} lines skipped" if session.seeding.bad_lines else ""),
+        ("queued", f"{totals.count('queued'):,}"),
+        *_waiting_sites(store, run.started),
+        ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
+    ]
+    lines = [
+        f"{_ENDINGS.get(reason, f'Stopped ({reason})')}: {run.pages:,} pages requested in "
+        f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
+        *(f"  {label:<11}{text}" for label, text in rows if text),
+    ]
+    items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
+    if session.spider_name != "opic":
+        lines.append(
+            f"The spider gave {items:,} items" + (f" and {errors:,} errors (see the log)." if errors else ".")
+        )
+    if run.mode != "discover":
+        lines.append(_revisits(session))
+    if best := best_pages(store, _SHOWN):
+        lines.append("Best pages:")
+        lines += [f"  {importance(store, page):>9.2f}  {store.index.url(page)}" for page in best]
+    flag = session.store_flag
+    lines += [
+        "Next:",
+        f"  opic {'top' if run.mode == 'discover' else 'changes'}{flag}",
+        f"  opic export -o pages.jsonl{flag}",
+    ]
+    if totals.count("queued") and run.mode == "refresh":
+        lines.append("  or crawl without mode=refresh to fetch what is queued")
+    elif totals.count("queued"):
+        lines.append("  or run the same command again to go on")
+    if blocked:
+        lines.append(f"  (a blocked site waits for `opic set --site SITE blocked=false{flag}`)")
+    if session.steering.paused:
+        lines.append(f"  (the next crawl starts paused, until `opic resume{flag}`)")
+    return [printable(line) for line in lines]
+
+
+def _revisits(session: Session) -> str:
+    store, counts = session.store, session.run.revisits
+    since = store.catalog.get("changes_since", 0.0)
+    kinds = Counter(
+        changes.kind_since(store.catalog, store.pages.read(doc_id) or Page(doc_id), since)
+        for doc_id, _ in changes.since(store.catalog, since)
+    )
+    failed = counts[Result.RETRY] + counts[Result.THROTTLED] + counts[Result.UNREACHABLE]
+    return (
+        f"Changes: {kinds['new']:,} new, {kinds['changed']:,} changed, {kinds['gone']:,} gone. "
+        f"Of the revisits, {counts[Result.UNCHANGED]:,} needed no body, "
+        f"{failed:,} failed and {counts[Result.REFUSED]:,} were refused."
+    )
+
+
+def _causes(counts: Mapping[str, int]) -> str:
+    causes = ", ".join(
+        f"{cause} {count:,}" for cause, count in Counter(counts).most_common() if cause and count
+    )
+    total = sum(counts.values())
+    return "" if not total else f"{total:,} ({causes})" if causes else f"{total:,}"
+
+
+def _waiting_sites(store: Store, started: float) -> list[tuple[str, str]]:
+    now = time.time()
+    aside: list[int] = []
+    paused: list[int] = []
+    for first, block in store.sites.scan():
+        is_aside = block["suspended_at"] >= started
+        has_work = block["queued"] > 0
+        aside += (np.flatnonzero(has_work & is_aside) + first).tolist()
+        paused += (np.flatnonzero(has_work & ~is_aside & (block["ready_at"] > now + 60)) + first).tolist()
+
+    def describe(site_id: int) -> str:
+        site = store.sites[site_id]
+        cause = store.labels[site.reason] or "its delay"
+        wait = (
+            ""
+            if site.suspended_at >= started
+            else f", for {timedelta(seconds=int(site.ready_at - now))} more"
+        )
+        return f"{store.index.site_name(site_id)} ({cause}{wait})"
+
+    return [
+        (label, ", ".join(map(describe, ids[:_SITES_SHOWN])) + _more(len(ids) - _SITES_SHOWN))
+        for label, ids in (("set aside", aside), ("paused", paused))
+    ]
+
+
+def _more(count: int) -> str:
+    return f" and {count:,} more: see `opic sites`" if count > 0 else ""

@@ -1,0 +1,90 @@
+"""Requests that are not for pages, and that no spider sees: addresses, robots.txt and sitemaps."""
+
+import asyncio
+from dataclasses import replace
+from itertools import islice
+
+from scrapy import Request
+
+from crawler.download.downloader import DirectDownloader
+from crawler.frontier.protocol import Kind
+from crawler.run import outcomes
+from crawler.run.fetch import AbortedError, Fetch
+from crawler.run.session import Session
+from crawler.scheduler.requests import Requests
+from crawler.web.outcome import Outcome, Result
+from crawler.web.sitemaps import read_sitemap
+from crawler.web.urls import host_of, split
+
+_ROBOTS_REDIRECTS = 5
+_ENTRIES_AT_ONCE = 250
+_PASSING = range(500, 1000)
+
+
+class PrerequisiteFetcher:
+    def __init__(self, session: Session, requests: Requests, downloader: DirectDownloader) -> None:
+        self._session = session
+        self._requests = requests
+        self._downloader = downloader
+
+    async def run(self, fetch: Fetch) -> None:
+        kind = fetch.lease.kind
+        try:
+            if kind is Kind.ADDRESS:
+                outcome = await self._address(fetch)
+            elif self._requests.lacks_login(fetch.lease):
+                outcome = Outcome(Result.UNREACHABLE, "credentials_needed")
+            elif kind is Kind.ROBOTS:
+                outcome = await self._robots(fetch)
+            else:
+                outcome = await self._sitemap(fetch)
+        except AbortedError:
+            await self._session.release(fetch)
+        else:
+            await self._session.settle(fetch, outcome)
+
+    async def _address(self, fetch: Fetch) -> Outcome:
+        addresses = await self._session.network.dns.resolve(host_of(fetch.lease.site))
+        return Outcome(Result.FETCHED, address=next(iter(addresses), None))
+
+    async def _robots(self, fetch: Fetch) -> Outcome:
+        """RFC 9309: a file that is unavailable allows everything, and one that is unreachable nothing."""
+        outcome = await self._download(fetch, fetch.lease.url)
+        address = outcome.address
+        if outcome.result is Result.REFUSED:
+            return outcome
+        for _ in range(_ROBOTS_REDIRECTS):
+            if outcome.result is not Result.REDIRECTED:
+                break
+            await asyncio.sleep(self._session.config.politeness.delay)
+            trusted = fetch.trusted and host_of(split(outcome.location)[0]) == host_of(fetch.lease.site)
+            hop = Fetch(fetch.lease, fetch.max_size, trusted, may_cut=True)
+            outcome = await self._download(hop, outcome.location)
+        if outcome.result in (Result.REDIRECTED, Result.FAILED) and outcome.status:
+            outcome = replace(outcome, result=Result.FETCHED, body=b"")
+        elif outcome.result is not Result.FETCHED:
+            reason = f"robots_{outcome.reason}" if outcome.status else outcome.reason
+            outcome = replace(outcome, result=Result.UNREACHABLE, reason=reason)
+        return replace(outcome, address=address)
+
+    async def _sitemap(self, fetch: Fetch) -> Outcome:
+        session, lease = self._session, fetch.lease
+        outcome = await self._download(fetch, lease.url)
+        entries = read_sitemap(outcome.body, lease.url)
+        # A file can hold megabytes between two entries, so it is read off the event loop.
+        while batch := await asyncio.to_thread(lambda: list(islice(entries, _ENTRIES_AT_ONCE))):
+            await session.change(session.frontier.add_listed, lease, batch)
+        if outcome.reason == "too_large":
+            outcome.dropped = {"sitemap_size": 1}
+        return outcome
+
+    async def _download(self, fetch: Fetch, url: str) -> Outcome:
+        try:
+            answer = await self._downloader.download(self._requests.request(fetch, url))
+            while isinstance(answer, Request):  # a middleware's own retry
+                answer = await self._downloader.download(answer)
+        except AbortedError:
+            raise
+        except Exception as error:
+            return outcomes.of_error(fetch, error)
+        return outcomes.of_response(fetch, answer, _PASSING)

@@ -1,0 +1,51 @@
+"""Meeting a site spider that was written the way other Scrapy spiders are."""
+
+import inspect
+import logging
+from typing import Any
+
+from scrapy import Spider
+
+from crawler.config.options import ARGUMENTS
+from crawler.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+
+def split_arguments(
+    cls: type[Spider], args: tuple[Any, ...], given: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those for `__init__`, and the others: it need not accept ours, nor hand them on."""
+    signature = inspect.signature(cls.__init__)
+    named = {
+        name
+        for base in cls.__mro__
+        if "__init__" in vars(base)
+        for name, parameter in inspect.signature(vars(base)["__init__"]).parameters.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    for_init = {
+        key: value
+        for key, value in given.items()
+        if key in signature.parameters or (takes_any and (key in named or key not in ARGUMENTS))
+    }
+    try:
+        signature.bind(None, *args, **for_init)
+    except TypeError as error:
+        raise UsageError(f"spider {cls.name!r}: {error}; give arguments with -a NAME=VALUE") from None
+    return for_init, {key: value for key, value in given.items() if key not in for_init}
+
+
+def check_habits(spider: Spider, base: type[Spider]) -> None:
+    cls = type(spider)
+    if cls.start is not base.start or hasattr(cls, "start_requests"):
+        method = "start_requests" if cls.start is base.start else "start"
+        raise UsageError(f"spider {spider.name!r} defines {method}(): an OpicSpider starts from its `seeds`")
+    if hasattr(cls, "extract") and cls.parse is not base.parse:
+        logger.warning("Spider %r defines extract() and parse(): only extract() is called", spider.name)
+    if getattr(spider, "seeds", None) and getattr(spider, "start_urls", None):
+        logger.warning("Spider %r has seeds and start_urls: only seeds is read", spider.name)
+    for name in ("allowed_domains", "rules"):
+        if getattr(spider, name, None):
+            logger.warning("An OpicSpider ignores `%s`: use `scope`, `allow` and `deny`", name)

@@ -1,0 +1,81 @@
+"""Reading a fetched page for its links, directives and text."""
+
+import logging
+
+from scrapy.http import Response
+
+from crawler.frontier.admission import looks_like_calendar
+from crawler.frontier.topic import Topic
+from crawler.run import outcomes
+from crawler.run.fetch import Fetch
+from crawler.run.session import Session
+from crawler.scheduler.requests import type_filter
+from crawler.web.links import ParsedPage, parse_page
+from crawler.web.outcome import Outcome, Result
+from crawler.web.text import printable, source_template_hash, template_hash
+
+logger = logging.getLogger(__name__)
+
+_LARGE_PAGE = 8192
+
+
+class PageParser:
+    def __init__(self, session: Session, anchors: bool = False) -> None:
+        self._politeness = session.config.politeness
+        self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
+        self._max_links = session.settings.getint("OPIC_MAX_LINKS")
+        self._keeps = type_filter(session.config.rules.types)
+        self._topic = Topic(words) if (words := session.config.rules.topic) else None
+        self._anchors = anchors or self._topic is not None
+
+    def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
+        """There is an outline whenever a body came."""
+        outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
+        if outcome.result is Result.FETCHED:
+            try:
+                found = self._outline(fetch, response, outcome)
+            except Exception as error:
+                logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
+                found = ParsedPage()
+            if not self._keeps(outcome.media_type or "text/plain"):
+                outcome.result, outcome.reason = Result.UNWANTED, "type"
+        return outcome, found
+
+    def add_links(self, found: ParsedPage, outcome: Outcome, links: list[str]) -> None:
+        """Add canonical URLs that the page names in some other way than by a link."""
+        if not links:
+            return
+        every = list(dict.fromkeys([*found.links, *links]))
+        outcome.links = found.links = every[: self._max_links]
+        if len(every) > self._max_links:
+            outcome.dropped["max_links"] = found.over_limit + len(every) - self._max_links
+        if self._topic:
+            outcome.weights = self._topic.weights(found)
+
+    def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
+        lease, body = fetch.lease, response.body
+        path = lease.url[len(lease.site) :]
+        dated = looks_like_calendar(path)
+        # The text is only for telling traps, and is most of the work on a large page.
+        by_text = len(body) < _LARGE_PAGE or dated or "?" in path or self._anchors
+        found = parse_page(
+            body,
+            lease.url,
+            outcomes.header_text(response, b"Content-Type"),
+            robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
+            agent=self._politeness.agent,
+            max_links=self._max_links,
+            anchors=self._anchors,
+            obey=self._politeness.obey_robots,
+            text=by_text,
+        )
+        outcome.links, outcome.noindex = found.links, found.noindex
+        if found.links:
+            outcome.template_hash = (
+                template_hash(found.text, dated) if by_text else source_template_hash(body)
+            )
+        if self._topic:
+            outcome.weights = self._topic.weights(found)
+        if found.over_limit:
+            outcome.dropped["max_links"] = found.over_limit
+        return found

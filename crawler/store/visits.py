@@ -1,0 +1,114 @@
+"""Writing what a fetch brought into a page's record and the page store."""
+
+from crawler.errors import StoreDamagedError
+from crawler.store import changes
+from crawler.store.records import Page, PageFlag, Site, State
+from crawler.store.store import Store
+from crawler.web.change_detection import says_the_same
+from crawler.web.headers import header_value
+from crawler.web.outcome import Outcome
+
+_MOST = 0xFFFF
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+def validators_in(head: bytes) -> dict[str, str]:
+    """The headers that ask whether this response has changed."""
+    found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
+    return {name: value for name, value in found.items() if value and value.isascii() and value.isprintable()}
+
+
+def count_visit(page: Page, site: Site, changed: bool, now: float) -> None:
+    """Call before the page's state moves on."""
+    if not page.visits:
+        page.first_visit = int(now)
+    elif page.state != State.QUEUED:
+        _count_revisit(page, site, changed, now)
+    page.visits, page.last_visit = min(page.visits + 1, _MOST), int(now)
+
+
+def _count_revisit(page: Page, site: Site, changed: bool, now: float) -> None:
+    interval = max(int(now) - page.last_visit, 0)
+    if changed:
+        page.changes = min(page.changes + 1, _MOST)
+        site.changes += 1
+    else:
+        page.unchanged = min(page.unchanged + 1, _MOST)
+        page.quiet_seconds += interval
+    site.watched_seconds += interval / 2 if changed else interval  # on average, it changed half way
+
+
+class Visits:
+    """Each method that records a visit returns whether the page has changed since the last one."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def validators(self, page: Page) -> dict[str, str] | None:
+        """A rendered page has none: its shell can stay the same while its content changes."""
+        if page.state != State.FETCHED or page.flags & PageFlag.RENDERED:
+            return None
+        try:
+            head = self._store.contents.headers(page)
+            self._store.contents.body(page)  # a 304 would leave a damaged copy in place
+        except StoreDamagedError:
+            return None
+        return validators_in(head)
+
+    def write_page(self, page: Page, url: str, outcome: Outcome, now: float) -> bool:
+        """Write a fetched page's body, headers and record."""
+        store, had_body, was_duplicate = self._store, page.body_at, page.is_duplicate
+        same_noindex = bool(page.flags & PageFlag.NOINDEX) == outcome.noindex
+        identical = same_noindex and store.contents.holds(page, outcome.body)
+        changed = not identical and not (
+            same_noindex and had_body and self._says_the_same(page, url, outcome)
+        )
+        page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
+        page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered
+        if not identical:
+            store.contents.put_body(page, outcome.body)
+        self._record(page, State.FETCHED, outcome, changed, now)
+        if changed:
+            (changes.changed if had_body else changes.born)(store.catalog, page, now)
+        elif page.is_duplicate != was_duplicate:
+            changes.touched(store.catalog, page)
+        return changed
+
+    def unchanged(self, page: Page, now: float) -> bool:
+        self._count(page, False, now)
+        return False
+
+    def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> bool:
+        store, changed = self._store, page.state != state
+        if page.body_at:
+            changes.changed(store.catalog, page, now)
+        store.contents.drop_body(page)
+        store.index.set_links(page.id, ())
+        self._record(page, state, outcome, changed, now)
+        return changed
+
+    def _says_the_same(self, page: Page, url: str, outcome: Outcome) -> bool:
+        try:
+            head, body = self._store.contents.headers(page), self._store.contents.body(page)
+            old_type, new_type = (header_value(one, "content-type") for one in (head, outcome.head))
+            return says_the_same(url, body, old_type, outcome.body, new_type)
+        except (StoreDamagedError, ValueError, RecursionError):
+            return False
+
+    def _record(self, page: Page, state: State, outcome: Outcome, changed: bool, now: float) -> None:
+        store = self._store
+        self._count(page, changed, now)
+        store.contents.put_headers(page, outcome.head)
+        store.set_state(page, state, outcome.reason)
+        page.status = min(outcome.status, _MOST)
+        page.media_type = store.labels.number(outcome.media_type)
+        page.latency_ms = min(round(outcome.latency * 1000), _MOST)
+        page.speed = min(int(len(outcome.body) / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
+
+    def _count(self, page: Page, changed: bool, now: float) -> None:
+        store, site = self._store, self._store.sites[page.site_id]
+        if not page.visits:
+            page.dividend_mark = store.totals.dividend
+        count_visit(page, site, changed, now)
+        store.sites.dirty.add(site)
+        store.pages.dirty.add(page)

@@ -1,0 +1,1 @@
+"""Jobs on a whole swarm: import, checkpoint, audit and merge."""

@@ -1,0 +1,158 @@
+"""Saving a swarm's keys to a file, and loading them into any Redis."""
+
+import gzip
+import os
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from crawler.errors import OpicError, UsageError
+from crawler.store.files import sync_path
+from crawler.swarm.admin.loading import loading
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.connection import Command
+from crawler.swarm.redis.records import FORMAT
+
+_MAGIC = "opic checkpoint"
+_END = "end"
+_HOLD_SECONDS = 10.0
+_AT_ONCE = 500
+_PASSING = re.compile(rb"\w+\}:(?:charter|beats|budget|gates|outbox:carrier|dns:.*)")  # not saved as keys
+_SCANS = {b"hash": "HSCAN", b"zset": "ZSCAN", b"set": "SSCAN"}
+
+
+@contextmanager
+def held(queen: Queen) -> Iterator[Callable[[], None]]:
+    """Keep the swarm as it is. Call what this gives every few seconds: a hold ends with its holder."""
+    renewed = time.monotonic()
+
+    def renew(always: bool = False) -> None:
+        nonlocal renewed
+        if always or (now := time.monotonic()) - renewed > _HOLD_SECONDS / 4:
+            now = time.monotonic()
+            queen.call_all("hold", _HOLD_SECONDS)
+            if time.monotonic() - renewed > _HOLD_SECONDS:
+                raise OpicError("the swarm moved on while it was being read: try again")
+            renewed = now
+
+    try:
+        renew(always=True)
+        yield renew
+        renew(always=True)
+    finally:
+        with suppress(OpicError):
+            queen.call_all("hold", 0)
+
+
+def save(queen: Queen, path: Path) -> None:
+    """The file appears only when it is complete."""
+    charter, draft = queen.require(), path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    if charter["loading"]:
+        raise OpicError("the swarm is being loaded")
+    try:
+        with gzip.open(draft, "wb", compresslevel=1) as file, held(queen) as renew:
+            file.write(msgpack.packb([_MAGIC, FORMAT, queen.require()]))
+            for piece in _pieces(queen):
+                file.write(msgpack.packb(piece))
+                renew()
+            file.write(msgpack.packb(_END))
+        sync_path(draft)
+        draft.replace(path)
+    except OSError as error:
+        raise OpicError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def restore(queen: Queen, path: Path, replace: bool) -> None:
+    for _ in _read(path):  # a damaged file must not cost the crawl that it was to replace
+        pass
+    pieces = _read(path)
+    charter, prefix = next(pieces), queen.every_key[:-1].encode()
+    if queen.address.partitions not in (None, charter["partitions"]):
+        raise UsageError(f"the checkpoint has {charter['partitions']} partitions, which cannot change")
+    for worker in charter["workers"].values():
+        worker["joined"] = 0
+    with loading(queen, charter, replace):
+        while batch := list(islice(pieces, 50)):
+            queen.redis.ask_all([(command, prefix + name, *values) for name, command, values in batch])
+        queen.call_all("hold", 0)
+        queen.call_all("restart_passes")
+
+
+def _pieces(queen: Queen) -> Iterator[list[Any]]:
+    """Each is a key without the crawl's name, and the command and values that bring a part of it back."""
+    redis, skip = queen.redis, len(queen.every_key) - 1
+    keys = (key for key in redis.keys(queen.every_key) if not _PASSING.fullmatch(key[skip:]))
+    while batch := list(islice(keys, _AT_ONCE)):
+        kinds = redis.ask_all([("TYPE", key) for key in batch])
+        reading: list[tuple[bytes, bytes, Any]] = [
+            (key, kind, 0) for key, kind in zip(batch, kinds, strict=True)
+        ]
+        while reading:
+            now, reading = reading[:50], reading[50:]
+            for (key, kind, _), answer in zip(now, redis.ask_all([_reader(*at) for at in now]), strict=True):
+                cursor, writes = _writes(kind, answer)
+                yield from ([key[skip:], command, values] for command, values in writes if values)
+                if cursor:
+                    reading.append((key, kind, cursor))
+
+
+def _reader(key: bytes, kind: bytes, cursor: Any) -> Command:
+    if kind in _SCANS:
+        return _SCANS[kind], key, cursor, "COUNT", 1000
+    return (
+        ("XRANGE", key, b"(" + cursor if cursor else "-", "+", "COUNT", 100)
+        if kind == b"stream"
+        else ("GET", key)
+    )
+
+
+def _writes(kind: bytes, answer: Any) -> tuple[Any, list[tuple[str, list[Any]]]]:
+    """The cursor to go on from, if there is more, and the commands."""
+    match kind:
+        case b"hash":
+            return answer[0], [("HSET", [*chain.from_iterable(answer[1].items())])]
+        case b"zset":
+            return answer[0], [("ZADD", [part for member, score in answer[1] for part in (score, member)])]
+        case b"set":
+            return answer[0], [("SADD", list(answer[1]))]
+        case b"stream":
+            adds = [("XADD", [at, *chain.from_iterable(fields.items())]) for at, fields in answer]
+            return answer and answer[-1][0], adds
+    return 0, [("SET", [] if answer is None else [answer])]
+
+
+def _read(path: Path) -> Iterator[Any]:
+    """Yield the charter, and then the pieces."""
+    damaged = UsageError(f"{path} is damaged, cut short, or not a checkpoint")
+    try:
+        with gzip.open(path) as file:
+            items = msgpack.Unpacker(file, max_buffer_size=1 << 30)
+            magic, version, charter = next(items)
+            if magic != _MAGIC:
+                raise damaged
+            if version > FORMAT:
+                raise OpicError(
+                    f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic"
+                )
+            yield charter
+            for piece in iter(items.unpack, _END):
+                if piece[1] not in ("HSET", "ZADD", "SADD", "XADD", "SET"):
+                    raise damaged
+                yield piece
+            file.read()  # which reaches the checksum
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgpack.UnpackException):
+        raise damaged from None
+    except (ValueError, TypeError, LookupError, StopIteration):  # whole, but something else
+        raise damaged from None
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None

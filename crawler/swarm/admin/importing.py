@@ -1,0 +1,160 @@
+"""Moving a single crawl's frontier into a swarm. Its pages' bodies stay in its store."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from crawler.errors import StoreDamagedError, UsageError
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.robots_cache import ROBOTS_SECONDS, stored_robots
+from crawler.frontier.steering import SteeringFiles
+from crawler.store.problems import Progress
+from crawler.store.records import STATE_NAMES, Page, PageFlag, State
+from crawler.store.store import Store
+from crawler.store.visits import validators_in
+from crawler.swarm.admin.loading import loading
+from crawler.swarm.marker import WORKER
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.keys import KEY_SIZE, page_key, site_byte
+from crawler.swarm.redis.records import POINTS, SITE, VISIT, VISIT_COUNTS, VISITED, Entry, site_values
+from crawler.swarm.redis.shared_steering import SharedSteering
+from crawler.swarm.worker.heartbeat import SEED_ADDRESSES
+from crawler.swarm.worker.url_checks import FactFinder
+from crawler.web.scope import Rules
+from crawler.web.seeds import Seed
+from crawler.web.urls import canonical
+
+Row = tuple[bytes, Any]  # a key that chooses the partition, and what it is sent
+
+_AT_ONCE = 500
+
+
+def import_store(store: Store, queen: Queen, progress: Progress, replace: bool = False) -> None:
+    catalog = store.catalog
+    if catalog.get(WORKER):
+        raise UsageError(f"{store.directory} is a worker's store: `opic merge` the workers' stores first")
+    if catalog.get("spider", ["", False])[1]:
+        raise UsageError(f"{store.directory} cannot join a swarm: its spider makes its own requests")
+    with loading(queen, queen.new_charter() | {"rules": catalog.get("rules", {})}, replace):
+        queen.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
+        _Import(store, queen, progress).run()
+
+
+class _Import:
+    def __init__(self, store: Store, queen: Queen, progress: Progress) -> None:
+        self._store = store
+        self._queen = queen
+        self._progress = progress
+        self._facts = FactFinder(FrontierConfig(Rules(scope="domain")), queen.now())
+        self._keys = bytearray(KEY_SIZE)  # by doc id
+        self._originals: list[Row] = []
+
+    def run(self) -> None:
+        store, queen, execute = self._store, self._queen, self._store.catalog.execute
+        for _, site_id, path in store.catalog.walk("urls", "site_id, path"):
+            self._keys += page_key(store.index.site_name(site_id) + path)
+        self._send("load_sites", map(self._site, range(1, store.sites.count + 1)))
+        self._send(
+            "load_roots", ((site_byte(f"http://{root[0]}"), root) for root in execute("SELECT * FROM roots"))
+        )
+        tallies = execute("SELECT name, key, count FROM tallies JOIN sites USING (site_id)")
+        self._send(
+            "load_pairs", ((site_byte(at), ["tallies", f"{at} {key}", count]) for at, key, count in tallies)
+        )
+        self._send("load_pages", self._pages())
+        self._send_totals()
+        for (address,) in execute("SELECT address FROM seed_addresses"):
+            queen.shared("SADD", SEED_ADDRESSES, address)
+        files, steering = SteeringFiles(store.directory), SharedSteering(queen)
+        steering.update(lambda _: files.read())
+        for batch in files.batches():
+            steering.add(files.seeds(batch), batch)
+
+    def _send(self, op: str, rows: Iterable[Row]) -> None:
+        remaining = iter(rows)
+        while batch := list(islice(remaining, _AT_ONCE)):
+            self._queen.scatter(op, batch, grows=True)
+            originals, self._originals = self._originals, []
+            self._queen.scatter("load_pairs", originals, grows=True)
+
+    def _send_totals(self) -> None:
+        totals, partitions = self._store.totals, self._queen.partitions
+        amounts: dict[int, dict[str, int]] = defaultdict(dict)
+        amounts[0] = {f"dropped:{limit}": count for limit, count in totals.dropped.items()}
+        for at in range(partitions):
+            virtual = (totals.virtual + at) // partitions
+            amounts[at] |= {"virtual": virtual, "minted": virtual}
+        commands = [
+            ("HINCRBY", self._queen.key("totals", at), name, amount)
+            for at, values in amounts.items()
+            for name, amount in values.items()
+        ]
+        self._queen.redis.ask_all(commands)
+
+    def _site(self, site_id: int) -> Row:
+        store, site, name = self._store, self._store.sites[site_id], self._store.index.site_name(site_id)
+        values = site_values(site) | dict.fromkeys(STATE_NAMES, 0) | {"reason": store.labels[site.reason]}
+        robots = stored_robots(store.catalog, site_id)
+        if robots is not None:
+            values["robots_at"] = site.robots_until - ROBOTS_SECONDS
+        rows = store.catalog.execute("SELECT url, level, waiting FROM sitemaps WHERE site_id = ?", (site_id,))
+        sitemaps = {url: [level, waiting] for url, level, waiting in rows}
+        return site_byte(name), [
+            name,
+            SITE.pack(values),
+            robots is not None and zlib.compress(robots or b"", 1),
+            sitemaps,
+        ]
+
+    def _pages(self) -> Iterator[Row]:
+        store = self._store
+        for doc_id in range(1, store.pages.count + 1):
+            page, key = store.pages[doc_id], self._key(doc_id)
+            url, flags = store.index.url(page), page.flags & (PageFlag.SEED | PageFlag.BARRED)
+            flags |= VISITED * (page.visits > 0) | POINTS * (page.points_to > 0)
+            entry = Entry(
+                *(
+                    page.cash,
+                    page.history,
+                    page.state,
+                    flags,
+                    page.depth,
+                    0,
+                    page.hops,
+                    page.attempts,
+                    doc_id,
+                ),
+                referrer=self._key(page.referrer),
+                reason=store.labels[page.reason],
+                url=url,
+            )
+            links = b"".join(map(self._key, store.index.links(doc_id)))
+            plain = (
+                page.flags & PageFlag.TRY_HTTP and page.state == State.QUEUED and canonical(f"http{url[5:]}")
+            )
+            fallback = self._facts.seed(Seed(plain, None, None)) if plain else False
+            yield key, [key, entry.pack(), page.visits > 0 and self._visit(page), links, fallback]
+            if doc_id % _AT_ONCE == 0:
+                self._progress("importing", doc_id, store.pages.count)
+
+    def _visit(self, page: Page) -> bytes:
+        values = {name: getattr(page, name) for name in (*VISIT_COUNTS, "status", "dividend_mark")}
+        values["points_to"] = page.points_to > 0 and self._key(page.points_to)
+        if page.body_at:
+            values["digest"] = digest = page.digest + bytes([page.flags & PageFlag.NOINDEX > 0])
+            if not page.points_to:
+                self._originals.append((digest, ["originals", digest, self._key(page.id)]))
+        if page.body_at and not page.flags & PageFlag.RENDERED:
+            with suppress(StoreDamagedError):
+                found = validators_in(self._store.contents.headers(page))
+                values |= {
+                    "etag": found.get("If-None-Match", False),
+                    "modified": found.get("If-Modified-Since", False),
+                }
+        return VISIT.pack(values)
+
+    def _key(self, doc_id: int) -> bytes:
+        return bytes(self._keys[doc_id * KEY_SIZE : (doc_id + 1) * KEY_SIZE])

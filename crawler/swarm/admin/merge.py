@@ -1,0 +1,218 @@
+"""Joining stores into an ordinary one, by settling their fetches, oldest first, in its own frontier.
+
+So the result is what one process would have stored: duplicates, links, cash, changes and the queue all come
+from the code that crawls, and Redis is not needed.
+"""
+
+import heapq
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from operator import itemgetter
+from pathlib import Path
+
+from crawler.errors import UsageError
+from crawler.frontier import orders
+from crawler.frontier.admission import StoredRoots
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.recording import record
+from crawler.frontier.recrawl.stats import Survey
+from crawler.store.lock import WriterLock
+from crawler.store.problems import Progress
+from crawler.store.records import Page, State
+from crawler.store.store import CATALOG, CRAWL_LOG, Store, storage_errors
+from crawler.swarm.admin.sources import Source
+from crawler.swarm.marker import CREW, WORKER
+from crawler.swarm.redis.records import VISIT_COUNTS
+from crawler.swarm.worker.fetch_journal import Report, unpack_outcome
+from crawler.web.outcome import Result
+from crawler.web.scope import Root, Rules
+from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
+
+_MERGED = "merged"  # the catalog's entry that says how far each worker's reports have been taken
+_BATCH = 1000
+
+
+def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: WriterLock | None = None) -> int:
+    """Return how many fetches were taken over. A merge that is repeated or resumed takes only what is new."""
+    with storage_errors(into), ExitStack() as stack:
+        paths = {path.resolve(): path for path in directories if path.resolve() != into.resolve()}
+        sources = [Source(stack.enter_context(Store(path))) for path in paths.values()]
+        if (into / CATALOG).exists():
+            with Store(into) as store:
+                if Source(store).worker:
+                    raise UsageError(f"{into} is a worker's store: name a new one with --store")
+        if not sources:
+            return 0
+        sources.sort(key=lambda source: source.store.catalog.get("changes_since", 0))
+        return _Merge(stack.enter_context(Store(into, create=True, lock=lock)), sources).run(progress)
+
+
+def gather(directory: Path, progress: Progress, lock: WriterLock | None = None) -> int:
+    """Merge the stores that `opic crawl --workers` keeps inside a store, and remove them."""
+    if not (crew := directory / CREW).exists():
+        return 0
+    with storage_errors(directory), ExitStack() as locks:
+        if lock is None:
+            locks.callback((lock := WriterLock(directory)).release)
+        stores = sorted(path.parent for path in crew.glob(f"*/{CATALOG}"))
+        for path in stores:
+            locks.callback(WriterLock(path).release)
+        count = merge(list(filter(_has_reports, stores)), directory, progress, lock)
+        for path in stores:
+            (path / CATALOG).unlink()  # first, so that what an interruption leaves is no store
+        shutil.rmtree(crew)
+    return count
+
+
+def _has_reports(directory: Path) -> bool:
+    try:
+        with Store(directory) as store:
+            return bool(store.catalog.get(WORKER))
+    except UsageError:  # its worker ended before its first commit
+        return False
+
+
+class _Merge:
+    def __init__(self, store: Store, sources: list[Source]) -> None:
+        self._store = store
+        self._sources = sources
+        self._latest = latest = sources[-1]
+        self._now: float = latest.store.catalog.get("changes_since", 0.0)
+        self._taken: dict[str, int] = store.catalog.get(_MERGED, {})
+        if latest.worker:
+            self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
+        else:
+            self._config = FrontierConfig(
+                Rules(**(store.catalog.get("rules") or latest.store.catalog.get("rules", {})))
+            )
+
+    def run(self, progress: Progress) -> int:
+        store, config, rules = self._store, self._config, self._config.rules
+        # A user's own order may not be importable here, and ranks the queue at each start anyway.
+        ranked = rules if rules.order in orders.ORDERS else replace(rules, order="opic")
+        self._frontier = EmbeddedFrontier(
+            store, replace(config, mode="discover", rules=ranked), lambda: self._now
+        )
+        store.before_commit.append(lambda: store.catalog.set(_MERGED, self._taken))
+        self._copy_settings()
+        total, count = sum(source.size for source in self._sources), 0
+        if revisits := config.mode != "discover" and store.pages.count > 0:
+            (survey := Survey(store).of_everything()).hold_importance()
+            survey.declare_dividend(total)
+        streams = [source.reports(self._taken.get(_id(source), 0)) for source in self._sources]
+        for done, report in enumerate(heapq.merge(*streams, key=itemgetter("at")), 1):
+            self._now = report["at"] or self._now
+            count += self._take(report)
+            if "number" in report:
+                self._taken[_id(report["source"])] = report["number"]
+            if done % _BATCH == 0 or store.commit_due:
+                self._frontier.lease(0)  # which lets it keep up
+                store.commit()
+                progress("merging", done, total)
+        if revisits:
+            Survey(store).of_everything().hold_importance()
+        self._copy_logs()
+        self._frontier.close()
+        return count
+
+    def _copy_settings(self) -> None:
+        catalog, latest = self._store.catalog, self._latest.store.catalog
+        catalog.set("rules", asdict(self._config.rules))
+        catalog.set("admission", self._config.admission)
+        for key in ("spider", "user_agent", "agent"):
+            if value := latest.get(key):
+                catalog.set(key, value)
+        if self._config.mode != "discover":
+            catalog.set("intervals", [self._config.intervals.shortest, self._config.intervals.longest])
+        roots, runs = StoredRoots(catalog), []
+        for other in (source.store.catalog for source in self._sources):
+            catalog.many(
+                "INSERT OR IGNORE INTO seed_addresses VALUES (?)",
+                other.execute("SELECT * FROM seed_addresses"),
+            )
+            for root in other.execute("SELECT * FROM roots"):
+                roots.add(Root(*root))
+            if other.get("changes_since") == latest.get("changes_since") and other.get("run"):
+                runs.append(other.get("run"))
+        if runs:
+            sums = {name: sum(run[name] for run in runs) for name in ("pages", "bytes")}
+            started = min(run["started"] for run in runs)
+            catalog.set(
+                "run", max(runs, key=itemgetter("updated")) | sums | {"started": started, "history": []}
+            )
+
+    def _copy_logs(self) -> None:
+        for source in self._sources:
+            if source.worker and (path := source.store.directory / CRAWL_LOG).exists():
+                with path.open("rb") as log, (self._store.directory / CRAWL_LOG).open("ab") as merged:
+                    log.seek(taken := self._taken.get(mark := f"log {_id(source)}", 0))
+                    self._taken[mark] = taken + sum(
+                        merged.write(line) for line in log if line.endswith(b"\n")
+                    )
+
+    def _take(self, report: Report) -> bool:
+        """Return whether it gave a page a new copy or state."""
+        frontier = self._frontier
+        if "seeds" in report:
+            seeds = [
+                Seed(url, fallback, ("", "") if login else None) for url, fallback, login in report["seeds"]
+            ]
+            frontier.add([seed for seed in seeds if not self._is_deleted(seed.url)])
+            return False
+        if "listed" in report:
+            lease = Lease(Kind.SITEMAP, report["url"], "", 0, depth=report["depth"])
+            frontier.add_listed(lease, [Entry(*entry) for entry in report["listed"]])
+            return False
+        kind, result = Kind[report["kind"]], Result[report["result"]]
+        if kind is Kind.PAGE and not self._is_news(report, result):
+            return False
+        if not (content := report["source"].content(report)):
+            return False
+        if report.get("is_seed"):
+            frontier.add([Seed(report["url"], None, None)])
+        lease = frontier.adopt(kind, report["url"], report["depth"])
+        if result is Result.RETRY and kind is Kind.PAGE:  # it is still queued, whatever its tries
+            frontier.release(lease)
+            return False
+        page = record(self._store, frontier, lease, unpack_outcome(report, *content))
+        if page and "counts" in report:
+            self._take_counts(page, report)
+        return "doc_id" in report
+
+    def _page(self, url: str) -> Page | None:
+        doc_id = self._store.index.find(url)
+        return self._store.pages[doc_id] if doc_id else None
+
+    def _is_deleted(self, url: str) -> bool:
+        page = self._page(url)
+        return page is not None and self._store.labels[page.reason] == "deleted"
+
+    def _is_news(self, report: Report, result: Result) -> bool:
+        page = self._page(report["url"])
+        if result is Result.UNCHANGED and not (page and page.state == State.FETCHED):
+            return False  # the copy that it vouches for is in none of these stores
+        if not page or not page.visits:
+            return not self._is_deleted(report["url"])
+        # A worker's report is taken only once anyway, and may be from the same second as the last.
+        return bool(int(report["at"]) + ("once" not in report) > page.last_visit) and not self._is_deleted(
+            report["url"]
+        )
+
+    def _take_counts(self, page: Page, report: Report) -> None:
+        """A store has only the last visit of each page, and the swarm counted them all."""
+        counts = dict(zip(VISIT_COUNTS, report["counts"], strict=True))
+        if counts["visits"] > page.visits:
+            del counts["last_visit"]
+            for name, value in counts.items():
+                setattr(page, name, value)
+        if report.get("state") == State.GONE and page.state == State.FAILED:
+            self._store.set_state(page, State.GONE, self._store.labels[page.reason])
+
+
+def _id(source: Source) -> str:
+    return source.worker["id"] if source.worker else ""

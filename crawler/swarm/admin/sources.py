@@ -1,0 +1,110 @@
+"""A store that is being merged, as a stream of reports with their bodies."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from crawler.errors import UsageError
+from crawler.frontier.protocol import Kind
+from crawler.store.records import Page, PageFlag, State
+from crawler.store.store import Store
+from crawler.swarm.marker import WORKER
+from crawler.swarm.redis.records import VISIT_COUNTS
+from crawler.swarm.worker.fetch_journal import Report, Reports
+from crawler.web.outcome import Result
+
+_RESULTS: dict[int, Result] = {
+    State.FETCHED: Result.FETCHED,
+    State.REDIRECTED: Result.REDIRECTED,
+    State.EXCLUDED: Result.UNWANTED,
+}
+_REFUSALS = ("robots", "private_address", "deleted")
+_URLS_AT_ONCE = 500
+
+
+class Source:
+    """A worker's store has its reports. Those of any other store are made from its records."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.worker: dict[str, Any] | None = store.catalog.get(WORKER)
+        spider, plain = store.catalog.get("spider", ["", False])
+        if plain:
+            raise UsageError(
+                f"{store.directory} cannot be merged: the spider {spider} makes its own requests"
+            )
+        self._reports = Reports(store.catalog)
+        self.size = len(self._reports) if self.worker else store.pages.count
+
+    def reports(self, after: int) -> Iterator[Report]:
+        """Oldest first, or nearly. A worker's may be read while it runs, and begin after a given number."""
+        for report in self._reports.after(after) if self.worker else self._from_records():
+            report["source"] = self
+            yield report
+
+    def content(self, report: Report) -> tuple[bytes, bytes] | None:
+        """The headers and body, unless they have been replaced or deleted since the report."""
+        if "doc_id" not in report:
+            return b"", report.get("body", "").encode("latin-1")
+        store = self.store
+        for _ in range(2):
+            if report["doc_id"] <= store.pages.count:
+                page, head, body = store.read_content(store.pages[report["doc_id"]])
+                if page.digest.hex() == report["digest"]:
+                    return head, body or b""
+            if not store.is_current:
+                store.reopen()
+        return None
+
+    def _from_records(self) -> Iterator[Report]:
+        store, times = self.store, [np.zeros(0, np.uint32)]
+        for first, block in store.pages.scan():
+            times.append(block["last_visit"].copy())
+            for at in np.flatnonzero(block["flags"] & PageFlag.SEED).tolist():
+                yield self._seed(store.pages[first + at])
+        visits = np.concatenate(times)
+        # The pages that were never visited go last, when links have brought most of them in.
+        for at in np.argsort(visits - np.uint32(1), kind="stable"):
+            if report := self._report(store.pages[int(at) + 1]):
+                yield report
+
+    def _seed(self, page: Page) -> Report:
+        url = self.store.index.url(page)
+        fallback = url.replace("https", "http", 1) if page.flags & PageFlag.TRY_HTTP else None
+        return {"at": 0, "seeds": [(url, fallback, False)]}
+
+    def _report(self, page: Page) -> Report | None:
+        store, reason = self.store, self.store.labels[page.reason]
+        report = {"kind": Kind.PAGE.name, "url": store.index.url(page), "depth": page.depth, "once": True}
+        if page.state == State.QUEUED or (page.state == State.EXCLUDED and reason in _REFUSALS):
+            result = Result.RETRY if page.state == State.QUEUED else Result.REFUSED
+            return report | {"at": 0, "result": result.name, "outcome": {"reason": reason}}
+        if not page.visits:
+            return None
+        links = self._links(page)
+        outcome = {
+            "reason": reason,
+            "status": page.status,
+            "media_type": store.labels[page.media_type],
+            "latency": page.latency_ms / 1000,
+            "seconds": page.length / page.speed if page.speed else 0.0,
+            "noindex": bool(page.flags & PageFlag.NOINDEX),
+            "rendered": bool(page.flags & PageFlag.RENDERED),
+            **({"location": links[0]} if page.state == State.REDIRECTED and links else {"links": links}),
+        }
+        return report | {
+            "at": page.last_visit,
+            "result": _RESULTS.get(page.state, Result.FAILED).name,
+            "state": page.state,
+            "outcome": outcome,
+            "counts": [getattr(page, name) for name in VISIT_COUNTS],
+            "doc_id": page.id,
+            "digest": page.digest.hex(),
+        }
+
+    def _links(self, page: Page) -> list[str]:
+        index, ids, urls = self.store.index, self.store.index.links(page.id), {}
+        for at in range(0, len(ids), _URLS_AT_ONCE):
+            urls.update(index.urls(ids[at : at + _URLS_AT_ONCE]))
+        return [urls[doc_id] for doc_id in ids if doc_id in urls]

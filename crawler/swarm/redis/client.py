@@ -1,0 +1,153 @@
+"""One crawl's keys in Redis, and the calls that change them."""
+
+import json
+import random
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Self
+
+from crawler.errors import OpicError, UsageError
+from crawler.frontier.protocol import Clock
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.connection import Connection
+from crawler.swarm.redis.records import CALLER, FORMAT, PARTITION, pack, unpack
+from crawler.swarm.redis.scripts import partition_script, shared_script
+
+Charter = dict[str, Any]  # the crawl's id, its partitions, its workers and its latest run
+
+CHARTER = "charter"
+_CLUSTER_PARTITIONS = 16
+_AT_ONCE = 500
+
+
+class Queen:
+    """A partition's keys share a hash tag, and only its script changes them. The rest share another."""
+
+    def __init__(self, address: Address, clock: Clock | None = None) -> None:
+        """`clock` stands in for the server's in a simulation."""
+        self.address = address
+        self.redis = Connection(address)
+        self.id = ""
+        self.partitions = 1
+        self.worker = 0
+        self.run = 0
+        self._clock = clock
+        self._chance = random.Random(0)
+        self._clock_offset = 0.0
+        with self.redis.errors():
+            seconds, microseconds = self.redis.servers()[0].time()
+        self.note_time(seconds + microseconds / 1e6)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.redis.close()
+
+    def now(self) -> float:
+        """By the server's clock."""
+        return self._clock() if self._clock else time.time() + self._clock_offset
+
+    def note_time(self, now: float) -> None:
+        self._clock_offset = now - time.time()
+
+    def key(self, name: str, partition: int | None = None) -> str:
+        return f"opic:{{{self.address.crawl}:{'all' if partition is None else partition}}}:{name}"
+
+    @property
+    def every_key(self) -> str:
+        return f"opic:{{{self.address.crawl}:*"
+
+    def partition_of(self, key: bytes) -> int:
+        return key[0] % self.partitions
+
+    def charter(self) -> Charter | None:
+        return self.adopt(self.document(CHARTER))
+
+    def require(self) -> Charter:
+        if not (charter := self.charter()):
+            raise UsageError(f"there is no crawl at {self.address}")
+        return charter
+
+    def adopt(self, charter: Charter | None) -> Charter | None:
+        if charter:
+            if charter["format"] > FORMAT:
+                raise OpicError(
+                    f"the swarm has format {charter['format']}, and this release reads up to {FORMAT}: "
+                    "upgrade opic"
+                )
+            if self.address.partitions not in (None, charter["partitions"]):
+                raise UsageError(f"the swarm has {charter['partitions']} partitions, which cannot change")
+            self.id, self.partitions = charter["id"], charter["partitions"]
+        return charter
+
+    def new_charter(self) -> Charter:
+        partitions = self.address.partitions or (_CLUSTER_PARTITIONS if self.redis.is_cluster else 1)
+        fresh = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
+        return fresh | {
+            "loading": False,
+            "founded": False,
+            "loaded_at": 0,
+            "numbered": 0,
+            "workers": {},
+            "run": None,
+        }
+
+    def create_partitions(self, **values: object) -> None:
+        self.call_all("create", self.id, PARTITION.pack({"id": self.id, **values}))
+
+    def document(self, name: str) -> Any:
+        data = self.redis.ask("GET", self.key(name))
+        return data and json.loads(data)
+
+    def update(self, name: str, change: Callable[[Any], Any]) -> Any:
+        """Change a JSON document as one step. `change` is called again if another got in between."""
+        while True:
+            old = self.redis.ask("GET", self.key(name))
+            new = change(old and json.loads(old))
+            if self.shared("swap", name, old or b"", json.dumps(new)):
+                return new
+
+    def shared(self, op: str, name: str, *arguments: object) -> Any:
+        """An operation of shared.lua, or any small write."""
+        return self.small(op, [(self.key(name), *arguments)])[0]
+
+    def small(self, op: str, calls: Sequence[Sequence[object]]) -> list[Any]:
+        """`shared` for several keys, each with its arguments."""
+        now = self._clock() if self._clock else ""
+        return self.redis.evaluate(shared_script(), [(key, op, now, *rest) for key, *rest in calls])
+
+    def call(self, op: str, arguments: Mapping[int, Sequence[Any]], grows: bool = False) -> dict[int, Any]:
+        """Run an operation on some partitions. One that `grows` the crawl is refused by a full Redis."""
+        if not arguments:
+            return {}
+        caller = {"id": self.id, "partitions": self.partitions, "worker": self.worker, "run": self.run}
+        caller |= {"now": bool(self._clock) and self.now(), "chance": self._chance.getrandbits(31)}
+        calls = [
+            (self.key("state", at), op, CALLER.pack(caller | {"partition": at}), pack(values))
+            for at, values in arguments.items()
+        ]
+        answers = self.redis.evaluate(partition_script(not grows), calls)
+        return dict(zip(arguments, map(unpack, answers), strict=True))
+
+    def call_all(self, op: str, *arguments: object) -> list[Any]:
+        return list(self.call(op, dict.fromkeys(range(self.partitions), arguments)).values())
+
+    def scatter(self, op: str, items: Iterable[tuple[bytes, Any]], grows: bool = False) -> dict[int, Any]:
+        """Give each partition the list of those items whose key it owns."""
+        lists = defaultdict(list)
+        for key, item in items:
+            lists[self.partition_of(key)].append(item)
+        return self.call(op, {at: [found] for at, found in lists.items()}, grows)
+
+    def erase(self) -> None:
+        """The charter goes last, so that what an interruption leaves is not taken for an empty place."""
+        charter = self.key(CHARTER).encode()
+        self.redis.ask_all([("DEL", self.key("state", at)) for at in range(self.partitions)])
+        keys = (key for key in self.redis.keys(self.every_key) if key != charter)
+        while batch := list(islice(keys, _AT_ONCE)):
+            self.redis.ask_all([("UNLINK", key) for key in batch])
+        self.redis.ask("DEL", charter)

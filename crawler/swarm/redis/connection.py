@@ -1,0 +1,171 @@
+"""Reaching Redis, alone or as a cluster, and turning its errors into ones that name the cause."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from crawler.errors import OpicError, UsageError
+from crawler.swarm.redis.address import PASSWORD_VARIABLE, Address
+from crawler.swarm.redis.scripts import Script
+
+Command = Sequence[Any]
+
+_OLDEST = 7
+_PASSING = ("OPICHELD", "BUSY", "MISCONF", "UNBLOCKED", "NOREPLICAS")
+_AWAY = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterError,
+    exceptions.ReadOnlyError,
+    exceptions.TryAgainError,
+    exceptions.AskError,
+    exceptions.RedisClusterException,
+)
+
+
+class AwayError(OpicError):
+    """Redis may well answer later. The command may or may not have been carried out."""
+
+
+class BusyError(AwayError):
+    """Redis is there, and loading its data."""
+
+
+class HeldError(BusyError):
+    """A checkpoint is being read."""
+
+
+class FullError(OpicError):
+    """Redis has reached its `maxmemory`, and did nothing."""
+
+
+class Connection:
+    """Blocks, and may be used by several threads."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        arguments: dict[str, Any] = address.connection | {
+            "protocol": 2,
+            "socket_timeout": 20,
+            "socket_connect_timeout": 3,
+            "retry": Retry(NoBackoff(), 0),  # only the caller knows what is safe to send twice
+        }
+        self.client: Any = redis.Redis(**arguments)
+        with self.errors():
+            info = self.client.info()
+            if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST:
+                raise UsageError(f"a swarm needs Redis {_OLDEST} or later, not {info['redis_version']}")
+            self.is_cluster = bool(info.get("cluster_enabled"))
+            if self.is_cluster:
+                self.client.close()
+                del arguments["db"]
+                arguments["retry"] = Retry(NoBackoff(), 2)  # to follow slots that have moved
+                self.client = redis.RedisCluster(**arguments)
+
+    def close(self) -> None:
+        self.client.close()
+
+    def ask(self, *command: Any) -> Any:
+        with self.errors():
+            return self.client.execute_command(*command)
+
+    def ask_all(self, commands: Sequence[Command]) -> list[Any]:
+        """In one round trip to each server."""
+        if len(commands) < 2:
+            return [self.ask(*command) for command in commands]
+        with self.errors():
+            return _raised(self._pipeline(commands))
+
+    def evaluate(self, script: Script, calls: Sequence[Command]) -> list[Any]:
+        """Each call is a key and its arguments."""
+        if not calls:
+            return []
+        with self.errors():
+            answers = self._pipeline([("EVALSHA", script.sha, 1, *call) for call in calls])
+            for at, answer in enumerate(answers):
+                if isinstance(answer, exceptions.NoScriptError):
+                    answers[at] = self.client.execute_command("EVAL", script.text, 1, *calls[at])
+            return _raised(answers)
+
+    def servers(self) -> list[Any]:
+        """A client for each server that holds keys."""
+        if not self.is_cluster:
+            return [self.client]
+        return [self.client.get_redis_connection(node) for node in self.client.get_primaries()]
+
+    def keys(self, pattern: str) -> Iterator[bytes]:
+        with self.errors():
+            for server in self.servers():
+                yield from server.scan_iter(pattern, count=1000)
+
+    def risks(self) -> list[str]:
+        """What about the servers' configuration could lose the crawl."""
+        found = set()
+        with self.errors():
+            for server in self.servers():
+                info = server.info()
+                if not info.get("aof_enabled"):
+                    found.add("keeps no append-only file, so a restart loses work: set `appendonly yes`")
+                if info.get("maxmemory_policy", "noeviction") != "noeviction":
+                    found.add(
+                        "evicts keys when full, which would lose pages: set `maxmemory-policy noeviction`"
+                    )
+        return [f"Redis at {self.address} {risk}" for risk in sorted(found)]
+
+    def gone(self) -> OpicError:
+        advice = "`opic swarm restore` a checkpoint, or `opic merge` the workers' stores"
+        return OpicError(f"Redis at {self.address} no longer holds this crawl: {advice}")
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError, UnicodeError) as error:
+            raise self._explained(error) from None
+
+    def _pipeline(self, commands: Sequence[Command]) -> list[Any]:
+        if len(commands) == 1:
+            try:
+                return [self.client.execute_command(*commands[0])]
+            except exceptions.NoScriptError as error:
+                return [error]
+        pipeline = self.client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        answers: list[Any] = pipeline.execute(raise_on_error=False)
+        return answers
+
+    def _explained(self, error: Exception) -> OpicError:
+        where, cause = f"Redis at {self.address}", str(error)[:300]
+        if password := self.address.connection["password"]:
+            cause = cause.replace(password, "***")
+        if isinstance(error, exceptions.AuthenticationError):
+            advice = f"give the right one as redis://:PASSWORD@HOST or in ${PASSWORD_VARIABLE}"
+            return UsageError(f"{where} {'refuses the' if password else 'needs a'} password: {advice}")
+        if isinstance(error, exceptions.OutOfMemoryError):
+            return FullError(f"{where} is full: raise its `maxmemory`")
+        if cause.startswith("OPICGONE"):
+            return self.gone()
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return UsageError(f"{where} has a certificate that is not trusted: add ?ssl_ca_certs=FILE")
+        if cause.startswith("OPICHELD"):
+            return HeldError("a checkpoint of the swarm is being read")
+        if isinstance(error, exceptions.BusyLoadingError):
+            return BusyError(f"{where} is loading its data")
+        if isinstance(error, (*_AWAY, OSError)) or cause.startswith(_PASSING):
+            with suppress(Exception):  # a cluster may have moved its slots
+                self.client.nodes_manager.initialize()
+            return AwayError(f"cannot reach {where}: {cause}")
+        return OpicError(f"{where} answered: {cause}")
+
+
+def _raised(answers: list[Any]) -> list[Any]:
+    for answer in answers:
+        if isinstance(answer, Exception):
+            raise answer
+    return answers

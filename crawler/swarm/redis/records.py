@@ -1,0 +1,208 @@
+"""The records that Redis holds, and the bytes that Python and Lua both read."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, fields
+from types import SimpleNamespace
+from typing import Any, Self
+
+import msgpack
+
+from crawler.store.records import STATE_NAMES, UNIT, Site
+from crawler.swarm.redis.keys import KEY_SIZE, NO_KEY
+from crawler.web.addresses import NO_ADDRESS
+
+FORMAT = 1  # of all that a swarm keeps in Redis, and of a checkpoint
+
+# Flags of a page, beside those of `PageFlag`.
+VISITED = 1 << 9
+POINTS = 1 << 10  # a duplicate or a redirect
+LEASED = 1 << 11
+
+
+def pack(value: object) -> bytes:
+    """In the old MessagePack that Redis speaks, where text and bytes are one. Lua needs False for None."""
+    data: bytes = msgpack.packb(value, use_bin_type=False, unicode_errors="replace")
+    return data
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, raw=True, strict_map_key=False)
+
+
+class Layout:
+    """A record that travels as the array of its values."""
+
+    def __init__(self, **defaults: object) -> None:
+        self.defaults = defaults
+
+    def pack(self, values: Mapping[str, object]) -> bytes:
+        return pack([values.get(name, default) for name, default in self.defaults.items()])
+
+    def unpack(self, data: bytes | None) -> SimpleNamespace:
+        values = unpack(data) if data else self.defaults.values()
+        return SimpleNamespace(**dict(zip(self.defaults, values, strict=True)))
+
+
+CALLER = Layout(id="", partition=0, partitions=1, worker=0, run=0, now=False, chance=0)
+
+PARTITION = Layout(
+    id="",
+    found=0,  # pages so far, which is each one's place in the order of discovery
+    sent=0,  # entries of the outbox
+    version=0,  # grows whenever work may have arrived or ended
+    dividend=0,
+    least_best=0,
+    held_until=0,
+    active=0,
+    spared_until=0,
+    steering=0,
+    steered=False,
+    # The latest run.
+    run=0,
+    started=0,
+    spent=0,  # of `max_pages`
+    out=0,  # pages being fetched
+    bytes=0,
+    rules=False,
+    order=False,
+    new_rules=False,
+    reviewing=False,
+    page_cursor=False,
+    site_cursor=False,
+    # Revisits.
+    sitemaps_read=0,
+    rereading=False,
+    batch=False,  # during a refresh, `found` as it began
+    batch_started=0,
+    batches=0,
+    planning=False,
+    planner=0,
+    plan_at=0,
+    planned_revisits=0,
+    plan_mean=0,
+)
+
+SITE = Layout(
+    flags=0,
+    address=NO_ADDRESS,
+    failure_score=0,
+    reason=b"",
+    latency=0,
+    crawl_delay=0,
+    robots_at=0,
+    robots_batch=0,
+    ready_at=0,
+    suspended_at=0,
+    asked_until=0,
+    load=0,
+    lane=False,
+    unread=0,
+    refused=False,
+    cookies=False,
+    changes=0,
+    watched_seconds=0,
+    **dict.fromkeys(STATE_NAMES, 0),
+)
+
+VISIT_COUNTS = ("visits", "changes", "unchanged", "first_visit", "last_visit", "quiet_seconds")
+VISIT = Layout(
+    **dict.fromkeys(VISIT_COUNTS, 0),
+    status=0,
+    dividend_mark=0,
+    worker=0,  # whose store has the copy
+    points_to=False,
+    digest=False,
+    meaning=False,
+    etag=False,
+    modified=False,
+)
+
+LOAN = Layout(
+    kind=0,
+    site="",
+    page=False,
+    worker=0,
+    run=0,
+    at=0,
+    weight=0,
+    site_opens=False,
+    gate=False,
+    gate_opens=False,
+    settled=False,
+)
+
+STANDING = Layout(
+    now=0,
+    wake=False,
+    leased=0,
+    in_transit=0,
+    spent=0,
+    out=0,
+    bytes=0,
+    version=0,
+    planning=False,
+    plan_at=0,
+    reviews=(),
+    leases=(),
+    places=(),
+)
+
+_PAGE = struct.Struct(f"<dfBHHiBBI{KEY_SIZE}s")
+PAGE_FORMAT = f"<dfBHHi4BBI4c{KEY_SIZE}s"  # the same for Lua, and then the reason
+
+SURVEY_FORMAT = "<BHi4dHHHdddddd"
+SURVEY_ROW = [
+    ("key", f"V{KEY_SIZE}"),
+    ("state", "u1"),
+    ("flags", "<u2"),
+    ("rank", "<i4"),
+    ("importance", "<f8"),
+    *((name, "<u2") for name in ("status", "visits", "changes")),
+    *((name, "<f8") for name in ("first_visit", "last_visit", "quiet_seconds", "dividend_mark")),
+    *((name, "<f8") for name in ("site_changes", "site_watched")),
+]
+
+
+@dataclass(slots=True)
+class Entry:
+    """What the swarm knows of every URL. The rest, for a visited page, is its `VISIT`."""
+
+    cash: int
+    history: float
+    state: int
+    flags: int
+    depth: int
+    rank: int
+    hops: int
+    attempts: int
+    order: int
+    referrer: bytes = NO_KEY
+    reason: str = ""
+    url: str = ""
+
+    @property
+    def importance(self) -> float:
+        return self.history + self.cash / UNIT
+
+    def pack(self) -> bytes:
+        return _PAGE.pack(*astuple(self)[:-2]) + f"{self.reason}\0{self.url}".encode()
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        entry = cls(*_PAGE.unpack_from(data))
+        entry.cash = int(entry.cash)
+        entry.reason, _, entry.url = data[_PAGE.size :].decode().partition("\0")
+        return entry
+
+
+_SITE_FIELDS = [field.name for field in fields(Site) if field.name in SITE.defaults.keys() - {"reason"}]
+
+
+def site_record(found: SimpleNamespace) -> Site:
+    """As a store would hold it, so that the same rules of politeness can read it."""
+    return Site(0, **{name: getattr(found, name) for name in _SITE_FIELDS})
+
+
+def site_values(site: Site) -> dict[str, Any]:
+    return {name: getattr(site, name) for name in _SITE_FIELDS}

@@ -1,0 +1,120 @@
+"""The Lua that runs in Redis, with the constants that it shares with Python."""
+
+import re
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import NamedTuple
+
+from crawler.frontier import admission, cash, orders, politeness, priority_ranges, robots_cache, sitemap_queue
+from crawler.frontier.disposition import COOKIE_TRIES
+from crawler.frontier.protocol import Kind
+from crawler.frontier.recrawl import revisit_ranks
+from crawler.store.records import STATE_NAMES, TICKS, UNIT, PageFlag, SiteFlag, State
+from crawler.swarm.redis import records
+from crawler.swarm.redis.keys import KEY_SIZE, NO_KEY
+from crawler.web.addresses import NO_ADDRESS
+
+_PARTS = (
+    "base",
+    "sites",
+    "pages",
+    "transit",
+    "cash",
+    "admission",
+    "discovery",
+    "settling",
+    "upkeep",
+    "leasing",
+    "bulk",
+    "main",
+)
+_STEPS = 400  # of upkeep in one call, so that no call holds up Redis
+
+
+class Script(NamedTuple):
+    text: str
+    sha: str
+
+
+@cache
+def partition_script(even_if_full: bool) -> Script:
+    """A full Redis refuses a script before it starts, or else lets it finish."""
+    literals = {name: _literal(value) for name, value in _constants().items()}
+    tables = {name: literals.pop(name) for name, text in [*literals.items()] if text.startswith("{")}
+    # Lua allows a script only 200 locals, so the simple constants are written in where they are used.
+    body = re.sub(
+        r"\b[A-Z_]{3,}\b(?!')", lambda name: literals.get(name[0], name[0]), "".join(map(_read, _PARTS))
+    )
+    return _script("".join(f"local {name} = {text}\n" for name, text in tables.items()) + body, even_if_full)
+
+
+@cache
+def shared_script() -> Script:
+    return _script(_read("shared"), even_if_full=True)
+
+
+def _script(body: str, even_if_full: bool) -> Script:
+    text = f"#!lua{' flags=allow-oom' if even_if_full else ''}\n{body}"
+    return Script(text, sha1(text.encode(), usedforsecurity=False).hexdigest())
+
+
+def _read(name: str) -> str:
+    return files("crawler.swarm.redis").joinpath("lua").joinpath(f"{name}.lua").read_text(encoding="utf-8")
+
+
+def _constants() -> dict[str, object]:
+    by_name: list[tuple[object, str]] = [
+        (State, "QUEUED FETCHED REDIRECTED FAILED GONE EXCLUDED"),
+        (PageFlag, "IN_QUEUE SEED BARRED REVISIT HINTED"),
+        (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN"),
+        (
+            records,
+            "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT CALLER PARTITION SITE VISIT LOAN STANDING",
+        ),
+        (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING STALE_DIVISOR LARGEST_DIVISOR"),
+        (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
+        (robots_cache, "ROBOTS_SECONDS"),
+        (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS"),
+        (admission, "BARRING_RULES REVERSIBLE"),
+        (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),
+        (orders, "PRECISION_BITS"),
+    ]
+    return {
+        **{name: getattr(owner, name) for owner, names in by_name for name in names.split()},
+        **{f"{kind.name}_LEASE": kind.value for kind in Kind},
+        "UNIT": UNIT,
+        "TICKS": TICKS,
+        "STATE_NAMES": STATE_NAMES,
+        "KEY_SIZE": KEY_SIZE,
+        "NO_KEY": NO_KEY,
+        "NO_ADDRESS": NO_ADDRESS,
+        "COOKIE_TRIES": COOKIE_TRIES,
+        "STEPS": _STEPS,
+        "FOUND_BAND": priority_ranges.FOUND,
+        "REVISIT_BAND": priority_ranges.REVISIT,
+        "HINTED_RANK": revisit_ranks.MIDDLE + revisit_ranks.HINTED,
+        "CALENDAR_TALLY": str(admission.tally_key("calendar")),
+        "TRUE_HINT_TALLY": str(admission.tally_key("hint 1")),
+        "FALSE_HINT_TALLY": str(admission.tally_key("hint 0")),
+    }
+
+
+def _literal(value: object) -> str:
+    match value:
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            return str(value + 0)
+        case str():
+            return _literal(value.encode())
+        case bytes():
+            return "'" + "".join(f"\\{byte:03}" for byte in value) + "'"
+        case records.Layout():
+            names, defaults = _literal([*value.defaults]), _literal([*value.defaults.values()])
+            return f"{{names = {names}, defaults = {defaults}}}"
+        case frozenset():
+            return "{" + ", ".join(f"[{_literal(member)}] = true" for member in sorted(value)) + "}"
+        case list() | tuple():
+            return "{" + ", ".join(map(_literal, value)) + "}"
+    raise TypeError(value)

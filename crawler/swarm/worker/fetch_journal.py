@@ -1,0 +1,59 @@
+"""A worker's reports: what a merge needs, beside the bodies, to settle its fetches in another store."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import mmh3
+
+from crawler.store.catalog import Catalog
+from crawler.store.files import checked, checksummed
+from crawler.web.outcome import Outcome, Result
+
+Report = dict[str, Any]
+
+
+# The outcome's fields that a report holds, by their stored names.
+_OUTCOME_FIELDS = {"skeleton": "template_hash"} | {
+    name: name
+    for name in (
+        *("reason", "status", "media_type", "address", "latency", "seconds", "retry_after", "location"),
+        *("has_cookies", "links", "weights", "noindex", "rendered", "dropped"),
+    )
+}
+
+
+def pack_outcome(outcome: Outcome) -> dict[str, Any]:
+    return {key: value for key, name in _OUTCOME_FIELDS.items() if (value := getattr(outcome, name))}
+
+
+def unpack_outcome(report: Report, head: bytes, body: bytes) -> Outcome:
+    fields = {_OUTCOME_FIELDS[key]: value for key, value in report["outcome"].items()}
+    return Outcome(Result[report["result"]], head=head, body=body, **fields)
+
+
+class Reports:
+    """They are numbered in order. A report replaces the last one on its subject, so revisits add none."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._last: int = catalog.value("SELECT max(number) FROM reports") or 0
+
+    def __len__(self) -> int:
+        count: int = self._catalog.value("SELECT count(*) FROM reports")
+        return count
+
+    def add(self, subject: str, report: Report, again: bool = True) -> None:
+        """Without `again`, an earlier report on the subject stays in its place."""
+        self._last += 1
+        data = checksummed(zlib.compress(json.dumps(report, separators=(",", ":")).encode(), 1))
+        query = f"INSERT OR {'REPLACE' if again else 'IGNORE'} INTO reports VALUES (?, ?, ?)"
+        self._catalog.execute(query, (self._last, mmh3.hash_bytes(subject), data))
+
+    def after(self, number: int) -> Iterator[Report]:
+        """Up to the last one that there was when this was made."""
+        for at, blob in self._catalog.walk("reports", "report", number):
+            if at > self._last:
+                return
+            yield json.loads(zlib.decompress(checked(blob, f"report {at}"))) | {"number": at}

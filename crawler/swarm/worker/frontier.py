@@ -1,0 +1,196 @@
+"""A swarm's frontier as a crawl sees it: no call waits for Redis."""
+
+import logging
+import secrets
+import socket
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from crawler.errors import OpicError, UsageError
+from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.steering import Steering
+from crawler.store.records import Page
+from crawler.store.store import Store
+from crawler.swarm.marker import WORKER
+from crawler.swarm.redis import registry
+from crawler.swarm.redis.address import NAME, Address
+from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.connection import AwayError, BusyError
+from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.worker.disposition import Loan
+from crawler.swarm.worker.heartbeat import Pulse
+from crawler.swarm.worker.io_thread import Link
+from crawler.swarm.worker.local_store import LocalStore
+from crawler.swarm.worker.redis_frontier import RedisFrontier
+from crawler.web.outcome import Outcome
+from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FIRST_WAIT_SECONDS = 5.0
+_LEAVING_SECONDS = 3.0
+
+
+def patiently(action: Callable[[], T], seconds: float = FIRST_WAIT_SECONDS) -> T:
+    """Wait out a Redis that is restarting, but not a wrong address."""
+    began, has_said = time.monotonic(), False
+    while True:
+        try:
+            return action()
+        except AwayError as error:
+            waited = time.monotonic() - began
+            if waited > seconds and not isinstance(error, BusyError):
+                raise
+            if waited > FIRST_WAIT_SECONDS and not has_said:
+                logger.warning("Waiting for the swarm: %s", error)
+                has_said = True
+            time.sleep(0.25)
+
+
+def has_joined(directory: Path, address: Address) -> bool:
+    """Whether the store's worker has reached this address before, so that it is no mistake."""
+    with suppress(OpicError), Store(directory) as store:
+        return bool(store.catalog.get(WORKER, {}).get("swarm") == address.url)
+    return False
+
+
+def identity(store: Store, address: Address, name: str, disk: str) -> dict[str, Any]:
+    """Who a store's worker is. `disk` tells the swarm that a name still has the same store."""
+    known = store.catalog.get(WORKER)
+    if not known and store.pages.count:
+        raise UsageError(
+            f"{store.directory} holds a crawl of its own: load it with `opic swarm import`, "
+            "and give the worker a new store"
+        )
+    if known and name not in ("", known["name"]):
+        raise UsageError(f"the store {store.directory} belongs to the worker {known['name']}, not {name}")
+    name = name or (known["name"] if known else f"{host_name()}-{secrets.token_hex(2)}")
+    if not NAME.fullmatch(name):
+        raise UsageError(f"bad value {name[:80]!r} for worker: expected up to 64 letters, digits and . _ -")
+    store_id = secrets.token_hex(8)
+    return {"id": store_id, "disk": disk or store_id, "name": name, **(known or {}), "swarm": address.url}
+
+
+def host_name() -> str:
+    found = NAME.match(socket.gethostname().partition(".")[0][:40])
+    return found[0] if found else "worker"
+
+
+class WorkerFrontier:
+    """Implements `Frontier`. Leases arrive after they are asked for, and `link.on_news` says when."""
+
+    def __init__(
+        self, store: Store, queen: Queen, who: dict[str, Any], wanted: Agreement, report: Callable[[], Any]
+    ) -> None:
+        if who.get("swarm_id", queen.id) != queen.id:
+            raise UsageError(
+                f"{store.directory} was a worker's store in a crawl that is not at {queen.address}: "
+                "`opic swarm restore` that crawl, or give this worker a new store"
+            )
+        self.agreement, self.began_run = patiently(
+            partial(registry.join, queen, who["name"], who["disk"], wanted)
+        )
+        store.catalog.set(WORKER, who | {"swarm_id": queen.id, "agreement": self.agreement.to_dict()})
+        store.catalog.set("changes_since", queen.require()["run"]["started"])
+        self._queen = queen
+        self._shared = RedisFrontier(queen, self.agreement)
+        self._local = LocalStore(store)
+        self._store = store
+        self._unsaved: list[Loan] = []
+        self._staged: list[Loan] = []
+        self._leases: set[Lease] = set()
+        self.pulse = Pulse(self._shared, who["name"], report)
+        self.link = Link(self._shared, self.pulse)
+        store.before_commit.append(self._stage)
+
+    def add(self, seeds: Sequence[Seed]) -> None:
+        self.add_soon(seeds)
+
+    def add_soon(self, seeds: Sequence[Seed]) -> Future[None]:
+        """The future is done when the swarm has them."""
+        taken: Future[None] = Future()
+        taken.set_running_or_notify_cancel()
+        self._local.seeds(seeds, self._queen.now())
+        self.link.seeds.append((list(seeds), taken))
+        self.link.nudge()
+        return taken
+
+    def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
+        self._local.listed(lease, entries, self._queen.now())
+        self._later(partial(self._shared.add_listed, lease, entries))
+
+    def lease(self, limit: int) -> list[Lease]:
+        leases: list[Lease] = [*self.link.take(limit)]
+        self._leases.update(leases)
+        return leases
+
+    def now(self) -> float:
+        return self._queen.now()
+
+    def leased_page(self, lease: Lease) -> Page | None:
+        return self._local.page(lease.url) if lease.kind is Kind.PAGE and lease in self._leases else None
+
+    def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
+        if not (loan := self._end(lease)):
+            return None
+        now = self._queen.now()
+        verdict = self._shared.judge.verdict(loan, outcome, now)
+        if page := self._local.record(verdict, now):
+            self._unsaved.append(loan)
+        verdict.outcome = replace(verdict.outcome, body=b"")  # it may wait long for Redis
+        self.link.verdicts.append(verdict)
+        self.link.nudge()
+        return page
+
+    def release(self, lease: Lease) -> None:
+        if loan := self._end(lease):
+            self.link.released.append(loan)
+            self.link.nudge()
+
+    def committed(self) -> None:
+        """Call after each commit of the store."""
+        if self._staged:
+            self.link.committed.extend(self._staged)
+            self._staged = []
+            self.link.nudge()
+
+    def next_wake(self) -> float | None:
+        return self.link.next_wake()
+
+    def upcoming(self, seconds: float) -> list[str]:
+        return self.pulse.upcoming
+
+    def steer(self, steering: Steering) -> None:
+        self._later(partial(self._shared.steer, steering))
+
+    def close(self, finished: bool = True) -> None:
+        self._store.commit()
+        self.committed()
+
+    def leave(self, ending: str, finished: bool) -> bool:
+        """Return whether the swarm has heard. If not, this worker's leases will expire."""
+        return self.link.finish(ending, finished, _LEAVING_SECONDS)
+
+    def _end(self, lease: Lease) -> Loan | None:
+        if lease not in self._leases:
+            return None
+        self._leases.remove(lease)
+        assert isinstance(lease, Loan)
+        return lease
+
+    def _later(self, job: Callable[[], object]) -> None:
+        self.link.jobs.append(job)
+        self.link.nudge()
+
+    def _stage(self) -> None:
+        self._staged += self._unsaved
+        self._unsaved = []

@@ -1,0 +1,68 @@
+"""A worker's own store: the pages that it fetched, and its reports. It has no queue and no link graph."""
+
+from collections.abc import Sequence
+
+from crawler.frontier.protocol import Kind, Lease
+from crawler.store.index import fingerprint
+from crawler.store.records import UNIT, Page, PageFlag, State
+from crawler.store.store import Store
+from crawler.store.visits import Visits
+from crawler.swarm.redis.records import VISIT_COUNTS
+from crawler.swarm.worker.disposition import Verdict
+from crawler.swarm.worker.fetch_journal import Report, Reports, pack_outcome
+from crawler.web.outcome import Result
+from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
+from crawler.web.urls import split
+
+
+class LocalStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._visits = Visits(store)
+        self._reports = Reports(store.catalog)
+
+    def seeds(self, seeds: Sequence[Seed], now: float) -> None:
+        rows = [(seed.url, seed.fallback, bool(seed.credentials)) for seed in seeds]
+        self._reports.add(repr(rows), {"at": now, "seeds": rows}, again=False)
+
+    def listed(self, lease: Lease, entries: Sequence[Entry], now: float) -> None:
+        report = {"at": now, "url": lease.url, "depth": lease.depth, "listed": entries}
+        self._reports.add(f"listed {lease.url} {entries[0].url}", report)
+
+    def record(self, verdict: Verdict, now: float) -> Page | None:
+        """Return the page's record, if the outcome has given it a new state."""
+        loan, outcome = verdict.loan, verdict.outcome
+        # Dated by its lease: a worker that was frozen must not pass off an old copy as the newest.
+        report: Report = {"at": loan.at, "kind": loan.kind.name, "url": loan.url, "depth": loan.depth}
+        report["result"] = outcome.result.name
+        report["outcome"] = pack_outcome(outcome)
+        if loan.entry and loan.entry.flags & PageFlag.SEED:
+            report["is_seed"] = True
+        if "visit" in verdict.message:
+            report["counts"] = [getattr(verdict.page, name) for name in VISIT_COUNTS]
+        page = self._visit(verdict, now) if verdict.is_visit else None
+        if page:
+            report |= {"doc_id": page.id, "digest": page.digest.hex(), "state": page.state}
+        elif loan.kind is Kind.ROBOTS:
+            report["body"] = outcome.body.decode("latin-1")
+        lasting = page or (loan.kind is not Kind.PAGE and outcome.result is Result.FETCHED)
+        self._reports.add(f"{loan.kind.name} {bool(lasting)} {loan.url}", report)
+        return page
+
+    def page(self, url: str) -> Page:
+        """The URL's record in this store, created if there is none."""
+        store, (site, path) = self._store, split(url)
+        site_id, mark = store.site_named(site).id, fingerprint(url)
+        doc_id = store.index.doc_id(site_id, mark, path)
+        return store.pages[doc_id] if doc_id else store.add_page(site_id, mark, path)
+
+    def _visit(self, verdict: Verdict, now: float) -> Page:
+        loan, outcome, page = verdict.loan, verdict.outcome, self.page(verdict.loan.url)
+        if outcome.result is not Result.FETCHED:  # `record` has already written a fetched page
+            self._visits.without_body(page, State(verdict.page.state), outcome, now)
+        for name in VISIT_COUNTS:
+            setattr(page, name, getattr(verdict.page, name))
+        assert loan.entry
+        page.depth, page.history = loan.depth, loan.entry.history + loan.entry.cash / UNIT
+        return page

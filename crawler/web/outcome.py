@@ -1,0 +1,63 @@
+"""The outcome of one fetch: what the store writes and what the frontier acts on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from crawler.web.urls import MAX_URL_LENGTH
+
+
+class Result(Enum):
+    FETCHED = auto()
+    UNCHANGED = auto()  # 304
+    REDIRECTED = auto()
+    UNWANTED = auto()  # a media type that the crawl does not keep
+    FAILED = auto()  # permanently
+    RETRY = auto()  # the page failed, perhaps only this once
+    THROTTLED = auto()  # the site asked us to wait
+    UNREACHABLE = auto()  # the site failed, not the page
+    REFUSED = auto()  # by robots.txt or the address guard; nothing was sent
+
+
+@dataclass(slots=True, eq=False)
+class Outcome:
+    result: Result
+    reason: str = ""
+    status: int = 0
+    head: bytes = b""
+    body: bytes = b""
+    media_type: str = ""
+    address: str | None = None
+    latency: float = 0.0  # until the headers
+    seconds: float = 0.0  # until the last byte
+    retry_after: float | None = None
+    location: str = ""
+    has_cookies: bool = False
+    links: Sequence[str] = ()
+    # The links' shares of the cash, if they are not equal. One below 1 also scales a link's starting cash.
+    weights: Sequence[float] | None = None
+    template_hash: int | None = None  # equal for pages whose text differs only in numbers
+    noindex: bool = False
+    rendered: bool = False
+    dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
+    changed: bool = False  # set when the page is stored: whether it differs from the previous copy
+    # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.
+    targets: Sequence[int] | None = None
+    again: bool = False  # a stock spider's middleware retries the request
+
+    @property
+    def reached_site(self) -> bool:
+        return self.result not in (Result.REFUSED, Result.UNREACHABLE)
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether the failure is retryable."""
+        return self.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
+
+    def short_links(self) -> tuple[Sequence[str], Sequence[float] | None]:
+        """The links that are not too long to record, and their weights."""
+        links, weights = self.links, self.weights
+        if max(map(len, links), default=0) <= MAX_URL_LENGTH:
+            return links, weights
+        kept = [at for at, link in enumerate(links) if len(link) <= MAX_URL_LENGTH]
+        return [links[at] for at in kept], weights and [weights[at] for at in kept]
