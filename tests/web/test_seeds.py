@@ -25,7 +25,7 @@ def read(data):
     [
         CLEAN,
         *(CLEAN.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32")),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         f"# café\n\n  '{A}'\xa0 # mine\n\t“HTTPS://B.TEST”".encode("cp1252"),
