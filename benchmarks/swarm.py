@@ -21,8 +21,8 @@ from crawler.frontier.politeness import Politeness
 from crawler.swarm.admin.loading import loading
 from crawler.swarm.redis import queries, registry
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import Queen
-from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
@@ -54,13 +54,13 @@ def crawl(
         url, work = f"{redis.url}?partitions={partitions}", Path(directory)
         command = measure.crawl_command(work, seeds, *more, **settings)
         if workers:
-            with Queen(Address.parse(url)) as queen, ThreadPoolExecutor(workers) as pool:
-                with loading(queen, queen.new_charter(), replace=False):
-                    queen.create_partitions()
+            with SwarmClient(Address.parse(url)) as client, ThreadPoolExecutor(workers) as pool:
+                with loading(client, client.new_metadata(), replace=False):
+                    client.create_partitions()
                 controls.pause(Place(work, url))
                 flags = [[f"--swarm={url}", f"-aworker=w{n}", f"--store=w{n}"] for n in range(workers)]
                 runs = [pool.submit(measure.run, [*command, *own], work) for own in flags]
-                while len(registry.read_beats(queen)) < workers and not any(run.done() for run in runs):
+                while len(registry.read_heartbeats(client)) < workers and not any(run.done() for run in runs):
                     time.sleep(0.1)
                 controls.resume(Place(work, url))
                 for run in runs:
@@ -161,9 +161,9 @@ def order_kept(sets: dict[str, int]) -> None:
 def memory(sites: int = 2000, pages: int = 20_000) -> None:
     """The real frontier, fed pages of 50 links with paths of 40 characters: first half new, then none."""
     chance, rows = random.Random(0), []
-    with redis_server.Server() as redis, Queen(Address.parse(redis.url)) as queen:
+    with redis_server.Server() as redis, SwarmClient(Address.parse(redis.url)) as client:
         config = FrontierConfig(Rules(scope="web"), Politeness(delay=0, obey_robots=False))
-        frontier = RedisFrontier(queen, registry.join(queen, "w", "disk", Agreement(config))[0])
+        frontier = RedisFrontier(client, registry.join(client, "w", "disk", SharedConfig(config))[0])
         known = [f"https://www.site-{n}.test/" for n in range(sites)]
         frontier.add([Seed(url, None, None) for url in known])
         head = b'HTTP/1.1 200 OK\r\nETag: "5f2b3c4d-4e20"\r\nLast-Modified: Fri, 25 Dec 2026 08:00:00 GMT\r\n'
@@ -171,21 +171,21 @@ def memory(sites: int = 2000, pages: int = 20_000) -> None:
             before, done = redis.client.info(), 0
             while done < pages:
                 loans = frontier.borrow(32)
-                verdicts = []
+                messages = []
                 for loan in loans:
                     links = [f"{loan.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(new)]
                     known += links
                     links += chance.sample(known, 50 - new)
                     outcome = Outcome(Result.FETCHED, status=200, head=head, body=loan.url.encode())
                     outcome.links = list(dict.fromkeys(links))
-                    verdicts.append(frontier.judge.verdict(loan, outcome, queen.now()))
-                frontier.settle_all(verdicts)
+                    messages.append(frontier.disposition.decide(loan, outcome, client.now()))
+                frontier.settle_all(messages)
                 frontier.confirm(loans)
                 done += len(loans)
             after = redis.client.info()
             cpu = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
             rows.append((new, (after["used_memory"] - before["used_memory"]) / done, cpu / done))
-        urls = queries.totals(queen).pages
+        urls = queries.totals(client).pages
     (new, growing, new_cpu), (_, fetched, known_cpu) = rows
     cells = [f"{urls:,}", f"{(growing - fetched) / new:.0f} B", f"{fetched:.0f} B"]
     cells += [f"{1000 * new_cpu:.2f} ms", f"{1000 * known_cpu:.2f} ms"]

@@ -18,7 +18,7 @@ from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, say
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import did_you_mean
-from crawler.swarm.marker import CREW
+from crawler.swarm.marker import WORKER_STORES
 
 COMMANDS = {
     "crawl": "start or resume a crawl",
@@ -87,7 +87,7 @@ def _run(words: list[str]) -> int:
     parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
     args = parser.read(words)
     args.store = _store(args)
-    if name != "merge" and not hasattr(args, "swarm") and (args.store / CREW).exists():
+    if name != "merge" and not hasattr(args, "swarm") and (args.store / WORKER_STORES).exists():
         note("Pages that workers hold are left out until their crawl ends, or `opic merge` takes them in")
     return command.run(args) or 0
 

@@ -21,14 +21,14 @@ from crawler.frontier.steering import SteeringFiles
 from crawler.store.lock import WriterLock
 from crawler.store.store import Store, storage_errors
 from crawler.swarm.admin.importing import import_store
-from crawler.swarm.admin.merge import gather
-from crawler.swarm.marker import CREW, WORKER, Notice, post_notice, remove_notice
+from crawler.swarm.admin.merge import merge_local_workers
+from crawler.swarm.marker import WORKER, WORKER_STORES, SwarmMarker, remove_marker, write_marker
 from crawler.swarm.redis import queries
 from crawler.swarm.redis.address import PASSWORD_VARIABLE, Address
-from crawler.swarm.redis.client import Queen
-from crawler.swarm.redis.connection import AwayError
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.connection import UnavailableError
 from crawler.swarm.redis.shared_steering import SharedSteering
-from crawler.swarm.worker.frontier import host_name, patiently
+from crawler.swarm.worker.frontier import host_name, retry_while_unavailable
 
 _TICK_SECONDS = 0.1
 _LOG_SECONDS = 10.0
@@ -50,15 +50,15 @@ class Crew:
             self.store.mkdir(parents=True, exist_ok=True)
             stack.callback((lock := WriterLock(self.store)).release)
             with progress_bar() as progress:
-                gather(self.store, progress, lock)  # what a run that was killed has left
+                merge_local_workers(self.store, progress, lock)  # what a run that was killed has left
             disk = self._disk(lock)
             try:
                 with Children() as children:
                     status = self._crawl(children, disk)
             finally:
-                remove_notice(self.store)
+                remove_marker(self.store)
                 with progress_bar() as progress:
-                    gather(self.store, progress, lock)
+                    merge_local_workers(self.store, progress, lock)
         if not status and not self.quiet:
             self._summarise(started)
         return status
@@ -73,14 +73,14 @@ class Crew:
 
     def _crawl(self, children: Children, disk: str) -> int:
         address = Address.parse(self.swarm or children.start_redis())
-        with patiently(lambda: Queen(address)) as queen:
-            for risk in queen.redis.risks() if self.swarm else ():
+        with retry_while_unavailable(lambda: SwarmClient(address)) as client:
+            for risk in client.redis.risks() if self.swarm else ():
                 note(risk)
             with opened(self.store) as store, progress_bar() as progress:
-                if not queen.charter() and (store.pages.count or not self.swarm):
-                    import_store(store, queen, progress)
-            (self.store / CREW).mkdir()
-            post_notice(self.store, Notice(address.url, private=not self.swarm))
+                if not client.metadata() and (store.pages.count or not self.swarm):
+                    import_store(store, client, progress)
+            (self.store / WORKER_STORES).mkdir()
+            write_marker(self.store, SwarmMarker(address.url, private=not self.swarm))
             password = {PASSWORD_VARIABLE: address.connection["password"] or ""}
             for number in range(1, self.size + 1):
                 name = f"{self.name or f'{host_name()}-{disk[:4]}'}-{number}"
@@ -90,17 +90,17 @@ class Crew:
                     f"-s_OPIC_DISK={disk}",
                     "-sLOGSTATS_INTERVAL=0",
                 ]
-                store_flag = f"--store={self.store / CREW / str(number)}"
+                store_flag = f"--store={self.store / WORKER_STORES / str(number)}"
                 command = [sys.executable, "-P", "-m", "crawler.cli", "crawl", *self.words, *own, store_flag]
                 children.start_worker(command, os.environ | password)
-            self._watch(children, queen)
+            self._watch(children, client)
         return children.status()
 
-    def _watch(self, children: Children, queen: Queen) -> None:
-        relay = None if self.swarm else _Relay(SteeringFiles(self.store), SharedSteering(queen))
-        with _passing_on_signals(children), self._display(queen) as show:
+    def _watch(self, children: Children, client: SwarmClient) -> None:
+        relay = None if self.swarm else _Relay(SteeringFiles(self.store), SharedSteering(client))
+        with _passing_on_signals(children), self._display(client) as show:
             while children.are_working():
-                with suppress(AwayError):
+                with suppress(UnavailableError):
                     if relay:
                         relay.follow()
                     show()
@@ -113,7 +113,7 @@ class Crew:
             relay.follow()
 
     @contextmanager
-    def _display(self, queen: Queen) -> Iterator[Callable[[], None]]:
+    def _display(self, client: SwarmClient) -> Iterator[Callable[[], None]]:
         from rich.console import Console
 
         live, began = sys.stderr.isatty() and not self.quiet, time.monotonic()
@@ -121,9 +121,9 @@ class Crew:
 
         def show() -> None:
             nonlocal last
-            if self.quiet or (now := time.monotonic()) < last[0] + gap or not queen.charter():
+            if self.quiet or (now := time.monotonic()) < last[0] + gap or not client.metadata():
                 return
-            states, totals = queries.partitions(queen), queries.totals(queen)
+            states, totals = queries.partitions(client), queries.totals(client)
             pages = sum(state.spent - state.out for state in states)
             (spinner.update if live else note)(
                 f"{pages:,} pages, {max(pages - last[1], 0) / (now - last[0]):,.1f}/s, "

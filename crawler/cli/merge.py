@@ -10,7 +10,7 @@ from crawler.cli.terminal import progress_bar, say
 from crawler.errors import UsageError
 from crawler.formatting import plural
 from crawler.store.store import CATALOG
-from crawler.swarm.marker import CREW
+from crawler.swarm.marker import WORKER_STORES
 
 
 def configure(parser: Parser) -> None:
@@ -19,15 +19,15 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     directories = [directory.expanduser() for directory in args.directories]
-    if not directories and not (args.store / CREW).exists():
+    if not directories and not (args.store / WORKER_STORES).exists():
         raise UsageError("name the stores to merge: opic merge DIR... --store OUT")
     for directory in directories:
         if not (directory / CATALOG).exists():
             raise UsageError(f"there is no store at {directory.absolute()}")
-    from crawler.swarm.admin.merge import gather, merge
+    from crawler.swarm.admin.merge import merge, merge_local_workers
 
     with progress_bar() as progress:
-        count = gather(args.store, progress) + merge(directories, args.store, progress)
+        count = merge_local_workers(args.store, progress) + merge(directories, args.store, progress)
     with opened(args.store) as store:
         totals = store.totals
     say(

@@ -18,7 +18,7 @@ from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
-from crawler.swarm.marker import WORKER, Notice
+from crawler.swarm.marker import WORKER, SwarmMarker
 
 
 def configure(parser: Parser) -> None:
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         say(_text(found))
 
 
-def show_swarm(place: Place, notice: Notice, as_json: bool) -> None:
+def show_swarm(place: Place, notice: SwarmMarker, as_json: bool) -> None:
     with swarm_board(place, notice) as board:
         view = board.status()
     found = {name: view[name] for name in ("running", "steering", "added", "sites", "dropped", "swarm")}

@@ -21,7 +21,7 @@ from crawler.swarm.admin.audit import audit
 from crawler.swarm.admin.importing import import_store
 from crawler.swarm.redis import registry
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 
 # Each action, and the word that it takes.
 _ACTIONS = {
@@ -57,43 +57,43 @@ def run(args: argparse.Namespace) -> int | None:
     if action == "status":
         status.show_swarm(Place(args.store, args.swarm), notice, args.json)
         return None
-    with Queen(Address.parse(notice.url)) as queen:
+    with SwarmClient(Address.parse(notice.url)) as client:
         if action == "verify":
-            return _verify(queen)
-        say([_change(queen, args)])
-        for risk in queen.redis.risks() if action in ("import", "restore") else ():
+            return _verify(client)
+        say([_change(client, args)])
+        for risk in client.redis.risks() if action in ("import", "restore") else ():
             note(risk)
     return None
 
 
-def _change(queen: Queen, args: argparse.Namespace) -> str:
+def _change(client: SwarmClient, args: argparse.Namespace) -> str:
     match args.action:
         case "import":
             with opened(args.store) as store, progress_bar() as progress:
                 lock = WriterLock(args.store)  # so that no crawl goes on in it meanwhile
-                import_store(store, queen, progress, args.replace)
+                import_store(store, client, progress, args.replace)
                 lock.release()
             return (
                 f"Imported {plural(store.totals.pages, 'URL')}. Start workers on new stores, "
                 f"and later `opic merge` those into {args.store}, which keeps the pages fetched so far."
             )
         case "checkpoint":
-            checkpoint.save(queen, Path(args.word).expanduser())
+            checkpoint.save(client, Path(args.word).expanduser())
             return f"Saved the swarm to {args.word}."
         case "restore":
-            checkpoint.restore(queen, Path(args.word).expanduser(), args.replace)
+            checkpoint.restore(client, Path(args.word).expanduser(), args.replace)
             return f"Restored the swarm from {args.word}."
         case "forget":
-            lost = registry.forget(queen, args.word)
+            lost = registry.forget(client, args.word)
             return f"Forgot the worker {args.word}, and queued {plural(lost, 'page')} again."
-    queen.require()
-    loading.drop(queen)
+    client.require()
+    loading.drop(client)
     return "Removed the crawl from Redis. The workers' stores can still be merged."
 
 
-def _verify(queen: Queen) -> int:
-    queen.require()
-    with checkpoint.held(queen) as renew:
-        problems = list(islice(filter(None, (found or renew() for found in audit(queen))), _SHOWN_PROBLEMS))
+def _verify(client: SwarmClient) -> int:
+    client.require()
+    with checkpoint.locked(client) as renew:
+        problems = list(islice(filter(None, (found or renew() for found in audit(client))), _SHOWN_PROBLEMS))
     say(problems or ["The swarm is sound: its cash is conserved, and no page is stranded."])
     return int(bool(problems))

@@ -10,7 +10,7 @@ from crawler.errors import OpicError, UsageError
 from crawler.frontier.steering import SteeringFiles
 from crawler.store.lock import is_locked
 from crawler.store.store import CATALOG, storage_errors
-from crawler.swarm.marker import WORKER, Notice, read_notice
+from crawler.swarm.marker import WORKER, SwarmMarker, read_marker
 from crawler.web.scope import host_key, site_names
 from crawler.web.urls import split
 
@@ -22,15 +22,15 @@ class Place(NamedTuple):
     store: Path
     swarm: str | None = None  # a URL that the user gave, which outranks the store
 
-    def notice(self, of_workers: bool = True) -> Notice | None:
+    def notice(self, of_workers: bool = True) -> SwarmMarker | None:
         """The swarm to ask, if any. Without `of_workers`, a worker's store stands for itself."""
         if self.swarm is not None:
-            return Notice(self.swarm, private=False)
-        if (notice := read_notice(self.store)) or not of_workers:
+            return SwarmMarker(self.swarm, private=False)
+        if (notice := read_marker(self.store)) or not of_workers:
             return notice
         with suppress(OpicError), opened(self.store) as store:  # one that cannot be read can still be steered
             if worker := store.catalog.get(WORKER):
-                return Notice(worker["swarm"], private=False)
+                return SwarmMarker(worker["swarm"], private=False)
         return None
 
 
@@ -64,13 +64,13 @@ class StoreBoard:
 
 
 @contextmanager
-def swarm_board(place: Place, notice: Notice) -> Iterator["SwarmBoard"]:
+def swarm_board(place: Place, notice: SwarmMarker) -> Iterator["SwarmBoard"]:
     from crawler.console.swarm_board import SwarmBoard
     from crawler.swarm.redis.address import Address
-    from crawler.swarm.redis.client import Queen
+    from crawler.swarm.redis.client import SwarmClient
 
-    with Queen(Address.parse(notice.url)) as queen, storage_errors(place.store):
-        yield SwarmBoard(queen, SteeringFiles(place.store) if notice.private else None)
+    with SwarmClient(Address.parse(notice.url)) as client, storage_errors(place.store):
+        yield SwarmBoard(client, SteeringFiles(place.store) if notice.private else None)
 
 
 @contextmanager

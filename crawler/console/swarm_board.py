@@ -11,10 +11,10 @@ from crawler.export.rows import Row, iso_time
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.store.records import STATE_NAMES, PageFlag, State
 from crawler.swarm.redis import queries, registry
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
-from crawler.swarm.redis.records import LEASED, Entry, site_record
-from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.records import LEASED, PageRecord, site_record
+from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.heartbeat import HISTORY
 from crawler.web.robots import RobotsRules
@@ -27,13 +27,15 @@ _LONGEST_CHAIN = 50
 
 
 class SwarmBoard:
-    def __init__(self, queen: Queen, files: SteeringFiles | None) -> None:
-        self.steering = files or SharedSteering(queen)
-        self.queen = queen
-        self._charter = charter = queen.require()
-        self._beats = registry.read_beats(queen)
-        self._living = registry.living(charter, self._beats, queen.now())
-        self._agreement = Agreement.from_dict(charter["run"]["agreement"]) if charter["run"] else None
+    def __init__(self, client: SwarmClient, files: SteeringFiles | None) -> None:
+        self.steering = files or SharedSteering(client)
+        self.client = client
+        self._metadata = metadata = client.require()
+        self._beats = registry.read_heartbeats(client)
+        self._living = registry.live_workers(metadata, self._beats, client.now())
+        self._shared_config = (
+            SharedConfig.from_dict(metadata["run"]["agreement"]) if metadata["run"] else None
+        )
         self._starting = files is not None  # the command that owns the Redis is running
 
     def is_running(self) -> bool:
@@ -44,7 +46,7 @@ class SwarmBoard:
 
     def host(self, site: str) -> tuple[str, bool]:
         host = host_key(split(readings(site)[0])[0])
-        return host, any(queries.sites(self.queen, site_names(host)))
+        return host, any(queries.sites(self.client, site_names(host)))
 
     def view(self, name: str, *arguments: str) -> dict[str, Any]:
         if name == "explanation":
@@ -55,15 +57,15 @@ class SwarmBoard:
         return {"pages": [row | {"title": ""} for row in self.pages(PAGES)], "sites": sites}
 
     def status(self) -> dict[str, Any]:
-        queen, totals, steering = self.queen, queries.totals(self.queen), self.steering.read()
-        run, (memory, full) = self._run(), queries.memory(queen)
-        saved = queen.document(HISTORY)
+        client, totals, steering = self.client, queries.totals(self.client), self.steering.read()
+        run, (memory, full) = self._run(), queries.memory(client)
+        saved = client.document(HISTORY)
         history = saved["history"]["samples"] if run and saved and saved["run"] == run["number"] else []
         if run:
             history.append((run["seconds"], run["pages"], run["bytes"], totals.count("queued")))
         return {
-            "store": printable(queen.address.url),
-            "spider": self._agreement and self._agreement.spider,
+            "store": printable(client.address.url),
+            "spider": self._shared_config and self._shared_config.spider,
             "state": state_of(self.is_running(), steering, run),
             "running": self.is_running(),
             "run": run,
@@ -76,8 +78,8 @@ class SwarmBoard:
             "dropped": totals.dropped,
             "disk_bytes": None,
             "swarm": {
-                "partitions": queen.partitions,
-                **queries.outstanding(queen),
+                "partitions": client.partitions,
+                **queries.outstanding(client),
                 "memory_bytes": memory,
                 "full": full,
                 "workers": self._workers(),
@@ -86,34 +88,35 @@ class SwarmBoard:
 
     def pages(self, count: int) -> list[Row]:
         return [
-            {"url": page.url, "importance": page.importance} for page in queries.best_pages(self.queen, count)
+            {"url": page.url, "importance": page.importance}
+            for page in queries.best_pages(self.client, count)
         ]
 
     def sites(self, count: int) -> list[Row]:
-        best, steering = queries.best_sites(self.queen, count), self.steering.read()
-        found = queries.sites(self.queen, [name for name, _ in best])
+        best, steering = queries.best_sites(self.client, count), self.steering.read()
+        found = queries.sites(self.client, [name for name, _ in best])
         return [
             self._site_row(name, values, steering) | {"importance": cash}
             for (name, cash), values in zip(best, found, strict=True)
         ]
 
     def explain(self, text: str) -> dict[str, Any]:
-        queen, rules = self.queen, self._agreement.config.rules if self._agreement else Rules()
+        client, rules = self.client, self._shared_config.config.rules if self._shared_config else Rules()
         found: dict[str, Any] = {"url": redact(text), "state": "unseen", "referrers": []}
         found |= dict.fromkeys(["verdict", "rule", "remedy", "robots", "queue", "retry_at", "page", "site"])
         if has_other_scheme(text):
             return found | refused("It would not be fetched", "scheme", rules)
         urls, steering = readings(text), self.steering.read()
-        entry = next(filter(None, queries.entries(queen, list(map(page_key, urls)))), None)
+        entry = next(filter(None, queries.page_records(client, list(map(page_key, urls)))), None)
         url = entry.url if entry else urls[0]
-        (name, path), (site,) = split(url), queries.sites(queen, [split(url)[0]])
+        (name, path), (site,) = split(url), queries.sites(client, [split(url)[0]])
         found |= {
             "url": url,
             "robots": self._robots(url),
             "site": site and self._site_row(name, site, steering),
         }
         if entry is None:
-            rule = Patterns(rules, int((iso_time(queen.now()) or "")[:4])).refusal(url, name, path)
+            rule = Patterns(rules, int((iso_time(client.now()) or "")[:4])).refusal(url, name, path)
             if rule := rule or (found["robots"] == "disallowed" and "robots"):
                 return found | refused("Never seen, and it would be excluded", rule, rules)
             return found | {
@@ -129,7 +132,7 @@ class SwarmBoard:
             return found | refused("Excluded", entry.reason, rules)
         if entry.state != State.QUEUED:
             return found | {"verdict": self._outcome(entry)}
-        place, due = queries.waiting(queen, entry)
+        place, due = queries.queue_position(client, entry)
         found |= {"queue": place if entry.flags & PageFlag.IN_QUEUE else None, "retry_at": iso_time(due)}
         if (host := host_key(name)) in steering.blocked:
             return found | {
@@ -142,52 +145,56 @@ class SwarmBoard:
             return found | {"verdict": "Queued; the crawl is paused.", "remedy": "opic resume"}
         return found | {"verdict": "Queued, not fetched yet."}
 
-    def _outcome(self, entry: Entry) -> str:
-        visit = queries.visit(self.queen, page_key(entry.url))
-        names = {worker["number"]: name for name, worker in self._charter["workers"].items()}
+    def _outcome(self, entry: PageRecord) -> str:
+        visit = queries.visit(self.client, page_key(entry.url))
+        names = {worker["number"]: name for name, worker in self._metadata["workers"].items()}
         details = ", ".join(filter(None, [visit.status and f"status {visit.status}", entry.reason]))
         verdict = f"{STATE_NAMES[entry.state].capitalize()} at {iso_time(visit.last_visit)} ({details})."
         if visit.worker in names:
             verdict += f" It is in the store of the worker {names[visit.worker]}."
-        if other := queries.url_of(self.queen, visit.points_to):
+        if other := queries.url_of(self.client, visit.points_to):
             verdict += f" It {'is a duplicate of' if entry.state == State.FETCHED else 'leads to'} {other}"
         return verdict
 
-    def _referrers(self, entry: Entry) -> list[str]:
+    def _referrers(self, entry: PageRecord) -> list[str]:
         chain: list[str] = []
-        while len(chain) < _LONGEST_CHAIN and (referrer := queries.entries(self.queen, [entry.referrer])[0]):
+        while len(chain) < _LONGEST_CHAIN and (
+            referrer := queries.page_records(self.client, [entry.referrer])[0]
+        ):
             if referrer.url in chain:
                 break
             chain.append((entry := referrer).url)
         return chain
 
     def _robots(self, url: str) -> str:
-        if not self._agreement or (body := queries.robots(self.queen, split(url)[0])) is None:
+        if not self._shared_config or (body := queries.robots(self.client, split(url)[0])) is None:
             return "unknown"
         return (
             "allowed"
-            if RobotsRules(body, self._agreement.config.politeness.agent).allows(url)
+            if RobotsRules(body, self._shared_config.config.politeness.agent).allows(url)
             else "disallowed"
         )
 
     def _site_row(self, name: str, values: Any, steering: Steering) -> Row:
-        delay = self._agreement.config.politeness.delay if self._agreement else None
+        delay = self._shared_config.config.politeness.delay if self._shared_config else None
         return site_facts(name, site_record(values), values.reason.decode(), delay, steering) | {
             "site_id": None
         }
 
     def _run(self) -> dict[str, Any] | None:
-        if not (run := self._charter["run"]) or not self._agreement:
+        if not (run := self._metadata["run"]) or not self._shared_config:
             return None
-        states = queries.partitions(self.queen)
+        states = queries.partitions(self.client)
         beats = sorted((b for b in self._beats.values() if b["run"] == run["number"]), key=lambda b: b["at"])
-        updated = self.queen.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
+        updated = (
+            self.client.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
+        )
         return {
             "number": run["number"],
             "started": run["started"],
             "updated": updated,
             "seconds": updated - run["started"],
-            "mode": self._agreement.config.mode,
+            "mode": self._shared_config.config.mode,
             "pages": sum(state.spent - state.out for state in states),
             "bytes": sum(state.bytes for state in states),
             "rate": sum(self._beats[name]["rate"] for name in self._living if name in self._beats),
@@ -196,7 +203,7 @@ class SwarmBoard:
 
     def _workers(self) -> list[Row]:
         rows = []
-        for name in sorted(self._charter["workers"], key=lambda name: (name not in self._living, name)):
+        for name in sorted(self._metadata["workers"], key=lambda name: (name not in self._living, name)):
             beat, lives = self._beats.get(name, {}), name in self._living
             rows.append(
                 {

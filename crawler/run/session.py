@@ -27,7 +27,7 @@ from crawler.run.stats import RunStats
 from crawler.store.records import Page
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.totals import Totals
-from crawler.swarm.marker import CREW, WORKER
+from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.web.addresses import literal_address
 from crawler.web.outcome import Outcome
 from crawler.web.seeds import Seed
@@ -251,10 +251,12 @@ class Session:
             raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
         if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
-        if (options.store / CREW).exists():  # `opic crawl --workers` was killed before it could merge
-            from crawler.swarm.admin.merge import gather
+        if (
+            options.store / WORKER_STORES
+        ).exists():  # `opic crawl --workers` was killed before it could merge
+            from crawler.swarm.admin.merge import merge_local_workers
 
-            gather(options.store, lambda *_: None)
+            merge_local_workers(options.store, lambda *_: None)
         self.steering_source = SteeringFiles(options.store)
         with storage_errors(options.store):
             return self.steering_source.read()

@@ -19,11 +19,17 @@ from crawler.run.committer import Committer
 from crawler.run.session import Session
 from crawler.store.totals import Totals
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import Queen
-from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
-from crawler.swarm.worker.dns_cache import SharedAnswers
-from crawler.swarm.worker.frontier import FIRST_WAIT_SECONDS, WorkerFrontier, has_joined, identity, patiently
+from crawler.swarm.worker.dns_cache import SharedDnsCache
+from crawler.swarm.worker.frontier import (
+    FIRST_WAIT_SECONDS,
+    WorkerFrontier,
+    has_joined,
+    identity,
+    retry_while_unavailable,
+)
 from crawler.web.seeds import Seed
 
 logger = logging.getLogger(__name__)
@@ -34,15 +40,15 @@ class SwarmSession(Session):
 
     @property
     def budget_left(self) -> int | None:
-        return 0 if self.frontier.link.budget_spent else None
+        return 0 if self.frontier.io_thread.budget_spent else None
 
     @property
     def totals(self) -> Totals:
-        return self.frontier.pulse.totals
+        return self.frontier.heartbeat.totals
 
     @property
     def share(self) -> float:
-        return 1 / len(self.frontier.pulse.workers)
+        return 1 / len(self.frontier.heartbeat.workers)
 
     @property
     def store_flag(self) -> str:
@@ -51,16 +57,16 @@ class SwarmSession(Session):
         return f" --store {shlex.quote(str(self.store.directory.parents[1]))}"  # the one that the user named
 
     def start(self) -> None:
-        link, loop = self.frontier.link, asyncio.get_running_loop()
+        io_thread, loop = self.frontier.io_thread, asyncio.get_running_loop()
 
         def soon(action: Callable[..., object], *arguments: object) -> None:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(action, *arguments)
 
-        link.on_news = partial(soon, lambda: self.wake())
-        link.on_trouble = partial(soon, logger.warning, "%s")
-        link.on_failure = partial(soon, self.fail)
-        link.start()
+        io_thread.on_update = partial(soon, lambda: self.wake())
+        io_thread.on_warning = partial(soon, logger.warning, "%s")
+        io_thread.on_failure = partial(soon, self.fail)
+        io_thread.start()
 
     def summary(self) -> list[str] | None:
         run, totals, seconds = self.run, self.totals, time.time() - self.run.started
@@ -71,7 +77,7 @@ class SwarmSession(Session):
         if self._managed:
             return []
         return [
-            f"{ending}: the worker {self.frontier.pulse.name} requested {run.pages:,} pages in "
+            f"{ending}: the worker {self.frontier.heartbeat.name} requested {run.pages:,} pages in "
             f"{timedelta(seconds=round(seconds))}.",
             f"  fetched    {totals.count('fetched'):,}, of which this store holds {held:,}",
             f"  queued     {totals.count('queued'):,}",
@@ -96,31 +102,33 @@ class SwarmSession(Session):
         self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
         address = Address.parse(options.swarm)
         seconds = math.inf if has_joined(options.store, address) else FIRST_WAIT_SECONDS
-        self._queen = queen = patiently(partial(Queen, address), seconds)
-        self._charter = queen.charter()
-        if not (options.seeds or options.sweep or self._charter):
-            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to join at {queen.address}")
-        for risk in [] if self._managed else queen.redis.risks():
+        self._client = client = retry_while_unavailable(partial(SwarmClient, address), seconds)
+        self._metadata = client.metadata()
+        if not (options.seeds or options.sweep or self._metadata):
+            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to join at {client.address}")
+        for risk in [] if self._managed else client.redis.risks():
             logger.warning("%s", risk)
-        return SharedSteering(queen).read()
+        return SharedSteering(client).read()
 
     def _open_frontier(self) -> None:
-        store, options, queen, charter = self.store, self.options, self._queen, self._charter or {}
+        store, options, client, metadata = self.store, self.options, self._client, self._metadata or {}
         rules = (
-            charter["run"]["agreement"]["config"]["rules"] if charter.get("run") else charter.get("rules", {})
+            metadata["run"]["agreement"]["config"]["rules"]
+            if metadata.get("run")
+            else metadata.get("rules", {})
         )
         config = frontier_config(self.settings, options, rules)
-        wanted = Agreement(
+        wanted = SharedConfig(
             config, options.max_pages, self.settings.getfloat("OPIC_LEASE_SECONDS"), self.spider_name
         )
-        who = identity(store, queen.address, options.worker, self._managed)
-        self.frontier = WorkerFrontier(store, queen, who, wanted, self._report)
-        self.config, self.steering_source = self.frontier.agreement.config, self.frontier.pulse
-        self.leases_at_once = self.frontier.link.batch_size
+        who = identity(store, client.address, options.worker, self._managed)
+        self.frontier = WorkerFrontier(store, client, who, wanted, self._report)
+        self.config, self.steering_source = self.frontier.shared_config.config, self.frontier.heartbeat
+        self.leases_at_once = self.frontier.io_thread.batch_size
         self.committer = Committer(store, self._committed)
         store.catalog.set("rules", asdict(self.config.rules))
-        self.frontier.pulse.seed_addresses = self.network.guard.seed_addresses
-        self.network.dns.shared = SharedAnswers(queen)
+        self.frontier.heartbeat.seed_addresses = self.network.guard.seed_addresses
+        self.network.dns.shared = SharedDnsCache(client)
         if not self.frontier.began_run:
             self.seeding.skip_sweep()  # each address is probed once, not once for each worker
 
@@ -129,7 +137,7 @@ class SwarmSession(Session):
         self.wake()
 
     def _report(self) -> dict[str, Any]:
-        """Called on the link's thread, so it only reads."""
+        """Called on the I/O thread, so it only reads."""
         run = self.run
         values = {
             "pages": run.pages,

@@ -8,27 +8,29 @@ from crawler.store.files import replace_file
 from crawler.store.lock import is_locked
 
 WORKER = "worker"  # the catalog's entry that makes a store a worker's
-CREW = "unmerged-workers"  # the directory, in a store, of the stores that `opic crawl --workers` fills for it
-_NOTICE = "swarm.json"
+WORKER_STORES = (
+    "unmerged-workers"  # the directory, in a store, of the stores that `opic crawl --workers` fills for it
+)
+_MARKER = "swarm.json"
 
 
-class Notice(NamedTuple):
+class SwarmMarker(NamedTuple):
     url: str
     private: bool  # its Redis ends with the run, so the steering stays in the store
 
 
-def post_notice(directory: Path, notice: Notice) -> None:
-    replace_file(directory / CREW / _NOTICE, json.dumps(notice).encode())
+def write_marker(directory: Path, marker: SwarmMarker) -> None:
+    replace_file(directory / WORKER_STORES / _MARKER, json.dumps(marker).encode())
 
 
-def remove_notice(directory: Path) -> None:
-    (directory / CREW / _NOTICE).unlink(missing_ok=True)
+def remove_marker(directory: Path) -> None:
+    (directory / WORKER_STORES / _MARKER).unlink(missing_ok=True)
 
 
-def read_notice(directory: Path) -> Notice | None:
+def read_marker(directory: Path) -> SwarmMarker | None:
     """The swarm that is crawling for this store right now."""
     try:
-        notice = Notice(*json.loads((directory / CREW / _NOTICE).read_bytes()))
+        marker = SwarmMarker(*json.loads((directory / WORKER_STORES / _MARKER).read_bytes()))
     except (OSError, ValueError):
         return None
-    return notice if is_locked(directory) else None
+    return marker if is_locked(directory) else None

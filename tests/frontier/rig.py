@@ -17,9 +17,9 @@ from crawler.store.store import Store
 from crawler.swarm.admin.audit import audit
 from crawler.swarm.redis import queries, registry
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
-from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
@@ -204,21 +204,21 @@ class RedisRig(Rig):
         super().__init__(directory)
         self.crawl_name, self.name = crawl or secrets.token_hex(6), name
         url = f"{shared_redis().url}?crawl={self.crawl_name}&partitions={self.partitions}"
-        self.queen = Queen(Address.parse(url), lambda: self.now)
+        self.client = SwarmClient(Address.parse(url), lambda: self.now)
         self._settled = []
 
     def __exit__(self, *_):
-        self.queen.erase()
-        self.queen.redis.close()
+        self.client.erase()
+        self.client.redis.close()
 
     def connect(self, config, max_pages=None):
-        wanted = Agreement(config, max_pages, self.lease_seconds)
-        frontier = RedisFrontier(self.queen, registry.join(self.queen, self.name, "disk", wanted)[0])
+        wanted = SharedConfig(config, max_pages, self.lease_seconds)
+        frontier = RedisFrontier(self.client, registry.join(self.client, self.name, "disk", wanted)[0])
         settle_all, self._settled = frontier.settle_all, []
 
-        def remembering(verdicts):
-            self._settled += [verdict.loan for verdict in verdicts]
-            return settle_all(verdicts)
+        def remembering(messages):
+            self._settled += [message.loan for message in messages]
+            return settle_all(messages)
 
         frontier.settle_all = remembering
         return frontier
@@ -236,20 +236,20 @@ class RedisRig(Rig):
         self.frontier = None
 
     def look_up(self, url):
-        (entry,) = queries.entries(self.queen, [page_key(url)])
+        (entry,) = queries.page_records(self.client, [page_key(url)])
         return entry and Known(STATE_NAMES[entry.state], entry.reason, entry.cash, entry.depth)
 
     def queued(self):
-        return queries.totals(self.queen).count("queued")
+        return queries.totals(self.client).count("queued")
 
     def check_cash(self):
-        assert list(filter(None, audit(self.queen))) == []
+        assert list(filter(None, audit(self.client))) == []
 
     def visits(self, url):
-        return queries.visit(self.queen, page_key(url))
+        return queries.visit(self.client, page_key(url))
 
     def importance(self, url):
-        return queries.entries(self.queen, [page_key(url)])[0].importance
+        return queries.page_records(self.client, [page_key(url)])[0].importance
 
     def close_and_verify(self):
         self.close()

@@ -27,6 +27,6 @@ def swarm(opic):
 def pair(request, tmp_path):
     """Two workers' frontiers, with leases of 30 seconds, on one simulated clock."""
     with request.param(tmp_path, name="one") as one, request.param(tmp_path, one.crawl_name, "two") as two:
-        two.queen._clock = lambda: one.now
+        two.client._clock = lambda: one.now
         one.lease_seconds = two.lease_seconds = 30
         yield one, two

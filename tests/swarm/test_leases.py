@@ -6,10 +6,10 @@ from crawler.errors import OpicError, UsageError
 from crawler.store.records import UNIT
 from crawler.swarm.admin import checkpoint
 from crawler.swarm.redis import queries, registry
-from crawler.swarm.redis.client import CHARTER
-from crawler.swarm.redis.connection import HeldError
-from crawler.swarm.redis.shared_config import Agreement
-from crawler.swarm.worker.outbox_relay import Courier
+from crawler.swarm.redis.client import METADATA
+from crawler.swarm.redis.connection import LockedError
+from crawler.swarm.redis.shared_config import SharedConfig
+from crawler.swarm.worker.outbox_relay import OutboxRelay
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from tests.frontier.rig import A, B, C, PartitionedRig, config_of, fetched
@@ -26,7 +26,7 @@ def wait(rig, seconds):
 
 def everything(rig):
     """All of the crawl's keys but the partitions' own counters."""
-    client, keys = rig.queen.redis.client, rig.queen.redis.keys(rig.queen.every_key)
+    client, keys = rig.client.redis.client, rig.client.redis.keys(rig.client.every_key)
     return {key: client.dump(key) for key in keys if not key.endswith((b":state", b":originals"))}
 
 
@@ -72,27 +72,27 @@ def test_a_page_whose_copy_never_reached_the_disk_is_fetched_again_in_its_turn(p
     dying.settle(home, fetched(f"{A}/1", body=b"home"))
     dying.settle(kept, fetched(body=b"kept"))
     dying.confirm([kept])
-    assert not one.frontier.lease(0) and not one.frontier.is_still()
+    assert not one.frontier.lease(0) and not one.frontier.is_idle()
     wait(one, 31)
     assert one.crawl({}) == [HOME, f"{A}/1"]
 
 
 def test_a_link_between_partitions_is_credited_once_whoever_carries_it(tmp_path):
     with PartitionedRig(tmp_path) as rig:
-        frontier, queen = rig.open(HOME, scope="web", damping=1), rig.queen
+        frontier, client = rig.open(HOME, scope="web", damping=1), rig.client
         (lease,) = frontier.lease(1)
-        courier, frontier.courier.carry = Courier(queen), lambda sources: None
+        outbox, frontier.outbox.forward = OutboxRelay(client), lambda sources: None
         frontier.settle(lease, fetched(f"{B}/", f"{C}/"))
         rig.commit()
-        assert rig.look_up(f"{B}/") is None and frontier.next_wake() is not None and not frontier.is_still()
+        assert rig.look_up(f"{B}/") is None and frontier.next_wake() is not None and not frontier.is_idle()
         rig.check_cash()
-        source = queen.partition_of(lease.key)
-        for parcel in 2 * courier.collect([source]):
-            courier.deliver([parcel])  # and its carrier dies
+        source = client.partition_of(lease.key)
+        for entry in 2 * outbox.collect([source]):
+            outbox.deliver([entry])  # and its carrier dies
             rig.check_cash()
-        courier.carry([source])
+        outbox.forward([source])
         assert [rig.look_up(f"{site}/").cash for site in (B, C)] == [UNIT * 3 // 2] * 2
-        assert queries.outstanding(queen) == {"leased": 0, "in_transit": 0}
+        assert queries.outstanding(client) == {"leased": 0, "in_transit": 0}
 
 
 def test_the_budget_is_exact_and_what_reached_no_site_is_given_back(pair):
@@ -105,7 +105,7 @@ def test_the_budget_is_exact_and_what_reached_no_site_is_given_back(pair):
     frontiers[0].settle(first[1], fetched())
     frontiers[0].release(first[2])
     assert len(frontiers[1].lease(9)) == 2
-    assert one.queen.run == two.queen.run
+    assert one.client.run == two.client.run
 
 
 def test_a_run_begins_only_with_a_lone_worker_of_the_last_one(pair):
@@ -113,19 +113,19 @@ def test_a_run_begins_only_with_a_lone_worker_of_the_last_one(pair):
 
     def join(rig, **options):
         one.now += 10  # so that no one is alive
-        return registry.join(rig.queen, rig.name, "disk", Agreement(config_of(**options), 5))[1]
+        return registry.join(rig.client, rig.name, "disk", SharedConfig(config_of(**options), 5))[1]
 
     assert [join(one), join(two), join(two), join(one)] == [True, False, True, False]
     assert join(one, delay=3)
     with pytest.raises(
         UsageError, match=r"DOWNLOAD_DELAY is 4 here and 3 there; scope is|scope is 'web' here"
     ):
-        registry.join(two.queen, "two", "disk", Agreement(config_of(delay=4, scope="web"), 5))
+        registry.join(two.client, "two", "disk", SharedConfig(config_of(delay=4, scope="web"), 5))
     one.now += 10
     with pytest.raises(UsageError, match="conflicts with the swarm"):
-        registry.join(two.queen, "stranger", "disk", Agreement(config_of(), 5))
+        registry.join(two.client, "stranger", "disk", SharedConfig(config_of(), 5))
     with pytest.raises(UsageError, match="has another store"):
-        registry.join(two.queen, "two", "new disk", Agreement(config_of(delay=3), 5))
+        registry.join(two.client, "two", "new disk", SharedConfig(config_of(delay=3), 5))
 
 
 def test_forgetting_a_worker_queues_its_pages_and_no_304_stands_in_for_them(pair):
@@ -140,8 +140,8 @@ def test_forgetting_a_worker_queues_its_pages_and_no_304_stands_in_for_them(pair
     revisits = one.open(mode="refresh", concurrency=2).lease(9)
     assert {lease.url: lease.validators for lease in revisits}[HOME] == {"If-None-Match": "x"}
     with pytest.raises(OpicError, match="stop it first"):
-        registry.forget(two.queen, "one")
-    assert registry.forget(two.queen, "two") == 1
+        registry.forget(two.client, "one")
+    assert registry.forget(two.client, "two") == 1
     for lease in revisits:
         one.frontier.settle(lease, Outcome(Result.UNCHANGED, status=304))
     (lease,) = one.frontier.lease(9)
@@ -155,19 +155,19 @@ def test_a_checkpoint_brings_back_the_same_crawl(pair, tmp_path):
     one.open(HOME, f"{B}/0", f"{C}/0", obey_robots=True)
     one.crawl(web, limit=5)
     one.commit()
-    with checkpoint.held(one.queen), pytest.raises(HeldError):
+    with checkpoint.locked(one.client), pytest.raises(LockedError):
         one.frontier.lease(1)
-    checkpoint.save(one.queen, file := tmp_path / "saved")
+    checkpoint.save(one.client, file := tmp_path / "saved")
     rest = one.crawl(web)
     one.now += 10
     with pytest.raises(UsageError, match="--replace"):
-        checkpoint.restore(one.queen, file, replace=False)
+        checkpoint.restore(one.client, file, replace=False)
     data = file.read_bytes()
     for damaged in (data[:-3], data[:-2] + bytes([data[-2] ^ 1]) + data[-1:], data[:99], b"", b"text"):
         (bad := tmp_path / "bad").write_bytes(damaged)
         with pytest.raises(UsageError, match="damaged"):
-            checkpoint.restore(one.queen, bad, replace=True)
-    checkpoint.restore(one.queen, file, replace=True)
+            checkpoint.restore(one.client, bad, replace=True)
+    checkpoint.restore(one.client, file, replace=True)
     one.frontier.recover()
     assert len(rest) == 17 and one.crawl(web) == rest
 
@@ -175,9 +175,9 @@ def test_a_checkpoint_brings_back_the_same_crawl(pair, tmp_path):
 def test_a_newer_format_and_a_lost_crawl_are_named(pair):
     one, two = pair
     frontier = one.open(HOME)
-    one.queen.update(CHARTER, lambda charter: charter | {"format": 99})
+    one.client.update(METADATA, lambda metadata: metadata | {"format": 99})
     with pytest.raises(OpicError, match="upgrade opic"):
         two.open()
-    one.queen.erase()
+    one.client.erase()
     with pytest.raises(OpicError, match="no longer holds this crawl"):
         frontier.lease(1)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from crawler.errors import UsageError
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.keys import KEY_SIZE, page_key
-from crawler.swarm.redis.records import Entry
+from crawler.swarm.redis.records import PageRecord
 
 SECRET = "s3cr3t"
 
@@ -69,7 +69,7 @@ small = st.integers(0, 255)
 
 @given(
     st.builds(
-        Entry,
+        PageRecord,
         *(
             st.integers(0, 2**53),
             st.floats(0, 2.0**99, width=32),
@@ -87,4 +87,4 @@ small = st.integers(0, 255)
     )
 )
 def test_an_entry_survives_its_bytes(entry):
-    assert Entry.unpack(entry.pack()) == entry
+    assert PageRecord.unpack(entry.pack()) == entry

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from crawler.swarm.redis import registry
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.shared_steering import SharedSteering
 from tests.support.product import wait_until
 
@@ -28,19 +28,21 @@ class Workers:
     def run(self, *words, **options):
         return self.opic.run(*words, "--swarm", self.url, **{"store": None, **options})
 
-    def queen(self):
-        return Queen(Address.parse(self.url))
+    def client(self):
+        return SwarmClient(Address.parse(self.url))
 
     def wait_for(self, name, condition=bool):
         """Wait until a worker says something of itself."""
-        with self.queen() as queen:
-            wait_until(lambda: (beat := registry.read_beats(queen).get(name)) and condition(beat), timeout=90)
+        with self.client() as client:
+            wait_until(
+                lambda: (beat := registry.read_heartbeats(client).get(name)) and condition(beat), timeout=90
+            )
 
     @contextmanager
     def paused(self):
         """So that the crawl gets no further while workers start, however long that takes."""
-        with self.queen() as queen:
-            steering = SharedSteering(queen)
+        with self.client() as client:
+            steering = SharedSteering(client)
             steering.update(lambda state: replace(state, paused=True))
             yield
             steering.update(lambda state: replace(state, paused=False))

@@ -16,7 +16,7 @@ import msgpack
 from crawler.errors import OpicError, UsageError
 from crawler.store.files import sync_path
 from crawler.swarm.admin.loading import loading
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.connection import Command
 from crawler.swarm.redis.records import FORMAT
 
@@ -29,7 +29,7 @@ _SCANS = {b"hash": "HSCAN", b"zset": "ZSCAN", b"set": "SSCAN"}
 
 
 @contextmanager
-def held(queen: Queen) -> Iterator[Callable[[], None]]:
+def locked(client: SwarmClient) -> Iterator[Callable[[], None]]:
     """Keep the swarm as it is. Call what this gives every few seconds: a hold ends with its holder."""
     renewed = time.monotonic()
 
@@ -37,7 +37,7 @@ def held(queen: Queen) -> Iterator[Callable[[], None]]:
         nonlocal renewed
         if always or (now := time.monotonic()) - renewed > _HOLD_SECONDS / 4:
             now = time.monotonic()
-            queen.call_all("hold", _HOLD_SECONDS)
+            client.call_all("hold", _HOLD_SECONDS)
             if time.monotonic() - renewed > _HOLD_SECONDS:
                 raise OpicError("the swarm moved on while it was being read: try again")
             renewed = now
@@ -48,18 +48,18 @@ def held(queen: Queen) -> Iterator[Callable[[], None]]:
         renew(always=True)
     finally:
         with suppress(OpicError):
-            queen.call_all("hold", 0)
+            client.call_all("hold", 0)
 
 
-def save(queen: Queen, path: Path) -> None:
+def save(client: SwarmClient, path: Path) -> None:
     """The file appears only when it is complete."""
-    charter, draft = queen.require(), path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    if charter["loading"]:
+    metadata, draft = client.require(), path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    if metadata["loading"]:
         raise OpicError("the swarm is being loaded")
     try:
-        with gzip.open(draft, "wb", compresslevel=1) as file, held(queen) as renew:
-            file.write(msgpack.packb([_MAGIC, FORMAT, queen.require()]))
-            for piece in _pieces(queen):
+        with gzip.open(draft, "wb", compresslevel=1) as file, locked(client) as renew:
+            file.write(msgpack.packb([_MAGIC, FORMAT, client.require()]))
+            for piece in _pieces(client):
                 file.write(msgpack.packb(piece))
                 renew()
             file.write(msgpack.packb(_END))
@@ -72,26 +72,26 @@ def save(queen: Queen, path: Path) -> None:
             draft.unlink()
 
 
-def restore(queen: Queen, path: Path, replace: bool) -> None:
+def restore(client: SwarmClient, path: Path, replace: bool) -> None:
     for _ in _read(path):  # a damaged file must not cost the crawl that it was to replace
         pass
     pieces = _read(path)
-    charter, prefix = next(pieces), queen.every_key[:-1].encode()
-    if queen.address.partitions not in (None, charter["partitions"]):
-        raise UsageError(f"the checkpoint has {charter['partitions']} partitions, which cannot change")
-    for worker in charter["workers"].values():
+    metadata, prefix = next(pieces), client.every_key[:-1].encode()
+    if client.address.partitions not in (None, metadata["partitions"]):
+        raise UsageError(f"the checkpoint has {metadata['partitions']} partitions, which cannot change")
+    for worker in metadata["workers"].values():
         worker["joined"] = 0
-    with loading(queen, charter, replace):
+    with loading(client, metadata, replace):
         while batch := list(islice(pieces, 50)):
-            queen.redis.ask_all([(command, prefix + name, *values) for name, command, values in batch])
-        queen.call_all("hold", 0)
-        queen.call_all("restart_passes")
+            client.redis.ask_all([(command, prefix + name, *values) for name, command, values in batch])
+        client.call_all("hold", 0)
+        client.call_all("restart_passes")
 
 
-def _pieces(queen: Queen) -> Iterator[list[Any]]:
+def _pieces(client: SwarmClient) -> Iterator[list[Any]]:
     """Each is a key without the crawl's name, and the command and values that bring a part of it back."""
-    redis, skip = queen.redis, len(queen.every_key) - 1
-    keys = (key for key in redis.keys(queen.every_key) if not _PASSING.fullmatch(key[skip:]))
+    redis, skip = client.redis, len(client.every_key) - 1
+    keys = (key for key in redis.keys(client.every_key) if not _PASSING.fullmatch(key[skip:]))
     while batch := list(islice(keys, _AT_ONCE)):
         kinds = redis.ask_all([("TYPE", key) for key in batch])
         reading: list[tuple[bytes, bytes, Any]] = [
@@ -132,19 +132,19 @@ def _writes(kind: bytes, answer: Any) -> tuple[Any, list[tuple[str, list[Any]]]]
 
 
 def _read(path: Path) -> Iterator[Any]:
-    """Yield the charter, and then the pieces."""
+    """Yield the metadata, and then the pieces."""
     damaged = UsageError(f"{path} is damaged, cut short, or not a checkpoint")
     try:
         with gzip.open(path) as file:
             items = msgpack.Unpacker(file, max_buffer_size=1 << 30)
-            magic, version, charter = next(items)
+            magic, version, metadata = next(items)
             if magic != _MAGIC:
                 raise damaged
             if version > FORMAT:
                 raise OpicError(
                     f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic"
                 )
-            yield charter
+            yield metadata
             for piece in iter(items.unpack, _END):
                 if piece[1] not in ("HSET", "ZADD", "SADD", "XADD", "SET"):
                     raise damaged

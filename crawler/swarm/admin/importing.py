@@ -17,12 +17,12 @@ from crawler.store.store import Store
 from crawler.store.visits import validators_in
 from crawler.swarm.admin.loading import loading
 from crawler.swarm.marker import WORKER
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import KEY_SIZE, page_key, site_byte
-from crawler.swarm.redis.records import POINTS, SITE, VISIT, VISIT_COUNTS, VISITED, Entry, site_values
+from crawler.swarm.redis.records import POINTS, SITE, VISIT, VISIT_COUNTS, VISITED, PageRecord, site_values
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.heartbeat import SEED_ADDRESSES
-from crawler.swarm.worker.url_checks import FactFinder
+from crawler.swarm.worker.url_checks import UrlChecker
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 from crawler.web.urls import canonical
@@ -32,28 +32,28 @@ Row = tuple[bytes, Any]  # a key that chooses the partition, and what it is sent
 _AT_ONCE = 500
 
 
-def import_store(store: Store, queen: Queen, progress: Progress, replace: bool = False) -> None:
+def import_store(store: Store, client: SwarmClient, progress: Progress, replace: bool = False) -> None:
     catalog = store.catalog
     if catalog.get(WORKER):
         raise UsageError(f"{store.directory} is a worker's store: `opic merge` the workers' stores first")
     if catalog.get("spider", ["", False])[1]:
         raise UsageError(f"{store.directory} cannot join a swarm: its spider makes its own requests")
-    with loading(queen, queen.new_charter() | {"rules": catalog.get("rules", {})}, replace):
-        queen.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
-        _Import(store, queen, progress).run()
+    with loading(client, client.new_metadata() | {"rules": catalog.get("rules", {})}, replace):
+        client.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
+        _Import(store, client, progress).run()
 
 
 class _Import:
-    def __init__(self, store: Store, queen: Queen, progress: Progress) -> None:
+    def __init__(self, store: Store, client: SwarmClient, progress: Progress) -> None:
         self._store = store
-        self._queen = queen
+        self._client = client
         self._progress = progress
-        self._facts = FactFinder(FrontierConfig(Rules(scope="domain")), queen.now())
+        self._facts = UrlChecker(FrontierConfig(Rules(scope="domain")), client.now())
         self._keys = bytearray(KEY_SIZE)  # by doc id
         self._originals: list[Row] = []
 
     def run(self) -> None:
-        store, queen, execute = self._store, self._queen, self._store.catalog.execute
+        store, client, execute = self._store, self._client, self._store.catalog.execute
         for _, site_id, path in store.catalog.walk("urls", "site_id, path"):
             self._keys += page_key(store.index.site_name(site_id) + path)
         self._send("load_sites", map(self._site, range(1, store.sites.count + 1)))
@@ -67,8 +67,8 @@ class _Import:
         self._send("load_pages", self._pages())
         self._send_totals()
         for (address,) in execute("SELECT address FROM seed_addresses"):
-            queen.shared("SADD", SEED_ADDRESSES, address)
-        files, steering = SteeringFiles(store.directory), SharedSteering(queen)
+            client.shared("SADD", SEED_ADDRESSES, address)
+        files, steering = SteeringFiles(store.directory), SharedSteering(client)
         steering.update(lambda _: files.read())
         for batch in files.batches():
             steering.add(files.seeds(batch), batch)
@@ -76,23 +76,23 @@ class _Import:
     def _send(self, op: str, rows: Iterable[Row]) -> None:
         remaining = iter(rows)
         while batch := list(islice(remaining, _AT_ONCE)):
-            self._queen.scatter(op, batch, grows=True)
+            self._client.scatter(op, batch, grows=True)
             originals, self._originals = self._originals, []
-            self._queen.scatter("load_pairs", originals, grows=True)
+            self._client.scatter("load_pairs", originals, grows=True)
 
     def _send_totals(self) -> None:
-        totals, partitions = self._store.totals, self._queen.partitions
+        totals, partitions = self._store.totals, self._client.partitions
         amounts: dict[int, dict[str, int]] = defaultdict(dict)
         amounts[0] = {f"dropped:{limit}": count for limit, count in totals.dropped.items()}
         for at in range(partitions):
             virtual = (totals.virtual + at) // partitions
             amounts[at] |= {"virtual": virtual, "minted": virtual}
         commands = [
-            ("HINCRBY", self._queen.key("totals", at), name, amount)
+            ("HINCRBY", self._client.key("totals", at), name, amount)
             for at, values in amounts.items()
             for name, amount in values.items()
         ]
-        self._queen.redis.ask_all(commands)
+        self._client.redis.ask_all(commands)
 
     def _site(self, site_id: int) -> Row:
         store, site, name = self._store, self._store.sites[site_id], self._store.index.site_name(site_id)
@@ -115,7 +115,7 @@ class _Import:
             page, key = store.pages[doc_id], self._key(doc_id)
             url, flags = store.index.url(page), page.flags & (PageFlag.SEED | PageFlag.BARRED)
             flags |= VISITED * (page.visits > 0) | POINTS * (page.points_to > 0)
-            entry = Entry(
+            entry = PageRecord(
                 *(
                     page.cash,
                     page.history,

@@ -5,28 +5,30 @@ from contextlib import contextmanager
 
 from crawler.errors import OpicError, UsageError
 from crawler.swarm.redis import registry
-from crawler.swarm.redis.client import CHARTER, Charter, Queen
+from crawler.swarm.redis.client import METADATA, Metadata, SwarmClient
 
 
-def drop(queen: Queen) -> None:
+def drop(client: SwarmClient) -> None:
     """Remove the crawl from Redis, if it is there."""
-    if charter := queen.document(CHARTER):
-        if names := registry.living(charter, registry.read_beats(queen), queen.now()):
+    if metadata := client.document(METADATA):
+        if names := registry.live_workers(metadata, registry.read_heartbeats(client), client.now()):
             raise OpicError(f"workers are running ({', '.join(names)}): `opic stop` them first")
-        queen.partitions = charter["partitions"]
-        queen.update(CHARTER, lambda charter: charter | {"loading": True})
-        queen.erase()
+        client.partitions = metadata["partitions"]
+        client.update(METADATA, lambda metadata: metadata | {"loading": True})
+        client.erase()
 
 
 @contextmanager
-def loading(queen: Queen, charter: Charter, replace: bool) -> Iterator[None]:
-    def claim(found: Charter | None) -> Charter:
+def loading(client: SwarmClient, metadata: Metadata, replace: bool) -> Iterator[None]:
+    def claim(found: Metadata | None) -> Metadata:
         if found:
-            raise UsageError(f"there is a crawl at {queen.address}: add --replace, or ?crawl=NAME to the URL")
-        return charter | {"loading": True, "founded": True, "loaded_at": queen.now()}
+            raise UsageError(
+                f"there is a crawl at {client.address}: add --replace, or ?crawl=NAME to the URL"
+            )
+        return metadata | {"loading": True, "founded": True, "loaded_at": client.now()}
 
     if replace:
-        drop(queen)
-    queen.adopt(queen.update(CHARTER, claim))
+        drop(client)
+    client.adopt(client.update(METADATA, claim))
     yield
-    queen.update(CHARTER, lambda charter: charter | {"loading": False})
+    client.update(METADATA, lambda metadata: metadata | {"loading": False})

@@ -25,7 +25,7 @@ from crawler.store.problems import Progress
 from crawler.store.records import Page, State
 from crawler.store.store import CATALOG, CRAWL_LOG, Store, storage_errors
 from crawler.swarm.admin.sources import Source
-from crawler.swarm.marker import CREW, WORKER
+from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.swarm.redis.records import VISIT_COUNTS
 from crawler.swarm.worker.fetch_journal import Report, unpack_outcome
 from crawler.web.outcome import Result
@@ -52,9 +52,9 @@ def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: Wri
         return _Merge(stack.enter_context(Store(into, create=True, lock=lock)), sources).run(progress)
 
 
-def gather(directory: Path, progress: Progress, lock: WriterLock | None = None) -> int:
+def merge_local_workers(directory: Path, progress: Progress, lock: WriterLock | None = None) -> int:
     """Merge the stores that `opic crawl --workers` keeps inside a store, and remove them."""
-    if not (crew := directory / CREW).exists():
+    if not (crew := directory / WORKER_STORES).exists():
         return 0
     with storage_errors(directory), ExitStack() as locks:
         if lock is None:

@@ -16,14 +16,14 @@ from crawler.swarm.redis.connection import Connection
 from crawler.swarm.redis.records import CALLER, FORMAT, PARTITION, pack, unpack
 from crawler.swarm.redis.scripts import partition_script, shared_script
 
-Charter = dict[str, Any]  # the crawl's id, its partitions, its workers and its latest run
+Metadata = dict[str, Any]  # the crawl's id, its partitions, its workers and its latest run
 
-CHARTER = "charter"
+METADATA = "charter"
 _CLUSTER_PARTITIONS = 16
 _AT_ONCE = 500
 
 
-class Queen:
+class SwarmClient:
     """A partition's keys share a hash tag, and only its script changes them. The rest share another."""
 
     def __init__(self, address: Address, clock: Clock | None = None) -> None:
@@ -64,27 +64,27 @@ class Queen:
     def partition_of(self, key: bytes) -> int:
         return key[0] % self.partitions
 
-    def charter(self) -> Charter | None:
-        return self.adopt(self.document(CHARTER))
+    def metadata(self) -> Metadata | None:
+        return self.adopt(self.document(METADATA))
 
-    def require(self) -> Charter:
-        if not (charter := self.charter()):
+    def require(self) -> Metadata:
+        if not (metadata := self.metadata()):
             raise UsageError(f"there is no crawl at {self.address}")
-        return charter
+        return metadata
 
-    def adopt(self, charter: Charter | None) -> Charter | None:
-        if charter:
-            if charter["format"] > FORMAT:
+    def adopt(self, metadata: Metadata | None) -> Metadata | None:
+        if metadata:
+            if metadata["format"] > FORMAT:
                 raise OpicError(
-                    f"the swarm has format {charter['format']}, and this release reads up to {FORMAT}: "
+                    f"the swarm has format {metadata['format']}, and this release reads up to {FORMAT}: "
                     "upgrade opic"
                 )
-            if self.address.partitions not in (None, charter["partitions"]):
-                raise UsageError(f"the swarm has {charter['partitions']} partitions, which cannot change")
-            self.id, self.partitions = charter["id"], charter["partitions"]
-        return charter
+            if self.address.partitions not in (None, metadata["partitions"]):
+                raise UsageError(f"the swarm has {metadata['partitions']} partitions, which cannot change")
+            self.id, self.partitions = metadata["id"], metadata["partitions"]
+        return metadata
 
-    def new_charter(self) -> Charter:
+    def new_metadata(self) -> Metadata:
         partitions = self.address.partitions or (_CLUSTER_PARTITIONS if self.redis.is_cluster else 1)
         fresh = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
         return fresh | {
@@ -144,10 +144,10 @@ class Queen:
         return self.call(op, {at: [found] for at, found in lists.items()}, grows)
 
     def erase(self) -> None:
-        """The charter goes last, so that what an interruption leaves is not taken for an empty place."""
-        charter = self.key(CHARTER).encode()
+        """The metadata goes last, so that what an interruption leaves is not taken for an empty place."""
+        metadata = self.key(METADATA).encode()
         self.redis.ask_all([("DEL", self.key("state", at)) for at in range(self.partitions)])
-        keys = (key for key in self.redis.keys(self.every_key) if key != charter)
+        keys = (key for key in self.redis.keys(self.every_key) if key != metadata)
         while batch := list(islice(keys, _AT_ONCE)):
             self.redis.ask_all([("UNLINK", key) for key in batch])
-        self.redis.ask("DEL", charter)
+        self.redis.ask("DEL", metadata)

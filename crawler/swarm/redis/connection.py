@@ -28,15 +28,15 @@ _AWAY = (
 )
 
 
-class AwayError(OpicError):
+class UnavailableError(OpicError):
     """Redis may well answer later. The command may or may not have been carried out."""
 
 
-class BusyError(AwayError):
+class BusyError(UnavailableError):
     """Redis is there, and loading its data."""
 
 
-class HeldError(BusyError):
+class LockedError(BusyError):
     """A checkpoint is being read."""
 
 
@@ -154,13 +154,13 @@ class Connection:
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             return UsageError(f"{where} has a certificate that is not trusted: add ?ssl_ca_certs=FILE")
         if cause.startswith("OPICHELD"):
-            return HeldError("a checkpoint of the swarm is being read")
+            return LockedError("a checkpoint of the swarm is being read")
         if isinstance(error, exceptions.BusyLoadingError):
             return BusyError(f"{where} is loading its data")
         if isinstance(error, (*_AWAY, OSError)) or cause.startswith(_PASSING):
             with suppress(Exception):  # a cluster may have moved its slots
                 self.client.nodes_manager.initialize()
-            return AwayError(f"cannot reach {where}: {cause}")
+            return UnavailableError(f"cannot reach {where}: {cause}")
         return OpicError(f"{where} answered: {cause}")
 
 

@@ -165,7 +165,7 @@ SURVEY_ROW = [
 
 
 @dataclass(slots=True)
-class Entry:
+class PageRecord:
     """What the swarm knows of every URL. The rest, for a visited page, is its `VISIT`."""
 
     cash: int

@@ -8,8 +8,8 @@ from typing import Any
 
 from crawler.errors import OpicError, UsageError
 from crawler.frontier import orders
-from crawler.swarm.redis.client import CHARTER, Charter, Queen
-from crawler.swarm.redis.shared_config import Agreement
+from crawler.swarm.redis.client import METADATA, Metadata, SwarmClient
+from crawler.swarm.redis.shared_config import SharedConfig
 
 Beats = dict[str, dict[str, Any]]  # each worker's latest report of itself, by name
 
@@ -18,104 +18,108 @@ SILENT_SECONDS = 6.0  # after which a worker is taken for dead, though its lease
 _STRAGGLER_SECONDS = 60.0
 
 
-def beats_in(fields: dict[bytes, bytes]) -> Beats:
+def parse_heartbeats(fields: dict[bytes, bytes]) -> Beats:
     return {name.decode(): json.loads(beat) for name, beat in sorted(fields.items())}
 
 
-def read_beats(queen: Queen) -> Beats:
-    return beats_in(queen.redis.ask("HGETALL", queen.key(BEATS)))
+def read_heartbeats(client: SwarmClient) -> Beats:
+    return parse_heartbeats(client.redis.ask("HGETALL", client.key(BEATS)))
 
 
-def beat(queen: Queen, name: str, **values: object) -> None:
-    report = {"at": queen.now(), "host": socket.gethostname(), "pid": os.getpid(), "run": queen.run}
+def beat(client: SwarmClient, name: str, **values: object) -> None:
+    report = {"at": client.now(), "host": socket.gethostname(), "pid": os.getpid(), "run": client.run}
     report |= {"pages": 0, "bytes": 0, "rate": 0.0, "in_flight": 0, "seeding": False, "ending": None}
-    queen.shared("HSET", BEATS, name, json.dumps(report | values))
+    client.shared("HSET", BEATS, name, json.dumps(report | values))
 
 
-def living(charter: Charter, beats: Beats, now: float) -> list[str]:
+def live_workers(metadata: Metadata, beats: Beats, now: float) -> list[str]:
     def lives(name: str, joined: float) -> bool:
         last = beats.get(name)
         if last is None or last["at"] < joined:
             return now - joined < SILENT_SECONDS
         return now - last["at"] < SILENT_SECONDS and not last["ending"]
 
-    return [name for name, worker in sorted(charter["workers"].items()) if lives(name, worker["joined"])]
+    return [name for name, worker in sorted(metadata["workers"].items()) if lives(name, worker["joined"])]
 
 
-def join(queen: Queen, name: str, disk: str, wanted: Agreement) -> tuple[Agreement, bool]:
-    """Return the run's agreement, and whether this worker began the run. It makes the crawl if need be.
+def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig) -> tuple[SharedConfig, bool]:
+    """Return the run's shared_config, and whether this worker began the run. It makes the crawl if need be.
 
     A run is what `max_pages` counts. A worker begins one when it is alone and has been in the last one.
     So workers that are started together share a run, even if the first is done before the last is up.
     """
     began = False
 
-    def enrol(charter: Charter | None) -> Charter:
+    def enrol(metadata: Metadata | None) -> Metadata:
         nonlocal began
-        charter, beats, now = queen.adopt(charter) or queen.new_charter(), read_beats(queen), queen.now()
-        if charter["loading"]:
+        metadata, beats, now = (
+            client.adopt(metadata) or client.new_metadata(),
+            read_heartbeats(client),
+            client.now(),
+        )
+        if metadata["loading"]:
             raise OpicError("the swarm is being loaded; if that was cut short, load it again with --replace")
-        known = charter["workers"].get(name)
+        known = metadata["workers"].get(name)
         if known and known["disk"] != disk:
             advice = f"choose another name or, if that store is lost, run `opic swarm forget {name}`"
             raise UsageError(f"the swarm's worker {name} has another store: {advice}")
-        if began := _begins_run(charter, beats, name, wanted, now):
-            number = charter["run"]["number"] + 1 if charter["run"] else 1
-            charter["run"] = {"number": number, "started": now, "agreement": wanted.to_dict(), "members": []}
+        if began := _begins_run(metadata, beats, name, wanted, now):
+            number = metadata["run"]["number"] + 1 if metadata["run"] else 1
+            metadata["run"] = {"number": number, "started": now, "agreement": wanted.to_dict(), "members": []}
         if not known:
-            charter["numbered"] += 1
-            known = {"number": charter["numbered"], "disk": disk}
-        charter["workers"][name] = known | {"joined": now}
-        charter["run"]["members"] = sorted({*charter["run"]["members"], name})
-        return charter
+            metadata["numbered"] += 1
+            known = {"number": metadata["numbered"], "disk": disk}
+        metadata["workers"][name] = known | {"joined": now}
+        metadata["run"]["members"] = sorted({*metadata["run"]["members"], name})
+        return metadata
 
-    charter = queen.update(CHARTER, enrol)
-    queen.adopt(charter)
-    queen.worker, queen.run = charter["workers"][name]["number"], charter["run"]["number"]
-    if not charter["founded"]:
-        queen.create_partitions()
-        queen.update(CHARTER, lambda charter: charter | {"founded": True})
-    agreement = Agreement.from_dict(charter["run"]["agreement"])
-    order = orders.signature(agreement.config) or False
-    queen.call_all("begin", queen.run, agreement.for_lua(), agreement.config.admission, order)
-    return agreement, began
+    metadata = client.update(METADATA, enrol)
+    client.adopt(metadata)
+    client.worker, client.run = metadata["workers"][name]["number"], metadata["run"]["number"]
+    if not metadata["founded"]:
+        client.create_partitions()
+        client.update(METADATA, lambda metadata: metadata | {"founded": True})
+    shared_config = SharedConfig.from_dict(metadata["run"]["agreement"])
+    order = orders.signature(shared_config.config) or False
+    client.call_all("begin", client.run, shared_config.for_lua(), shared_config.config.admission, order)
+    return shared_config, began
 
 
-def forget(queen: Queen, name: str) -> int:
+def forget(client: SwarmClient, name: str) -> int:
     """Queue the pages whose copy a worker had again, and strike it off. Return how many there were."""
-    charter = queen.require()
-    if name not in charter["workers"]:
+    metadata = client.require()
+    if name not in metadata["workers"]:
         raise UsageError(
-            f"the swarm has no worker {name!r}; it has {', '.join(charter['workers']) or 'none'}"
+            f"the swarm has no worker {name!r}; it has {', '.join(metadata['workers']) or 'none'}"
         )
-    if name in living(charter, read_beats(queen), queen.now()):
+    if name in live_workers(metadata, read_heartbeats(client), client.now()):
         raise OpicError(f"the worker {name} reported less than {SILENT_SECONDS:g} seconds ago: stop it first")
-    queen.worker, lost = charter["workers"][name]["number"], 0
-    cursors = dict.fromkeys(range(queen.partitions), b"0")
+    client.worker, lost = metadata["workers"][name]["number"], 0
+    cursors = dict.fromkeys(range(client.partitions), b"0")
     while cursors:
-        answers = queen.call("forget", {at: [queen.worker, cursor] for at, cursor in cursors.items()})
+        answers = client.call("forget", {at: [client.worker, cursor] for at, cursor in cursors.items()})
         lost += sum(count for _, count in answers.values())
         cursors = {at: cursor for at, (cursor, _) in answers.items() if cursor != b"0"}
-    queen.call_all("leave")
+    client.call_all("leave")
 
-    def strike_off(charter: Charter) -> Charter:
-        charter["workers"].pop(name, None)
-        return charter
+    def strike_off(metadata: Metadata) -> Metadata:
+        metadata["workers"].pop(name, None)
+        return metadata
 
-    queen.update(CHARTER, strike_off)
-    queen.shared("HDEL", BEATS, name)
+    client.update(METADATA, strike_off)
+    client.shared("HDEL", BEATS, name)
     return lost
 
 
-def _begins_run(charter: Charter, beats: Beats, name: str, wanted: Agreement, now: float) -> bool:
-    if not (run := charter["run"]):
+def _begins_run(metadata: Metadata, beats: Beats, name: str, wanted: SharedConfig, now: float) -> bool:
+    if not (run := metadata["run"]):
         return True
-    others = [other for other in living(charter, beats, now) if other != name]
+    others = [other for other in live_workers(metadata, beats, now) if other != name]
     if others and wanted.max_pages is None:  # a helper need not repeat the budget
         budget = run["agreement"]["max_pages"]
         wanted = replace(wanted, max_pages=budget, config=replace(wanted.config, revisit_budget=budget))
     # A stranger with other rules has more likely mistaken the address than meant to change the crawl.
-    binding = others or name not in charter["workers"]
+    binding = others or name not in metadata["workers"]
     if binding and (conflicts := wanted.conflicts(run["agreement"], lasting_only=not others)):
         raise UsageError(
             f"this worker conflicts with the swarm: {'; '.join(conflicts)}. To change the crawl, stop every "

@@ -34,7 +34,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Agreement:
+class SharedConfig:
     config: FrontierConfig
     max_pages: int | None = None
     lease_seconds: float = 30.0

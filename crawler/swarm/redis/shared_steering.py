@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from crawler.frontier.steering import Steering
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.web.seeds import Seed
 
 STEERING = "steering"
@@ -15,32 +15,32 @@ ADDED = "added"
 
 
 class SharedSteering:
-    def __init__(self, queen: Queen) -> None:
-        self._queen = queen
+    def __init__(self, client: SwarmClient) -> None:
+        self._client = client
 
     def read(self) -> Steering:
-        return Steering(**self._queen.document(STEERING) or {})
+        return Steering(**self._client.document(STEERING) or {})
 
     def update(self, change: Callable[[Steering], Steering]) -> Steering:
         def changed(values: dict[str, object] | None) -> dict[str, object]:
             old = Steering(**values or {})  # type: ignore[arg-type]
             return asdict(replace(change(old), version=old.version + 1))
 
-        return Steering(**self._queen.update(STEERING, changed))
+        return Steering(**self._client.update(STEERING, changed))
 
     def add(self, seeds: Sequence[Seed], batch: str = "") -> None:
         batch = batch or f"{time.time_ns()}-{secrets.token_hex(4)}"
-        self._queen.shared("HSET", ADDED, batch, json.dumps([(seed.url, seed.fallback) for seed in seeds]))
+        self._client.shared("HSET", ADDED, batch, json.dumps([(seed.url, seed.fallback) for seed in seeds]))
 
     def batches(self) -> list[str]:
-        return sorted(name.decode() for name in self._queen.redis.ask("HKEYS", self._queen.key(ADDED)))
+        return sorted(name.decode() for name in self._client.redis.ask("HKEYS", self._client.key(ADDED)))
 
     def seeds(self, batch: str) -> list[Seed]:
-        data = self._queen.redis.ask("HGET", self._queen.key(ADDED), batch)
+        data = self._client.redis.ask("HGET", self._client.key(ADDED), batch)
         return [Seed(url, fallback, None) for url, fallback in json.loads(data or "[]")]
 
     def waiting(self) -> list[Seed]:
         return [seed for batch in self.batches() for seed in self.seeds(batch)]
 
     def remove(self, name: str) -> None:
-        self._queen.shared("HDEL", ADDED, name)
+        self._client.shared("HDEL", ADDED, name)

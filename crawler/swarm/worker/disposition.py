@@ -13,7 +13,7 @@ from crawler.frontier.robots_cache import ParsedRobots, crawl_delay, sitemaps_in
 from crawler.store.contents import digest_of
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
-from crawler.swarm.redis.records import VISIT, VISIT_COUNTS, Entry, site_record
+from crawler.swarm.redis.records import VISIT, VISIT_COUNTS, PageRecord, site_record
 from crawler.web.addresses import pack_address
 from crawler.web.change_detection import meaning_digest
 from crawler.web.headers import header_value, parse_head
@@ -25,14 +25,14 @@ _LONGEST_HEADER = 4096
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
-class Loan(Lease):
+class RemoteLease(Lease):
     """A lease from the swarm, with its records as they were then."""
 
     token: bytes
     key: bytes  # the page's, or any other of its site's partition
     at: float
     site_values: SimpleNamespace
-    entry: Entry | None
+    entry: PageRecord | None
     visit: SimpleNamespace
     own_delay: float | None  # from `opic set`
     gate: bytes  # its address's, if that has a delay
@@ -41,71 +41,71 @@ class Loan(Lease):
 
 
 @dataclass(slots=True, eq=False)
-class Verdict:
-    loan: Loan
+class SettleMessage:
+    loan: RemoteLease
     outcome: Outcome  # as judged: the last try's RETRY has become FAILED
     page: Page
     site: Site
-    message: dict[str, Any] = field(default_factory=dict)  # for settling.lua; links are added as it is sent
+    payload: dict[str, Any] = field(default_factory=dict)  # for settling.lua; links are added as it is sent
     sitemaps: list[str] = field(default_factory=list)
 
     @property
     def is_visit(self) -> bool:
         """Whether the page has a new state, and the worker's store the copy that goes with it."""
-        return self.message.get("fate") == "visit"
+        return self.payload.get("fate") == "visit"
 
 
-class Judge:
+class Disposition:
     def __init__(self, config: FrontierConfig) -> None:
         self._config = config
         self._politeness = config.politeness
         self._robots = ParsedRobots(config.politeness.agent)
 
-    def verdict(self, loan: Loan, outcome: Outcome, now: float) -> Verdict:
+    def decide(self, loan: RemoteLease, outcome: Outcome, now: float) -> SettleMessage:
         page = Page(0, **{name: getattr(loan.visit, name) for name in VISIT_COUNTS})
         if loan.entry:
             page.state, page.attempts = loan.entry.state, loan.entry.attempts
-        verdict = Verdict(loan, _without_long_links(outcome), page, site_record(loan.site_values))
-        message = verdict.message
-        message |= {"token": loan.token, "reached": outcome.reached_site, "bytes": len(outcome.body)}
+        message = SettleMessage(loan, _without_long_links(outcome), page, site_record(loan.site_values))
+        payload = message.payload
+        payload |= {"token": loan.token, "reached": outcome.reached_site, "bytes": len(outcome.body)}
         if loan.kind is Kind.ADDRESS:
-            message["address"] = bool(outcome.address) and pack_address(outcome.address or "")
-            return verdict
+            payload["address"] = bool(outcome.address) and pack_address(outcome.address or "")
+            return message
         if loan.kind is Kind.ROBOTS:
-            self._robots_file(verdict)
+            self._robots_file(message)
         elif loan.kind is Kind.SITEMAP:
-            message |= {"url": loan.url, "again": outcome.is_transient}
-            verdict.sitemaps = [outcome.location] if outcome.result is Result.REDIRECTED else []
-        result = verdict.outcome.result
-        health = result is not Result.REFUSED and self._health(verdict, now)
-        message |= {"health": health, "unreachable": result is Result.UNREACHABLE}
+            payload |= {"url": loan.url, "again": outcome.is_transient}
+            message.sitemaps = [outcome.location] if outcome.result is Result.REDIRECTED else []
+        result = message.outcome.result
+        health = result is not Result.REFUSED and self._health(message, now)
+        payload |= {"health": health, "unreachable": result is Result.UNREACHABLE}
         if loan.kind is Kind.PAGE:
-            message |= self._fate(verdict, now)
+            payload |= self._fate(message, now)
         if health:
-            before, site = loan.site_values, verdict.site
+            before, site = loan.site_values, message.site
             health["changes"] = site.changes - before.changes
             health["watched"] = site.watched_seconds - before.watched_seconds
-        message |= {"reason": verdict.outcome.reason, "dropped": verdict.outcome.dropped}
-        return verdict
+        payload |= {"reason": message.outcome.reason, "dropped": message.outcome.dropped}
+        return message
 
-    def _robots_file(self, verdict: Verdict) -> None:
-        outcome = verdict.outcome
+    def _robots_file(self, message: SettleMessage) -> None:
+        outcome = message.outcome
         if outcome.result is Result.FETCHED:
             rules = self._robots[outcome.body]
-            verdict.site.crawl_delay = delay = crawl_delay(rules)
-            verdict.message["robots"] = {"body": zlib.compress(outcome.body, 1), "crawl_delay": delay}
-            verdict.sitemaps = sitemaps_in(rules, verdict.loan.site)
+            message.site.crawl_delay = delay = crawl_delay(rules)
+            message.payload["robots"] = {"body": zlib.compress(outcome.body, 1), "crawl_delay": delay}
+            message.sitemaps = sitemaps_in(rules, message.loan.site)
         elif outcome.result not in (Result.REFUSED, Result.THROTTLED):
-            verdict.outcome = replace(outcome, result=Result.UNREACHABLE)
+            message.outcome = replace(outcome, result=Result.UNREACHABLE)
 
-    def _health(self, verdict: Verdict, now: float) -> dict[str, Any]:
+    def _health(self, message: SettleMessage, now: float) -> dict[str, Any]:
         """Times are sent as waits, so that only the server's clock counts."""
-        loan, outcome, site, politeness = verdict.loan, verdict.outcome, verdict.site, self._politeness
+        loan, outcome, site, politeness = message.loan, message.outcome, message.site, self._politeness
         if loan.own_delay is not None:
             politeness = replace(politeness, steered_delays={host_key(loan.site): loan.own_delay})
-        site.ready_at = now + site.crawl_delay if "robots" in verdict.message else now
+        site.ready_at = now + site.crawl_delay if "robots" in message.payload else now
         site.suspended_at = 0.0
-        politeness.observe(site, loan.site, outcome, not verdict.page.attempts, now)
+        politeness.observe(site, loan.site, outcome, not message.page.attempts, now)
         return {
             "flags": site.flags & SiteFlag.ANSWERED,
             "address": site.address,
@@ -119,75 +119,75 @@ class Judge:
             "cookies": outcome.has_cookies and [loan.url, _cookies(outcome.head)],
         }
 
-    def _fate(self, verdict: Verdict, now: float) -> dict[str, Any]:
-        page, outcome, politeness = verdict.page, verdict.outcome, self._politeness
+    def _fate(self, message: SettleMessage, now: float) -> dict[str, Any]:
+        page, outcome, politeness = message.page, message.outcome, self._politeness
         match outcome.result:
             case Result.UNREACHABLE:
                 return {"fate": "keep"}
             case Result.THROTTLED:
-                return self._throttled(verdict, now)
+                return self._throttled(message, now)
             case Result.FETCHED:
                 page.attempts = 0
-                return self._fetched(verdict, now)
+                return self._fetched(message, now)
             case Result.UNCHANGED if page.state == State.FETCHED:
                 page.attempts = 0
-                return _visit(verdict, "unchanged", State.FETCHED, False, now, vars(verdict.loan.visit))
+                return _visit(message, "unchanged", State.FETCHED, False, now, vars(message.loan.visit))
             case Result.REDIRECTED:
-                return self._redirected(verdict, now)
+                return self._redirected(message, now)
             case Result.UNWANTED if outcome.links and page.state != State.FETCHED:
-                return _without_body(verdict, State.EXCLUDED, now)
+                return _without_body(message, State.EXCLUDED, now)
             case Result.REFUSED:
                 return {"fate": "exclude"} if page.state == State.QUEUED else self._put_off(page, now)
             case Result.RETRY if page.attempts < politeness.retries:
                 return _later(page.attempts + 1, politeness.backoff(page.attempts + 1))
-        return self._dead_end(verdict, outcome.reason, now)
+        return self._dead_end(message, outcome.reason, now)
 
-    def _fetched(self, verdict: Verdict, now: float) -> dict[str, Any]:
+    def _fetched(self, message: SettleMessage, now: float) -> dict[str, Any]:
         """The old body may be on another worker's disk, so digests tell whether the page has changed."""
-        outcome, old = verdict.outcome, verdict.loan.visit
+        outcome, old = message.outcome, message.loan.visit
         digest, meaning = digest_of(outcome.body) + bytes([outcome.noindex]), old.meaning
         if old.digest and digest != old.digest:  # a first visit is spared reading the whole text
             meaning = False
             with suppress(ValueError, RecursionError):
                 content_type = header_value(outcome.head, "content-type")
-                found = meaning_digest(verdict.loan.url, outcome.body, content_type)
+                found = meaning_digest(message.loan.url, outcome.body, content_type)
                 meaning = bool(found) and (found or b"") + digest[-1:]
         changed = digest != old.digest and not (meaning and meaning == old.meaning)
         validators = {} if outcome.rendered else validators_in(outcome.head)
         values = {"digest": digest, "meaning": meaning, "status": outcome.status}
         for name, header in (("etag", "If-None-Match"), ("modified", "If-Modified-Since")):
             values[name] = 0 < len(validators.get(header, "")) < _LONGEST_HEADER and validators[header]
-        return _visit(verdict, "visit", State.FETCHED, changed, now, values) | {"digest": digest}
+        return _visit(message, "visit", State.FETCHED, changed, now, values) | {"digest": digest}
 
-    def _redirected(self, verdict: Verdict, now: float) -> dict[str, Any]:
-        outcome, page = verdict.outcome, verdict.page
+    def _redirected(self, message: SettleMessage, now: float) -> dict[str, Any]:
+        outcome, page = message.outcome, message.page
         if len(outcome.location) > MAX_URL_LENGTH:
-            return self._dead_end(verdict, "url_length", now)
-        if outcome.location != verdict.loan.url:
-            return _without_body(verdict, State.REDIRECTED, now) | {"has_cookies": outcome.has_cookies}
+            return self._dead_end(message, "url_length", now)
+        if outcome.location != message.loan.url:
+            return _without_body(message, State.REDIRECTED, now) | {"has_cookies": outcome.has_cookies}
         if outcome.has_cookies and page.attempts < COOKIE_TRIES:
             return _later(page.attempts + 1, 0)
-        return self._dead_end(verdict, "redirect_loop", now)
+        return self._dead_end(message, "redirect_loop", now)
 
-    def _throttled(self, verdict: Verdict, now: float) -> dict[str, Any]:
-        politeness, attempts = self._politeness, verdict.page.attempts
-        if (failures := politeness.failures_in_a_row(verdict.site)) < 2:
+    def _throttled(self, message: SettleMessage, now: float) -> dict[str, Any]:
+        politeness, attempts = self._politeness, message.page.attempts
+        if (failures := politeness.failures_in_a_row(message.site)) < 2:
             return {"fate": "keep"}
         if failures == 2 and attempts > politeness.retries:
-            return self._dead_end(verdict, verdict.outcome.reason, now)
-        return _later(attempts + (failures == 2), verdict.site.ready_at - now + politeness.retry_delay)
+            return self._dead_end(message, message.outcome.reason, now)
+        return _later(attempts + (failures == 2), message.site.ready_at - now + politeness.retry_delay)
 
-    def _dead_end(self, verdict: Verdict, reason: str, now: float) -> dict[str, Any]:
-        page, unwanted = verdict.page, verdict.outcome.result is Result.UNWANTED
+    def _dead_end(self, message: SettleMessage, reason: str, now: float) -> dict[str, Any]:
+        page, unwanted = message.page, message.outcome.result is Result.UNWANTED
         result = Result.UNWANTED if unwanted else Result.FAILED
-        verdict.outcome = replace(verdict.outcome, result=result, reason=reason, links=(), weights=None)
+        message.outcome = replace(message.outcome, result=result, reason=reason, links=(), weights=None)
         if page.state != State.QUEUED:
             page.attempts = 0
         if page.state not in (State.FETCHED, State.GONE):
-            return _without_body(verdict, State.EXCLUDED if unwanted else State.FAILED, now)
+            return _without_body(message, State.EXCLUDED if unwanted else State.FAILED, now)
         # Only the site's word that a page is gone takes its copy away.
-        gone = verdict.outcome.status in (404, 410)
-        return _without_body(verdict, State.GONE, now) if gone else self._put_off(page, now)
+        gone = message.outcome.status in (404, 410)
+        return _without_body(message, State.GONE, now) if gone else self._put_off(page, now)
 
     def _put_off(self, page: Page, now: float) -> dict[str, Any]:
         wait = self._config.intervals.clamp(now - page.last_visit)
@@ -198,16 +198,16 @@ def _later(attempts: int, wait: float) -> dict[str, Any]:
     return {"fate": "later", "attempts": attempts, "wait": wait}
 
 
-def _without_body(verdict: Verdict, state: State, now: float) -> dict[str, Any]:
-    values = {"status": min(verdict.outcome.status, 0xFFFF)}
-    return _visit(verdict, "visit", state, verdict.page.state != state, now, values)
+def _without_body(message: SettleMessage, state: State, now: float) -> dict[str, Any]:
+    values = {"status": min(message.outcome.status, 0xFFFF)}
+    return _visit(message, "visit", state, message.page.state != state, now, values)
 
 
 def _visit(
-    verdict: Verdict, fate: str, state: State, changed: bool, now: float, values: dict[str, Any]
+    message: SettleMessage, fate: str, state: State, changed: bool, now: float, values: dict[str, Any]
 ) -> dict[str, Any]:
-    page = verdict.page
-    count_visit(page, verdict.site, changed, now)
+    page = message.page
+    count_visit(page, message.site, changed, now)
     page.state = state
     return {
         "fate": fate,

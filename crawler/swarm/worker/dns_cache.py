@@ -4,27 +4,27 @@ import json
 from contextlib import suppress
 
 from crawler.errors import OpicError
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import site_byte
 
 
-class SharedAnswers:
+class SharedDnsCache:
     """It blocks, and if Redis fails a worker just asks for itself."""
 
-    def __init__(self, queen: Queen) -> None:
-        self._queen = queen
+    def __init__(self, client: SwarmClient) -> None:
+        self._client = client
 
     def get(self, host: str) -> tuple[list[str], float] | None:
         key = self._key(host)
         with suppress(OpicError):
-            data, milliseconds = self._queen.redis.ask_all([("GET", key), ("PTTL", key)])
+            data, milliseconds = self._client.redis.ask_all([("GET", key), ("PTTL", key)])
             if data and milliseconds > 0:
                 return json.loads(data), milliseconds / 1000
         return None
 
     def put(self, host: str, addresses: list[str], seconds: float) -> None:
         with suppress(OpicError):
-            self._queen.redis.ask("SET", self._key(host), json.dumps(addresses), "PX", int(seconds * 1000))
+            self._client.redis.ask("SET", self._key(host), json.dumps(addresses), "PX", int(seconds * 1000))
 
     def _key(self, host: str) -> str:
-        return self._queen.key(f"dns:{host}", self._queen.partition_of(site_byte(f"http://{host}")))
+        return self._client.key(f"dns:{host}", self._client.partition_of(site_byte(f"http://{host}")))

@@ -20,12 +20,12 @@ from crawler.store.store import Store
 from crawler.swarm.marker import WORKER
 from crawler.swarm.redis import registry
 from crawler.swarm.redis.address import NAME, Address
-from crawler.swarm.redis.client import Queen
-from crawler.swarm.redis.connection import AwayError, BusyError
-from crawler.swarm.redis.shared_config import Agreement
-from crawler.swarm.worker.disposition import Loan
-from crawler.swarm.worker.heartbeat import Pulse
-from crawler.swarm.worker.io_thread import Link
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.connection import BusyError, UnavailableError
+from crawler.swarm.redis.shared_config import SharedConfig
+from crawler.swarm.worker.disposition import RemoteLease
+from crawler.swarm.worker.heartbeat import Heartbeat
+from crawler.swarm.worker.io_thread import IoThread
 from crawler.swarm.worker.local_store import LocalStore
 from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome
@@ -40,13 +40,13 @@ FIRST_WAIT_SECONDS = 5.0
 _LEAVING_SECONDS = 3.0
 
 
-def patiently(action: Callable[[], T], seconds: float = FIRST_WAIT_SECONDS) -> T:
+def retry_while_unavailable(action: Callable[[], T], seconds: float = FIRST_WAIT_SECONDS) -> T:
     """Wait out a Redis that is restarting, but not a wrong address."""
     began, has_said = time.monotonic(), False
     while True:
         try:
             return action()
-        except AwayError as error:
+        except UnavailableError as error:
             waited = time.monotonic() - began
             if waited > seconds and not isinstance(error, BusyError):
                 raise
@@ -86,30 +86,35 @@ def host_name() -> str:
 
 
 class WorkerFrontier:
-    """Implements `Frontier`. Leases arrive after they are asked for, and `link.on_news` says when."""
+    """Implements `Frontier`. Leases arrive after they are asked for, and `io_thread.on_update` says when."""
 
     def __init__(
-        self, store: Store, queen: Queen, who: dict[str, Any], wanted: Agreement, report: Callable[[], Any]
+        self,
+        store: Store,
+        client: SwarmClient,
+        who: dict[str, Any],
+        wanted: SharedConfig,
+        report: Callable[[], Any],
     ) -> None:
-        if who.get("swarm_id", queen.id) != queen.id:
+        if who.get("swarm_id", client.id) != client.id:
             raise UsageError(
-                f"{store.directory} was a worker's store in a crawl that is not at {queen.address}: "
+                f"{store.directory} was a worker's store in a crawl that is not at {client.address}: "
                 "`opic swarm restore` that crawl, or give this worker a new store"
             )
-        self.agreement, self.began_run = patiently(
-            partial(registry.join, queen, who["name"], who["disk"], wanted)
+        self.shared_config, self.began_run = retry_while_unavailable(
+            partial(registry.join, client, who["name"], who["disk"], wanted)
         )
-        store.catalog.set(WORKER, who | {"swarm_id": queen.id, "agreement": self.agreement.to_dict()})
-        store.catalog.set("changes_since", queen.require()["run"]["started"])
-        self._queen = queen
-        self._shared = RedisFrontier(queen, self.agreement)
+        store.catalog.set(WORKER, who | {"swarm_id": client.id, "agreement": self.shared_config.to_dict()})
+        store.catalog.set("changes_since", client.require()["run"]["started"])
+        self._client = client
+        self._shared = RedisFrontier(client, self.shared_config)
         self._local = LocalStore(store)
         self._store = store
-        self._unsaved: list[Loan] = []
-        self._staged: list[Loan] = []
+        self._unsaved: list[RemoteLease] = []
+        self._staged: list[RemoteLease] = []
         self._leases: set[Lease] = set()
-        self.pulse = Pulse(self._shared, who["name"], report)
-        self.link = Link(self._shared, self.pulse)
+        self.heartbeat = Heartbeat(self._shared, who["name"], report)
+        self.io_thread = IoThread(self._shared, self.heartbeat)
         store.before_commit.append(self._stage)
 
     def add(self, seeds: Sequence[Seed]) -> None:
@@ -119,22 +124,22 @@ class WorkerFrontier:
         """The future is done when the swarm has them."""
         taken: Future[None] = Future()
         taken.set_running_or_notify_cancel()
-        self._local.seeds(seeds, self._queen.now())
-        self.link.seeds.append((list(seeds), taken))
-        self.link.nudge()
+        self._local.seeds(seeds, self._client.now())
+        self.io_thread.seeds.append((list(seeds), taken))
+        self.io_thread.notify()
         return taken
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
-        self._local.listed(lease, entries, self._queen.now())
+        self._local.listed(lease, entries, self._client.now())
         self._later(partial(self._shared.add_listed, lease, entries))
 
     def lease(self, limit: int) -> list[Lease]:
-        leases: list[Lease] = [*self.link.take(limit)]
+        leases: list[Lease] = [*self.io_thread.take(limit)]
         self._leases.update(leases)
         return leases
 
     def now(self) -> float:
-        return self._queen.now()
+        return self._client.now()
 
     def leased_page(self, lease: Lease) -> Page | None:
         return self._local.page(lease.url) if lease.kind is Kind.PAGE and lease in self._leases else None
@@ -142,32 +147,32 @@ class WorkerFrontier:
     def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
         if not (loan := self._end(lease)):
             return None
-        now = self._queen.now()
-        verdict = self._shared.judge.verdict(loan, outcome, now)
-        if page := self._local.record(verdict, now):
+        now = self._client.now()
+        message = self._shared.disposition.decide(loan, outcome, now)
+        if page := self._local.record(message, now):
             self._unsaved.append(loan)
-        verdict.outcome = replace(verdict.outcome, body=b"")  # it may wait long for Redis
-        self.link.verdicts.append(verdict)
-        self.link.nudge()
+        message.outcome = replace(message.outcome, body=b"")  # it may wait long for Redis
+        self.io_thread.messages.append(message)
+        self.io_thread.notify()
         return page
 
     def release(self, lease: Lease) -> None:
         if loan := self._end(lease):
-            self.link.released.append(loan)
-            self.link.nudge()
+            self.io_thread.released.append(loan)
+            self.io_thread.notify()
 
     def committed(self) -> None:
         """Call after each commit of the store."""
         if self._staged:
-            self.link.committed.extend(self._staged)
+            self.io_thread.committed.extend(self._staged)
             self._staged = []
-            self.link.nudge()
+            self.io_thread.notify()
 
     def next_wake(self) -> float | None:
-        return self.link.next_wake()
+        return self.io_thread.next_wake()
 
     def upcoming(self, seconds: float) -> list[str]:
-        return self.pulse.upcoming
+        return self.heartbeat.upcoming
 
     def steer(self, steering: Steering) -> None:
         self._later(partial(self._shared.steer, steering))
@@ -178,18 +183,18 @@ class WorkerFrontier:
 
     def leave(self, ending: str, finished: bool) -> bool:
         """Return whether the swarm has heard. If not, this worker's leases will expire."""
-        return self.link.finish(ending, finished, _LEAVING_SECONDS)
+        return self.io_thread.finish(ending, finished, _LEAVING_SECONDS)
 
-    def _end(self, lease: Lease) -> Loan | None:
+    def _end(self, lease: Lease) -> RemoteLease | None:
         if lease not in self._leases:
             return None
         self._leases.remove(lease)
-        assert isinstance(lease, Loan)
+        assert isinstance(lease, RemoteLease)
         return lease
 
     def _later(self, job: Callable[[], object]) -> None:
-        self.link.jobs.append(job)
-        self.link.nudge()
+        self.io_thread.jobs.append(job)
+        self.io_thread.notify()
 
     def _stage(self) -> None:
         self._staged += self._unsaved

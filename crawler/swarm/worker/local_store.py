@@ -8,7 +8,7 @@ from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
 from crawler.swarm.redis.records import VISIT_COUNTS
-from crawler.swarm.worker.disposition import Verdict
+from crawler.swarm.worker.disposition import SettleMessage
 from crawler.swarm.worker.fetch_journal import Report, Reports, pack_outcome
 from crawler.web.outcome import Result
 from crawler.web.seeds import Seed
@@ -30,18 +30,18 @@ class LocalStore:
         report = {"at": now, "url": lease.url, "depth": lease.depth, "listed": entries}
         self._reports.add(f"listed {lease.url} {entries[0].url}", report)
 
-    def record(self, verdict: Verdict, now: float) -> Page | None:
+    def record(self, message: SettleMessage, now: float) -> Page | None:
         """Return the page's record, if the outcome has given it a new state."""
-        loan, outcome = verdict.loan, verdict.outcome
+        loan, outcome = message.loan, message.outcome
         # Dated by its lease: a worker that was frozen must not pass off an old copy as the newest.
         report: Report = {"at": loan.at, "kind": loan.kind.name, "url": loan.url, "depth": loan.depth}
         report["result"] = outcome.result.name
         report["outcome"] = pack_outcome(outcome)
         if loan.entry and loan.entry.flags & PageFlag.SEED:
             report["is_seed"] = True
-        if "visit" in verdict.message:
-            report["counts"] = [getattr(verdict.page, name) for name in VISIT_COUNTS]
-        page = self._visit(verdict, now) if verdict.is_visit else None
+        if "visit" in message.payload:
+            report["counts"] = [getattr(message.page, name) for name in VISIT_COUNTS]
+        page = self._visit(message, now) if message.is_visit else None
         if page:
             report |= {"doc_id": page.id, "digest": page.digest.hex(), "state": page.state}
         elif loan.kind is Kind.ROBOTS:
@@ -57,12 +57,12 @@ class LocalStore:
         doc_id = store.index.doc_id(site_id, mark, path)
         return store.pages[doc_id] if doc_id else store.add_page(site_id, mark, path)
 
-    def _visit(self, verdict: Verdict, now: float) -> Page:
-        loan, outcome, page = verdict.loan, verdict.outcome, self.page(verdict.loan.url)
+    def _visit(self, message: SettleMessage, now: float) -> Page:
+        loan, outcome, page = message.loan, message.outcome, self.page(message.loan.url)
         if outcome.result is not Result.FETCHED:  # `record` has already written a fetched page
-            self._visits.without_body(page, State(verdict.page.state), outcome, now)
+            self._visits.without_body(page, State(message.page.state), outcome, now)
         for name in VISIT_COUNTS:
-            setattr(page, name, getattr(verdict.page, name))
+            setattr(page, name, getattr(message.page, name))
         assert loan.entry
         page.depth, page.history = loan.depth, loan.entry.history + loan.entry.cash / UNIT
         return page

@@ -8,9 +8,9 @@ from typing import Any
 from crawler.frontier import admission, orders
 from crawler.frontier.config import FrontierConfig
 from crawler.store.records import UNIT, SiteFlag
-from crawler.swarm.redis.client import Queen
+from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key, site_byte
-from crawler.swarm.redis.records import Entry
+from crawler.swarm.redis.records import PageRecord
 from crawler.web.outcome import Outcome
 from crawler.web.scope import Patterns, domain_of, host_key, root_of
 from crawler.web.seeds import Seed
@@ -28,7 +28,7 @@ def tally_name(text: str) -> str:
     return str(admission.tally_key(text))
 
 
-class FactFinder:
+class UrlChecker:
     def __init__(self, config: FrontierConfig, now: float) -> None:
         rules = config.rules
         self._patterns = Patterns(rules, time.gmtime(now).tm_year)
@@ -64,7 +64,7 @@ class FactFinder:
         fallback = self.seed(Seed(seed.fallback, None, None)) if seed.fallback else False
         return [*self.arrival(seed.url, with_root=True), flags, fallback]
 
-    def review(self, entry: Entry) -> tuple[bytes, Facts]:
+    def review(self, entry: PageRecord) -> tuple[bytes, Facts]:
         key, facts = self.link(entry.url)
         if self._rank and self._is_custom:
             facts = facts | {"rank": self._rank(entry.url, entry.depth, entry.cash)}
@@ -103,8 +103,8 @@ class FactFinder:
 class ScopeForecast:
     """Which sites of other partitions lie outside the scope. It steers cash, and never keeps a URL out."""
 
-    def __init__(self, queen: Queen, scope: str) -> None:
-        self._queen = queen
+    def __init__(self, client: SwarmClient, scope: str) -> None:
+        self._client = client
         self._scope = scope
         self._inside: dict[str, bool] = {}
         self._expires = 0.0
@@ -120,15 +120,15 @@ class ScopeForecast:
         return {url for url, site in sites.items() if not self._inside[site]}
 
     def _look_up(self, sites: Iterable[str]) -> None:
-        queen = self._queen
-        if queen.now() >= self._expires:
-            self._inside, self._expires = {}, queen.now() + _FORECAST_SECONDS
+        client = self._client
+        if client.now() >= self._expires:
+            self._inside, self._expires = {}, client.now() + _FORECAST_SECONDS
         unknown = [site for site in sites if site not in self._inside]
         commands = [
-            ("SISMEMBER", queen.key("roots", queen.partition_of(site_byte(site))), self._root(site))
+            ("SISMEMBER", client.key("roots", client.partition_of(site_byte(site))), self._root(site))
             for site in unknown
         ]
-        self._inside.update(zip(unknown, map(bool, queen.redis.ask_all(commands)), strict=True))
+        self._inside.update(zip(unknown, map(bool, client.redis.ask_all(commands)), strict=True))
 
     def _root(self, site: str) -> str:
         return f"d {domain_of(site)}" if self._scope == "domain" else f"h {host_key(site)}"
