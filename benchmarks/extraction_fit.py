@@ -13,7 +13,7 @@ from benchmarks import extraction_data as data
 from benchmarks.measure import ROOT
 from crawler.analysis.page import features, listing, main_text
 from crawler.analysis.page.features import Floats
-from crawler.web.charsets import decode
+from crawler.web.decoding import decode
 
 
 class Example(NamedTuple):

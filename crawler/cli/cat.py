@@ -11,6 +11,7 @@ from crawler.errors import OpicError
 from crawler.export.destination import destination
 from crawler.export.rows import page_at
 from crawler.store.records import STATE_NAMES, State
+from crawler.web.decoding import decode
 from crawler.web.headers import header_value
 
 
@@ -31,9 +32,7 @@ def run(args: argparse.Namespace) -> None:
             cause = f" ({store.labels[page.reason]})" if page.reason else ""
             raise OpicError(f"{subject} has no body: its state is {STATE_NAMES[page.state]}{cause}")
     if sys.stdout.isatty():  # a page's bytes could steer the terminal
-        from crawler.web.charsets import detect
-
-        text = body.decode(detect(body, header_value(head, "content-type")), "replace")
+        text = decode(body, header_value(head, "content-type"))
         say(re.split(r"\r?\n", text.expandtabs().removesuffix("\n")))
         return
     with destination("-") as file:

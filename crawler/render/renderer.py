@@ -15,7 +15,7 @@ from crawler.render.script_features import looks_empty, read_clues
 from crawler.run.fetch import Fetch, FetchError
 from crawler.run.outcomes import header_text
 from crawler.run.session import Session
-from crawler.web import charsets
+from crawler.web.decoding import decode
 from crawler.web.links import ParsedPage, media_type, parse_page
 from crawler.web.outcome import Result
 
@@ -47,7 +47,7 @@ class Renderer:
     async def render(self, origin: Origin, response: Response, forced: bool) -> Response:
         """Unless `forced`, the response may come back as it is."""
         lease, content_type = origin.fetch.lease, header_text(response, b"Content-Type")
-        clues = read_clues(charsets.decode(response.body, content_type), lease.url)
+        clues = read_clues(decode(response.body, content_type), lease.url)
         if not clues and not forced:
             return response
         plain = parse_page(response.body, lease.url, content_type, obey=False)
@@ -89,7 +89,7 @@ class Renderer:
         url = origin.fetch.lease.url
         if rendering.went_to and len(_outline(rendering.html, url).text) < len(plain.text):
             # Leaving stops the parser, so the document lacks its end.
-            rendering.html = charsets.decode(response.body, header_text(response, b"Content-Type"))
+            rendering.html = decode(response.body, header_text(response, b"Content-Type"))
         if target := rendering.went_to or rendering.became:
             start, end, rest = rendering.html.rpartition("</body>")
             link = f'<a href="{escape(target)}"></a>'

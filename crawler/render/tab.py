@@ -16,7 +16,7 @@ from crawler.render import scripts
 from crawler.render.relay import Answer, Origin, Relay
 from crawler.run.fetch import AbortedError, FetchError, RefusedError
 from crawler.run.outcomes import header_text
-from crawler.web import charsets
+from crawler.web.decoding import charset, decode
 from crawler.web.links import media_type
 from crawler.web.outcome import Result
 from crawler.web.text import printable
@@ -46,7 +46,7 @@ class Tab:
         self.url = origin.fetch.lease.url
         self.page: Page | None = None
         self._relay, self._origin, self._response, self._wait = relay, origin, response, wait
-        self._codec = charsets.detect(response.body, header_text(response, b"Content-Type"))
+        self._codec = charset(response.body, header_text(response, b"Content-Type"))
         self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self._loading: set[asyncio.Task[Answer | None]] = set()
         self._asked: Counter[int] = Counter()
@@ -140,7 +140,7 @@ class Tab:
         await route.fulfill(status=204)  # which leaves the document in place
 
     def _source(self) -> str:
-        return self._response.body.decode(self._codec, "replace").removeprefix("\ufeff")
+        return decode(self._response.body, header_text(self._response, b"Content-Type"))
 
     def _may_load(self, request: BrowserRequest) -> bool:
         if request.resource_type not in ("script", "fetch", "xhr") or request.method not in ("GET", "POST"):
@@ -191,5 +191,5 @@ class Tab:
         headers, body = {"access-control-allow-origin": "none"} | answer.headers, answer.body
         if is_script and self._codec != "utf-8" and "charset" not in headers.get("content-type", ""):
             # A script inherits its page's charset, and the page was handed over as UTF-8.
-            body = charsets.decode(body, f"text/plain; charset={self._codec}").encode(errors="replace")
+            body = decode(body, f"text/plain; charset={self._codec}").encode(errors="replace")
         return Answer(answer.site, answer.status, headers, body)

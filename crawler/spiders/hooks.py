@@ -14,7 +14,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 
 from crawler.run.outcomes import header_text
-from crawler.web.charsets import detect
+from crawler.web.decoding import charset
 from crawler.web.links import ParsedPage, is_html
 from crawler.web.outcome import Outcome
 from crawler.web.text import printable
@@ -46,7 +46,7 @@ def as_text(response: Response, media_type: str) -> TextResponse | None:
         cls = TextResponse
     else:
         return None
-    return response.replace(cls=cls, encoding=detect(response.body, header_text(response, b"Content-Type")))
+    return response.replace(cls=cls, encoding=charset(response.body, header_text(response, b"Content-Type")))
 
 
 class Hooks:

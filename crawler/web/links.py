@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from crawler.web import charsets, fallback_tokenizer, markup, skimmer
+from crawler.web import fallback_tokenizer, markup, skimmer
+from crawler.web.decoding import charset, decode
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -52,7 +53,7 @@ def parse_page(
     obey: bool = True,
     text: bool = True,
 ) -> ParsedPage:
-    """ParsedPage the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
+    """Parse the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
 
     Without `text` and `anchors` it is quicker, and the title and text may be empty.
     """
@@ -65,8 +66,10 @@ def parse_page(
     if kind not in _HTML_TYPES:
         return result
 
-    codec = charsets.detect(body, content_type)
-    page = _read(body, codec, kind, anchors, text)
+    codec = charset(body, content_type)
+    if codec != "utf-8":  # the HTML parser reads UTF-8 bytes
+        body = decode(body, f"{kind}; charset={codec}").encode()
+    page = _read(body, kind, anchors, text)
     result.title = " ".join(page.title.lstrip()[: markup.MAX_LABEL].split())
     result.text = page.text
 
@@ -115,20 +118,16 @@ def media_type(content_type: str, body: bytes = b"") -> str:
     kind = content_type.partition(";")[0].partition(",")[0].strip().lower()
     if kind not in _UNKNOWN_TYPES or not body:
         return kind
-    start = body[:1024].removeprefix(b"\xef\xbb\xbf")
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
-        start = start.decode("utf-16", "replace").encode()
+    start = decode(body[:1024], "text/plain; charset=utf-8").encode()
     if _HTML_START.match(start):
         return "text/html"
     for signature, sniffed in _SIGNATURES:
-        if start.startswith(signature):
+        if body.removeprefix(b"\xef\xbb\xbf").startswith(signature):
             return sniffed
     return "application/octet-stream" if _BINARY.search(start) else "text/plain"
 
 
-def _read(body: bytes, codec: str, kind: str, anchors: bool, text: bool) -> markup.Markup:
-    if codec != "utf-8" and (codec.startswith(("utf-16", "iso2022")) or not body.isascii()):
-        body = body.decode(codec, "replace").encode("utf-8", "replace")
+def _read(body: bytes, kind: str, anchors: bool, text: bool) -> markup.Markup:
     body = body.removeprefix(b"\xef\xbb\xbf")
     if kind != "text/html":
         # In XHTML <script/> is complete; an HTML parser would take the rest of the page for its content.

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from protego import Protego
 
+from crawler.web.decoding import charset, decode
+
 MAX_ROBOTS_BYTES = 500 * 1024
 
 _LINE = re.compile(
@@ -93,8 +95,9 @@ def product_token(user_agent: str) -> str:
 def _lines(body: bytes) -> list[bytes]:
     cut = len(body) > MAX_ROBOTS_BYTES and body[MAX_ROBOTS_BYTES] not in b"\r\n"
     body = body[:MAX_ROBOTS_BYTES]
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        body = body.decode("utf-16", "replace").encode()
+    # RFC 9309 says UTF-8 and compares paths as bytes, so only a UTF-16 BOM calls for decoding.
+    if charset(body, "text/plain; charset=utf-8") != "utf-8":
+        body = decode(body).encode()
     lines = _BOM.sub(b"", body).splitlines()
     # Half a rule says something else than the whole.
     return lines[:-1] if cut and not body.endswith((b"\r", b"\n")) else lines

@@ -1,17 +1,23 @@
 """Seeds as people write and save them: a list, a table, or URLs on the command line."""
 
 import csv
+import gzip
+import io
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from crawler.errors import UsageError
-from crawler.web.lines import MAX_LINE, read_lines
+from crawler.web.decoding import charset
 from crawler.web.urls import MAX_URL_LENGTH, canonical, credentials, redact, split
 
+_MAX_LINE = 1_000_000
+_SAMPLE_BYTES = 64 * 1024
 _SAMPLE_LINES = 50
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"{\\rtf", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _BLANK = " \t\r\n\x00\x0c\x1a\xa0\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 _QUOTES = {'"': '"', "'": "'", "`": "`", "<": ">", "“": "”", "‘": "’", "„": "“", "«": "»"}
 
@@ -74,11 +80,11 @@ def read_seeds(spec: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
 
 
 def seeds_from_stream(stream: BinaryIO, name: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
-    """The seeds in an open file, which messages call `name`. The stream is left open."""
+    """The seeds in an open file, which messages call `name`. This closes the stream."""
     name = _shown(name, 4096)
     lines = (
         (number, line)
-        for number, line in enumerate(read_lines(stream, name), 1)
+        for number, line in enumerate(_read_lines(stream, name), 1)
         if line.strip(_BLANK + ',;"') and not _is_comment(line)
     )
     sample = list(islice(lines, _SAMPLE_LINES))
@@ -87,14 +93,16 @@ def seeds_from_stream(stream: BinaryIO, name: str, on_bad_line: Callable[[str], 
     for number, line in _whole_rows(chain(sample, lines), table):
         if table and number <= table.header_line:
             continue
-        seeds = [] if len(line) >= MAX_LINE else _row_seeds(line, table) if table else _line_seeds(line)
+        seeds = [] if len(line) >= _MAX_LINE else _row_seeds(line, table) if table else _line_seeds(line)
         if seeds:
             usable = True
             yield from seeds
         elif not _HEADING.fullmatch(_unquote(line)):
             on_bad_line(f"{name}, line {number}: {_complaint(line)}")
     if not usable:
-        raise UsageError(f"no usable seed in {name}: write one http(s) URL or host name on each line")
+        raise UsageError(
+            f"no usable seed in {name}: write one http(s) URL or host name on each line, in UTF-8"
+        )
 
 
 def _from_file(path: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
@@ -104,6 +112,23 @@ def _from_file(path: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
         raise UsageError(f"cannot read {_shown(os.path.abspath(path), 4096)}: {error.strerror}") from None
     with stream:
         yield from seeds_from_stream(stream, path, on_bad_line)
+
+
+def _read_lines(stream: Any, name: str) -> Iterator[str]:
+    """The lines of a text file, gzipped or not. An overlong line is cut to _MAX_LINE characters."""
+    try:
+        source = io.BufferedReader(stream, _SAMPLE_BYTES)
+        if source.peek().startswith(b"\x1f\x8b"):
+            source = io.BufferedReader(gzip.GzipFile(fileobj=source), _SAMPLE_BYTES)
+        if source.peek().startswith(_NOT_TEXT):
+            raise UsageError(f"{name} is a workbook, document or archive; save it as CSV or plain text")
+        with io.TextIOWrapper(source, charset(source.peek()), "replace") as text:
+            while line := text.readline(_MAX_LINE):
+                yield line.rstrip("\n").lstrip("\ufeff")
+                while len(line) == _MAX_LINE and not line.endswith("\n"):
+                    line = text.readline(_MAX_LINE)
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise UsageError(f"cannot read {name}: {error}") from None
 
 
 def _is_comment(line: str) -> bool:
@@ -264,7 +289,7 @@ def _url_column(names: list[str], rows: list[list[str]]) -> int:
 
 def _complaint(text: str) -> str:
     text = text.strip(_BLANK)
-    if "\ufffd" in text:
+    if "\ufffd" in text or "\0" in text:
         why = "not valid text; save the file as UTF-8"
     elif not _EXPLICIT.match(text):
         why = "not an http(s) URL or a host name"

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import NamedTuple
 
-from crawler.web.charsets import detect
+from crawler.web.decoding import charset
 from crawler.web.urls import canonical
 
 MAX_ENTRIES = 50_000
@@ -27,7 +27,6 @@ _RECORDS = ("url", "sitemap", "item", "entry")
 _DATES = ("lastmod", "updated", "pubdate", "published")
 _NAMES = "|".join((*_RECORDS, *_DATES, "loc", "link", "guid"))
 _ROOT = re.compile(r"<([\w.-]{1,40}:)?(?:urlset|sitemapindex|feed)[\s>]", re.IGNORECASE)
-_XML_LABEL = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w-]{1,40})["']""")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ABSOLUTE = re.compile(r"https?://", re.IGNORECASE)
@@ -98,14 +97,8 @@ def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
     first = next(chunks, b"")
-    # The protocol demands UTF-8, so ASCII at the start is no evidence of anything else.
-    codec = detect(first, "text/plain")
-    if codec == "cp1252" and first.isascii() and not _XML_LABEL.match(first):
-        codec = "utf-8"
-    decoder = codecs.getincrementaldecoder(codec)("replace")
     try:
-        for chunk in chain([first], chunks):
-            yield decoder.decode(chunk)
+        yield from codecs.iterdecode(chain([first], chunks), charset(first), "replace")
     except UnicodeError:  # the ISO-2022 decoders can give up even when told to replace
         return
 

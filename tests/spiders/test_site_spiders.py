@@ -56,7 +56,7 @@ def test_the_guide(project, serve):
             "/": page("/a", "/copy", "/gb", "/basket", "/pdf", "/missing", ("/z", "A review")),
             "/a": book("Emma"),
             "/copy": book("Emma"),
-            "/gb": Reply(book(chinese).encode("gbk"), headers={"Content-Type": "text/html; charset=latin1"}),
+            "/gb": Reply(book(chinese).encode("gbk"), headers={"Content-Type": "text/html"}),
             "/pdf": Reply(b"%PDF-1.4", headers={"Content-Type": "application/pdf"}),
             "/z": page(text=book("Kim"), head='<meta name="robots" content="noindex">'),
         }

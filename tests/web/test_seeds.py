@@ -24,7 +24,7 @@ def read(data):
     "data",
     [
         CLEAN,
-        *(CLEAN.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32")),
+        *(CLEAN.encode(codec) for codec in ("utf-8-sig", "utf-16")),
         gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -67,9 +67,16 @@ def test_unusable_files(data, message):
         read(data)
 
 
+@pytest.mark.parametrize("codec", ["utf-16-be", "utf-16-le", "utf-32"])
+def test_an_encoding_that_browsers_do_not_read_is_refused(codec):
+    with pytest.raises(UsageError, match="in UTF-8"):
+        read(CLEAN.encode(codec))
+
+
 def test_a_file_is_read_as_it_is_needed():
     stream = io.BytesIO(CLEAN.encode() * 100_000)
-    assert next(seeds_from_stream(stream, "seeds.txt", pytest.fail)).url == A
+    seeds = seeds_from_stream(stream, "seeds.txt", pytest.fail)
+    assert next(seeds).url == A
     assert stream.tell() < 200_000
 
 

@@ -17,7 +17,7 @@ from crawler.analysis.page import (
     words,
 )
 from crawler.analysis.page.blocks import Block, Zone
-from crawler.web import charsets
+from crawler.web.decoding import charset, decode
 from crawler.web.links import is_html, media_type
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
@@ -30,8 +30,8 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def analyse(body: bytes, content_type: str, url: str) -> Analysis:
     media = media_type(content_type, body)
     if is_html(media):
-        return _html(charsets.decode(body, content_type), url, charsets.detect(body, content_type))
-    return _plain(charsets.decode(body, content_type) if media == "text/plain" else "")
+        return _html(decode(body, content_type), url, charset(body, content_type))
+    return _plain(decode(body, content_type) if media == "text/plain" else "")
 
 
 def _plain(source: str) -> Analysis:
