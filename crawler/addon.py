@@ -1,8 +1,5 @@
-"""The one line that turns the crawler on in a Scrapy project: `ADDONS = {"crawler.addon.OpicAddon": 100}`."""
+"""The Scrapy add-on that installs the crawler's components and defaults in a project."""
 
-import sys
-from itertools import pairwise
-from pathlib import Path
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -10,8 +7,9 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from crawler import __version__
-from crawler.config.options import SETTINGS
+from crawler import __version__, scrapy_compat
+from crawler.config.options import OWN_DEFAULTS
+from crawler.download.downloader import DirectDownloader
 from crawler.errors import UsageError
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
@@ -20,7 +18,7 @@ _HANDLER = "crawler.download.handler.HttpHandler"
 _REDIRECT_COOKIES = "crawler.middlewares.cookies.RedirectCookiesMiddleware"
 _STOCK = "scrapy.downloadermiddlewares"
 
-# Commands that try a request or two out, which is no crawl to save or resume.
+# Commands that send a request or two, and have no crawl to save or resume.
 _TRIALS = ("bench", "check", "fetch", "parse", "shell", "view")
 
 _DEFAULTS = {
@@ -31,18 +29,18 @@ _DEFAULTS = {
     # Both listen on a port and run the code that they are sent.
     "REMOTE_CONTROL_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
-    **{name: default for name, (default, _) in SETTINGS.items()},
+    **OWN_DEFAULTS,
 }
 _COMPONENTS: dict[str, dict[str, Any]] = {
     "DOWNLOADER_MIDDLEWARES": {
         "crawler.middlewares.robots.RobotsMiddleware": 100,
         f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,
     },
-    "EXTENSIONS": {"crawler.run.session.Session": 0},
+    "EXTENSIONS": {"crawler.run.extension.SessionExtension": 0},
 }
 
-# The rest is for an OpicSpider alone. A plain spider keeps Scrapy's handlers and middlewares.
-_OWN_DEFAULTS = {
+# The rest is for an OpicSpider alone. A stock spider keeps Scrapy's handlers and middlewares.
+_OPIC_SPIDER_DEFAULTS = {
     "SCHEDULER": "crawler.scheduler.scheduler.Scheduler",
     "CONCURRENT_ITEMS": 1,  # Scrapy starts this many tasks for each response
     "CONCURRENT_REQUESTS": 128,
@@ -58,7 +56,7 @@ _OWN_DEFAULTS = {
 }
 
 # The frontier does the work of those that are switched off.
-_OWN_COMPONENTS: dict[str, dict[str, Any]] = {
+_OPIC_SPIDER_COMPONENTS: dict[str, dict[str, Any]] = {
     "DOWNLOAD_HANDLERS": {
         "http": _HANDLER,
         "https": _HANDLER,
@@ -98,7 +96,7 @@ class OpicAddon:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if _scrapy_command() in _TRIALS:
+        if scrapy_compat.running_command() in _TRIALS:
             raise NotConfigured
         return cls(issubclass(crawler.spidercls, OpicSpider))
 
@@ -112,10 +110,12 @@ class OpicAddon:
                 "SCHEDULER", "crawler.scheduler.stock_spider.scheduler.StockSpiderScheduler", "addon"
             )
         else:
-            _set_defaults(settings, _OWN_DEFAULTS, _OWN_COMPONENTS)
+            _set_defaults(settings, _OPIC_SPIDER_DEFAULTS, _OPIC_SPIDER_COMPONENTS)
             if settings.getpriority("COOKIES_ENABLED") == SETTINGS_PRIORITIES["default"]:
                 settings.set("COOKIES_ENABLED", False, "addon")
                 settings["DOWNLOADER_MIDDLEWARES"][_REDIRECT_COOKIES] = 700
+        if not issubclass(load_object(settings["DOWNLOADER"]), DirectDownloader):
+            raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
         if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):
             raise UsageError(
                 f"the crawler needs its own scheduler: remove SCHEDULER = {settings['SCHEDULER']!r}"
@@ -129,9 +129,3 @@ def _set_defaults(
     for name, entries in components.items():
         for path, value in entries.items():
             settings[name].setdefault(path, value, "addon")
-
-
-def _scrapy_command() -> str | None:
-    # Scrapy takes its command out of `sys.argv`, and tells an add-on nothing of it.
-    words = [word for word in sys.orig_argv if not word.startswith("-")]
-    return next((after for word, after in pairwise(words[:4]) if Path(word).stem == "scrapy"), None)

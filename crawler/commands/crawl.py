@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.utils.log import get_scrapy_root_handler
 
+from crawler import scrapy_compat
 from crawler.config.paths import scrapyd_project
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
@@ -42,7 +43,7 @@ class Command(crawl.Command):
         if name not in (names := process.spider_loader.list()):
             raise UsageError(f"there is no spider {name!r}: {nearest(name, names)}")
         process.settings.set("_OPIC_COMMAND", True)
-        crawler = self._create_crawler(name)
+        crawler = scrapy_compat.create_crawler(self, name)
         _warn_of_unused_egg()
         self._run_to_end(crawler, arguments)
         if not self.exitcode and (session := crawler.get_extension(Session)) and session.error:

@@ -2,15 +2,8 @@
 
 from pathlib import Path
 
-from scrapy.commands import genspider
-
-_TEMPLATE = Path(__file__).parent.parent / "templates" / "opic.tmpl"
+from crawler import scrapy_compat
 
 
-class Command(genspider.Command):
-    def _find_template(self, template: str) -> Path | None:
-        return _TEMPLATE if template == _TEMPLATE.stem else super()._find_template(template)
-
-    def _list_templates(self) -> None:
-        super()._list_templates()
-        print(f"  {_TEMPLATE.stem}")
+class Command(scrapy_compat.GenspiderWithTemplate):
+    template = Path(__file__).parent.parent / "templates" / "opic.tmpl"

@@ -16,11 +16,12 @@ from scrapy.spiderloader import SpiderLoader
 from scrapy.utils.misc import load_object
 from scrapy.utils.spider import iter_spider_classes
 
+from crawler import scrapy_compat
 from crawler.addon import OpicAddon
 from crawler.commands import crawl
-from crawler.config.options import SETTINGS, read_options
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
+from crawler.run.extension import options_of
 from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import extractor
 from crawler.spiders.replaying import Replay
@@ -57,10 +58,9 @@ class Command(crawl.Command):
             raise UsageError(
                 f"spider {cls.name!r} cannot be replayed: it is not an OpicSpider with extract()"
             )
-        crawler = self._create_crawler(cls)
+        crawler = scrapy_compat.create_crawler(self, cls)
         settings = crawler.settings
         as_given = settings.copy()
-        as_given.setdict({name: default for name, (default, _) in SETTINGS.items()}, "addon")
         _remove_addon(settings)
         settings.setdict(_OFFLINE, SETTINGS_PRIORITIES["cmdline"] + 10)
         if not settings.getdict("FEEDS") and not settings.getdict("ITEM_PIPELINES"):
@@ -94,13 +94,10 @@ class Command(crawl.Command):
 
 def _prepare(crawler: Crawler, replay: Replay, settings: BaseSettings) -> None:
     """Open the store as the spider is made: before any feed, so that a refused replay empties no file."""
-    create = crawler._create_spider
 
-    def create_spider(*args: Any, **kwargs: Any) -> Spider:
-        spider = create(*args, **kwargs)
+    def prepare(spider: Spider) -> None:
         assert isinstance(spider, OpicSpider)
-        options = read_options(settings, spider.opic_given, spider.opic_declared, spider_name=spider.name)
-        replay.open(options.store)
+        replay.open(Path(options_of(spider, settings).store))
 
         async def start() -> AsyncIterator[Any]:
             await replay.run(spider)
@@ -108,9 +105,8 @@ def _prepare(crawler: Crawler, replay: Replay, settings: BaseSettings) -> None:
             yield
 
         vars(spider)["start"] = start
-        return spider
 
-    vars(crawler)["_create_spider"] = create_spider
+    scrapy_compat.on_spider_created(crawler, prepare)
 
 
 def _remove_addon(settings: BaseSettings) -> None:

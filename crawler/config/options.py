@@ -1,182 +1,204 @@
-"""Spider arguments and settings, checked before any request."""
+"""`Options`: the one typed model of a crawl's arguments and settings.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
-from typing import Any
+Each field declares its type, its parser and its default. To add an option, add a field.
+"""
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, get_type_hints
 
-from crawler.config import ordering, values
-from crawler.config.paths import DEFAULT_STORE as DEFAULT_STORE
-from crawler.config.paths import store_path
+from crawler.config import ordering
+from crawler.config.values import (
+    choice,
+    duration,
+    limit,
+    mapping,
+    media_types,
+    number,
+    parse_bool,
+    pattern,
+    text,
+    whole,
+    words,
+)
 from crawler.errors import UsageError
 from crawler.formatting import nearest
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.freshness import Intervals
-from crawler.run.network import words
 from crawler.web.robots import product_token
 from crawler.web.scope import SCOPES, Rules
 from crawler.web.urls import redact
 
 Parser = Callable[[object], Any]
 
-ARGUMENTS: dict[str, Parser] = {
-    "seeds": values.text,
-    "store": str,
-    "scope": values.choice(*SCOPES),
-    "allow": values.pattern,
-    "deny": values.pattern,
-    "max_pages": values.limit,
-    "max_depth": values.whole(0, 65_000),
-    "max_site_pages": values.limit,
-    "types": values.media_types,
-    "sitemaps": values.switch,
-    "order": ordering.order,
-    "topic": ordering.topic,
-    "sweep": values.text,
-    "analyse": values.switch,
-    "render": values.choice("never", "auto", "always"),
-    "mode": values.choice("discover", "refresh", "continuous"),
-    "swarm": values.text,
-    "worker": values.text,
-}
 
-# Name: (default, parser).
-SETTINGS: dict[str, tuple[Any, Parser]] = {
-    "OPIC_ADDRESS_DELAY": (None, values.number()),
-    "OPIC_ALLOW_NETWORKS": ([], values.text),
-    "OPIC_CHROMIUM": ("", values.text),
-    "OPIC_CONTACT": ("", values.text),
-    "OPIC_DAMPING": (FrontierConfig.damping, values.number(0, 1)),
-    "OPIC_DIRECTORY_WEIGHT": (FrontierConfig.directory_weight, values.number(0, 1)),
-    "OPIC_DNS_SERVERS": ([], values.text),
-    "OPIC_LEASE_SECONDS": (30, values.number(2, 3600)),
-    "OPIC_LONGEST_INTERVAL": (Intervals.longest, values.duration),
-    "OPIC_MAX_CALENDAR_PAGES": (FrontierConfig.max_calendar_pages, values.whole(0)),
-    "OPIC_MAX_COMBINATIONS": (FrontierConfig.max_combinations, values.whole(0)),
-    "OPIC_MAX_LINKS": (10_000, values.whole(1)),
-    "OPIC_MAX_WAIT": (600, values.number()),
-    "OPIC_RENDER_WAIT": (10, values.number()),
-    "OPIC_RETRY_DELAY": (Politeness.retry_delay, values.number()),
-    "OPIC_REVISIT_SHARE": (FrontierConfig.revisit_share, values.number(0, 1)),
-    "OPIC_SHORTEST_INTERVAL": (Intervals.shortest, values.duration),
-    "OPIC_STORE_ROOT": ("", values.text),
-    "OPIC_SUFFIX_WEIGHTS": (None, ordering.suffix_weights),
-    "OPIC_SWEEP_RATE": (20, values.number(0.01)),
-}
+@dataclass
+class _Arguments:
+    """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers those in `Rules`."""
 
-_SCRAPY_SETTINGS: dict[str, Parser] = {
-    "CONCURRENT_REQUESTS": values.whole(0),
-    "CONCURRENT_REQUESTS_PER_DOMAIN": values.whole(1),
-    "DEPTH_LIMIT": values.whole(0, 65_000),
-    "DNS_TIMEOUT": values.number(0.001),
-    "DOWNLOAD_DELAY": values.number(),
-    "DOWNLOAD_MAXSIZE": values.whole(0),
-    "DOWNLOAD_TIMEOUT": values.number(0.001),
-    "REDIRECT_MAX_TIMES": values.whole(0, 250),
-    "RETRY_TIMES": values.whole(0, 250),
-    "ROBOTSTXT_OBEY": values.choice("true", "false", "1", "0"),
-}
-_RULES = {rule.name for rule in fields(Rules)}
+    seeds: Annotated[str, text] = ""
+    store: Annotated[str, str] = ""
+    scope: Annotated[str, choice(*SCOPES)] = Rules.scope
+    allow: Annotated[str, pattern] = Rules.allow
+    deny: Annotated[str, pattern] = Rules.deny
+    max_pages: Annotated[int | None, limit] = None
+    max_depth: Annotated[int, whole(0, 65_000)] = Rules.max_depth
+    max_site_pages: Annotated[int | None, limit] = Rules.max_site_pages
+    types: Annotated[str, media_types] = Rules.types
+    sitemaps: Annotated[bool, parse_bool] = Rules.sitemaps
+    order: Annotated[str, ordering.order] = Rules.order
+    topic: Annotated[str, ordering.topic] = Rules.topic
+    sweep: Annotated[str, text] = ""
+    analyse: Annotated[bool, parse_bool] = False
+    render: Annotated[str, choice("never", "auto", "always")] = Rules.render
+    mode: Annotated[str, choice("discover", "refresh", "continuous")] = "discover"
+    swarm: Annotated[str, text] = ""
+    worker: Annotated[str, text] = ""
 
 
 @dataclass
-class Options:
-    store: Path
-    seeds: str = ""
-    sweep: str = ""
-    mode: str = "discover"
-    swarm: str = ""
-    worker: str = ""
-    analyse: bool = False
-    max_pages: int | None = None
-    rules: dict[str, Any] = field(default_factory=dict)  # those given; the store remembers the others
+class _OwnSettings:
+    """The crawler's settings, each named `OPIC_<NAME>`."""
+
+    address_delay: Annotated[float | None, number()] = None
+    allow_networks: Annotated[tuple[str, ...], words] = ()
+    chromium: Annotated[str, text] = ""
+    contact: Annotated[str, text] = ""
+    damping: Annotated[float, number(0, 1)] = FrontierConfig.damping
+    directory_weight: Annotated[float, number(0, 1)] = FrontierConfig.directory_weight
+    dns_servers: Annotated[tuple[str, ...], words] = ()
+    lease_seconds: Annotated[float, number(2, 3600)] = 30.0
+    longest_interval: Annotated[float, duration] = Intervals.longest
+    max_calendar_pages: Annotated[int, whole(0)] = FrontierConfig.max_calendar_pages
+    max_combinations: Annotated[int, whole(0)] = FrontierConfig.max_combinations
+    max_links: Annotated[int, whole(1)] = 10_000
+    max_wait: Annotated[float, number()] = 600
+    render_wait: Annotated[float, number()] = 10
+    retry_delay: Annotated[float, number()] = Politeness.retry_delay
+    revisit_share: Annotated[float, number(0, 1)] = FrontierConfig.revisit_share
+    shortest_interval: Annotated[float, duration] = Intervals.shortest
+    store_root: Annotated[str, text] = ""
+    suffix_weights: Annotated[dict[str, float] | None, ordering.suffix_weights] = None
+    sweep_rate: Annotated[float, number(0.01)] = 20
+
+
+@dataclass
+class _ScrapySettings:
+    """Scrapy's settings that the crawler acts on itself. Their defaults are Scrapy's or the add-on's."""
+
+    concurrent_requests: Annotated[int, whole(0)] = 0
+    concurrent_requests_per_domain: Annotated[int, whole(1)] = 1
+    depth_limit: Annotated[int, whole(0, 65_000)] = 0
+    dns_timeout: Annotated[float, number(0.001)] = 10
+    download_delay: Annotated[float, number()] = 0.0
+    download_maxsize: Annotated[int, whole(0)] = 0
+    download_slots: Annotated[dict[str, Any], mapping] = field(default_factory=dict)
+    download_timeout: Annotated[float, number(0.001)] = 60
+    redirect_max_times: Annotated[int, whole(0, 250)] = 0
+    retry_enabled: Annotated[bool, parse_bool] = False
+    retry_times: Annotated[int, whole(0, 250)] = 0
+    robotstxt_obey: Annotated[bool, parse_bool] = False
+    robotstxt_user_agent: Annotated[str, str] = ""
+    user_agent: Annotated[str, str] = ""
+
+
+def _parsers(model: type) -> dict[str, Parser]:
+    return {name: hint.__metadata__[0] for name, hint in get_type_hints(model, include_extras=True).items()}
+
+
+ARGUMENTS = _parsers(_Arguments)
+# Every setting that is read, with its field and parser.
+SETTINGS = {
+    f"{prefix}{name.upper()}": (name, parser)
+    for prefix, model in (("", _ScrapySettings), ("OPIC_", _OwnSettings), ("OPIC_", _Arguments))
+    for name, parser in _parsers(model).items()
+}
+OWN_DEFAULTS = {f"OPIC_{one.name.upper()}": one.default for one in fields(_OwnSettings)}
+
+
+@dataclass
+class Options(_Arguments, _OwnSettings, _ScrapySettings):
+    rules: dict[str, Any] = field(default_factory=dict)  # the fields of `Rules` that this run was given
+
+    def frontier_config(self, stored_rules: Mapping[str, Any]) -> FrontierConfig:
+        delay = self.download_delay
+        politeness = Politeness(
+            delay=delay,
+            address_delay=delay / 4 if self.address_delay is None else self.address_delay,
+            concurrency=self.concurrent_requests_per_domain,
+            retries=self.retry_times if self.retry_enabled else 0,
+            retry_delay=self.retry_delay,
+            max_redirects=self.redirect_max_times,
+            obey_robots=self.robotstxt_obey,
+            agent=product_token(self.robotstxt_user_agent or self.user_agent),
+            site_delays={
+                host.removeprefix("www."): float(slot["delay"])
+                for host, slot in self.download_slots.items()
+                if "delay" in slot
+            },
+        )
+        return FrontierConfig(
+            rules=Rules(**{**stored_rules, **self.rules}),
+            politeness=politeness,
+            damping=self.damping,
+            allow_networks=self.allow_networks,
+            max_calendar_pages=self.max_calendar_pages,
+            max_combinations=self.max_combinations,
+            suffix_weights=ordering.suffix_weights(self.suffix_weights),
+            directory_weight=self.directory_weight,
+            mode=self.mode,
+            intervals=Intervals(self.shortest_interval, self.longest_interval),
+            revisit_share=self.revisit_share,
+            revisit_budget=self.max_pages,
+        )
+
+    def restrict_to_stock_spider(self) -> None:
+        """Refuse what makes no sense for a spider that makes its own requests, and lift the scope."""
+        given = [name for name in self.rules if name not in ("max_depth", "max_site_pages")]
+        given += [name for name in ("seeds", "sweep", "swarm") if getattr(self, name)]
+        if self.mode != "discover":
+            given.append("mode")
+        if given:
+            raise UsageError(
+                f"OPIC_{given[0].upper()} needs an OpicSpider: a plain spider makes its own requests"
+            )
+        unlimited = {"scope": "web", "sitemaps": False, "max_depth": 0xFFFF, "max_site_pages": None}
+        self.rules = unlimited | self.rules
 
 
 def read_options(
-    settings: BaseSettings,
+    settings: Mapping[str, Any],
     given: Mapping[str, object],
     declared: Mapping[str, object],
-    default_store: str = DEFAULT_STORE,
-    *,
-    spider_name: str = "opic",
+    on_command_line: Container[str],
 ) -> Options:
     """In order of precedence: `given` with -a, settings given with -s, `declared` by the spider, settings."""
-    _check_settings(settings)
+    own = [name for name in SETTINGS if name.startswith("OPIC_")]
+    for name in map(str, settings):
+        if name.startswith("OPIC_") and name not in own:
+            raise UsageError(f"unknown setting {name!r}: {nearest(name, own)}")
     for name in given:
         if name not in ARGUMENTS:
             raise UsageError(f"unknown argument {name!r}: {nearest(name, ARGUMENTS)}")
     found: dict[str, Any] = {}
-    for name, parser in ARGUMENTS.items():
-        setting = f"OPIC_{name.upper()}"
-        on_command_line = (settings.getpriority(setting) or 0) >= SETTINGS_PRIORITIES["cmdline"]
+    for setting, (name, parser) in SETTINGS.items():
         if given.get(name) is not None:
             found[name] = _parse(name, given[name], parser)
-        elif declared.get(name) is not None and not on_command_line:
+        elif declared.get(name) is not None and setting not in on_command_line:
             found[name] = _parse(name, declared[name], parser)
-        elif settings[setting] is not None:
+        elif settings.get(setting) is not None:
             found[name] = _parse(setting, settings[setting], parser)
-    if settings.getint("DEPTH_LIMIT"):
-        found.setdefault("max_depth", settings.getint("DEPTH_LIMIT"))
-    store = store_path(settings, found.pop("store", ""), default_store, spider_name)
-    rules = {name: found.pop(name) for name in _RULES & set(found)}
-    return Options(store, rules=rules, **found)
-
-
-def frontier_config(
-    settings: BaseSettings, options: Options, stored_rules: Mapping[str, Any]
-) -> FrontierConfig:
-    delay, address_delay = settings.getfloat("DOWNLOAD_DELAY"), settings["OPIC_ADDRESS_DELAY"]
-    slots = settings.getdict("DOWNLOAD_SLOTS")
-    politeness = Politeness(
-        delay=delay,
-        address_delay=delay / 4 if address_delay is None else float(address_delay),
-        concurrency=settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"),
-        retries=settings.getint("RETRY_TIMES") if settings.getbool("RETRY_ENABLED") else 0,
-        retry_delay=settings.getfloat("OPIC_RETRY_DELAY"),
-        max_redirects=settings.getint("REDIRECT_MAX_TIMES"),
-        obey_robots=settings.getbool("ROBOTSTXT_OBEY"),
-        agent=product_token(settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"] or ""),
-        site_delays={
-            host.removeprefix("www."): float(slot["delay"]) for host, slot in slots.items() if "delay" in slot
-        },
+    if found.get("depth_limit"):
+        found.setdefault("max_depth", found["depth_limit"])
+    options = Options(
+        **found, rules={one.name: found[one.name] for one in fields(Rules) if one.name in found}
     )
-    return FrontierConfig(
-        rules=replace(Rules(**stored_rules), **options.rules),
-        politeness=politeness,
-        damping=settings.getfloat("OPIC_DAMPING"),
-        allow_networks=tuple(words(settings, "OPIC_ALLOW_NETWORKS")),
-        max_calendar_pages=settings.getint("OPIC_MAX_CALENDAR_PAGES"),
-        max_combinations=settings.getint("OPIC_MAX_COMBINATIONS"),
-        suffix_weights=ordering.suffix_weights(settings["OPIC_SUFFIX_WEIGHTS"]),
-        mode=options.mode,
-        intervals=_intervals(settings),
-        revisit_share=settings.getfloat("OPIC_REVISIT_SHARE"),
-        revisit_budget=options.max_pages,
-        directory_weight=settings.getfloat("OPIC_DIRECTORY_WEIGHT"),
-    )
-
-
-def _intervals(settings: BaseSettings) -> Intervals:
-    shortest, longest = (values.duration(settings[f"OPIC_{end}_INTERVAL"]) for end in ("SHORTEST", "LONGEST"))
-    if shortest > longest:
+    if (shortest := options.shortest_interval) > (longest := options.longest_interval):
         raise UsageError(
             f"OPIC_SHORTEST_INTERVAL ({shortest:g} s) exceeds OPIC_LONGEST_INTERVAL ({longest:g} s)"
         )
-    return Intervals(shortest, longest)
-
-
-def _check_settings(settings: BaseSettings) -> None:
-    known = [*SETTINGS, *(f"OPIC_{name.upper()}" for name in ARGUMENTS)]
-    for name in settings:
-        if str(name).startswith("OPIC_") and name not in known:
-            raise UsageError(f"unknown setting {name!r}: {nearest(str(name), known)}")
-    for name, parser in (_SCRAPY_SETTINGS | {name: parser for name, (_, parser) in SETTINGS.items()}).items():
-        if settings[name] is not None:
-            _parse(name, settings[name], parser)
-    _intervals(settings)
+    return options
 
 
 def _parse(name: str, value: object, parser: Parser) -> Any:

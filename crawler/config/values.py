@@ -1,14 +1,17 @@
-"""Parsers for arguments and settings. Each raises ValueError with what it expected."""
+"""Parsers for typed values. Each raises ValueError, saying what it expected."""
 
+import json
 import math
 import mimetypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from crawler.formatting import nearest
 from crawler.web.times import seconds_in
 
 _TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
+_SIZE = re.compile(r"((?:\d{1,15}\.?\d*|\.\d+)(?:e\d\d?)?)\s*(?:([kmgt])(i?))?b?", re.ASCII)
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 _LEADING_FLAGS = re.compile(r"\A(?:\(\?[aimsux]+\))+")
 _TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
@@ -31,11 +34,33 @@ def choice(*options: str) -> Callable[[object], str]:
     return parse
 
 
-def switch(value: object) -> bool:
+def words(value: object) -> tuple[str, ...]:
+    """A list, or text with commas or spaces."""
+    return tuple(text(value).replace(",", " ").split())
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """A dict, or its JSON."""
+    found = json.loads(value) if isinstance(value, str) else value
+    if not isinstance(found, Mapping):
+        raise ValueError("expected a dict, or a JSON object")
+    return dict(found)
+
+
+def parse_bool(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError("expected true or false")
     return word in ("true", "yes", "on", "1")
+
+
+def parse_size(value: object) -> int:
+    """Bytes, from text such as 500kB or 2MiB."""
+    if found := _SIZE.fullmatch(str(value).strip().lower()):
+        unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+        if size := int(float(found[1]) * unit):
+            return size
+    raise ValueError("expected a size such as 500MB or 1GB")
 
 
 def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
@@ -95,7 +120,7 @@ def _with_flags(compiled: re.Pattern[str]) -> str:
 
 def media_types(value: object) -> str:
     kinds = []
-    for word in text(value).lower().replace(",", " ").split() or [""]:
+    for word in words(text(value).lower()) or [""]:
         kind = _TYPE_NAMES.get(word) or mimetypes.types_map.get(f".{word.lstrip('.')}") or word
         if not _TYPE.fullmatch(kind):
             raise ValueError("expected media types such as text/html,application/pdf,image/*")

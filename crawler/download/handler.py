@@ -20,7 +20,8 @@ from yarl import URL
 
 from crawler.download.connections import Connections, Reply, resolving, sending
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
-from crawler.run.network import SMALL_BODY, Network
+from crawler.run.network import SMALL_BODY
+from crawler.run.session import Session
 from crawler.web.addresses import literal_address
 from crawler.web.links import media_type
 from crawler.web.outcome import Result
@@ -50,7 +51,7 @@ class HttpHandler:
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
-        self._network = Network.of(crawler)
+        self._network = Session.of(crawler).network
         self._connections = Connections(crawler.settings, self._network)
         self._timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
 

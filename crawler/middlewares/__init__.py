@@ -1,1 +1,1 @@
-"""Downloader middlewares."""
+"""Downloader and spider middlewares."""

@@ -9,6 +9,7 @@ from scrapy.http import Response
 from crawler.frontier.protocol import Kind
 from crawler.run.fetch import Fetch, FetchError, fetch_of
 from crawler.run.network import SMALL_BODY, Network
+from crawler.run.session import Session
 from crawler.web.content_encoding import BadCodingError, TooLargeError, decode_content
 from crawler.web.outcome import Result
 
@@ -21,7 +22,7 @@ class DecodingMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Network.of(crawler))
+        return cls(Session.of(crawler).network)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         codings = response.headers.getlist(b"Content-Encoding")

@@ -1,4 +1,4 @@
-"""Settles a site spider's page only once its items are through the pipelines and feeds."""
+"""A spider middleware that records a site spider's page only after its items are processed."""
 
 from collections.abc import AsyncIterator
 from typing import Any, Self
@@ -7,13 +7,14 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawler import scrapy_compat
 from crawler.run.session import Session
 
 VISIT_KEY = "_opic_visit"
 
 
 class ItemBarrierMiddleware:
-    """The last spider middleware. A crash then repeats a page's items and never loses them.
+    """Runs last, so that a crash may repeat a page's items but never loses them.
 
     Scrapy reads a callback's output ahead of the pipelines, so the callback cannot tell when they are done.
     """
@@ -35,11 +36,13 @@ class ItemBarrierMiddleware:
                 if isinstance(value, Request):
                     requests.append(value)
                 elif value is not None:
-                    await self._crawler.engine.scraper.start_itemproc_async(value, response=response)
+                    await scrapy_compat.process_item(self._crawler.engine, value, response)
         except Exception as error:  # CloseSpider, or another middleware's
             failure = error
         if visit:
-            await Session.of(self._crawler).settle(*visit)
+            session = Session.of(self._crawler)
+            await session.ready()
+            session.record(*visit)
         for request in requests:
             yield request
         if failure:

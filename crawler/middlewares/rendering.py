@@ -8,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from crawler import scrapy_compat
 from crawler.errors import OpicError
 from crawler.frontier.protocol import Kind
 from crawler.render.relay import RELAYED, Origin
@@ -62,5 +63,4 @@ class RenderingMiddleware:
 
     @property
     def _stopping(self) -> bool:
-        slot = self._crawler.engine._slot
-        return bool(self._session.error or not slot or slot.closing)
+        return bool(self._session.error) or scrapy_compat.is_closing(self._crawler.engine)

@@ -1,4 +1,4 @@
-"""Writes each page's body, record and links, and fills in its row for the pipelines and feeds that follow."""
+"""The item pipeline that stores pages."""
 
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ class PageItem(dict[str, Any]):
 
 
 class StorePipeline:
+    """Writes a page's body, headers and record, and fills in its row for later pipelines and feeds."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -31,7 +33,10 @@ class StorePipeline:
             return item
         session, (fetch, outcome) = self._session, item.visit
         item.visit = None
-        page = await session.settle(fetch, outcome)
-        if not page or not (row := session.use(page_row, session.store, page, fetch.lease.url)):
+        await session.ready()
+        page = session.record(fetch, outcome)
+        if outcome.noindex:
+            raise DropItem("stored, but marked noindex", log_level="DEBUG")
+        if not page or not (row := session.attempt(page_row, session.store, page, fetch.lease.url)):
             raise DropItem("not stored", log_level="DEBUG")
         return row | item

@@ -9,10 +9,10 @@ from itertools import count
 from typing import Any
 
 from playwright.async_api import CDPSession
-from scrapy import Request, signals
+from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
+from crawler import scrapy_compat
 from crawler.errors import OpicError
 from crawler.render.tab import Rendering, Tab
 from crawler.run.fetch import AbortedError, FetchError
@@ -26,18 +26,17 @@ _CLOSE_SECONDS = 4.0
 
 
 class _Instance:
-    """A driver and its browser. All that touches the handler's private parts is here."""
+    """One Playwright driver and its browser."""
 
     def __init__(self, crawler: Crawler, options: dict[str, Any]) -> None:
-        self.handler = handler = ScrapyPlaywrightDownloadHandler(crawler)
-        crawler.signals.disconnect(handler._maybe_launch_in_thread, signals.engine_started)
+        self.handler = handler = scrapy_compat.playwright_handler(crawler)
         config = handler.config
         config.launch_options, config.browser_type_name, config.startup_context_kwargs = (
             options,
             "chromium",
             {},
         )
-        config.cdp_url = config.connect_url = None  # another's browser would not be sealed
+        config.cdp_url = config.connect_url = None  # a browser that we did not launch could reach the network
         config.target_closed_max_retries = 0  # the frontier counts the retries
         config.navigation_timeout_ms = 0
         config.restart_disconnected_browser = False
@@ -47,14 +46,12 @@ class _Instance:
 
     async def start(self) -> None:
         handler = self.handler
-        await handler._launch()
-        await handler._maybe_launch_browser()
-        handler.browser.remove_listener("disconnected", handler._browser_disconnected_callback)
+        await scrapy_compat.launch_browser(handler)
         self._session = await handler.browser.new_browser_cdp_session()
         processes = (await self._session.send("SystemInfo.getProcessInfo"))["processInfo"]
         self._browser_id = next(process["id"] for process in processes if process["type"] == "browser")
 
-    async def answers(self) -> bool:
+    async def is_responsive(self) -> bool:
         if self._session and not self._closing and self.handler.browser.is_connected():
             with suppress(Exception):
                 async with asyncio.timeout(_ANSWER_SECONDS):
@@ -89,10 +86,10 @@ class _Instance:
 class Browser:
     def __init__(self, crawler: Crawler, options: dict[str, Any], pages: int, seconds: float) -> None:
         self._crawler, self._options, self._seconds = crawler, options, seconds
-        self._room = asyncio.Semaphore(pages)
+        self._open_pages = asyncio.Semaphore(pages)
         self._starting = asyncio.Lock()
         self._instance: _Instance | None = None
-        self._refusal: OpicError | None = None
+        self._start_error: OpicError | None = None
         self._names = count()
         self._context = {
             "user_agent": crawler.settings["USER_AGENT"],
@@ -103,7 +100,7 @@ class Browser:
         }
 
     async def render(self, tab: Tab) -> Rendering:
-        async with self._room:
+        async with self._open_pages:
             instance = await self._running()
             name = f"opic-{next(self._names)}"  # a context each, so that no page sees what another left
             try:
@@ -114,7 +111,7 @@ class Browser:
                 failure: Exception | None = error
             except Exception as error:  # a dead driver raises plain Exception
                 logger.debug("Could not render %s: %r", tab.url, error)
-                timed_out = isinstance(error, TimeoutError) and await instance.answers()
+                timed_out = isinstance(error, TimeoutError) and await instance.is_responsive()
                 failure = FetchError(Result.RETRY, "render_timeout" if timed_out else "browser_crash")
             else:
                 failure = None
@@ -143,9 +140,9 @@ class Browser:
 
     async def _running(self) -> _Instance:
         async with self._starting:
-            if self._refusal:
-                raise self._refusal
-            if self._instance and await self._instance.answers():
+            if self._start_error:
+                raise self._start_error
+            if self._instance and await self._instance.is_responsive():
                 return self._instance
             # Chromium's sandbox works neither as root nor in most containers.
             for sandbox in (os.geteuid() != 0, False):
@@ -161,7 +158,7 @@ class Browser:
                     if sandbox:
                         logger.warning("Chromium did not start with its sandbox; trying without")
             await self.close()
-            self._refusal = OpicError(
+            self._start_error = OpicError(
                 f"Chromium at {self._options['executable_path']} did not start: {reason}"
             )
-            raise self._refusal
+            raise self._start_error

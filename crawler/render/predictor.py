@@ -55,11 +55,13 @@ class Chooser:
     async def learn(self, site: str, kind: Kind, added: int, asked_for_data: bool) -> None:
         lessons = await self._of(site)
         lessons.learn(kind, added, asked_for_data)
-        await self._session.change(self._session.store.catalog.set, f"render {site}", lessons.saved())
+        await self._session.ready()
+        self._session.write(self._session.store.catalog.set, f"render {site}", lessons.saved())
 
     async def _of(self, site: str) -> Lessons:
         if site not in self._lessons:
-            saved = await self._session.change(self._session.store.catalog.get, f"render {site}")
+            await self._session.ready()
+            saved = self._session.write(self._session.store.catalog.get, f"render {site}")
             self._lessons.setdefault(site, Lessons(saved or {}))
         return _remember(self._lessons, site, self._lessons[site])
 

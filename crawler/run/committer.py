@@ -11,7 +11,7 @@ _COMMIT_SECONDS = 0.5
 
 
 class Committer:
-    """While a commit waits for the disk on another thread, `busy` is set and nothing may use the store."""
+    """Commits the store twice a second. The disk is waited for on another thread, while `busy` is set."""
 
     def __init__(self, store: Store, after_commit: Callable[[], None]) -> None:
         self.log = CrawlLog(store.directory)
@@ -25,35 +25,45 @@ class Committer:
         self._abandoned = False
         self._thread = ThreadPoolExecutor(1, "commit")
         self._writing: Future[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
-    async def turn(self) -> None:
+    def start(self, on_error: Callable[[Exception], None]) -> None:
+        self._task = asyncio.ensure_future(self._run(on_error))
+
+    async def wait_until_idle(self) -> None:
         """After this the store may be used, up to the caller's next `await`."""
         while self.busy:
             await self._idle.wait()
 
     def join(self) -> None:
-        """`turn` for a caller that cannot wait: it holds up the event loop until the disk is done."""
+        """Block the event loop until the commit under way is written."""
         if self._writing:
             self._writing.result()
 
     def changed(self) -> None:
+        """Schedule a commit: within half a second, or at once if much has piled up."""
         self._changed.set()
         if self._store.commit_due and not self._stopping:
-            self._hold()
+            self._set_busy()
             self._due.set()
 
-    def stop(self) -> None:
-        """Make `keep` return, once any commit under way is done."""
+    async def stop(self) -> None:
+        """Return once any commit under way is done."""
+        self._end_loop()
+        if self._task:
+            await self._task
+
+    def abandon(self) -> None:
+        """Commit nothing more."""
+        self._abandoned = True
+        self._end_loop()
+
+    def _end_loop(self) -> None:
         self._stopping = True
         self._changed.set()
         self._due.set()
 
-    def abandon(self) -> None:
-        """Like `stop`, but nothing more is committed."""
-        self._abandoned = True
-        self.stop()
-
-    async def keep(self) -> None:
+    async def _run(self, on_error: Callable[[Exception], None]) -> None:
         loop = asyncio.get_running_loop()
         try:
             while not self._stopping:
@@ -65,16 +75,18 @@ class Committer:
                 self._due.clear()
                 if not self._abandoned:
                     await self._commit()
+        except Exception as error:
+            on_error(error)
         finally:
-            self._let_go()
+            self._set_idle()
             self._thread.shutdown(wait=False)
 
     async def _commit(self) -> None:
-        self._hold()
+        self._set_busy()
         self._store.stage()
         self._writing = self._thread.submit(self._write)
         await asyncio.wrap_future(self._writing)
-        self._let_go()
+        self._set_idle()
         self._after_commit()
 
     def _write(self) -> None:
@@ -82,10 +94,10 @@ class Committer:
         self._store.persist()
         self._store.finish()
 
-    def _hold(self) -> None:
+    def _set_busy(self) -> None:
         self.busy = True
         self._idle.clear()
 
-    def _let_go(self) -> None:
+    def _set_idle(self) -> None:
         self.busy = False
         self._idle.set()

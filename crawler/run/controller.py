@@ -38,10 +38,10 @@ class Controller:
         """Return whether the steering has changed."""
         # Listed first and taken last, so that no seed slips past a pause or a block that came before it.
         batches = self._files.batches()
-        await self._session.committer.turn()
+        await self._session.ready()
         changed = self._read_state()
         await self._take(batches)
-        await self._session.committer.turn()
+        await self._session.ready()
         self.forget_committed()
         return changed
 
@@ -61,7 +61,7 @@ class Controller:
     async def _take(self, batches: list[str]) -> None:
         session = self._session
         for batch in batches:
-            if batch in self._taken or session.plain:
+            if batch in self._taken or session.stock_spider:
                 continue
             try:
                 seeds = self._files.seeds(batch)
@@ -94,7 +94,7 @@ class Controller:
 
     def _used(self) -> tuple[int, float, float]:
         """Pages and bytes so far, and a page's mean size, at which those in flight are counted."""
-        session, run = self._session, self._session.run
+        session, run = self._session, self._session.stats
         each = (run.bytes + _FIRST_GUESS_BYTES) / (run.pages + 1)
         return run.pages + session.pages_out, run.bytes + each * len(session.fetches), each
 
@@ -107,7 +107,7 @@ class Controller:
         if state.bandwidth != old.bandwidth or self._share != old_share:
             self._bytes = Throttle(state.bandwidth * self._share, size, now) if state.bandwidth else None
         self.limited = bool(state.paused or self._pages or self._bytes)
-        session.change_now(session.frontier.steer, state)
+        session.write(session.frontier.steer, state)
         if state.paused != old.paused:
             resume = f"opic resume{session.store_flag}"
             self._say(f"The crawl is paused, and waits for `{resume}`" if state.paused else "Resumed")

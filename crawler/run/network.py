@@ -3,11 +3,8 @@
 import asyncio
 import resource
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
-from scrapy.crawler import Crawler
-from scrapy.settings import BaseSettings
-
+from crawler.config.options import Options
 from crawler.run.fetch import Fetch, FetchError, RefusedError
 from crawler.web.addresses import AddressGuard
 from crawler.web.dns import DnsCache
@@ -16,13 +13,6 @@ from crawler.web.outcome import Result
 SMALL_BODY = 512 << 10
 _LARGE_BODIES = 192 << 20
 _DESCRIPTORS = 8192
-
-_networks: "WeakKeyDictionary[Crawler, Network]" = WeakKeyDictionary()
-
-
-def words(settings: BaseSettings, name: str) -> list[str]:
-    """A list setting, given with commas or spaces."""
-    return " ".join(map(str, settings.getlist(name))).split()
 
 
 def _raise_descriptor_limit() -> None:
@@ -36,19 +26,13 @@ def _raise_descriptor_limit() -> None:
 
 
 class Network:
-    def __init__(self, settings: BaseSettings) -> None:
+    def __init__(self, options: Options) -> None:
         _raise_descriptor_limit()
-        self.dns = DnsCache(words(settings, "OPIC_DNS_SERVERS"), settings.getfloat("DNS_TIMEOUT"))
-        self.guard = AddressGuard(words(settings, "OPIC_ALLOW_NETWORKS"))
+        self.dns = DnsCache(options.dns_servers, options.dns_timeout)
+        self.guard = AddressGuard(options.allow_networks)
         self.new_seed_addresses: list[str] = []
         self._memory = 0
         self._memory_freed = asyncio.Event()
-
-    @staticmethod
-    def of(crawler: Crawler) -> "Network":
-        if crawler not in _networks:
-            _networks[crawler] = Network(crawler.settings)
-        return _networks[crawler]
 
     def trust(self, address: str) -> None:
         if not self.guard.allows(address):

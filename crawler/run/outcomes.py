@@ -19,6 +19,7 @@ from crawler.web.urls import canonical
 logger = logging.getLogger(__name__)
 
 REDIRECTS = (301, 302, 303, 307, 308)
+SERVER_ERRORS = range(500, 1000)
 _SCRAPY_ERRORS = {
     exceptions.CannotResolveHostError: (Result.UNREACHABLE, "dns"),
     exceptions.DownloadConnectionRefusedError: (Result.UNREACHABLE, "connection_failed"),

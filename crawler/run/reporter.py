@@ -12,7 +12,6 @@ from scrapy.utils.log import get_scrapy_root_handler
 from crawler.errors import OpicError
 from crawler.formatting import size
 from crawler.run.session import Session
-from crawler.run.summary import summary
 
 logger = logging.getLogger("opic")
 
@@ -41,11 +40,10 @@ class Reporter:
             await self._draw()
 
     def prepare_summary(self) -> None:
-        own = self._session.summary()
-        self._summary = summary(self._session, self._crawler.stats.get_stats()) if own is None else own
+        self._summary = self._session.summary(self._crawler.stats.get_stats())
 
     def conclude(self) -> None:
-        session, run, totals = self._session, self._session.run, self._session.totals
+        session, run, totals = self._session, self._session.stats, self._session.totals
         for name, value in {"pages": run.pages, "bytes": run.bytes, "queued": totals.count("queued")}.items():
             self._crawler.stats.set_value(f"opic/{name}", value)
         if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
@@ -60,8 +58,8 @@ class Reporter:
                 print("\n".join(self._summary), file=sys.stderr)
 
     def _nothing_reached(self) -> str:
-        run, totals = self._session.run, self._session.totals
-        if self._session.plain or run.answers or (totals.count("fetched") and run.mode != "refresh"):
+        run, totals = self._session.stats, self._session.totals
+        if self._session.stock_spider or run.answers or (totals.count("fetched") and run.mode != "refresh"):
             return ""
         if run.troubles:
             others = ", ".join(cause for cause in run.troubles if not run.last_trouble.endswith(f" {cause}"))
@@ -96,7 +94,7 @@ class Reporter:
                     handler.setStream(stream)
 
     def _line(self) -> str:
-        session, run, totals = self._session, self._session.run, self._session.totals
+        session, run, totals = self._session, self._session.stats, self._session.totals
         budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
         if session.steering.paused:
             return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"

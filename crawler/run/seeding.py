@@ -34,7 +34,8 @@ class Seeding:
         self.logins: dict[str, bytes] = {}  # by site; never saved
         self.bad_lines = 0
         self.done = False
-        self._settings = settings
+        self._options = options
+        self._modules = settings.getlist("SPIDER_MODULES")
         self._targets = sweep_targets(options.sweep) if options.sweep else []
         self._file = os.path.abspath(options.seeds) if os.path.isfile(options.seeds) else ""
         if options.seeds and self._packaged(options.seeds):
@@ -66,16 +67,15 @@ class Seeding:
             await asyncio.sleep(0)
 
     async def swept(self) -> AsyncIterator[list[Seed]]:
-        settings = self._settings
-        rate, delay = settings.getfloat("OPIC_SWEEP_RATE"), settings.getfloat("DOWNLOAD_DELAY")
-        async for url in sweep(self._targets, rate, delay, settings["USER_AGENT"] or ""):
+        options = self._options
+        async for url in sweep(self._targets, options.sweep_rate, options.download_delay, options.user_agent):
             yield [Seed(url, None, None)]
 
     def _open(self, spec: str) -> Iterator[Seed]:
         try:
             seeds = self._read(file) if (file := self._packaged(spec)) else read_seeds(spec, self._skip)
         except UsageError as error:
-            places = " or ".join(map(str, packaged_seeds(self._settings, spec)))
+            places = " or ".join(map(str, packaged_seeds(self._modules, spec)))
             if places and str(error).startswith("no seeds file"):
                 raise UsageError(f"{error}, nor at {places}") from None
             raise
@@ -84,7 +84,7 @@ class Seeding:
     def _packaged(self, spec: str) -> Traversable | None:
         if os.path.exists(spec):
             return None
-        return next((file for file in packaged_seeds(self._settings, spec) if file.is_file()), None)
+        return next((file for file in packaged_seeds(self._modules, spec) if file.is_file()), None)
 
     def _read(self, file: Traversable) -> Iterator[Seed]:
         with file.open("rb") as stream:

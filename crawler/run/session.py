@@ -1,10 +1,8 @@
-"""One run's store and frontier, and the leases that are out."""
+"""`Session`: one run's store and frontier, and the fetches in flight."""
 
-import asyncio
 import logging
 import shlex
-import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,22 +10,21 @@ from typing import Any, Self, TypeVar
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from crawler.config.options import DEFAULT_STORE, Options, frontier_config, read_options
-from crawler.config.stock_spider import fit_for_plain_spider
+from crawler.config.options import Options
+from crawler.config.paths import DEFAULT_STORE
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.config import FrontierConfig
 from crawler.frontier.protocol import Frontier, Kind, Lease
 from crawler.frontier.recording import record
-from crawler.frontier.steering import Steering, SteeringFiles, SteeringSource
+from crawler.frontier.steering import Steering, SteeringSource
 from crawler.run.committer import Committer
 from crawler.run.fetch import Fetch
 from crawler.run.network import Network
 from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
 from crawler.store.records import Page
-from crawler.store.store import CATALOG, Store, storage_errors
+from crawler.store.store import Store, storage_errors
 from crawler.store.totals import Totals
-from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.web.addresses import literal_address
 from crawler.web.outcome import Outcome
 from crawler.web.seeds import Seed
@@ -38,18 +35,22 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def _is_plain(spider: Spider) -> bool:
-    """Whether it is a plain Scrapy spider, which makes its own requests."""
+def is_stock_spider(spider: Spider) -> bool:
+    """Whether it is an ordinary Scrapy spider, which makes its own requests."""
     return not hasattr(spider, "opic_given")
 
 
 class Session:
-    """A Scrapy extension. It opens the store as it is built, so a refused crawl has touched nothing else.
+    """Owns the store and the frontier. Scrapy's components reach both through it.
 
-    An error in the store or the frontier ends the run: what it half did is never committed.
+    While a commit is being written nothing may use the store. A coroutine calls `await ready()` and then
+    has the store until its next `await`; a caller that cannot wait blocks in `write` until the disk is done.
+
+    An error in the store or the frontier ends the run, and what was half done is never committed.
     """
 
     leases_at_once = 32
+    config: FrontierConfig
     frontier: Frontier
     steering_source: SteeringSource
 
@@ -57,43 +58,25 @@ class Session:
         self.settings = settings = crawler.settings
         assert crawler.spider
         self.spider_name = crawler.spider.name
-        self.plain = _is_plain(crawler.spider)
+        self.stock_spider = is_stock_spider(crawler.spider)
         self.options = options
-        self.network = Network.of(crawler)
+        self.directory = Path(options.store)
+        self.network = Network(options)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
-        self.run = RunStats(options.mode, settings.getfloat("DOWNLOAD_DELAY"))
+        self.stats = RunStats(options.mode, options.download_delay)
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
         # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
         self.steering = self._prepare()
-        self.store = Store(options.store, create=True)
+        self.store = Store(self.directory, create=True)
         try:
-            with storage_errors(options.store):
+            with storage_errors(self.directory):
                 self._open()
         except BaseException:
             self.store.abandon()
             raise
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> "Session":
-        spider = crawler.spider
-        assert spider
-        options = read_options(
-            crawler.settings,
-            getattr(spider, "opic_given", {}),
-            getattr(spider, "opic_declared", {}),
-            f"{DEFAULT_STORE}-{spider.name}" if _is_plain(spider) else DEFAULT_STORE,
-            spider_name=spider.name,
-        )
-        if _is_plain(spider):
-            fit_for_plain_spider(options)
-        if not options.swarm:
-            return cls(crawler, options)
-        from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client
-
-        return SwarmSession(crawler, options)
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
@@ -104,7 +87,7 @@ class Session:
     @property
     def budget_left(self) -> int | None:
         most = self.options.max_pages
-        return None if most is None else most - self.run.pages - self.pages_out
+        return None if most is None else most - self.stats.pages - self.pages_out
 
     @property
     def budget_spent(self) -> bool:
@@ -112,7 +95,7 @@ class Session:
 
     @property
     def totals(self) -> Totals:
-        """Of the whole crawl, which may be more than this store."""
+        """The totals of the whole crawl, which in a swarm is more than this store."""
         return self.store.totals
 
     @property
@@ -128,13 +111,18 @@ class Session:
 
     def start(self) -> None:
         """Called once the event loop runs."""
+        self.committer.start(self.fail)
 
-    def summary(self) -> list[str] | None:
-        """Lines to show at the end, in place of the store's summary."""
-        return None
+    def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
+        """The lines to show at the end of the run."""
+        raise NotImplementedError
 
-    def use(self, action: Callable[..., T], *arguments: Any) -> T | None:
-        """Call something that uses the store. The committer must not be busy."""
+    async def ready(self) -> None:
+        """Wait until no commit is being written."""
+        await self.committer.wait_until_idle()
+
+    def attempt(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        """Call something that uses the store. An exception fails the run; from then on this returns None."""
         if self.error:
             return None
         try:
@@ -143,15 +131,10 @@ class Session:
             self.fail(error)
             return None
 
-    async def change(self, action: Callable[..., T], *arguments: Any) -> T | None:
-        """Call something that changes the store, as soon as it may be used."""
-        await self.committer.turn()
-        return self.change_now(action, *arguments)
-
-    def change_now(self, action: Callable[..., T], *arguments: Any) -> T | None:
-        """Like the other `_now` methods, it blocks while a commit is being written."""
-        self.use(self.committer.join)
-        result = self.use(action, *arguments)
+    def write(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        """`attempt` something that changes the store, and schedule a commit."""
+        self.attempt(self.committer.join)
+        result = self.attempt(action, *arguments)
         if not self.error:
             self.committer.changed()
         self.wake()
@@ -161,50 +144,38 @@ class Session:
         for seed in seeds:
             if literal_address(host := host_of(split(seed.url)[0])):
                 self.network.trust(host)
-        self.run.seeds += len(seeds)
+        self.stats.seeds += len(seeds)
+        await self.ready()
         await self._queue_seeds(seeds)
-
-    def begin(self, fetch: Fetch) -> None:
-        self.fetches.add(fetch)
-        self.pages_out += fetch.lease.kind is Kind.PAGE
-
-    async def settle(self, fetch: Fetch, outcome: Outcome) -> Page | None:
-        """The record may be used up to the caller's next `await`."""
-        await self.committer.turn()
-        return self.settle_now(fetch, outcome)
-
-    def settle_now(self, fetch: Fetch, outcome: Outcome) -> Page | None:
-        self.use(self.committer.join)
-        if not self._end(fetch):
-            return None
-        self.run.count(fetch.lease, outcome)
-        if fetch.lease.kind is not Kind.ADDRESS:
-            self.committer.log.add(fetch.lease, outcome)
-        return self.change_now(record, self.store, self.frontier, fetch.lease, outcome)
-
-    async def release(self, fetch: Fetch) -> None:
-        await self.committer.turn()
-        self.release_now(fetch)
-
-    def release_now(self, fetch: Fetch) -> None:
-        if self._end(fetch):
-            self.change_now(self.frontier.release, fetch.lease)
 
     def lease(self, limit: int) -> list[Lease]:
         left = self.budget_left
         limit = limit if left is None else min(limit, left)
         if limit <= 0:
             return []
-        leases = self.use(self.frontier.lease, limit) or []
+        leases = self.attempt(self.frontier.lease, limit) or []
         if self.store.pages.dirty and not self.error:
             self.committer.changed()
         return leases
 
-    async def guarded(self, work: Coroutine[Any, Any, None]) -> None:
-        try:
-            await work
-        except Exception as error:
-            self.fail(error)
+    def begin(self, fetch: Fetch) -> None:
+        self.fetches.add(fetch)
+        self.pages_out += fetch.lease.kind is Kind.PAGE
+
+    def record(self, fetch: Fetch, outcome: Outcome) -> Page | None:
+        """End a fetch: count it, log it, store the page and settle the lease. Return the page's record."""
+        self.attempt(self.committer.join)
+        if not self._end(fetch):
+            return None
+        self.stats.count(fetch.lease, outcome)
+        if fetch.lease.kind is not Kind.ADDRESS:
+            self.committer.log.add(fetch.lease, outcome)
+        return self.write(record, self.store, self.frontier, fetch.lease, outcome)
+
+    def release(self, fetch: Fetch) -> None:
+        """End a fetch without an outcome. Its page stays queued."""
+        if self._end(fetch):
+            self.write(self.frontier.release, fetch.lease)
 
     def fail(self, error: Exception) -> None:
         if self.error:
@@ -220,86 +191,61 @@ class Session:
         self.committer.abandon()
         self.wake()
 
-    async def finish(
-        self, reason: str, keeping: asyncio.Task[None] | None, report: Callable[[], None]
-    ) -> None:
-        self.committer.stop()
-        if keeping:
-            await keeping
+    async def finish(self, reason: str, before_closing: Callable[[], None]) -> None:
+        await self.committer.stop()
         self.network.dns.close()
-        self.run.finish_reason = reason
-        self.use(self.committer.log.write)
+        self.stats.finish_reason = reason
+        self.attempt(self.committer.log.write)
         self._close_frontier(reason)
-        self.use(report)
-        self.use(self.store.close)
+        self.attempt(before_closing)
+        self.attempt(self.store.close)
         with suppress(Exception):  # whatever went wrong has been reported
             self.store.abandon()
 
-    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
-        await self.change(self.frontier.add, seeds)
-
-    def _close_frontier(self, reason: str) -> None:
-        held_back = self.steering.blocked and self.store.totals.count("queued")
-        if self.plain and reason == "finished" and not held_back:
-            self.use(self.saved_requests.finish_round)
-        self.use(self.frontier.close, reason in ("finished", "max_pages"))
-
     def _prepare(self) -> Steering:
-        """Refuse what can be refused before there is a store, and read the steering."""
-        options = self.options
-        if options.worker:
-            raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
-        if not (self.plain or options.seeds or options.sweep or (options.store / CATALOG).exists()):
-            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {options.store}")
-        if (
-            options.store / WORKER_STORES
-        ).exists():  # `opic crawl --workers` was killed before it could merge
-            from crawler.swarm.admin.merge import merge_local_workers
-
-            merge_local_workers(options.store, lambda *_: None)
-        self.steering_source = SteeringFiles(options.store)
-        with storage_errors(options.store):
-            return self.steering_source.read()
+        """Make the checks that need no store, and return the current steering."""
+        raise NotImplementedError
 
     def _open_frontier(self) -> None:
-        store = self.store
-        if worker := store.catalog.get(WORKER):
-            advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
-            raise UsageError(f"{store.directory} is the store of a worker: {advice}")
-        self.config = frontier_config(self.settings, self.options, store.catalog.get("rules", {}))
-        self.config.own_requests = self.plain
-        self.frontier = frontier = EmbeddedFrontier(store, self.config, time.time)
-        self.saved_requests = frontier.requests
-        self.committer = Committer(store, lambda: self.wake())
+        """Set `config`, `frontier` and `steering_source`."""
+        raise NotImplementedError
+
+    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
+        raise NotImplementedError
+
+    def _close_frontier(self, reason: str) -> None:
+        raise NotImplementedError
+
+    def _committed(self) -> None:
+        self.wake()
 
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
         self._check_owner()
         self._open_frontier()
+        self.committer = Committer(store, self._committed)
         self.seeding.resume(catalog)
         catalog.set("user_agent", self.settings["USER_AGENT"])
         catalog.set("agent", self.config.politeness.agent)
-        addresses = catalog.execute("SELECT address FROM seed_addresses")
-        self.network.guard.seed_addresses.update(address for (address,) in addresses)
+        self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
         store.commit()
 
     def _check_owner(self) -> None:
         catalog, name, directory = self.store.catalog, self.spider_name, self.store.directory
-        owner, was_plain = catalog.get("spider", [name, self.plain])
-        if was_plain != self.plain or (self.plain and owner != name):
+        owner, was_stock = catalog.get("spider", [name, self.stock_spider])
+        if was_stock != self.stock_spider or (self.stock_spider and owner != name):
             raise UsageError(f"the store {directory} belongs to the spider {owner}; name another for {name}")
         if owner != name and name != "opic":
             logger.warning(
                 "%s gets only pages that %s has not fetched; `opic replay` has the rest", name, owner
             )
-        catalog.set("spider", [name, self.plain])
+        catalog.set("spider", [name, self.stock_spider])
 
     def _save(self) -> None:
-        catalog, addresses = self.store.catalog, self.network.new_seed_addresses
-        catalog.set("run", self.run.record())
-        catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", [(address,) for address in addresses])
-        addresses.clear()
+        self.store.catalog.set("run", self.stats.record())
+        self.store.index.add_seed_addresses(self.network.new_seed_addresses)
+        self.network.new_seed_addresses.clear()
 
     def _end(self, fetch: Fetch) -> bool:
         if fetch not in self.fetches:

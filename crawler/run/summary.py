@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crawler.formatting import size
+from crawler.formatting import size, summary_heading, summary_rows
 from crawler.run.session import Session
 from crawler.store import changes
 from crawler.store.importance import best_pages, importance
@@ -17,14 +17,13 @@ from crawler.store.store import Store
 from crawler.web.outcome import Result
 from crawler.web.text import printable
 
-_ENDINGS = {"finished": "Finished", "max_pages": "Reached max_pages", "shutdown": "Stopped"}
 _SHOWN = 5
 _SITES_SHOWN = 3
 
 
 def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
-    store, run, totals = session.store, session.run, session.store.totals
-    reason, seconds = run.finish_reason or "", time.time() - run.started
+    store, run, totals = session.store, session.stats, session.store.totals
+    seconds = time.time() - run.started
     blocked = session.steering.blocked
     rows = [
         (
@@ -42,9 +41,9 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
     ]
     lines = [
-        f"{_ENDINGS.get(reason, f'Stopped ({reason})')}: {run.pages:,} pages requested in "
+        f"{summary_heading(run.finish_reason)}: {run.pages:,} pages requested in "
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
-        *(f"  {label:<11}{text}" for label, text in rows if text),
+        *summary_rows(rows),
     ]
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
     if session.spider_name != "opic":
@@ -74,7 +73,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
 
 
 def _revisits(session: Session) -> str:
-    store, counts = session.store, session.run.revisits
+    store, counts = session.store, session.stats.revisits
     since = store.catalog.get("changes_since", 0.0)
     kinds = Counter(
         changes.kind_since(store.catalog, store.pages.read(doc_id) or Page(doc_id), since)

@@ -5,17 +5,16 @@ import logging
 import math
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from crawler.config.options import frontier_config
 from crawler.errors import UsageError
+from crawler.formatting import summary_heading, summary_rows
 from crawler.frontier.steering import Steering
-from crawler.run.committer import Committer
 from crawler.run.session import Session
 from crawler.store.totals import Totals
 from crawler.swarm.redis.address import Address
@@ -57,6 +56,7 @@ class SwarmSession(Session):
         return f" --store {shlex.quote(str(self.store.directory.parents[1]))}"  # the one that the user named
 
     def start(self) -> None:
+        super().start()
         io_thread, loop = self.frontier.io_thread, asyncio.get_running_loop()
 
         def soon(action: Callable[..., object], *arguments: object) -> None:
@@ -68,32 +68,32 @@ class SwarmSession(Session):
         io_thread.on_failure = partial(soon, self.fail)
         io_thread.start()
 
-    def summary(self) -> list[str] | None:
-        run, totals, seconds = self.run, self.totals, time.time() - self.run.started
-        ending = {"finished": "Finished", "max_pages": "Reached max_pages"}.get(
-            run.finish_reason or "", "Stopped"
-        )
+    def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
+        run, totals, seconds = self.stats, self.totals, time.time() - self.stats.started
         held = self.store.totals.count("fetched")
         if self._managed:
             return []
+        rows = [
+            ("fetched", f"{totals.count('fetched'):,}, of which this store holds {held:,}"),
+            ("queued", f"{totals.count('queued'):,}"),
+        ]
         return [
-            f"{ending}: the worker {self.frontier.heartbeat.name} requested {run.pages:,} pages in "
-            f"{timedelta(seconds=round(seconds))}.",
-            f"  fetched    {totals.count('fetched'):,}, of which this store holds {held:,}",
-            f"  queued     {totals.count('queued'):,}",
+            f"{summary_heading(run.finish_reason)}: the worker {self.frontier.heartbeat.name} requested "
+            f"{run.pages:,} pages in {timedelta(seconds=round(seconds))}.",
+            *summary_rows(rows),
             "Next:",
             f"  opic status{self.store_flag}",
             f"  opic merge {shlex.quote(str(self.store.directory))} OTHER_WORKERS... --store OUT",
         ]
 
     async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
-        if taken := await self.change(self.frontier.add_soon, seeds):
+        if taken := self.write(self.frontier.add_soon, seeds):
             await asyncio.wrap_future(taken)
             self.committer.changed()  # added seeds are struck off at the next commit, so there must be one
 
     def _close_frontier(self, reason: str) -> None:
         finished = reason in ("finished", "max_pages")
-        self.use(self.frontier.close, finished)
+        self.attempt(self.frontier.close, finished)
         if not self.frontier.leave(reason, finished):
             logger.warning("The swarm did not hear this worker leave: what it held will go to others")
 
@@ -101,7 +101,7 @@ class SwarmSession(Session):
         options = self.options
         self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
         address = Address.parse(options.swarm)
-        seconds = math.inf if has_joined(options.store, address) else FIRST_WAIT_SECONDS
+        seconds = math.inf if has_joined(self.directory, address) else FIRST_WAIT_SECONDS
         self._client = client = retry_while_unavailable(partial(SwarmClient, address), seconds)
         self._metadata = client.metadata()
         if not (options.seeds or options.sweep or self._metadata):
@@ -117,15 +117,12 @@ class SwarmSession(Session):
             if metadata.get("run")
             else metadata.get("rules", {})
         )
-        config = frontier_config(self.settings, options, rules)
-        wanted = SharedConfig(
-            config, options.max_pages, self.settings.getfloat("OPIC_LEASE_SECONDS"), self.spider_name
-        )
+        config = options.frontier_config(rules)
+        wanted = SharedConfig(config, options.max_pages, options.lease_seconds, self.spider_name)
         who = identity(store, client.address, options.worker, self._managed)
         self.frontier = WorkerFrontier(store, client, who, wanted, self._report)
         self.config, self.steering_source = self.frontier.shared_config.config, self.frontier.heartbeat
         self.leases_at_once = self.frontier.io_thread.batch_size
-        self.committer = Committer(store, self._committed)
         store.catalog.set("rules", asdict(self.config.rules))
         self.frontier.heartbeat.seed_addresses = self.network.guard.seed_addresses
         self.network.dns.shared = SharedDnsCache(client)
@@ -138,7 +135,7 @@ class SwarmSession(Session):
 
     def _report(self) -> dict[str, Any]:
         """Called on the I/O thread, so it only reads."""
-        run = self.run
+        run = self.stats
         values = {
             "pages": run.pages,
             "bytes": run.bytes,

@@ -1,12 +1,14 @@
-"""Requests that are not for pages, and that no spider sees: addresses, robots.txt and sitemaps."""
+"""Fetches what a site needs besides its pages: its address, robots.txt and sitemaps. No spider sees them."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol
 
 from scrapy import Request
+from scrapy.http import Response
 
-from crawler.download.downloader import DirectDownloader
 from crawler.frontier.protocol import Kind
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, Fetch
@@ -18,11 +20,20 @@ from crawler.web.urls import host_of, split
 
 _ROBOTS_REDIRECTS = 5
 _ENTRIES_AT_ONCE = 250
-_PASSING = range(500, 1000)
+
+
+class LeasedDownloader(Protocol):
+    """What the scheduler needs of `DirectDownloader`."""
+
+    total_concurrency: int
+    on_new_request: Callable[[Request, Request], None] | None
+
+    async def download(self, request: Request) -> Response | Request: ...
+    def abort(self) -> None: ...
 
 
 class PrerequisiteFetcher:
-    def __init__(self, session: Session, requests: Requests, downloader: DirectDownloader) -> None:
+    def __init__(self, session: Session, requests: Requests, downloader: LeasedDownloader) -> None:
         self._session = session
         self._requests = requests
         self._downloader = downloader
@@ -39,9 +50,11 @@ class PrerequisiteFetcher:
             else:
                 outcome = await self._sitemap(fetch)
         except AbortedError:
-            await self._session.release(fetch)
+            await self._session.ready()
+            self._session.release(fetch)
         else:
-            await self._session.settle(fetch, outcome)
+            await self._session.ready()
+            self._session.record(fetch, outcome)
 
     async def _address(self, fetch: Fetch) -> Outcome:
         addresses = await self._session.network.dns.resolve(host_of(fetch.lease.site))
@@ -73,7 +86,8 @@ class PrerequisiteFetcher:
         entries = read_sitemap(outcome.body, lease.url)
         # A file can hold megabytes between two entries, so it is read off the event loop.
         while batch := await asyncio.to_thread(lambda: list(islice(entries, _ENTRIES_AT_ONCE))):
-            await session.change(session.frontier.add_listed, lease, batch)
+            await session.ready()
+            session.write(session.frontier.add_listed, lease, batch)
         if outcome.reason == "too_large":
             outcome.dropped = {"sitemap_size": 1}
         return outcome
@@ -87,4 +101,4 @@ class PrerequisiteFetcher:
             raise
         except Exception as error:
             return outcomes.of_error(fetch, error)
-        return outcomes.of_response(fetch, answer, _PASSING)
+        return outcomes.of_response(fetch, answer, outcomes.SERVER_ERRORS)

@@ -5,26 +5,23 @@ import math
 import time
 from collections import deque
 from collections.abc import Coroutine
-from contextlib import suppress
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, cast, runtime_checkable
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
-from scrapy.extensions.feedexport import FeedExporter
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from crawler.download.downloader import DirectDownloader
-from crawler.errors import UsageError
+from crawler import scrapy_compat
 from crawler.frontier.protocol import Kind, Lease
 from crawler.run.background_analysis import BackgroundAnalysis
 from crawler.run.controller import Controller
 from crawler.run.fetch import Fetch, fetch_of
 from crawler.run.reporter import Reporter
 from crawler.run.session import Session
-from crawler.scheduler.prerequisites import PrerequisiteFetcher
+from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
 from crawler.scheduler.requests import Requests
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import host_of
@@ -47,13 +44,10 @@ class Scheduler(BaseScheduler):
         self._crawler = crawler
         self._engine = crawler.engine
         self._session = session = Session.of(crawler)
-        downloader = self._engine.downloader
-        if not isinstance(downloader, DirectDownloader):
-            raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
-        self._downloader = downloader
+        self._downloader = downloader = cast(LeasedDownloader, self._engine.downloader)
         self._requests = Requests(session)
         self._prerequisites = PrerequisiteFetcher(session, self._requests, downloader)
-        self._analysing = BackgroundAnalysis(session.store.directory) if session.options.analyse else None
+        self._analysis = BackgroundAnalysis(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
         self._controller = Controller(session, self._reporter.announce)
         self._steering = asyncio.Lock()
@@ -66,7 +60,6 @@ class Scheduler(BaseScheduler):
         self._may_lease = True
         self._waiting = True  # the frontier has something worth waiting for
         self._timer: asyncio.TimerHandle | None = None
-        self._keeping: asyncio.Task[None] | None = None
         crawler.signals.connect(self._on_idle, signals.spider_idle)
 
     @classmethod
@@ -79,13 +72,13 @@ class Scheduler(BaseScheduler):
         self._begin()
 
     def _begin(self) -> None:
-        self._session.store.before_commit.append(self._flush_feeds)
+        # A page must not be committed while its items lie in a buffer that a crash would lose.
+        self._session.store.before_commit.append(lambda: scrapy_compat.flush_feeds(self._crawler))
         self._session.wake = self._wake
         self._controller.start()
         self._session.start()
-        if self._analysing:
-            self._analysing.start()
-        self._keeping = asyncio.ensure_future(self._session.guarded(self._session.committer.keep()))
+        if self._analysis:
+            self._analysis.start()
         for work in (self._seed(), self._watch(), self._reporter.show_progress()):
             self._spawn(work)
 
@@ -122,7 +115,7 @@ class Scheduler(BaseScheduler):
             room, again = self._controller.room(room)
             if not room:
                 # With nothing left to lease, the crawl need not sit out the limit before it ends.
-                due = session.use(session.frontier.next_wake)
+                due = session.attempt(session.frontier.next_wake)
                 self._sleep_until(due)
                 self._set_timer(None if due is None or again is None else max(due, again))
                 return
@@ -132,7 +125,7 @@ class Scheduler(BaseScheduler):
         if len(leases) == room or session.committer.busy:
             self._wake()
         else:
-            self._sleep_until(session.use(session.frontier.next_wake))
+            self._sleep_until(session.attempt(session.frontier.next_wake))
 
     def _start(self, lease: Lease) -> None:
         fetch = self._requests.fetch(lease)
@@ -149,18 +142,10 @@ class Scheduler(BaseScheduler):
         self._ready.append(self._requests.request(fetch, fetch.lease.url, **self._callbacks))
 
     def _in_progress(self) -> set[Fetch | None]:
-        slot = self._engine._slot
-        return {fetch_of(request) for request in (*(slot.inprogress if slot else ()), *self._ready)}
-
-    def _flush_feeds(self) -> None:
-        """A page must not be committed while its items lie in a buffer that a crash would lose."""
-        feeds = self._crawler.get_extension(FeedExporter)
-        for slot in feeds.slots if feeds else ():
-            with suppress(AttributeError, ValueError):  # not yet open, or closed
-                slot.file.flush()  # type: ignore[union-attr]
+        return set(map(fetch_of, (*scrapy_compat.requests_in_progress(self._engine), *self._ready)))
 
     def _sleep_until(self, moment: float | None) -> None:
-        self._waiting = moment is not None and moment - time.time() <= self._patience
+        self._waiting = moment is not None and moment - time.time() <= self._max_wait
         self._set_timer(moment)
 
     def _set_timer(self, moment: float | None) -> None:
@@ -170,10 +155,8 @@ class Scheduler(BaseScheduler):
             self._timer = asyncio.get_running_loop().call_later(max(moment - time.time(), 0.001), self._wake)
 
     def _wake(self) -> None:
-        # Left to itself the engine would ask again only at its 5-second heartbeat.
         self._may_lease = True
-        if (slot := self._engine._slot) and not slot.closing:
-            slot.nextcall.schedule()
+        scrapy_compat.wake(self._engine)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.ensure_future(work)
@@ -194,7 +177,8 @@ class Scheduler(BaseScheduler):
             async for seeds in batches:
                 await session.add_seeds(seeds)
                 await self._hold_sweep()
-            await session.change(seeding.finished, session.store.catalog)
+            await session.ready()
+            session.write(seeding.finished, session.store.catalog)
             self._seeding = False
         self._sweeping = False
         seeding.done = True
@@ -204,13 +188,13 @@ class Scheduler(BaseScheduler):
             await asyncio.sleep(_TICK_SECONDS)
 
     def _set_limits(self) -> None:
-        session, settings = self._session, self._crawler.settings
-        self._concurrency = session.steering.concurrency or settings.getint("CONCURRENT_REQUESTS") or 10_000
+        session = self._session
+        self._concurrency = session.steering.concurrency or session.options.concurrent_requests or 10_000
         self._downloader.total_concurrency = self._concurrency
         longest_delay = max([session.config.politeness.delay, *session.steering.delays.values()])
-        self._patience = max(settings.getfloat("OPIC_MAX_WAIT"), 2 * longest_delay)
+        self._max_wait = max(session.options.max_wait, 2 * longest_delay)
         if session.options.mode == "continuous":
-            self._patience = math.inf
+            self._max_wait = math.inf
 
     async def _steer(self) -> None:
         async with self._steering:  # `_seed` may still be taking up a long list of added URLs
@@ -224,22 +208,23 @@ class Scheduler(BaseScheduler):
         session, suspects = self._session, set[Fetch]()
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            slot = self._engine._slot
-            if session.error or session.budget_spent or not slot or slot.closing:
-                await asyncio.sleep(_STOP_SECONDS if slot and slot.closing else 0)
+            closing = scrapy_compat.is_closing(self._engine)
+            if session.error or session.budget_spent or closing:
+                await asyncio.sleep(_STOP_SECONDS if closing else 0)
                 self._downloader.abort()
                 continue
             # Scrapy has no signal for "finished", and a middleware can make a request vanish.
             lost = session.fetches - self._in_progress() - self._prerequisite_fetches
             for fetch in lost & suspects:
-                await session.settle(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
+                await session.ready()
+                session.record(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
             await self._steer()
-            session.run.sample(session.totals.count("queued"))
+            session.stats.sample(session.totals.count("queued"))
             if session.steering.paused:
                 continue
-            await session.committer.turn()
-            for site in session.use(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
+            await session.ready()
+            for site in session.attempt(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
                 session.network.dns.look_ahead(host_of(site))
 
     def _on_idle(self) -> None:
@@ -254,10 +239,10 @@ class Scheduler(BaseScheduler):
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._session.finish(reason, self._keeping, self._reporter.prepare_summary)
-        self._session.use(self._controller.forget_committed)
+        await self._session.finish(reason, self._reporter.prepare_summary)
+        self._session.attempt(self._controller.forget_committed)
         self._reporter.conclude()
-        if self._analysing:
+        if self._analysis:
             if wait := reason in ("finished", "max_pages") and not self._session.error:
                 self._reporter.log("Finishing the analysis; `opic analyse` goes on from a Ctrl-C")
-            await self._analysing.finish(wait)
+            await self._analysis.finish(wait)

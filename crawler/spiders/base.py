@@ -16,18 +16,18 @@ from crawler.pipelines.store import PageItem
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, fetch_of
 from crawler.run.session import Session
-from crawler.spiders.compat import check_habits, split_arguments
+from crawler.spiders.compat import check_conventions, split_arguments
 from crawler.spiders.hooks import Hooks, as_text, extractor
 from crawler.spiders.page_parser import PageParser
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome, Result
 
 _ADDON = "crawler.addon.OpicAddon"
-_HANDOVER = "crawler.middlewares.item_barrier.ItemBarrierMiddleware"
+_ITEM_BARRIER = "crawler.middlewares.item_barrier.ItemBarrierMiddleware"
 
 
 class OpicSpider(Spider):
-    """Links never become requests here: they go to the frontier as text, which leases them back.
+    """Parses each response. Its links go to the frontier as text, and come back as leased requests.
 
     A subclass may declare any spider argument (`seeds`, `allow`, ...) as an attribute, and may define:
 
@@ -37,7 +37,7 @@ class OpicSpider(Spider):
     """
 
     opic_given: dict[str, Any]
-    _page_reader: PageParser | None = None
+    _page_parser: PageParser | None = None
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         super().__init__(name)
@@ -48,7 +48,7 @@ class OpicSpider(Spider):
         for_init, others = split_arguments(cls, args, kwargs)
         spider = super().from_crawler(crawler, *args, **for_init)
         spider._take(others)
-        check_habits(spider, OpicSpider)
+        check_conventions(spider, OpicSpider)
         spider._hooks.guard_should_render()
         return spider
 
@@ -63,7 +63,9 @@ class OpicSpider(Spider):
         super().update_settings(settings)
         _enable(settings, "ADDONS", _ADDON, 100)
         if extractor(cls):
-            _enable(settings, "SPIDER_MIDDLEWARES", _HANDOVER, -1000)  # after every other has seen the items
+            _enable(
+                settings, "SPIDER_MIDDLEWARES", _ITEM_BARRIER, -1000
+            )  # after every other has seen the items
 
     async def start(self) -> AsyncIterator[Any]:
         return
@@ -86,24 +88,25 @@ class OpicSpider(Spider):
     def _session(self) -> Session:
         return Session.of(self.crawler)
 
-    def _reader(self) -> PageParser:
-        if not self._page_reader:
-            self._page_reader = PageParser(self._session(), anchors=self._hooks.weighs)
-        return self._page_reader
+    def _parser(self) -> PageParser:
+        if not self._page_parser:
+            self._page_parser = PageParser(self._session(), anchors=self._hooks.weighs)
+        return self._page_parser
 
     async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
         assert response.request
         fetch, hooks = fetch_of(response.request), self._hooks
         assert fetch
-        outcome, found = self._reader().read(fetch, response)
+        outcome, found = self._parser().read(fetch, response)
         page = as_text(response, outcome.media_type) if found and (hooks.extracts or hooks.weighs) else None
         if found and page and hooks.extracts and outcome.result is Result.FETCHED:
             response.meta[VISIT_KEY] = fetch, outcome
             return self._extract(page, found, outcome)
         if found and page:
             hooks.weigh(page, found, outcome)
-        if outcome.result is not Result.FETCHED or outcome.noindex or hooks.extracts:
-            await self._session().settle(fetch, outcome)
+        if outcome.result is not Result.FETCHED or hooks.extracts:
+            await self._session().ready()
+            self._session().record(fetch, outcome)
             return None
         item = PageItem(url=fetch.lease.url)
         item.visit = fetch, outcome
@@ -113,7 +116,7 @@ class OpicSpider(Spider):
         links: list[str] = []
         async for item in self._hooks.items(page, links):
             yield item
-        self._reader().add_links(found, outcome, links)
+        self._parser().add_links(found, outcome, links)
         self._hooks.weigh(page, found, outcome)
 
     async def _on_failure(self, failure: Failure) -> None:
@@ -121,9 +124,11 @@ class OpicSpider(Spider):
         assert fetch
         assert failure.value
         if isinstance(failure.value, AbortedError):
-            await self._session().release(fetch)
+            await self._session().ready()
+            self._session().release(fetch)
         else:
-            await self._session().settle(fetch, outcomes.of_error(fetch, failure.value))
+            await self._session().ready()
+            self._session().record(fetch, outcomes.of_error(fetch, failure.value))
 
 
 def _enable(settings: BaseSettings, name: str, component: str, order: int) -> None:

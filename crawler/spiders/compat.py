@@ -1,4 +1,4 @@
-"""Meeting a site spider that was written the way other Scrapy spiders are."""
+"""Compatibility checks for spiders that follow standard Scrapy conventions."""
 
 import inspect
 import logging
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 def split_arguments(
     cls: type[Spider], args: tuple[Any, ...], given: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those for `__init__`, and the others: it need not accept ours, nor hand them on."""
+    """Split the arguments into those that `__init__` takes and the crawler's own, which it may not know."""
     signature = inspect.signature(cls.__init__)
     named = {
         name
@@ -37,7 +37,7 @@ def split_arguments(
     return for_init, {key: value for key, value in given.items() if key not in for_init}
 
 
-def check_habits(spider: Spider, base: type[Spider]) -> None:
+def check_conventions(spider: Spider, base: type[Spider]) -> None:
     cls = type(spider)
     if cls.start is not base.start or hasattr(cls, "start_requests"):
         method = "start_requests" if cls.start is base.start else "start"

@@ -23,7 +23,7 @@ class PageParser:
     def __init__(self, session: Session, anchors: bool = False) -> None:
         self._politeness = session.config.politeness
         self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
-        self._max_links = session.settings.getint("OPIC_MAX_LINKS")
+        self._max_links = session.options.max_links
         self._keeps = type_filter(session.config.rules.types)
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
         self._anchors = anchors or self._topic is not None

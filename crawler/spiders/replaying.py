@@ -1,7 +1,7 @@
 """Handing stored pages to a site spider as if they had just been fetched."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from scrapy import Request
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Headers, Response, TextResponse
 
+from crawler import scrapy_compat
 from crawler.errors import OpicError
 from crawler.export.rows import url_of
 from crawler.export.selection import Selection, best_first
@@ -46,7 +47,7 @@ class Replay:
             with storage_errors(store.directory):
                 for page in best_first(store, _Fetched(), lambda *_: None):
                     await asyncio.sleep(0)  # so that Ctrl-C and CLOSESPIDER_ITEMCOUNT are heard
-                    if not engine._slot or engine._slot.closing:
+                    if scrapy_compat.is_closing(engine):
                         return
                     if response := _response(store, page):
                         self._pages += 1
@@ -77,19 +78,11 @@ def _response(store: Store, page: Page) -> TextResponse | None:
 async def _scrape(spider: OpicSpider, response: TextResponse) -> None:
     """Through the spider middlewares, of which the last hands the items to the pipelines."""
 
-    async def extract(*_: Any) -> AsyncIterator[Any]:
-        return spider._hooks.items(response, [])
-
-    scraper, request = spider.crawler.engine.scraper, response.request
-    assert request
     try:
-        async for _ in await scraper.spidermw.scrape_response_async(extract, response, request):
-            pass  # a middleware's own requests
+        await scrapy_compat.run_spider_middlewares(
+            spider.crawler.engine, response, spider._hooks.items(response, [])
+        )
     except CloseSpider:
         raise
     except Exception as error:
         spider._hooks.failed("a spider middleware", response.url, error)
-    finally:
-        # A stop waits for these items, but Scrapy looks again only when a download ends.
-        if scraper.slot and scraper.slot.closing and not scraper.slot.closing.called:
-            scraper._check_if_closing()

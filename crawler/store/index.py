@@ -96,6 +96,13 @@ class Index:
         else:
             self._catalog.execute("DELETE FROM links WHERE doc_id = ?", (doc_id,))
 
+    def seed_addresses(self) -> list[str]:
+        """The private addresses that seeds have resolved to, and that the crawl may therefore connect to."""
+        return [address for (address,) in self._catalog.execute("SELECT address FROM seed_addresses")]
+
+    def add_seed_addresses(self, addresses: Collection[str]) -> None:
+        self._catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", zip(addresses))
+
     def _remember(self, site_id: int, name: str) -> None:
         if len(self._site_ids) >= _CACHED_SITES:
             self._site_ids.clear()

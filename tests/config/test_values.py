@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crawler.config.options import ARGUMENTS, SETTINGS
 
-PARSERS = [*ARGUMENTS.values(), *(parser for _, parser in SETTINGS.values())]
+PARSERS = [parser for _, parser in SETTINGS.values()]
 
 
 @given(st.sampled_from(PARSERS), st.text("019²-_.,/*(){}e nfia") | st.text() | st.integers())

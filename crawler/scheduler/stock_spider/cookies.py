@@ -8,6 +8,7 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
 
+from crawler import scrapy_compat
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 
@@ -28,7 +29,7 @@ class SavedCookies:
 
     def save(self) -> None:
         for jar, host in self._changed:
-            by_domain = self._jars[jar].jar._cookies  # type: ignore[attr-defined]
+            by_domain = scrapy_compat.cookies_by_domain(self._jars[jar])
             labels = host.split(".")
             # Every name under which a jar may file this host's cookies.
             names = [f"{host}.local", *(".".join(labels[at:]) for at in range(len(labels)))]

@@ -12,8 +12,6 @@ from crawler.run import outcomes
 from crawler.run.fetch import Fetch, FetchError
 from crawler.web.outcome import Outcome, Result
 
-_PASSING = range(500, 1000)
-
 
 @dataclass(eq=False)
 class InFlightRequest:
@@ -29,7 +27,7 @@ class InFlightRequest:
         answer = response or fetch.answer or error
         if isinstance(answer, Response):
             fetch.address = str(ip_address(answer.ip_address)) if answer.ip_address else None
-            outcome = outcomes.of_response(fetch, answer, _PASSING)
+            outcome = outcomes.of_response(fetch, answer, outcomes.SERVER_ERRORS)
             if response is None and outcome.result is Result.FETCHED:  # a middleware turned it down
                 outcome.result, outcome.reason = Result.FAILED, "ignored"
         else:

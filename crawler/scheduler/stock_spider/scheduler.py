@@ -15,7 +15,9 @@ from scrapy.http import Response
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
+from crawler import scrapy_compat
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
+from crawler.run.single_session import SingleSession
 from crawler.scheduler.scheduler import Scheduler
 from crawler.scheduler.stock_spider import codec
 from crawler.scheduler.stock_spider.cookies import SavedCookies
@@ -26,7 +28,7 @@ from crawler.web.urls import MAX_URL_LENGTH, canonical, redact, split
 
 logger = logging.getLogger(__name__)
 
-# The trip whose callback, errback or pipelines are running.
+# The request whose callback, errback or pipelines are running.
 _scraping: ContextVar[InFlightRequest | None] = ContextVar("scraping", default=None)
 
 
@@ -35,8 +37,9 @@ class StockSpiderScheduler(Scheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._saved = self._session.saved_requests
-        self._trips: dict[Request, InFlightRequest] = {}
+        assert isinstance(self._session, SingleSession)
+        self._saved = self._session.frontier.requests
+        self._in_flight: dict[Request, InFlightRequest] = {}
         self._successors: dict[Request, InFlightRequest] = {}
         self._unsaved: dict[int, Request] = {}
         self._seen_elsewhere: set[bytes] = set()  # of requests that are not for the web
@@ -47,8 +50,7 @@ class StockSpiderScheduler(Scheduler):
         self._spider = spider
         self._downloader.on_new_request = self._replaced
         # No signal says that a response's items and requests are all done; this method's Deferred does.
-        self._enqueue_scrape = self._engine.scraper.enqueue_scrape
-        self._engine.scraper.enqueue_scrape = self._scrape  # type: ignore[method-assign]
+        self._enqueue_scrape = scrapy_compat.replace_scrape(self._engine, self._scrape)
         if middleware := self._crawler.get_downloader_middleware(CookiesMiddleware):
             self._cookies = SavedCookies(middleware, self._session.store.catalog)
             self._crawler.signals.connect(self._cookies.notice, signals.response_downloaded)
@@ -57,8 +59,8 @@ class StockSpiderScheduler(Scheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         request.meta.pop(META_KEY, None)
-        if trip := self._successors.pop(request, None):
-            return self._follow(trip, request)
+        if flight := self._successors.pop(request, None):
+            return self._follow(flight, request)
         parent = _scraping.get()
         return self._add(request, parent if parent and not parent.over else None)
 
@@ -73,7 +75,7 @@ class StockSpiderScheduler(Scheduler):
             self._ready.append(request)
             return True
         source = parent.fetch.lease.doc_id if parent else 0
-        added = self._session.change_now(self._saved.add, url[:MAX_URL_LENGTH], fingerprint, source, redirect)
+        added = self._session.write(self._saved.add, url[:MAX_URL_LENGTH], fingerprint, source, redirect)
         if added is None:
             return False
         doc_id, wanted = added
@@ -107,7 +109,7 @@ class StockSpiderScheduler(Scheduler):
             self._warn_once(request, str(error))
             self._crawler.stats.inc_value("scheduler/unserializable")
             self._unsaved[doc_id], data = request, None
-        self._session.change_now(self._saved.save, doc_id, data, request.priority, queue)
+        self._session.write(self._saved.save, doc_id, data, request.priority, queue)
 
     def _warn_once(self, request: Request, cause: str, what: str = "saved") -> None:
         if what not in self._warned:
@@ -119,83 +121,83 @@ class StockSpiderScheduler(Scheduler):
     def _send(self, fetch: Fetch) -> None:
         lease = fetch.lease
         request = self._unsaved.get(lease.doc_id)
-        data = self._session.use(self._saved.load, lease.doc_id)
+        data = self._session.attempt(self._saved.load, lease.doc_id)
         try:
             request = request or codec.decode(data or b"", self._spider)
         except Exception as error:
             cause = str(error) if data else "it was never saved"
             self._warn_once(Request(lease.url), cause, "restored")
-            self._session.settle_now(fetch, Outcome(Result.REFUSED, "not_saved"))
+            self._session.record(fetch, Outcome(Result.REFUSED, "not_saved"))
             return
         if lease.fail_reason:
             fetch.error = scrapy_error(lease.fail_reason, lease.site)
             request.meta["dont_retry"] = True
         self._launch(InFlightRequest(fetch), request)
 
-    def _launch(self, trip: InFlightRequest, request: Request) -> None:
-        request.meta[META_KEY] = trip.fetch
-        self._trips[request] = trip
+    def _launch(self, flight: InFlightRequest, request: Request) -> None:
+        request.meta[META_KEY] = flight.fetch
+        self._in_flight[request] = flight
         self._ready.append(request)
 
     def _in_progress(self) -> set[Fetch | None]:
         return set(self._session.fetches)  # `_replaced` and `_scrape` between them see every end
 
     def _replaced(self, request: Request, successor: Request) -> None:
-        if trip := self._trips.pop(request, None):
-            self._successors[successor] = trip
-            trip.replaced = request
+        if flight := self._in_flight.pop(request, None):
+            self._successors[successor] = flight
+            flight.replaced = request
             # The engine schedules it before this runs, unless the offsite filter drops it without a word.
             asyncio.get_running_loop().call_soon(self._dropped, successor)
 
     def _dropped(self, successor: Request) -> None:
-        if trip := self._successors.pop(successor, None):
-            outcome = trip.outcome()
+        if flight := self._successors.pop(successor, None):
+            outcome = flight.outcome()
             outcome.reason = "offsite"
-            self._settle(trip, outcome)
+            self._settle(flight, outcome)
 
-    def _follow(self, trip: InFlightRequest, request: Request) -> bool:
-        fetch, previous = trip.fetch, trip.replaced
+    def _follow(self, flight: InFlightRequest, request: Request) -> bool:
+        fetch, previous = flight.fetch, flight.replaced
         assert previous
         url = canonical(request.url)
         if fetch.answer is None and url and split(url)[0] == fetch.lease.site:  # changed before it was sent
-            self._launch(trip, request)
+            self._launch(flight, request)
         elif isinstance(fetch.answer, AbortedError):
-            self._session.release_now(fetch)
+            self._session.release(fetch)
         elif _is_retry(request, previous):
-            outcome = trip.outcome()
+            outcome = flight.outcome()
             outcome.again = True
-            self._settle(trip, outcome)
+            self._settle(flight, outcome)
             self._save(fetch.lease.doc_id, request, queue=False)
         else:
-            added = self._add(request, trip, redirect=True)
-            outcome = trip.outcome()
+            added = self._add(request, flight, redirect=True)
+            outcome = flight.outcome()
             outcome.result, outcome.reason = Result.REDIRECTED, ""
-            self._settle(trip, outcome)
+            self._settle(flight, outcome)
             return added
         return True
 
     def _scrape(self, result: Response | Failure, request: Request) -> "Deferred[None]":
-        trip = self._trips.pop(request, None)
+        flight = self._in_flight.pop(request, None)
         request.meta.pop(META_KEY, None)
-        if trip and isinstance(result, Failure) and isinstance(result.value, AbortedError):
-            self._session.release_now(trip.fetch)
+        if flight and isinstance(result, Failure) and isinstance(result.value, AbortedError):
+            self._session.release(flight.fetch)
             return succeed(None)
-        token = _scraping.set(trip)
+        token = _scraping.set(flight)
         try:
             done = self._enqueue_scrape(result, request)
         finally:
             _scraping.reset(token)
-        if trip:
+        if flight:
             answer: dict[str, Any] = (
                 {"response": result} if isinstance(result, Response) else {"error": result.value}
             )
-            done.addBoth(lambda _: self._settle(trip, trip.outcome(**answer)))
+            done.addBoth(lambda _: self._settle(flight, flight.outcome(**answer)))
         return done
 
-    def _settle(self, trip: InFlightRequest, outcome: Outcome) -> None:
-        trip.over = True
-        self._unsaved.pop(trip.fetch.lease.doc_id, None)
-        self._session.settle_now(trip.fetch, outcome)
+    def _settle(self, flight: InFlightRequest, outcome: Outcome) -> None:
+        flight.over = True
+        self._unsaved.pop(flight.fetch.lease.doc_id, None)
+        self._session.record(flight.fetch, outcome)
 
 
 def _is_retry(request: Request, previous: Request) -> bool:

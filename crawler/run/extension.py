@@ -1,0 +1,41 @@
+"""The Scrapy extension that reads the options and opens the run's session."""
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+
+from crawler.config.options import SETTINGS, Options, read_options
+from crawler.config.paths import DEFAULT_STORE, store_path
+from crawler.run.session import Session, is_stock_spider
+from crawler.run.single_session import SingleSession
+
+
+def options_of(spider: Spider, settings: BaseSettings) -> Options:
+    """The spider's checked options, with `store` resolved to its directory."""
+    cmdline = SETTINGS_PRIORITIES["cmdline"]
+    options = read_options(
+        settings,
+        getattr(spider, "opic_given", {}),
+        getattr(spider, "opic_declared", {}),
+        {name for name in SETTINGS if (settings.getpriority(name) or 0) >= cmdline},
+    )
+    default = f"{DEFAULT_STORE}-{spider.name}" if is_stock_spider(spider) else DEFAULT_STORE
+    jobdir = str(settings["JOBDIR"] or "")
+    options.store = str(store_path(options.store, jobdir, default, options.store_root, spider.name))
+    if is_stock_spider(spider):
+        options.restrict_to_stock_spider()
+    return options
+
+
+class SessionExtension:
+    """Built before any other extension, so that a refused crawl has touched no feed."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Session:
+        assert crawler.spider
+        options = options_of(crawler.spider, crawler.settings)
+        if not options.swarm:
+            return SingleSession(crawler, options)
+        from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client
+
+        return SwarmSession(crawler, options)

@@ -1,0 +1,53 @@
+"""A run in one process, on the embedded frontier."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from crawler.errors import UsageError
+from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.run.session import Session
+from crawler.run.summary import summary
+from crawler.store.store import CATALOG, storage_errors
+from crawler.swarm.marker import WORKER, WORKER_STORES
+from crawler.web.seeds import Seed
+
+
+class SingleSession(Session):
+    frontier: EmbeddedFrontier
+
+    def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
+        return summary(self, scrapy_stats)
+
+    def _prepare(self) -> Steering:
+        options, directory = self.options, self.directory
+        if options.worker:
+            raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
+        if not (self.stock_spider or options.seeds or options.sweep or (directory / CATALOG).exists()):
+            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {directory}")
+        if (directory / WORKER_STORES).exists():  # `opic crawl --workers` was killed before it could merge
+            from crawler.swarm.admin.merge import merge_local_workers
+
+            merge_local_workers(directory, lambda *_: None)
+        self.steering_source = SteeringFiles(directory)
+        with storage_errors(directory):
+            return self.steering_source.read()
+
+    def _open_frontier(self) -> None:
+        store = self.store
+        if worker := store.catalog.get(WORKER):
+            advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
+            raise UsageError(f"{store.directory} is the store of a worker: {advice}")
+        self.config = self.options.frontier_config(store.catalog.get("rules", {}))
+        self.config.own_requests = self.stock_spider
+        self.frontier = EmbeddedFrontier(store, self.config, time.time)
+
+    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
+        self.write(self.frontier.add, seeds)
+
+    def _close_frontier(self, reason: str) -> None:
+        held_back = self.steering.blocked and self.store.totals.count("queued")
+        if self.stock_spider and reason == "finished" and not held_back:
+            self.attempt(self.frontier.requests.finish_round)
+        self.attempt(self.frontier.close, reason in ("finished", "max_pages"))
