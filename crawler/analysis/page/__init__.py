@@ -4,7 +4,7 @@ from typing import Literal, TypedDict
 
 __all__ = ["VERSION", "Analysis", "Image", "Kind", "Link", "analyse_page"]
 
-VERSION = 2  # raise it when the same page would get a different analysis
+VERSION = 2  # raise it when stored analyses should be made again
 
 Kind = Literal["content", "list", "login", "error"]
 

@@ -2,17 +2,16 @@
 
 import math
 import re
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterable
+from types import ModuleType
 
-from crawler.analysis.page.stopwords import STOPWORDS
+from crawler.analysis.page.stopwords import stopwords
 
 MAX_KEYWORDS = 10
 MAX_SUMMARY = 400  # characters
 _SAMPLE = 20_000  # characters that keywords and the summary are drawn from
+_COMMON_CHINESE = 1_000_000  # about the count of the commonest word in the segmenter's dictionary
 
 _HAN = re.compile("[\u3400-\u9fff]+")
 _KANA = re.compile("[\u3041-\u30fa]")
@@ -114,34 +113,21 @@ def _words(text: str, code: str | None) -> list[str]:
             if len(word) > (1 if word[0] > "\u9fff" else 2) and not word[0].isdigit() and "'" not in word:
                 found.append(word)
         else:
-            found.extend(part for part in (_chinese()[0](word) if code == "zh" else [word]) if len(part) > 1)
-    stop = _stopwords(code)
+            found.extend(part for part in (_chinese().cut(word) if code == "zh" else [word]) if len(part) > 1)
+    stop = stopwords(code)
     return [word for word in found if word not in stop and len(word) <= 40]
-
-
-@cache
-def _stopwords(code: str | None) -> frozenset[str]:
-    return frozenset(f"{STOPWORDS['en']} {STOPWORDS.get(code or '', '')}".split())
 
 
 def _rarity(word: str, code: str | None) -> float:
     if code == "zh" and _HAN.match(word):
-        # A word that the dictionary lacks is only the segmenter's guess.
-        return min(_chinese()[1].get(word, 4), 9) / 6
+        if not _chinese().has_word(word):  # only the segmenter's guess
+            return 2 / 3
+        return min(math.log1p(_COMMON_CHINESE / _chinese().suggest_freq(word)), 9) / 6
     # With no corpus to count in, length stands in for rarity.
     return (0.7 if code == "zh" else 1) * math.sqrt(min(len(word), 7) / 7)
 
 
-@cache
-def _chinese() -> tuple[Callable[[str], list[str]], dict[str, float]]:
-    """jieba's segmenter and its inverse document frequencies."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import jieba
+def _chinese() -> ModuleType:
+    import rjieba  # slow to load, and only Chinese needs it
 
-    # Left to itself, jieba logs to stderr and unmarshals a cache that any user can plant in /tmp.
-    tokenizer = jieba.Tokenizer()
-    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
-    tokenizer.initialized = True
-    with (Path(jieba.__file__).parent / "analyse" / "idf.txt").open(encoding="utf-8") as lines:
-        return tokenizer.lcut, {word: float(value) for word, value in map(str.split, lines)}
+    return rjieba
