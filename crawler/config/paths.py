@@ -1,4 +1,4 @@
-"""Where a crawl's store and seed files lie, under scrapyd and outside it."""
+"""The paths of a crawl's store and seed files, with and without scrapyd."""
 
 import os
 import sys

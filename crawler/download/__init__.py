@@ -1,1 +1,1 @@
-"""Sending a leased request: DNS, the address guard, limits, and what came of it."""
+"""Sending a leased request: the downloader, the HTTP handler and its connections."""

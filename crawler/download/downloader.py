@@ -33,7 +33,7 @@ class DirectDownloader(Downloader):
         self.active.add(request)
         try:
             return await self.middleware.download_async(
-                self._send_noting if self.on_new_request else self._send, request
+                self._send_and_keep_answer if self.on_new_request else self._send, request
             )
         finally:
             self.active.remove(request)
@@ -50,8 +50,8 @@ class DirectDownloader(Downloader):
             self.on_new_request(request, result)
         return result
 
-    async def _send_noting(self, request: Request) -> Response:
-        """Scrapy's middlewares may turn the answer into a retry or a redirect, and the frontier needs it."""
+    async def _send_and_keep_answer(self, request: Request) -> Response:
+        """Keep the raw answer for the frontier, as a middleware may replace it with a new request."""
         fetch = request.meta[META_KEY]
         try:
             fetch.answer = response = await self._send(request)

@@ -155,7 +155,7 @@ class HttpHandler:
 
 
 async def _drain(reply: Reply) -> bytes:
-    """The status says it all, so a body that is long, slow or broken is not waited for."""
+    """Read a short error body, so that the connection can be reused. A long or slow one is dropped."""
     if reply.content.is_eof() or (reply.content_length or _ERROR_BODY) < _ERROR_BODY:
         with suppress(TimeoutError, aiohttp.ClientError):
             async with asyncio.timeout(1):

@@ -1,4 +1,4 @@
-"""Whether a URL may be queued: the scope, the limits, and the trap rules that need a memory."""
+"""Whether a URL may be queued: the scope, the limits, and the trap rules that count earlier URLs."""
 
 import re
 
@@ -8,7 +8,7 @@ from crawler.store.catalog import Catalog
 from crawler.web.scope import Root
 from crawler.web.traps import is_dated, query_family, shape
 
-# Rules that say "not part of this crawl", as opposed to "not now".
+# Rules that put a URL outside the crawl, so that it gets no cash. Limits such as max_depth do not.
 BARRING_RULES = frozenset(
     {"scope", "allow", "deny", "url_length", "repeating_path", "calendar", "query_combinations"}
 )
@@ -45,15 +45,15 @@ class StoredRoots:
 
 def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
     """Count more of something on a site, and return the new count."""
-    query = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + ? RETURNING count"
-    count: int = catalog.execute(query, (site_id, tally_key(key), step, step)).fetchall()[0][0]
+    row = site_id, tally_key(key)
+    count: int = (catalog.value("SELECT count FROM tallies WHERE site_id = ? AND key = ?", row) or 0) + step
+    catalog.execute("REPLACE INTO tallies VALUES (?, ?, ?)", (*row, count))
     return count
 
 
 def take_quota(catalog: Catalog, site_id: int, key: str, quota: int) -> bool:
     """Count one more, unless the quota is used up. Refusals are not counted, so raising it makes room."""
-    query = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 WHERE count < ?"
-    return quota > 0 and catalog.execute(query, (site_id, tally_key(key), quota)).rowcount > 0
+    return tally(catalog, site_id, key, 0) < quota and tally(catalog, site_id, key) > 0
 
 
 def tally_key(key: str) -> int:

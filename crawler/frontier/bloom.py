@@ -22,7 +22,7 @@ _COVERED = struct.Struct("<Q")
 
 
 class SeenFilter:
-    """Holds the fingerprints of pages 1 to `covered`, and says "new" only while that is all of them.
+    """A Bloom filter over the URLs of pages 1 to `covered`. It says "new" only when it covers all pages.
 
     So it is never wrong about "new", and after a crash or when it outgrows its size it can be rebuilt from
     the records a little at a time while the crawl goes on.

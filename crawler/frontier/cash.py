@@ -12,14 +12,16 @@ MOST_RELAY_LINKS = 1000
 
 LONGEST_FORWARDING = 4
 STALE_DIVISOR = 16
-LARGEST_DIVISOR = 4096  # cash that fell for ever would turn a large, dull site's order into breadth-first
+LARGEST_DIVISOR = (
+    4096  # cash that fell for ever would turn a large, repetitive site's order into breadth-first
+)
 
 
 def stale_starting_cash(links: int) -> int:
-    """For a link from a page that says nothing new, when such pages have had so many `links` to new pages.
+    """The starting cash of a link from a page with no new text, after `links` such links.
 
-    Starting cash is what a trap or a link farm mints. As it falls with their number, endless pages
-    cannot outbid a finite set that looks just as dull.
+    A trap profits from starting cash. Because it falls with their number, endless pages cannot outrank
+    a finite set of similar ones.
     """
     return UNIT // min(STALE_DIVISOR + links, LARGEST_DIVISOR)
 
@@ -53,6 +55,8 @@ def shares(cash: int, count: int, weights: Sequence[float] | None) -> list[int]:
 
 
 class Ledger:
+    """Moves cash between pages and the virtual page."""
+
     def __init__(self, store: Store, damping: float) -> None:
         self._pages = store.pages
         self._totals = store.totals
@@ -80,7 +84,7 @@ class Ledger:
         return cash
 
     def forfeit_start(self, page: Page) -> None:
-        """A page that turns out to say nothing new keeps only a stale page's part of a full starting cash."""
+        """Take back most of the starting cash of a page that turned out to have no new text."""
         if page.cash >= UNIT:
             amount = UNIT - stale_starting_cash(0)
             page.cash -= amount
@@ -90,7 +94,7 @@ class Ledger:
         return int(cash * self._damping) if self._damping < 1 else cash
 
     def pay(self, targets: Sequence[Page], amounts: Sequence[int]) -> list[Page]:
-        """Return the pages that received: a redirect or a duplicate passes its share straight on."""
+        """Credit the targets, and return who was paid: a redirect or a duplicate forwards its share."""
         receivers = [self._forward(target) if target.points_to else target for target in targets]
         for receiver, amount in zip(receivers, amounts, strict=True):
             receiver.cash += amount

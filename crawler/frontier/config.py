@@ -1,4 +1,4 @@
-"""Everything that a frontier is told."""
+"""A frontier's configuration."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -21,7 +21,7 @@ class FrontierConfig:
     max_combinations: int = 250  # for each path, made of query parameters that were all seen before
     suffix_weights: dict[str, float] = field(default_factory=lambda: {"edu": 2.0, "gov": 2.0, "org": 1.5})
     directory_weight: float = 0.5  # with `suffix_weights`, for order=location
-    own_requests: bool = False  # a plain Scrapy spider makes the requests
+    own_requests: bool = False  # a stock spider makes the requests
     mode: str = "discover"
     intervals: Intervals = field(default_factory=Intervals)
     revisit_share: float = 0.5  # of the requests, while there are both revisits and new pages to fetch
@@ -29,19 +29,19 @@ class FrontierConfig:
 
     @property
     def undamped(self) -> bool:
-        """Without damping OPIC is the plain rule: equal starting cash, and cash moves only at a fetch."""
+        """Whether this is the published OPIC rule: equal starting cash, and cash moves only at a fetch."""
         return self.damping == 1
 
     @property
     def admission(self) -> str:
-        """Equal for two runs that let the same URLs in."""
+        """A signature that is equal for two runs that admit the same URLs."""
         politeness = self.politeness
         limits = [self.allow_networks, politeness.obey_robots, politeness.agent, politeness.max_redirects]
         return repr([asdict(self.rules), limits, self.max_calendar_pages, self.max_combinations])
 
     @property
     def sitemap_seconds(self) -> float:
-        """Between two readings of a sitemap, in a continuous crawl."""
+        """The time between two readings of a sitemap, in a continuous crawl."""
         return self.intervals.clamp(_DAY)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""How URLs enter the frontier, and how cash follows links."""
+"""Discovery: admitting seeds and links to the frontier, and giving them cash."""
 
 import time
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _DEEPEST = 0xFFFF
 
 
 class Discovery:
-    """A refused link is recorded too, with its rule, so that it can be explained and later let in."""
+    """Admits URLs and scores links. A refused URL is recorded with its rule, to be explained or let in."""
 
     def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, now: float) -> None:
         self.seen = Seen(store)
@@ -34,20 +34,20 @@ class Discovery:
         self._queue = queue
         self._relays = 0 if config.undamped else cash.RELAYS_PER_FETCH
         self._new_domains: set[str] = set()
-        self._notice_new_rules()
+        self._reconsider_if_rules_changed()
         store.before_commit.append(self.open_new_domains)
 
     def add_seed(self, seed: Seed) -> None:
-        store, known = self._store, self._store.pages.count
+        store = self._store
         if len(seed.url) > MAX_URL_LENGTH:
             self.count_dropped("url_length")
             return
-        page = self.seen.page(seed.url)
+        page, is_new = self.seen.find_or_add(seed.url)
         site = store.sites[page.site_id]
         site.flags |= SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)
         store.sites.dirty.add(site)
         self._add_root(seed.url)
-        if page.id > known:
+        if is_new:
             page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
             self.ledger.mint(page, UNIT if self._config.undamped else cash.SEED_CASH)
             self._queue.push(page)
@@ -55,32 +55,31 @@ class Discovery:
             page.flags |= PageFlag.SEED
             if store.labels[page.reason] == "deleted":
                 store.set_state(page, State.QUEUED)
-            self._bring_nearer(page, 0, 0)
+            self._lower_depth(page, 0, 0)
 
     def add_listed(self, url: str) -> Page | None:
         """Add what a sitemap lists, one link from the seeds. What is out of scope is only counted."""
         if rule := self.scope.refusal(url, *split(url)):
             self.count_dropped(rule)
             return None
-        known = self._store.pages.count
-        page = self.seen.page(url)
-        if page.id > known:
+        page, is_new = self.seen.find_or_add(url)
+        if is_new:
             page.depth = 1
             self._admit(page, None, UNIT)
         elif page.depth > 1:
-            self._bring_nearer(page, 1, 0)
+            self._lower_depth(page, 1, 0)
         return page
 
     def adopt(self, url: str, depth: int) -> Page:
-        """A page that another frontier let in, whatever this one knows of the way to it."""
-        store, known = self._store, self._store.pages.count
-        page = self.seen.page(url)
-        if page.id > known:
+        """Admit a page that another frontier has fetched, without applying this one's rules."""
+        store = self._store
+        page, is_new = self.seen.find_or_add(url)
+        if is_new:
             page.depth = depth
         elif page.depth > depth:
-            self._bring_nearer(page, depth, page.referrer)
-        if page.id > known or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
-            self.ledger.mint(page, UNIT if page.id > known or page.flags & PageFlag.BARRED else 0)
+            self._lower_depth(page, depth, page.referrer)
+        if is_new or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
+            self.ledger.mint(page, UNIT if is_new or page.flags & PageFlag.BARRED else 0)
             page.flags &= ~PageFlag.BARRED
             store.set_state(page, State.QUEUED)
             self._queue.push(page)
@@ -125,20 +124,19 @@ class Discovery:
 
     def redirect_target(self, page: Page, url: str) -> Page:
         """The target takes the redirect's depth, and its cash in place of starting cash."""
-        known = self._store.pages.count
-        target = self.seen.page(url)
+        target, is_new = self.seen.find_or_add(url)
         if page.depth == 0:
             self._add_root(url)
-        if target.id > known:
+        if is_new:
             target.depth, target.referrer, target.hops = page.depth, page.id, min(page.hops + 1, 255)
-            self._admit(target, self._barring_rule(target, url), 0)
+            self._admit(target, self._scope_rule(target, url), 0)
         elif target.depth > page.depth:
-            self._bring_nearer(target, page.depth, page.id)
+            self._lower_depth(target, page.depth, page.id)
         return target
 
     def refusal(self, page: Page, url: str) -> str | None:
         """The rule that keeps a known page out under today's arguments."""
-        return self._barring_rule(page, url) or (self._limit(page) if page.state == State.QUEUED else None)
+        return self._scope_rule(page, url) or (self._limit(page) if page.state == State.QUEUED else None)
 
     def exclude(self, page: Page, rule: str) -> None:
         self._queue.remove(page)
@@ -151,7 +149,7 @@ class Discovery:
             )
 
     def reconsider(self, page: Page) -> None:
-        """Deal with a postponed page, whatever it was postponed for."""
+        """Handle a postponed page: queue it again, readmit it, or pass its new depth on to its links."""
         store = self._store
         if page.state == State.QUEUED or page.flags & PageFlag.REVISIT:
             self._queue.push(page)
@@ -160,7 +158,7 @@ class Discovery:
         depth = page.depth + (page.state != State.REDIRECTED)
         for doc_id in store.index.links(page.id):
             if (target := store.pages[doc_id]).depth > depth:
-                self._bring_nearer(target, depth, page.id)
+                self._lower_depth(target, depth, page.id)
 
     def count_dropped(self, limit: str, count: int = 1) -> None:
         dropped = self._store.totals.dropped
@@ -184,11 +182,11 @@ class Discovery:
             self.ledger.forfeit_start(page)
         start = self._starting_cash(page, source_path, stale_cash, targets)
         for at, (link, target) in enumerate(zip(links, targets, strict=True)):
-            if target.id > known:
+            if target.id > known:  # `find_or_add`, inlined for speed
                 target.depth, target.referrer = depth, page.id
                 path = split(link)[1]
                 step = in_calendar and admission.is_calendar_step(source_path, path)
-                rule = self._barring_rule(target, link) or self._trap(target, path, step and stale)
+                rule = self._scope_rule(target, link) or self._trap(target, path, step and stale)
                 amount = int(start * min(weights[at], 1)) if weights else start
                 self._admit(target, rule, 0 if step and not self._config.undamped else amount)
                 continue
@@ -198,9 +196,9 @@ class Discovery:
                 self._store.pages.dirty.add(target)
                 self._queue.moved.add(target)
             if target.depth > depth:
-                self._bring_nearer(target, depth, page.id)
+                self._lower_depth(target, depth, page.id)
             if target.hops:
-                self._forget_redirects(target)
+                self._reset_hops(target)
         return targets, weights
 
     def _starting_cash(self, source: Page, path: str, stale: bool, targets: Sequence[Page]) -> int:
@@ -212,17 +210,17 @@ class Discovery:
         waiting = sum(target.state == State.QUEUED for target in targets)
         return cash.stale_starting_cash(admission.tally(self._store.catalog, source.site_id, key, waiting))
 
-    def _admit(self, page: Page, barring_rule: str | None, starting_cash: int) -> None:
-        if not barring_rule:
+    def _admit(self, page: Page, scope_rule: str | None, starting_cash: int) -> None:
+        if not scope_rule:
             self.ledger.mint(page, starting_cash)
-        if rule := barring_rule or self._limit(page):
+        if rule := scope_rule or self._limit(page):
             self.exclude(page, rule)
         else:
             self._queue.push(page)
 
     def _readmit(self, page: Page) -> None:
         url = self._store.index.url(page)
-        rule = self._barring_rule(page, url)
+        rule = self._scope_rule(page, url)
         was_calendar = self._store.labels[page.reason] == "calendar"
         if not rule and page.flags & PageFlag.BARRED and not page.flags & PageFlag.SEED:
             rule = self._trap(page, split(url)[1], was_calendar)
@@ -233,7 +231,7 @@ class Discovery:
         self._store.set_state(page, State.QUEUED)
         self._admit(page, rule, starting_cash)
 
-    def _barring_rule(self, page: Page, url: str) -> str | None:
+    def _scope_rule(self, page: Page, url: str) -> str | None:
         if page.flags & (PageFlag.SEED | PageFlag.REQUEST):
             return None
         return self.scope.refusal(url, *split(url), from_seed=page.depth == 0)
@@ -266,7 +264,7 @@ class Discovery:
                 return "query_combinations"
         return None
 
-    def _bring_nearer(self, page: Page, depth: int, referrer: int) -> None:
+    def _lower_depth(self, page: Page, depth: int, referrer: int) -> None:
         page.depth, page.referrer = depth, referrer
         self._store.pages.dirty.add(page)
         self._queue.moved.add(page)
@@ -275,8 +273,8 @@ class Discovery:
         if page.state != State.EXCLUDED or depth == 0 or self._store.labels[page.reason] == "max_depth":
             self.postponed.add(page.id)
 
-    def _forget_redirects(self, page: Page) -> None:
-        """A page that is linked to is no longer just the far end of a chain of redirects."""
+    def _reset_hops(self, page: Page) -> None:
+        """Reset the redirect count of a page that now has a direct link."""
         page.hops = 0
         self._store.pages.dirty.add(page)
         if self._store.labels[page.reason] == "redirect_chain":
@@ -295,14 +293,14 @@ class Discovery:
                     self.postponed.add_site("urls", site_id)
 
     def open_new_domains(self) -> None:
-        """Once a commit, however many domains came in, as it looks at every site."""
+        """Reconsider the sites of domains that have joined the scope. It scans every site, so once a commit."""
         domains, self._new_domains = self._new_domains, set()
         for site_id, name in self._store.catalog.walk("sites", "name") if domains else ():
             labels = host_of(name).split(".")
             if any(".".join(labels[at:]) in domains for at in range(len(labels))):
                 self.postponed.add_site("urls", site_id)
 
-    def _notice_new_rules(self) -> None:
+    def _reconsider_if_rules_changed(self) -> None:
         store, config = self._store, self._config
         current = config.admission
         if store.catalog.get("admission", current) != current:

@@ -1,10 +1,11 @@
-"""What becomes of a leased page, for each way that its fetch can end."""
+"""Disposition: a page's next state for each outcome of its fetch. Retries are decided here."""
 
 from dataclasses import replace
 
 from crawler.frontier.discovery import Discovery
+from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recrawl.planner import Revisits
+from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.store.records import Page, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
@@ -16,16 +17,22 @@ COOKIE_TRIES = 2
 
 class Disposition:
     def __init__(
-        self, store: Store, politeness: Politeness, revisits: Revisits, discovery: Discovery
+        self,
+        store: Store,
+        politeness: Politeness,
+        queue: PageQueue,
+        revisits: RevisitPlanner,
+        discovery: Discovery,
     ) -> None:
         self._store = store
         self._politeness = politeness
         self._revisits = revisits
-        self._queue = revisits.queue
+        self._queue = queue
         self._discovery = discovery
         self._visits = Visits(store)
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
+        """Follow the page's links, follow its redirect, retry it later, or give it up."""
         result = outcome.result
         if outcome.targets is not None and result is not Result.REFUSED:
             self._stock_request(page, outcome, now)
@@ -34,7 +41,7 @@ class Disposition:
             self._throttled(page, outcome, now)
             return
         if result is Result.UNREACHABLE:
-            return  # the site's trouble: the page keeps its place and its tries
+            return  # the site failed, so the page stays queued and loses no try
         self._queue.remove(page)
         self._store.pages.dirty.add(page)
         for limit, count in outcome.dropped.items():
@@ -60,13 +67,13 @@ class Disposition:
             page.attempts += 1
             self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
         else:
-            self._dead_end(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+            self._give_up(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
 
     def refuse(self, page: Page, rule: str, now: float) -> None:
         if page.state == State.QUEUED:
             self._discovery.exclude(page, rule)
         else:
-            self._keep(page, now)
+            self._keep_copy(page, now)
 
     def _stock_request(self, page: Page, outcome: Outcome, now: float) -> None:
         store = self._store
@@ -87,15 +94,15 @@ class Disposition:
         store.index.set_links(page.id, [target.id for target in targets])
         self._discovery.share_cash(page, targets)
 
-    def _keep(self, page: Page, now: float) -> None:
-        if due := self._revisits.put_off(page, now):
+    def _keep_copy(self, page: Page, now: float) -> None:
+        if due := self._revisits.postpone(page, now):
             self._discovery.postponed.add(page.id, due)
 
     def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         self._revisits.done(page, self._visits.without_body(page, state, outcome, now))
 
     def _throttled(self, page: Page, outcome: Outcome, now: float) -> None:
-        """A page that alone is always told to wait must not keep the rest of its site waiting for ever."""
+        """Postpone a page that is throttled repeatedly, so that one page cannot block its site for ever."""
         site = self._store.sites[page.site_id]
         failures = self._politeness.failures_in_a_row(site)
         if failures < 2:
@@ -104,18 +111,18 @@ class Disposition:
         # One try for each run of refusals: only a good answer to another page starts a new run.
         if failures == 2:
             if page.attempts > self._politeness.retries:
-                self._dead_end(page, State.FAILED, outcome, now)
+                self._give_up(page, State.FAILED, outcome, now)
                 return
             page.attempts += 1
         self._discovery.postponed.add(page.id, site.ready_at + self._politeness.retry_delay)
 
-    def _dead_end(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
+    def _give_up(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         if page.state != State.QUEUED:
             page.attempts = 0
         if page.state in (State.FETCHED, State.GONE):
-            # Only the site's word that a page is gone takes its copy away.
+            # Only a 404 or 410 removes a stored copy.
             if outcome.status not in (404, 410):
-                self._keep(page, now)
+                self._keep_copy(page, now)
                 return
             state = State.GONE
         self._without_body(page, state, outcome, now)
@@ -123,13 +130,13 @@ class Disposition:
 
     def _redirect(self, page: Page, outcome: Outcome, now: float) -> None:
         if len(outcome.location) > MAX_URL_LENGTH:
-            self._dead_end(page, State.FAILED, replace(outcome, reason="url_length"), now)
+            self._give_up(page, State.FAILED, replace(outcome, reason="url_length"), now)
             return
         target = self._discovery.redirect_target(page, outcome.location)
         if self._leads_back(target, page):
-            # Some sites send a new visitor round in a circle to set a cookie.
+            # Some sites redirect a new visitor in a loop to set a cookie.
             if not outcome.has_cookies or target.attempts >= COOKIE_TRIES:
-                self._dead_end(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
+                self._give_up(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
                 return
             target.attempts += 1
             if target.state == State.REDIRECTED:

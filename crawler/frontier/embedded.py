@@ -10,9 +10,10 @@ from crawler.frontier import orders, priority_ranges
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.disposition import Disposition
+from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease
-from crawler.frontier.recrawl.planner import Revisits
+from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.frontier.reranking import rerank
 from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
 from crawler.frontier.saved_requests import SavedRequests, request_rank
@@ -20,7 +21,7 @@ from crawler.frontier.site_queue import SiteQueue
 from crawler.frontier.site_steering import SiteSteering
 from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
-from crawler.store.defragment import tighten
+from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
@@ -33,7 +34,7 @@ from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 from crawler.web.urls import canonical, split
 
-_STEPS = 400  # of upkeep in one call, so that no call holds up the event loop
+_STEPS = 400  # housekeeping steps in one call, so that no call holds up the event loop
 _MOST_REFUSED_SITES = 100_000
 
 
@@ -47,15 +48,15 @@ class EmbeddedFrontier:
         self._clock = clock
         self._started = clock()
         rank = request_rank if config.own_requests else orders.ranker(config, store.index.url)
-        self._revisits = Revisits(store, config, rank, clock)
-        self._queue = self._revisits.queue
-        self._sitemap_place = sort_key(orders.sitemap_rank(config.rules.order), 0)
+        self._queue = PageQueue(store, rank)
+        self._revisits = RevisitPlanner(store, config, self._queue, clock)
+        self._sitemap_key = sort_key(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self._steering = SiteSteering(store, config.politeness, self._sites)
         self.discovery = Discovery(store, config, self._queue, self._started)
         self._robots = RobotsCache(store, config.politeness.agent, self.discovery.postponed)
         self._sitemaps = SitemapQueue(store, config, self.discovery)
-        self._disposition = Disposition(store, config.politeness, self._revisits, self.discovery)
+        self._disposition = Disposition(store, config.politeness, self._queue, self._revisits, self.discovery)
         self._visits = Visits(store)
         self.requests = SavedRequests(store, self._queue, self.discovery)
         self._revived_at = self._started
@@ -97,7 +98,7 @@ class EmbeddedFrontier:
             return []
         self._sites.wake(now)
         if self._config.mode == "continuous":
-            self._sites.wake_aside(now)
+            self._sites.wake_suspended(now)
         leases: list[Lease] = []
         for _ in range(limit + _STEPS):
             if len(leases) == limit or (site_id := self._best_site()) is None:
@@ -128,12 +129,12 @@ class EmbeddedFrontier:
                 self._sitemaps.add(url, 0)
             site.ready_at = max(site.ready_at, now + site.crawl_delay)
         elif lease.kind is Kind.ROBOTS and outcome.result not in (Result.REFUSED, Result.THROTTLED):
-            # Without its rules the site is closed to us, and asking again must back off.
+            # Without its rules nothing may be fetched, so back off as for a dead site.
             outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
             self._sitemaps.settle(lease, outcome)
         if outcome.result is Result.REFUSED:
-            self._take_back_delay(site, lease, leased_at, outcome.reason)
+            self._cancel_delay(site, lease, leased_at, outcome.reason)
         elif not lease.fail_reason:
             self._observe(site, lease, outcome, not page or not page.attempts, now)
         if page:
@@ -143,7 +144,7 @@ class EmbeddedFrontier:
         return page
 
     def adopt(self, kind: Kind, url: str, depth: int) -> Lease:
-        """Lease what another frontier has had fetched, so that its outcome can be settled here too."""
+        """Lease a URL that another frontier has already fetched, so that a merge can record its outcome."""
         site = self._store.site_named(name := split(url)[0])
         if not site.flags & SiteFlag.ANSWERED:
             self._flush()  # falling back to http reads the queue
@@ -164,7 +165,7 @@ class EmbeddedFrontier:
         if self._config.mode != "discover":
             times += [self._revisits.next_wake, self._sitemaps.due]
         if self._config.mode == "continuous":
-            times.append(self._sites.next_aside_wake())
+            times.append(self._sites.next_suspended_wake())
         return min((at for at in times if at is not None and at < math.inf), default=None)
 
     def upcoming(self, seconds: float) -> list[str]:
@@ -181,25 +182,25 @@ class EmbeddedFrontier:
             for page in pages:
                 self.discovery.reconsider(page)
         if finished and self._config.mode != "discover":
-            tighten(self._store)
+            defragment(self._store)
         self._store.commit()
         self.discovery.seen.filter.save()
 
     def _flush(self) -> None:
-        if places := self._queue.flush():
-            self._sites.offer(places)
+        if keys := self._queue.flush():
+            self._sites.offer(keys)
         while self._to_schedule:
             self._schedule(self._store.sites[self._to_schedule.pop()], self._clock())
 
     def _best_site(self) -> int | None:
-        for band in self._revisits.search_order():
-            if site_id := self._sites.best(band=band):
+        for key_range in self._revisits.search_order():
+            if site_id := self._sites.best(key_range=key_range):
                 return site_id
-        return None if band is priority_ranges.EVERYTHING else self._sites.best()
+        return None if key_range is priority_ranges.EVERYTHING else self._sites.best()
 
-    def _best_place(self, site: Site) -> int | None:
-        for band in self._revisits.search_order():
-            if best := self._queue.best(site.id, self._leased_pages, band):
+    def _best_key(self, site: Site) -> int | None:
+        for key_range in self._revisits.search_order():
+            if best := self._queue.best(site.id, self._leased_pages, key_range):
                 return best
         return None
 
@@ -207,35 +208,35 @@ class EmbeddedFrontier:
         if self._is_busy(site):
             self._sites.hold(site.id)
             return
-        best = self._best_place(site)
+        best = self._best_key(site)
         if self._sitemaps.has_waiting(site):
-            best = max(best or 0, self._sitemap_place)
+            best = max(best or 0, self._sitemap_key)
         if best is None and (site.id in self._load or (site.queued and self._config.mode == "refresh")):
             self._sites.hold_until_offer(site.id)
         elif best is None:
             self._sites.remove(site.id)
         else:
-            self._sites.schedule(site.id, best, self._ready_at(site), now, aside=self._is_aside(site))
+            self._sites.schedule(site.id, best, self._ready_at(site), now, suspended=self._is_suspended(site))
             if self._steering.blocked and self._is_blocked(self._store.index.site_name(site.id)):
                 self._sites.hold(site.id)
 
     def _is_blocked(self, name: str) -> bool:
         return bool(self._steering.blocked) and host_key(name) in self._steering.blocked
 
-    def _is_aside(self, site: Site) -> bool:
+    def _is_suspended(self, site: Site) -> bool:
         return (
             site.suspended_at >= self._started and site.suspended_at > 0
         )  # a new run tries every site again
 
-    def _is_doomed(self, site: Site) -> bool:
-        """A spider's errbacks must hear of a site that never answered, so its requests fail at once."""
-        return self._config.own_requests and self._is_aside(site) and not site.flags & SiteFlag.ANSWERED
+    def _fails_unsent(self, site: Site) -> bool:
+        """Whether a stock spider's requests fail at once: its errbacks must hear of a dead site."""
+        return self._config.own_requests and self._is_suspended(site) and not site.flags & SiteFlag.ANSWERED
 
     def _ready_at(self, site: Site) -> float:
-        if self._is_doomed(site):
+        if self._fails_unsent(site):
             return 0.0
         ready_at = site.ready_at
-        if self._is_aside(site):
+        if self._is_suspended(site):
             ready_at = max(ready_at, site.suspended_at + SUSPENSION_SECONDS)
         if self._store.crashed:  # its last request may not have been recorded
             name = self._store.index.site_name(site.id)
@@ -243,13 +244,13 @@ class EmbeddedFrontier:
         return ready_at
 
     def _lease_from(self, site: Site, now: float) -> Lease | None:
-        """Lease the site's next request, or else move the site, or one of its pages, out of the way."""
+        """Lease the site's next request. If there is none, reschedule the site or exclude its best page."""
         politeness, name = self._politeness, self._store.index.site_name(site.id)
         if self._is_busy(site) or self._ready_at(site) > now or self._is_blocked(name):
             self._schedule(site, now)
             return None
-        gates = [] if self._is_doomed(site) else politeness.gates(site, name)
-        if any(self._sites.stopped_at(gate, site.id, now) for gate, _ in gates):
+        delays = [] if self._fails_unsent(site) else politeness.shared_delays(site, name)
+        if any(self._sites.waits_for(shared, site.id, now) for shared, _ in delays):
             return None
         lease = self._next_request(site, name, now)
         if lease:
@@ -259,13 +260,13 @@ class EmbeddedFrontier:
             if lease.kind is not Kind.ADDRESS:
                 site.ready_at = now + politeness.site_delay(site, name)
                 self._store.sites.dirty.add(site)
-                for gate, delay in gates:
-                    self._sites.close_gate(gate, now + delay, now)
+                for shared, delay in delays:
+                    self._sites.start_delay(shared, now + delay, now)
         self._schedule(site, now)
         return lease
 
     def _next_request(self, site: Site, name: str, now: float) -> Lease | None:
-        best = self._best_place(site)
+        best = self._best_key(site)
         page = None if best is None else self._store.pages[doc_id_at(best)]
         url = self._store.index.url(page) if page else ""
         if page and (rule := self._refusal(site, page, url)):
@@ -278,7 +279,7 @@ class EmbeddedFrontier:
             sitemap = self._sitemaps.next(site)
         if not page and not sitemap:
             return None
-        if page and self._is_doomed(site):
+        if page and self._fails_unsent(site):
             self._leased_pages.add(page.id)
             return Lease(Kind.PAGE, url, name, site.id, page.id, fail_reason=self._store.labels[site.reason])
         if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
@@ -326,21 +327,21 @@ class EmbeddedFrontier:
         self._politeness.observe(site, lease.site, outcome, first_try, now)
         if outcome.retry_after:
             self._steering.note_retry_after(site, now + outcome.retry_after, now)
-        # Dead sites are tried again only while others answer, or they would keep each other going for ever.
+        # Suspended sites are retried only while others answer, so that they cannot keep a run alive.
         if not site.failure_score and now - self._revived_at > REVIVAL_SECONDS:
             self._revived_at = now
-            self._sites.wake_aside(now)
+            self._sites.wake_suspended(now)
         site.reason = self._store.labels.number(outcome.reason) if site.failure_score else 0
-        for host, _ in self._politeness.gates(site, lease.site)[:1]:
+        for host, _ in self._politeness.shared_delays(site, lease.site)[:1]:
             if outcome.reached_site:
-                self._sites.close_gate(host, site.ready_at, now)
+                self._sites.start_delay(host, site.ready_at, now)
 
-    def _take_back_delay(self, site: Site, lease: Lease, leased_at: float, reason: str) -> None:
+    def _cancel_delay(self, site: Site, lease: Lease, leased_at: float, reason: str) -> None:
         """Nothing was sent, so the next page need not wait."""
         if site.ready_at == leased_at + self._politeness.site_delay(site, lease.site):
             site.ready_at = leased_at
-        for gate, delay in self._politeness.gates(site, lease.site):
-            self._sites.reopen_gate(gate, leased_at + delay)
+        for shared, delay in self._politeness.shared_delays(site, lease.site):
+            self._sites.cancel_delay(shared, leased_at + delay)
         if lease.kind is Kind.ROBOTS:
             if len(self._refused_sites) > _MOST_REFUSED_SITES:
                 self._refused_sites.clear()

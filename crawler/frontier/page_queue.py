@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container
 
-from crawler.frontier.priority_ranges import EVERYTHING, Band
+from crawler.frontier.priority_ranges import EVERYTHING, KeyRange
 from crawler.store.records import Page, PageFlag
 from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
@@ -20,7 +20,7 @@ class PageQueue:
     def __init__(self, store: Store, rank: Ranker) -> None:
         self._store = store
         self._catalog = store.catalog
-        self._rank = rank
+        self.rank = rank
         self._entering: set[Page] = set()
         self.moved: set[Page] = set()
 
@@ -38,11 +38,11 @@ class PageQueue:
             )
 
     def flush(self) -> dict[int, int]:
-        """Write what changed. Return the best place that each site gained."""
+        """Write what changed. Return the best sort key that each site gained."""
         if not self.moved and not self._entering:
             return {}
         old, new = [], []
-        rank_of, in_queue, dirty = self._rank, PageFlag.IN_QUEUE, self._store.pages.dirty
+        rank_of, in_queue, dirty = self.rank, PageFlag.IN_QUEUE, self._store.pages.dirty
         for page in self.moved:
             if page.flags & in_queue and (rank := rank_of(page)) != page.rank:
                 old.append((page.site_id, sort_key(page.rank, page.id)))
@@ -62,11 +62,11 @@ class PageQueue:
         self._catalog.insert_pairs("queue", new)
         return dict(new)
 
-    def best(self, site_id: int, leased: Container[int], band: Band = EVERYTHING) -> int | None:
-        """The place of the site's best page that is not leased."""
+    def best(self, site_id: int, leased: Container[int], key_range: KeyRange = EVERYTHING) -> int | None:
+        """The sort key of the site's best page that is not leased."""
         rows = self._catalog.execute(
             "SELECT place FROM queue WHERE site_id = ? AND place BETWEEN ? AND ? ORDER BY place DESC",
-            (site_id, *band),
+            (site_id, *key_range),
         )
         found = next((row[0] for row in rows if doc_id_at(row[0]) not in leased), None)
         rows.close()
@@ -86,11 +86,12 @@ class Postponed:
         self._store = store
         self._catalog = store.catalog
         self.next_due: float | None = None
-        self._look()
+        self._update_next_due()
 
     def add(self, doc_id: int, due: float = 0.0) -> None:
         self._catalog.execute(
-            "INSERT INTO postponed VALUES (?, ?) ON CONFLICT DO UPDATE SET due = max(due, excluded.due)",
+            "INSERT INTO postponed VALUES (?, ?)"
+            " ON CONFLICT (doc_id) DO UPDATE SET due = max(due, excluded.due)",
             (doc_id, due),
         )
         self.next_due = due if self.next_due is None else min(self.next_due, due)
@@ -107,8 +108,8 @@ class Postponed:
         query = "SELECT doc_id FROM postponed WHERE due <= ? ORDER BY due LIMIT ?"
         rows = self._catalog.execute(query, (now, limit)).fetchall()
         self._catalog.many("DELETE FROM postponed WHERE doc_id = ?", rows)
-        self._look()
+        self._update_next_due()
         return [self._store.pages[doc_id] for (doc_id,) in rows]
 
-    def _look(self) -> None:
+    def _update_next_due(self) -> None:
         self.next_due = self._catalog.value("SELECT min(due) FROM postponed")

@@ -1,4 +1,4 @@
-"""How long a site is left alone, judged from its record and its last answer."""
+"""Politeness: a site's delay, back-off and suspension, from its record and its last answer."""
 
 from dataclasses import dataclass, field
 
@@ -8,13 +8,13 @@ from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 
 SUSPENSION_SECONDS = 1800.0
-REVIVAL_SECONDS = 10.0  # between looks at the sites that are set aside
+REVIVAL_SECONDS = 10.0  # between looks at the sites that are set suspended
 LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
 LATENCY_FACTOR = 2.0
 
-# Trouble adds up until a good answer clears it. A run of broken pages says far less about a site than
-# a refused connection does.
+# Failures add to a site's failure score until a good answer clears it. A broken page counts for much
+# less than a refused connection.
 SITE_FAILURE = 12
 _OVERLOAD_FAILURE = 4
 _PAGE_FAILURE = 1
@@ -43,15 +43,15 @@ class Politeness:
             delay, site.crawl_delay if self.obey_robots else 0.0, self._adaptive(site) if delay else 0.0
         )
 
-    def gates(self, site: Site, name: str) -> list[tuple[bytes | str, float]]:
-        """What the site shares with others, each with its delay: its host (over both schemes) and address."""
+    def shared_delays(self, site: Site, name: str) -> list[tuple[bytes | str, float]]:
+        """The delays that the site shares with others: its host's (over both schemes) and its address's."""
         if not self.delay:
             return []
-        gates: list[tuple[bytes | str, float]] = [(name.partition("://")[2], self.site_delay(site, name))]
+        delays: list[tuple[bytes | str, float]] = [(name.partition("://")[2], self.site_delay(site, name))]
         if self.address_delay and site.address != NO_ADDRESS:
             slowdown = max(1.0, self._adaptive(site) / self.delay)
-            gates.append((site.address, min(self.address_delay * slowdown, max(self.address_delay, 5.0))))
-        return gates
+            delays.append((site.address, min(self.address_delay * slowdown, max(self.address_delay, 5.0))))
+        return delays
 
     def backoff(self, failures: int) -> float:
         return min(self.retry_delay * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)

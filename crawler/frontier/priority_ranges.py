@@ -1,4 +1,4 @@
-"""The queue's ranks fall into bands, so that discovery and revisits can each be asked for their best."""
+"""Ranges of queue ranks, so that the best new page and the best revisit can be found separately."""
 
 from crawler.store.schema import sort_key
 
@@ -6,12 +6,12 @@ from crawler.store.schema import sort_key
 FOUND = 1 << 29  # from here: new pages that a refresh found, in the same order
 REVISIT = 1 << 30  # from here: due for a revisit
 
-Band = tuple[int, int]  # the lowest and highest place
+KeyRange = tuple[int, int]  # the lowest and highest sort key
 
 _HIGHEST = (1 << 63) - 1
 _LAST_ID = 0xFFFFFFFF
 
-EVERYTHING: Band = (0, _HIGHEST)
-REVISITS: Band = (sort_key(REVISIT, _LAST_ID), _HIGHEST)
-DISCOVERIES: Band = (0, REVISITS[0] - 1)
-REFRESH_FINDS: Band = (sort_key(FOUND, _LAST_ID), REVISITS[0] - 1)
+EVERYTHING: KeyRange = (0, _HIGHEST)
+REVISITS: KeyRange = (sort_key(REVISIT, _LAST_ID), _HIGHEST)
+DISCOVERIES: KeyRange = (0, REVISITS[0] - 1)
+REFRESH_FINDS: KeyRange = (sort_key(FOUND, _LAST_ID), REVISITS[0] - 1)

@@ -1,4 +1,4 @@
-"""What a crawl asks of a frontier, embedded or shared."""
+"""The `Frontier` protocol, which the embedded and the swarm's frontier implement, and its leases."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ class Lease:
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     revisit: bool = False
-    fail_reason: str = ""  # for a spider's own request: why its site never answered. It is failed, not sent
+    fail_reason: str = ""  # a stock spider's request to a dead site fails with this, unsent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
     # In a swarm:
     good_until: float = math.inf  # by the wall clock, which goes on while a machine sleeps
@@ -78,7 +78,7 @@ class Frontier(Protocol):
         """Some of the sites that become ready within this time."""
 
     def steer(self, steering: Steering) -> None:
-        """Take up the blocked sites and the sites' own delays."""
+        """Apply the blocked sites and per-site delays of `opic set`."""
 
     def close(self, finished: bool = True) -> None:
         """End this run. A refresh that is not finished is resumed by the next."""

@@ -1,4 +1,4 @@
-"""Bringing a stored queue into this run's order."""
+"""Re-ranking a stored queue when the crawl's order has changed."""
 
 import numpy as np
 

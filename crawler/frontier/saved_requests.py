@@ -1,4 +1,4 @@
-"""A plain Scrapy spider's own requests. Each has a page record, whose URL ends in `#id` if it is taken."""
+"""A stock spider's saved requests. Each has a page record; a second one for a URL gets `#id` appended."""
 
 import math
 import zlib
@@ -42,9 +42,9 @@ class SavedRequests:
         store = self._store
         if doc_id := self._catalog.value("SELECT doc_id FROM fingerprints WHERE value = ?", (fingerprint,)):
             return doc_id, self._is_missing(store.pages[doc_id])
-        known = store.pages.count
-        if (page := self._discovery.seen.page(url)).id <= known:
-            page = self._discovery.seen.page(f"{url}#{known + 1}")
+        page, is_new = self._discovery.seen.find_or_add(url)
+        if not is_new:
+            page = self._discovery.seen.page(f"{url}#{store.pages.count + 1}")
         page.flags |= PageFlag.REQUEST
         if source_id:
             page.referrer, page.depth = source_id, min(store.pages[source_id].depth + (not redirect), 0xFFFF)

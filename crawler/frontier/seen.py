@@ -1,4 +1,4 @@
-"""From a URL to its page record."""
+"""The index of seen URLs: from a URL to its page record."""
 
 from crawler.frontier.bloom import SeenFilter
 from crawler.store.index import fingerprint
@@ -10,7 +10,7 @@ _RECENT_URLS = 60_000
 
 
 class Seen:
-    """Recent URLs, then the Bloom filter, then the exact index, which has the last word on "seen"."""
+    """Looks in a cache of recent URLs, then the Bloom filter, then the exact index."""
 
     def __init__(self, store: Store) -> None:
         self.filter = SeenFilter(store)
@@ -18,8 +18,14 @@ class Seen:
         self._recent: dict[str, int] = {}
         store.before_commit.append(self.filter.catch_up)
 
+    def find_or_add(self, url: str) -> tuple[Page, bool]:
+        """The URL's record, and whether it has just been created."""
+        known = self._store.pages.count
+        page = self.page(url)
+        return page, page.id > known
+
     def page(self, url: str) -> Page:
-        """Creates the record if there is none; its id is then above every earlier one."""
+        """The URL's record. A new one gets an id above all earlier ones."""
         store = self._store
         if doc_id := self._recent.get(url):
             return store.pages.cache.get(doc_id) or store.pages[doc_id]

@@ -4,52 +4,56 @@ import heapq
 import math
 from collections.abc import Hashable
 
-from crawler.frontier.priority_ranges import EVERYTHING, Band
+from crawler.frontier.priority_ranges import EVERYTHING, KeyRange
 from crawler.store.catalog import Catalog
 
 _READY = 0
 _BUSY = -1
-_ASIDE = 1 << 50  # added to the lane of a site that is set aside
-_GATE_RECHECK = 0.02
-_MOST_GATES = 50_000
+_SUSPENDED = 1 << 50  # added to the lane of a site that is set suspended
+_RECHECK_SECONDS = 0.02
+_MOST_DELAYS = 50_000
 
 
 class SiteQueue:
-    """Every site with work has one row, in one lane, ordered within it by the place of its best page.
+    """The sites that have work, ordered by when they may be asked and then by their best page.
 
-    Lane 0 holds the sites that may be ready. A positive lane is the millisecond that a site waits for.
-    Lane -1 holds sites that are blocked or at their concurrency limit and, with their place negated, sites
-    whose pages are all leased. Any lower lane is a gate: something that sites share, such as an address,
-    with a delay of its own. A gate lets its sites out one at a time, the best first, so a lease costs the
-    same however many sites there are, on however few addresses.
+    Each has one row, with the sort key of its best page (the column `place`) and a lane:
+
+    - 0: ready, as far as the queue knows;
+    - positive: waiting until that millisecond;
+    - -1: blocked or at its concurrency limit; with a negated key, all its pages are leased;
+    - below -1: waiting for a shared delay, that of a host or an IP address. Such sites are released one
+      at a time, the best first, so a lease costs the same however many sites share an address.
     """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._opens_at: dict[int, float] = {}
-        self._sweep_above = _MOST_GATES
+        self._delay_ends: dict[int, float] = {}
+        self._sweep_above = _MOST_DELAYS
         self._alarms: list[tuple[float, int]] = []
         self._alarm_at: dict[int, float] = {}  # heap entries that differ from this are void
         self.wake_all()
 
     def wake_all(self) -> None:
-        """Lanes are only a short cut: each site's record is checked again when it comes up."""
+        """Mark every site ready. That is safe, as its record is checked again before each lease."""
         self._catalog.execute("UPDATE site_queue SET lane = 0, place = abs(place) WHERE lane < 0 OR lane > 0")
 
-    def offer(self, places: dict[int, int]) -> None:
+    def offer(self, keys: dict[int, int]) -> None:
         self._catalog.many(
             "INSERT INTO site_queue VALUES (?, 0, ?)"
-            " ON CONFLICT DO UPDATE SET lane = lane * (place >= 0), place = excluded.place"
+            " ON CONFLICT (site_id) DO UPDATE SET lane = lane * (place >= 0), place = excluded.place"
             " WHERE excluded.place > place",
-            places.items(),
+            keys.items(),
         )
 
-    def schedule(self, site_id: int, place: int, ready_at: float, now: float, aside: bool = False) -> None:
+    def schedule(
+        self, site_id: int, place: int, ready_at: float, now: float, suspended: bool = False
+    ) -> None:
         lane = math.ceil(ready_at * 1000) if ready_at > now else _READY
         if lane and lane / 1000 < ready_at:  # rounding must not wake a site just before its time
             lane += 1
-        if lane and aside:
-            lane += _ASIDE
+        if lane and suspended:
+            lane += _SUSPENDED
         self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
 
     def hold(self, site_id: int) -> None:
@@ -72,65 +76,69 @@ class SiteQueue:
             if self._alarm_at.get(lane) != at:
                 continue
             del self._alarm_at[lane]
-            if self._opens_at.get(lane, 0.0) > now:
-                self._set_alarm(lane, self._opens_at[lane])
+            if self._delay_ends.get(lane, 0.0) > now:
+                self._set_alarm(lane, self._delay_ends[lane])
             elif site_id := self.best(lane):
                 self._move(site_id, _READY)
-                self._set_alarm(lane, now + _GATE_RECHECK)  # in case it does not close the gate again
+                self._set_alarm(
+                    lane, now + _RECHECK_SECONDS
+                )  # in case it sends nothing, and so starts no delay
 
-    def wake_aside(self, now: float) -> None:
+    def wake_suspended(self, now: float) -> None:
         query = "UPDATE site_queue SET lane = 0 WHERE lane BETWEEN ? AND ?"
-        self._catalog.execute(query, (_ASIDE, _ASIDE + int(now * 1000 + 1e-3)))
+        self._catalog.execute(query, (_SUSPENDED, _SUSPENDED + int(now * 1000 + 1e-3)))
 
-    def next_aside_wake(self) -> float | None:
-        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= ?", (_ASIDE,))
-        return None if lane is None else (lane - _ASIDE) / 1000
+    def next_suspended_wake(self) -> float | None:
+        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane >= ?", (_SUSPENDED,))
+        return None if lane is None else (lane - _SUSPENDED) / 1000
 
-    def best(self, lane: int = _READY, band: Band = EVERYTHING) -> int | None:
+    def best(self, lane: int = _READY, key_range: KeyRange = EVERYTHING) -> int | None:
         query = (
             "SELECT site_id FROM site_queue WHERE lane = ? AND place BETWEEN ? AND ?"
             " ORDER BY place DESC LIMIT 1"
         )
-        site_id: int | None = self._catalog.value(query, (lane, *band))
+        site_id: int | None = self._catalog.value(query, (lane, *key_range))
         return site_id
 
-    def stopped_at(self, gate: Hashable, site_id: int, now: float) -> bool:
-        """If the gate is closed, make the site wait behind it."""
-        lane = _lane_of(gate)
-        if self._opens_at.get(lane, 0.0) <= now:
+    def waits_for(self, shared: Hashable, site_id: int, now: float) -> bool:
+        """Whether the shared delay is still running. If so, the site is made to wait for it."""
+        lane = _lane_of(shared)
+        if self._delay_ends.get(lane, 0.0) <= now:
             return False
         self._move(site_id, lane)
-        self._set_alarm(lane, self._opens_at[lane])
+        self._set_alarm(lane, self._delay_ends[lane])
         return True
 
-    def close_gate(self, gate: Hashable, until: float, now: float) -> None:
-        if len(self._opens_at) > self._sweep_above:
-            self._opens_at = {lane: at for lane, at in self._opens_at.items() if at > now}
-            self._sweep_above = len(self._opens_at) + _MOST_GATES
-        lane = _lane_of(gate)
-        self._opens_at[lane] = max(until, self._opens_at.get(lane, 0.0))
+    def start_delay(self, shared: Hashable, until: float, now: float) -> None:
+        if len(self._delay_ends) > self._sweep_above:
+            self._delay_ends = {lane: at for lane, at in self._delay_ends.items() if at > now}
+            self._sweep_above = len(self._delay_ends) + _MOST_DELAYS
+        lane = _lane_of(shared)
+        self._delay_ends[lane] = max(until, self._delay_ends.get(lane, 0.0))
         if lane in self._alarm_at:
-            self._set_alarm(lane, self._opens_at[lane])
+            self._set_alarm(lane, self._delay_ends[lane])
 
-    def reopen_gate(self, gate: Hashable, closed_until: float) -> None:
-        """Undo `close_gate`, unless another site has closed it since."""
-        lane = _lane_of(gate)
-        if self._opens_at.get(lane) == closed_until:
-            del self._opens_at[lane]
+    def cancel_delay(self, shared: Hashable, closed_until: float) -> None:
+        """Undo `start_delay`, unless another site has restarted the delay since."""
+        lane = _lane_of(shared)
+        if self._delay_ends.get(lane) == closed_until:
+            del self._delay_ends[lane]
             if lane in self._alarm_at:
                 self._set_alarm(lane, 0.0)
 
-    def move_gate(self, gate: Hashable, until: float) -> None:
-        """Make a gate that has been closed open at another time, sooner or later."""
-        lane = _lane_of(gate)
-        if lane in self._opens_at:
-            self._opens_at[lane] = until
+    def move_delay(self, shared: Hashable, until: float) -> None:
+        """Make a running shared delay end at another time."""
+        lane = _lane_of(shared)
+        if lane in self._delay_ends:
+            self._delay_ends[lane] = until
         if lane in self._alarm_at:
             self._set_alarm(lane, until)
 
     def next_wake(self) -> float | None:
         self._drop_void_alarms()
-        lane = self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane BETWEEN 0 AND ?", (_ASIDE,))
+        lane = self._catalog.value(
+            "SELECT min(lane) FROM site_queue WHERE lane BETWEEN 0 AND ?", (_SUSPENDED,)
+        )
         times = [alarm[0] for alarm in self._alarms[:1]] + ([] if lane is None else [lane / 1000])
         return min(times, default=None)
 
@@ -156,5 +164,5 @@ class SiteQueue:
             heapq.heappop(self._alarms)
 
 
-def _lane_of(gate: Hashable) -> int:
-    return -2 - (hash(gate) & 0xFFFFFFFFFFFF)
+def _lane_of(shared: Hashable) -> int:
+    return -2 - (hash(shared) & 0xFFFFFFFFFFFF)

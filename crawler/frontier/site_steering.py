@@ -35,19 +35,19 @@ class SiteSteering:
         if hosts:
             politeness.steered_delays = steering.delays
             self._store.catalog.set(_APPLIED, steering.delays)
-        gates: dict[str, float] = {}
+        delays: dict[str, float] = {}
         for name, (site, old) in before.items():
-            self._move_turn(site, old, politeness.site_delay(site, name), now)
-            gate = name.partition("://")[2]
-            gates[gate] = max(site.ready_at, gates.get(gate, 0.0))
-        for gate, until in gates.items():
-            self._sites.move_gate(gate, until)
+            self._shift_ready_at(site, old, politeness.site_delay(site, name), now)
+            shared = name.partition("://")[2]
+            delays[shared] = max(site.ready_at, delays.get(shared, 0.0))
+        for shared, until in delays.items():
+            self._sites.move_delay(shared, until)
         hosts |= blocked ^ self.blocked
         self.blocked = blocked
         return {site.id for _, site in self._known(hosts)}
 
-    def _move_turn(self, site: Site, old: float, new: float, now: float) -> None:
-        """The wait under way changes too, unless the site asked for it or is being backed off from."""
+    def _shift_ready_at(self, site: Site, old: float, new: float, now: float) -> None:
+        """Apply a new delay to the current wait, unless that is a Retry-After or a back-off."""
         floor = self._asked_until.get(site.id, 0.0)
         if site.ready_at > now + old or (not floor and self._politeness.failures_in_a_row(site)):
             floor = site.ready_at

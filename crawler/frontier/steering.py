@@ -1,4 +1,4 @@
-"""What a person has asked of a crawl, and the files that carry it there without the writer's lock."""
+"""Steering: pauses, limits, blocks and added seeds, kept in files that need no writer's lock."""
 
 import fcntl
 import json
@@ -32,7 +32,7 @@ class Steering:
 
 
 class SteeringSource(Protocol):
-    """What a crawl reads. No method may wait for another process."""
+    """Where a crawl reads its steering from. No method may wait for another process."""
 
     def read(self) -> Steering: ...
     def batches(self) -> list[str]: ...

@@ -1,4 +1,4 @@
-"""Removing pages from a store, so that no later crawl brings them back unasked."""
+"""Removing pages from a store, so that no later crawl fetches them unless they are seeds."""
 
 import time
 from array import array

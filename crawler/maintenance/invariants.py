@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class _Bag:
-    """Stands for a multiset of rows in constant memory, whatever order they come in."""
+class _RowHash:
+    """An order-independent hash of a multiset of rows."""
 
     def __init__(self, rows: Iterable[tuple[Any, ...]] = ()) -> None:
         self.size = self.mark = 0
@@ -29,7 +29,7 @@ class _Bag:
 
 
 class Invariants:
-    """Is shown every page, and then compares what they add up to with the catalog."""
+    """Sums up every page's record, then compares the sums with the catalog."""
 
     def __init__(self, store: Store, problems: Problems) -> None:
         import numpy as np
@@ -39,9 +39,9 @@ class Invariants:
         self._cash = self._body_bytes = 0
         self._states: Counter[str] = Counter()
         self._site_counts = np.zeros((store.sites.count + 1, len(State)), np.uint32)
-        self._tables = {name: _Bag() for name in ("queue", "originals", "duplicates")}
+        self._tables = {name: _RowHash() for name in ("queue", "originals", "duplicates")}
         # Extents tile the file exactly when each starts where one other ends.
-        self._starts, self._ends = _Bag([(store.totals.content_end,)]), _Bag([(HEADER_SIZE,)])
+        self._starts, self._ends = _RowHash([(store.totals.content_end,)]), _RowHash([(HEADER_SIZE,)])
 
     def extent(self, start: int, size: int) -> None:
         self._starts.add([(start,)])
@@ -123,7 +123,7 @@ class Invariants:
 
     def _derived_tables(self) -> None:
         for name, wanted in self._tables.items():
-            found = _Bag(self._store.catalog.execute(f"SELECT * FROM {name}"))
+            found = _RowHash(self._store.catalog.execute(f"SELECT * FROM {name}"))
             if found.mark != wanted.mark:
                 self._problems.add(
                     f"the table {name} does not match the records ({found.size} rows, {wanted.size} pages)"

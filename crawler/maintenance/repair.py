@@ -1,4 +1,4 @@
-"""Mending a damaged store: what is derived is rebuilt, and what is lost is queued to be fetched again."""
+"""Repairing a damaged store: what is derived is rebuilt, and what is lost is queued to be fetched again."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -52,11 +52,11 @@ class _Repair:
     def run(self) -> list[str]:
         store = self._store
         self._execute("CREATE TEMP TABLE extents (start INTEGER PRIMARY KEY, size INTEGER, owner INTEGER)")
-        self._drop_strays()
+        self._drop_orphan_rows()
         for site_id in self._walk("sites", store.sites.count):
-            self._mend_site(site_id)
+            self._repair_site(site_id)
         for doc_id in self._walk("pages", store.pages.count):
-            self._mend_page(doc_id)
+            self._repair_page(doc_id)
         if self._rebuilt:
             self._find_referrers()
         totals = store.totals
@@ -81,7 +81,7 @@ class _Repair:
                 self._store.commit()
                 self._progress(step, record_id, total)
 
-    def _drop_strays(self) -> None:
+    def _drop_orphan_rows(self) -> None:
         store = self._store
         for table in ("urls", "links", "changes", "requests", "fingerprints", "postponed"):
             self._execute(f"DELETE FROM {table} WHERE doc_id NOT BETWEEN 1 AND ?", (store.pages.count,))
@@ -89,7 +89,7 @@ class _Repair:
             self._execute(f"DELETE FROM {table} WHERE site_id NOT BETWEEN 1 AND ?", (store.sites.count,))
         self._execute("DELETE FROM sites WHERE typeof(name) != 'text'")
 
-    def _mend_site(self, site_id: int) -> None:
+    def _repair_site(self, site_id: int) -> None:
         store = self._store
         site = store.sites.read(site_id)
         if site is None:
@@ -108,7 +108,7 @@ class _Repair:
         )
         store.sites.put(site)
 
-    def _mend_page(self, doc_id: int) -> None:
+    def _repair_page(self, doc_id: int) -> None:
         store = self._store
         page = store.pages.read(doc_id)
         if page and (page.state >= len(State) or not 1 <= page.site_id <= store.sites.count):
@@ -123,7 +123,7 @@ class _Repair:
         matches = name and fingerprint(f"{name}{path}") == known.fingerprint
         earlier = "SELECT 1 FROM urls WHERE site_id = ? AND fingerprint = ? AND path = ? AND doc_id < ?"
         if not matches or store.catalog.value(earlier, (known.site_id, known.fingerprint, path, doc_id)):
-            self._bury(known)
+            self._replace_with_marker(known)
             return
         if (site_id, mark) != (known.site_id, known.fingerprint):
             self._execute("DELETE FROM urls WHERE doc_id = ?", (doc_id,))
@@ -159,7 +159,7 @@ class _Repair:
                 owner = 0 if page.points_to else page.id
                 self._execute(
                     "INSERT INTO extents VALUES (?, ?, ?)"
-                    " ON CONFLICT DO UPDATE SET owner = max(owner, excluded.owner)",
+                    " ON CONFLICT (start) DO UPDATE SET owner = max(owner, excluded.owner)",
                     (page.body_at, store.contents.check_body(page), owner),
                 )
             elif page.state == State.FETCHED:
@@ -178,7 +178,7 @@ class _Repair:
         self._store.pages.dirty.add(page)
         self._done[f"pages queued again for their {part}"] += 1
 
-    def _bury(self, page: Page) -> None:
+    def _replace_with_marker(self, page: Page) -> None:
         """Ids are never reused, so a page without a URL leaves a marker; its referrer finds it anew."""
         store, path = self._store, f"/{page.id}"
         marker = Page(page.id, store.site_named(_LOST_SITE).id, fingerprint(_LOST_SITE + path), depth=1)

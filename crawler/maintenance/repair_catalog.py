@@ -31,7 +31,7 @@ _SCHEMA = "SELECT name, rootpage, sql FROM sqlite_master"
 _TABLE_LEAF = 13
 
 
-def salvage(directory: Path, progress: Progress) -> str:
+def repair_catalog(directory: Path, progress: Progress) -> str:
     """Replace the catalog, keeping the old file. The derived tables are left empty."""
     path, draft, patched = (directory / f"{CATALOG}{suffix}" for suffix in ("", ".tmp", ".patched"))
     pages, sites = (record_count(directory / name) for name in (PAGES, SITES))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from crawler.errors import StoreDamagedError
-from crawler.maintenance.repair_catalog import UNREADABLE, record_count, salvage
+from crawler.maintenance.repair_catalog import UNREADABLE, record_count, repair_catalog
 from crawler.maintenance.verify import CHECKSUMMED
 from crawler.store import manifest
 from crawler.store.catalog import Catalog
@@ -24,7 +24,7 @@ _DAMAGE = (StoreDamagedError, *UNREADABLE)
 def make_openable(directory: Path, progress: Progress) -> list[str]:
     """Call with the lock held. Leaves the derived tables empty and the store marked as under repair."""
     bad_headers = [name for name in MAGICS if not _has_header(directory, name)]
-    done = [] if _catalog_is_whole(directory) else [salvage(directory, progress)]
+    done = [] if _catalog_is_whole(directory) else [repair_catalog(directory, progress)]
     manifest.remove(directory)
     with closing(Catalog(directory / CATALOG, writable=True)) as catalog:
         catalog.set(REPAIRING, True)

@@ -15,7 +15,7 @@ from crawler.web.outcome import Result
 
 
 class DecodingMiddleware:
-    """Scrapy's own lets a truncated gzip body pass as whole."""
+    """Replaces Scrapy's compression middleware, which passes a truncated gzip body as whole."""
 
     def __init__(self, network: Network) -> None:
         self._network = network

@@ -16,7 +16,7 @@ _STOP_SECONDS = 2.0
 
 
 class BackgroundAnalysis:
-    """The process ends with the crawl's, however that ends. Its failure is logged and harms no crawl."""
+    """The analysis process. It ends with the crawl, and its failure is only logged."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory.absolute()

@@ -17,6 +17,8 @@ _FIRST_GUESS_BYTES = 20_000
 
 
 class Controller:
+    """Polls the steering, applies it to the frontier, and enforces its rate limits."""
+
     def __init__(self, session: Session, say: Callable[[str], None]) -> None:
         self.limited = False  # whether `room` need be asked at all
         self.stop_asked = False
@@ -27,8 +29,8 @@ class Controller:
         self._pages: Throttle | None = None
         self._bytes: Throttle | None = None
         self._taken: set[str] = set()  # batches of added seeds, given to the frontier
-        self._staged: set[str] = set()  # and in a commit, done or under way
-        self._complaints: set[str] = set()
+        self._staged: set[str] = set()  # those of them that a commit includes
+        self._warnings: set[str] = set()
         session.store.before_commit.append(lambda: self._staged.update(self._taken))
 
     def start(self) -> None:
@@ -50,7 +52,7 @@ class Controller:
         try:
             state, old = self._files.read(), session.steering
         except StoreDamagedError as error:
-            self._complain(f"{error.what}: the crawl keeps its steering as it was")
+            self._warn_once(f"{error.what}: the crawl keeps its steering as it was")
             return False
         if state == old and session.share == self._share:
             return False
@@ -66,7 +68,7 @@ class Controller:
             try:
                 seeds = self._files.seeds(batch)
             except StoreDamagedError as error:
-                self._complain(f"{error.what}: its URLs are not added")
+                self._warn_once(f"{error.what}: its URLs are not added")
                 continue
             for start in range(0, len(seeds), _SEEDS_AT_ONCE):
                 await session.add_seeds(seeds[start : start + _SEEDS_AT_ONCE])
@@ -74,7 +76,7 @@ class Controller:
             self._taken.add(batch)
 
     def forget_committed(self) -> None:
-        """No commit may be under way."""
+        """Remove the batches of seeds that are now durable. No commit may be under way."""
         while self._staged and not self._session.error:
             batch = self._staged.pop()
             self._files.remove(batch)
@@ -114,9 +116,9 @@ class Controller:
         if limits(state) != limits(old):
             self._say(f"Steering by `opic set`: {limits(state) or 'none'}")
 
-    def _complain(self, message: str) -> None:
-        if message not in self._complaints:
-            self._complaints.add(message)
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
             logger.warning("%s; see `opic verify`", message)
 
 

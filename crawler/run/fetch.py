@@ -1,4 +1,4 @@
-"""What travels with a leased request, and how its download can fail."""
+"""`Fetch`, the state that travels with a leased request, and the errors that can end it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Fetch:
     may_cut: bool = False  # keep the start of a body that is too large
     error: Exception | None = None  # to raise in place of sending it
     # Filled in by the download.
-    answer: Response | Exception | None = None  # before any middleware saw it; kept for plain spiders only
+    answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only
     status: int = 0
     head: bytes = b""
     address: str | None = None

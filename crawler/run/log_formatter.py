@@ -1,4 +1,4 @@
-"""Spares each page two log records that nobody would see."""
+"""A log formatter that skips the two debug records of each page unless they would be shown."""
 
 import logging
 from typing import Any, Self

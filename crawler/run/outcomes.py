@@ -1,4 +1,4 @@
-"""From a response or an error to the outcome that the frontier is told."""
+"""Classifying a response or an error as an `Outcome`. This decides which failures are retryable."""
 
 import logging
 import time
@@ -91,6 +91,6 @@ def _outcome(fetch: Fetch, result: Result, reason: str) -> Outcome:
 
 
 def _label(kind: str) -> str:
-    """The store keeps a list of the media types that it has met, so nonsense stays out of it."""
+    """The media type as it is stored. A malformed one is replaced, as the store lists every type."""
     plausible = not kind or ("/" in kind and len(kind) <= 100 and kind.isascii() and kind.isprintable())
     return kind if plausible else "application/octet-stream"

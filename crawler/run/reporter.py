@@ -1,4 +1,4 @@
-"""What a person sees of a crawl: live progress on a terminal, lines in a log, and a summary."""
+"""A crawl's output: live progress on a terminal, lines in a log, and a summary."""
 
 import asyncio
 import logging
@@ -61,9 +61,9 @@ class Reporter:
         run, totals = self._session.stats, self._session.totals
         if self._session.stock_spider or run.answers or (totals.count("fetched") and run.mode != "refresh"):
             return ""
-        if run.troubles:
-            others = ", ".join(cause for cause in run.troubles if not run.last_trouble.endswith(f" {cause}"))
-            return run.last_trouble + (f"; others: {others}" if others else "")
+        if run.failures:
+            others = ", ".join(cause for cause in run.failures if not run.last_failure.endswith(f" {cause}"))
+            return run.last_failure + (f"; others: {others}" if others else "")
         return "no swept address answered" if self._session.options.sweep and not totals.pages else ""
 
     async def _log_progress(self) -> None:
@@ -98,7 +98,7 @@ class Reporter:
         budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
         if session.steering.paused:
             return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"
-        if not run.pages and not session.fetches and not run.troubles and run.seeds:
+        if not run.pages and not session.fetches and not run.failures and run.seeds:
             return f"{run.seeds:,} seeds read"
         return (
             f"{run.pages:,}{budget} pages, {run.rate():,.1f}/s, {size(run.bytes)} | "
@@ -107,7 +107,7 @@ class Reporter:
         )
 
     def announce(self, message: str) -> None:
-        """Something that explains a silence, so it reaches the terminal even if the log goes to a file."""
+        """Log a message that explains a pause, and show it on the terminal even if the log is a file."""
         self.log(message)
         if self._to_file and not self._quiet:
             print(message, file=sys.stderr)

@@ -28,7 +28,7 @@ _BAD_LINES_SHOWN = 100
 
 
 class Seeding:
-    """Reads the first seed at once, so that a useless file is refused before a store is made."""
+    """The run's seeds. The first is read at once, so that a useless file is refused before a store exists."""
 
     def __init__(self, options: Options, settings: BaseSettings) -> None:
         self.logins: dict[str, bytes] = {}  # by site; never saved

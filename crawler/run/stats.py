@@ -22,8 +22,8 @@ class RunStats:
         self.answers = 0
         self.revisits: Counter[Result] = Counter()
         self.bytes = 0
-        self.troubles: Counter[str] = Counter()
-        self.last_trouble = ""
+        self.failures: Counter[str] = Counter()
+        self.last_failure = ""
         self.last_rate = 0.0
         self.finish_reason: str | None = None
         self._samples = deque([(self.started, 0)])
@@ -37,8 +37,8 @@ class RunStats:
             self.pages += 1
             self.answers += outcome.status != 0
         if outcome.result is Result.UNREACHABLE or (outcome.result is Result.RETRY and not outcome.status):
-            self.troubles[outcome.reason] += 1
-            self.last_trouble = f"{lease.site}: {outcome.reason}"
+            self.failures[outcome.reason] += 1
+            self.last_failure = f"{lease.site}: {outcome.reason}"
 
     def rate(self) -> float:
         """Pages a second, lately."""

@@ -1,4 +1,4 @@
-"""Holding the whole crawl to a number of pages, and of bytes, a second."""
+"""A token bucket for the crawl-wide limits on pages and bytes a second."""
 
 import math
 
@@ -6,7 +6,7 @@ _BURST_SECONDS = 0.1
 
 
 class Throttle:
-    """A token bucket that is told the running total, so an estimate in it may be corrected later."""
+    """It is given the running total, not each cost, so that an estimate can be corrected later."""
 
     def __init__(self, rate: float, used: float, now: float) -> None:
         self.rate = rate

@@ -1,4 +1,4 @@
-"""Calling a site spider's own code, whose mistakes must not cost a page."""
+"""Calling a site spider's hooks. An error in one is logged, and the page is still stored."""
 
 import inspect
 import logging

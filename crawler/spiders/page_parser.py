@@ -1,4 +1,4 @@
-"""Reading a fetched page for its links, directives and text."""
+"""Parsing a response into an outcome with its links, directives and link weights."""
 
 import logging
 
@@ -29,11 +29,11 @@ class PageParser:
         self._anchors = anchors or self._topic is not None
 
     def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
-        """There is an outline whenever a body came."""
+        """The outcome, and the parsed page if there is a body."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
         if outcome.result is Result.FETCHED:
             try:
-                found = self._outline(fetch, response, outcome)
+                found = self._parse(fetch, response, outcome)
             except Exception as error:
                 logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
                 found = ParsedPage()
@@ -52,7 +52,7 @@ class PageParser:
         if self._topic:
             outcome.weights = self._topic.weights(found)
 
-    def _outline(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
+    def _parse(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
         lease, body = fetch.lease, response.body
         path = lease.url[len(lease.site) :]
         dated = looks_like_calendar(path)

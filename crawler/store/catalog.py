@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from crawler.errors import StoreDamagedError
+from crawler.errors import StoreDamagedError, StoreError
 from crawler.store.files import checked, checksummed, refuse_newer
 from crawler.store.records import FORMAT_VERSION
 from crawler.store.schema import INDEXES, TABLES
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
+_OLDEST_SQLITE = (3, 24)  # for upserts
 _CACHE_KIB = 128 * 1024
 _BATCH_ROWS = 1000
 _PAIRS_AT_ONCE = 32
@@ -23,6 +24,8 @@ class Catalog:
     """A writer always has a transaction open. A reader never keeps one, which would make the log grow."""
 
     def __init__(self, path: Path, writable: bool) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(f"opic needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}")
         self._db = _connect(path, writable)
         self.execute = self._db.execute
         self.many = self._db.executemany

@@ -12,15 +12,16 @@ def born(catalog: Catalog, page: Page, now: float) -> None:
 
 
 def changed(catalog: Catalog, page: Page, now: float) -> None:
-    """Its content changed, or it lost its body."""
+    """Note that the page's content changed, or that it lost its body."""
     catalog.execute(
-        "INSERT INTO changes VALUES (?1, ?2, ?3, ?3) ON CONFLICT DO UPDATE SET at = ?3, touched = ?3",
+        "INSERT INTO changes VALUES (?1, ?2, ?3, ?3)"
+        " ON CONFLICT (doc_id) DO UPDATE SET at = ?3, touched = ?3",
         (page.id, page.first_visit, now),
     )
 
 
 def touched(catalog: Catalog, page: Page) -> None:
-    """It says the same, but has become a duplicate or an original, which an index must hear of."""
+    """Note that an unchanged page became a duplicate or an original, for incremental exports."""
     catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
 
 

@@ -10,7 +10,7 @@ from crawler.errors import StoreDamagedError
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 
-PLAIN = 0
+NO_DICTIONARY = 0
 HEADERS = 1
 _LEVEL = 4
 _LARGE_BODY = 80_000
@@ -38,7 +38,7 @@ class Compression:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self.newest: int = catalog.value("SELECT max(id) FROM dictionaries") or PLAIN
+        self.newest: int = catalog.value("SELECT max(id) FROM dictionaries") or NO_DICTIONARY
         self._compressors: dict[tuple[int, int], zstandard.ZstdCompressor] = {}
         self._decompressors: dict[int, zstandard.ZstdDecompressor] = {}
         self._samples: deque[bytes] = deque(maxlen=_SAMPLES)
@@ -89,7 +89,7 @@ class Compression:
             )
 
     def _load(self, dictionary: int) -> zstandard.ZstdCompressionDict | None:
-        if dictionary == PLAIN:
+        if dictionary == NO_DICTIONARY:
             return None
         if dictionary == HEADERS:
             return zstandard.ZstdCompressionDict(_HEADER_WORDS, dict_type=zstandard.DICT_TYPE_RAWCONTENT)

@@ -6,17 +6,17 @@ from crawler.errors import StoreDamagedError
 from crawler.store.contents import body_key
 from crawler.store.store import Store
 
-_LOOSE = 1.2  # first fit settles below this in a large store; a small one swings further
+_MOST_OVERHEAD = 1.2  # first fit settles below this in a large store; a small one swings further
 _HOLES_LEFT = 0.08
 _LONGEST_TAIL = 256 << 20
 
 
-def tighten(store: Store) -> None:
+def defragment(store: Store) -> None:
     """Copy the tail's records past the end, so that its holes join, and then back. Each half is a commit."""
     store.commit()
     space = store.content_file.space
     live, start, passed = space.end - space.free_bytes, 0, 0
-    if space.end <= _LOOSE * live:
+    if space.end <= _MOST_OVERHEAD * live:
         return
     for start in sorted(space.holes):
         passed += space.holes[start]

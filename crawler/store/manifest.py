@@ -1,4 +1,4 @@
-"""Whole-file checksums of a closed store, which cover the bytes that no record's checksum does."""
+"""The manifest (the file `seal`): whole-file checksums of a closed store, for bytes outside any record."""
 
 import json
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ def broken(directory: Path, names: Iterable[str], *, quick: bool = False) -> lis
 
 
 def remove(directory: Path) -> bool:
-    """Return whether there was a seal, that is, whether the last writer closed the store."""
+    """Return whether there was a manifest, that is, whether the last writer closed the store."""
     if not (directory / NAME).exists():
         return False
     (directory / NAME).unlink()

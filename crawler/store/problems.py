@@ -1,4 +1,4 @@
-"""What the long jobs on a store report."""
+"""Progress and problem reports of long jobs on a store."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

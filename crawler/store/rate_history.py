@@ -8,7 +8,7 @@ _MOST_SAMPLES = 240
 
 @dataclass
 class History:
-    """It spans the whole run: when it is full, every other sample goes."""
+    """Samples over the whole run. When it is full, every other sample is dropped."""
 
     samples: list[Sequence[float]] = field(default_factory=list)  # seconds into the run, pages, bytes, queued
     step: float = 1.0

@@ -90,8 +90,8 @@ class Store:
         with storage_errors(directory), ExitStack() as on_error:
             on_error.callback(self.abandon)
             if self.writable:
-                self._take_over(lock)
-            self._check_seal()
+                self._lock(lock)
+            self._check_manifest()
             self._open(repairing)
             on_error.pop_all()
 
@@ -168,7 +168,7 @@ class Store:
 
     @property
     def commit_due(self) -> bool:
-        """Whether enough has piled up to commit ahead of the clock."""
+        """Whether enough changes have piled up to commit early."""
         content = self.content_file
         return (
             len(self.pages.dirty) + len(self.sites.dirty) > _COMMIT_RECORDS
@@ -234,7 +234,7 @@ class Store:
             was_open, self._closed = not self._closed, True
             if self.writable and was_open:
                 self.checkpoint()
-                # Everything is committed, and a store without a seal is whole.
+                # Everything is committed, and a store without a manifest is whole.
                 with suppress(OSError, sqlite3.OperationalError):
                     settled = self.catalog.empty_log()
                     self.catalog.close()
@@ -246,13 +246,13 @@ class Store:
         self._open_files.close()
         self._held.close()
 
-    def _take_over(self, lock: WriterLock | None) -> None:
+    def _lock(self, lock: WriterLock | None) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         if lock is None:
             self._held.callback(WriterLock(self.directory).release)
 
-    def _check_seal(self) -> None:
-        """Not every row has a checksum, so a catalog that changed while closed is not read at all."""
+    def _check_manifest(self) -> None:
+        """Refuse a catalog that changed while closed, as not every row has a checksum."""
         if CATALOG in manifest.broken(self.directory, [CATALOG], quick=not self.writable):
             Catalog(self.directory / CATALOG, writable=False).close()  # a newer format is not damage
             raise StoreDamagedError(f"{CATALOG} has changed since it was closed")

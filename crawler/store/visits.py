@@ -1,4 +1,4 @@
-"""Writing what a fetch brought into a page's record and the page store."""
+"""Writing a visit to the store: the page's body, headers and record."""
 
 from crawler.errors import StoreDamagedError
 from crawler.store import changes
@@ -19,7 +19,7 @@ def validators_in(head: bytes) -> dict[str, str]:
 
 
 def count_visit(page: Page, site: Site, changed: bool, now: float) -> None:
-    """Call before the page's state moves on."""
+    """Update the visit and change counts. Call it before setting the page's new state."""
     if not page.visits:
         page.first_visit = int(now)
     elif page.state != State.QUEUED:
@@ -45,7 +45,7 @@ class Visits:
         self._store = store
 
     def validators(self, page: Page) -> dict[str, str] | None:
-        """A rendered page has none: its shell can stay the same while its content changes."""
+        """The headers for a conditional revisit. A rendered page has none, as its source may not change."""
         if page.state != State.FETCHED or page.flags & PageFlag.RENDERED:
             return None
         try:

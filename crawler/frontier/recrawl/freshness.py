@@ -65,7 +65,7 @@ def worth(importance: Array, rates: Array, ages: Array) -> Array:
 
 
 def due_ages(relative_importance: Array, rates: Array, intervals: Intervals) -> Array:
-    """From what age a revisit is worth a request at all, however idle the crawl is."""
+    """The age below which a page is not revisited, even when the crawl is idle."""
     ages = _DUE_CHANGES / rates / np.sqrt(np.maximum(relative_importance, 1))
     due: Array = np.clip(ages, intervals.shortest, intervals.longest)
     return due

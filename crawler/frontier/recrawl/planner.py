@@ -1,4 +1,4 @@
-"""Which stored pages are put back in the queue, and when: one batch of them, or for ever."""
+"""Planning revisits: one batch for a refresh, or repeated passes in a continuous crawl."""
 
 import math
 import random
@@ -10,7 +10,7 @@ import numpy as np
 
 from crawler.frontier import admission, priority_ranges
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.page_queue import PageQueue, Ranker
+from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.protocol import Clock
 from crawler.frontier.recrawl import revisit_ranks
 from crawler.frontier.recrawl.freshness import Array
@@ -23,19 +23,21 @@ from crawler.store.store import Store
 _BLOCK = 4096
 
 
-class Revisits:
+class RevisitPlanner:
     """A plan is one pass over the records, made a block at a time so that the event loop stays free.
 
-    A page that is due has the REVISIT flag and lies in the queue's top band, so a plan survives a crash.
+    A page that is due has the REVISIT flag and lies in the queue's top range, so a plan survives a crash.
     """
 
-    def __init__(self, store: Store, config: FrontierConfig, order: Ranker, clock: Clock) -> None:
+    def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, clock: Clock) -> None:
         self.mode = config.mode
-        self.queue = PageQueue(store, order if self.mode == "discover" else self._rank)
+        self._queue = queue
+        self._order = queue.rank
+        if self.mode != "discover":
+            queue.rank = self._rank
         self._store = store
         self._config = config
         self._intervals = config.intervals
-        self._order = order
         self._clock = clock
         self._chance = random.Random(0)
         self._ranks: dict[int, int] = {}
@@ -56,7 +58,7 @@ class Revisits:
         if self.mode != "discover":
             store.catalog.set("intervals", [self._intervals.shortest, self._intervals.longest])
 
-    def search_order(self) -> tuple[priority_ranges.Band, ...]:
+    def search_order(self) -> tuple[priority_ranges.KeyRange, ...]:
         """Where to look for the next page, in order. A refresh leaves the older queue alone."""
         if self.mode == "discover":
             return (priority_ranges.EVERYTHING,)
@@ -80,7 +82,7 @@ class Revisits:
         return 0.0 if self._plan else None if self._next_plan == math.inf else self._next_plan
 
     def hint(self, page: Page, lastmod: float) -> None:
-        """A sitemap says when the page last changed."""
+        """Act on a sitemap's `lastmod`: a page that changed since its last visit is revisited first."""
         if page.state not in (State.FETCHED, State.GONE) or lastmod <= page.last_visit:
             return
         true, false = (admission.tally(self._store.catalog, page.site_id, f"hint {was}", 0) for was in (1, 0))
@@ -98,9 +100,9 @@ class Revisits:
         self._since_plan += page.visits > 1
         page.flags &= ~(PageFlag.REVISIT | PageFlag.HINTED)
 
-    def put_off(self, page: Page, now: float) -> float | None:
-        """The revisit brought nothing, and the stored copy stays. Return when this run should try again."""
-        self.queue.remove(page)
+    def postpone(self, page: Page, now: float) -> float | None:
+        """Drop a failed revisit and keep the stored copy. Return when this run should try again, if ever."""
+        self._queue.remove(page)
         self._store.pages.dirty.add(page)
         page.attempts = 0
         if self.mode != "continuous":
@@ -185,11 +187,11 @@ class Revisits:
         for index in wanting:
             self._mark(pages[first + index], int(ranks[index]))
         for index in spare if unmark else ():
-            self.queue.remove(page := pages[first + index])
+            self._queue.remove(page := pages[first + index])
             page.flags &= ~PageFlag.REVISIT
 
     def _mark(self, page: Page, rank: int) -> None:
         page.flags |= PageFlag.REVISIT
         self._store.pages.dirty.add(page)
         self._ranks[page.id] = rank
-        self.queue.push(page)
+        self._queue.push(page)

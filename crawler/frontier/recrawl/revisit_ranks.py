@@ -9,7 +9,7 @@ from crawler.frontier.recrawl import freshness
 from crawler.frontier.recrawl.freshness import Array, Intervals
 from crawler.store.records import PageFlag, State
 
-STEPS_AN_OCTAVE = 8  # of worth, in a rank: coarse, so that few entries move as pages age
+STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age
 MIDDLE, OVERDUE, HINTED = 2000, 10_000, 20_000
 FALSE_HINTS = 20
 PLANNING_SHARE = 0.05  # of the time

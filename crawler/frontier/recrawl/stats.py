@@ -1,4 +1,4 @@
-"""Store-wide sums that keep OPIC going over revisits, and the estimate of the store's freshness."""
+"""Store-wide statistics for revisits: OPIC's dividend, importance scaling and estimated freshness."""
 
 from dataclasses import dataclass
 
@@ -36,6 +36,8 @@ def new_ticks(virtual: int, ticks_owed: int, visited: int, revisits: int) -> int
 
 @dataclass
 class Survey:
+    """Sums over the page records."""
+
     store: Store
     visited: int = 0
     visited_importance: float = 0.0
@@ -69,7 +71,7 @@ class Survey:
         totals.dividend += new_ticks(totals.virtual, self.ticks_owed, self.visited, revisits)
 
     def hold_importance(self) -> None:
-        """Keep the total importance, for each unit of cash minted, as it was before the first revisit."""
+        """Renormalise importance, so that revisits do not inflate its total."""
         totals = self.store.totals
         if self.importance:
             level = self.importance * UNIT / totals.minted

@@ -1,1 +1,1 @@
-"""Scheduling for plain Scrapy spiders, which make their own requests."""
+"""Scheduling for stock spiders: ordinary Scrapy spiders, which make their own requests."""

@@ -1,4 +1,4 @@
-"""One leased request on its way through Scrapy, and what the frontier is told of it."""
+"""A stock spider's leased request while Scrapy handles it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class InFlightRequest:
     over: bool = False
 
     def outcome(self, response: Response | None = None, error: BaseException | None = None) -> Outcome:
-        """From what the spider got, or else from what the site last said."""
+        """The outcome, from what the spider received or else from the site's last answer."""
         fetch = self.fetch
         answer = response or fetch.answer or error
         if isinstance(answer, Response):

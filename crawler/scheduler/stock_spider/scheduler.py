@@ -89,7 +89,7 @@ class StockSpiderScheduler(Scheduler):
         return False
 
     def _fingerprint(self, request: Request, parent: InFlightRequest | None) -> bytes:
-        """A `dont_filter` request is known by its source, so that only a crash's replay repeats it."""
+        """That of a `dont_filter` request includes its source, so only a repeat after a crash matches."""
         fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
         if not request.dont_filter:
             return fingerprint
