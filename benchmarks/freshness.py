@@ -11,12 +11,12 @@ from scipy.stats import spearmanr
 
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
 from benchmarks.measure import print_table
-from crawler.frontier.config import FrontierConfig
+from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recording import record
 from crawler.frontier.recrawl import freshness
-from crawler.frontier.recrawl.freshness import Array, Intervals
+from crawler.frontier.recrawl.freshness import Array
 from crawler.store.importance import importance as importance_of
 from crawler.store.records import PAGE_CODEC, Page, Site, State
 from crawler.store.store import Store

@@ -23,9 +23,8 @@ from crawler.config.values import (
 )
 from crawler.errors import UsageError
 from crawler.formatting import nearest
-from crawler.frontier.config import FrontierConfig
+from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recrawl.freshness import Intervals
 from crawler.web.robots import product_token
 from crawler.web.scope import SCOPES, Rules
 from crawler.web.urls import redact

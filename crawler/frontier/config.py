@@ -5,10 +5,20 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recrawl.freshness import Intervals
 from crawler.web.scope import Rules
 
 _DAY = 24 * 3600.0
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """No page is revisited sooner than `shortest`, or later than `longest`, in seconds."""
+
+    shortest: float = 3600.0
+    longest: float = 30 * 86400.0
+
+    def clamp(self, seconds: float) -> float:
+        return min(max(seconds, self.shortest), self.longest)
 
 
 @dataclass

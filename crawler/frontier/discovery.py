@@ -293,7 +293,7 @@ class Discovery:
                     self.postponed.add_site("urls", site_id)
 
     def open_new_domains(self) -> None:
-        """Reconsider the sites of domains that have joined the scope. It scans every site, so once a commit."""
+        """Reconsider the sites of domains new to the scope. It scans every site, so it runs once a commit."""
         domains, self._new_domains = self._new_domains, set()
         for site_id, name in self._store.catalog.walk("sites", "name") if domains else ():
             labels = host_of(name).split(".")

@@ -8,7 +8,7 @@ from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 
 SUSPENSION_SECONDS = 1800.0
-REVIVAL_SECONDS = 10.0  # between looks at the sites that are set suspended
+REVIVAL_SECONDS = 10.0  # between looks at the sites that are suspended
 LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
 LATENCY_FACTOR = 2.0

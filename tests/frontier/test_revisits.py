@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
+from crawler.frontier.config import Intervals
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import freshness
-from crawler.frontier.recrawl.freshness import Intervals
 from crawler.store import changes
 from crawler.web.change_detection import says_the_same
 from crawler.web.outcome import Outcome, Result

@@ -5,11 +5,12 @@ The arrays are blocks of page records, as `RecordFile.scan` gives them, and rate
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from crawler.frontier.config import Intervals
 
 Array = NDArray[Any]
 Pages = Array | Mapping[str, Array]
@@ -17,17 +18,6 @@ Pages = Array | Mapping[str, Array]
 _PRIOR_CHANGES = 1.0  # the site's rate weighs as much as seeing this many changes on the page itself
 _DUE_CHANGES = 0.2  # expected since the last visit, for a page of average importance
 _STEPS = 6
-
-
-@dataclass(frozen=True)
-class Intervals:
-    """No page is revisited sooner than `shortest`, or later than `longest`, in seconds."""
-
-    shortest: float = 3600.0
-    longest: float = 30 * 86400.0
-
-    def clamp(self, seconds: float) -> float:
-        return min(max(seconds, self.shortest), self.longest)
 
 
 def site_rates(changes: Array, watched_seconds: Array, intervals: Intervals) -> Array:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crawler.frontier.config import Intervals
 from crawler.frontier.recrawl import freshness
-from crawler.frontier.recrawl.freshness import Array, Intervals
+from crawler.frontier.recrawl.freshness import Array
 from crawler.store.records import PageFlag, State
 
 STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crawler.frontier.config import Intervals
 from crawler.frontier.recrawl import freshness
-from crawler.frontier.recrawl.freshness import Array, Intervals
+from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.recrawl.revisit_ranks import can_revisit
 from crawler.store.importance import importances
 from crawler.store.records import TICKS, UNIT, State
