@@ -1,0 +1,63 @@
+"""Prints a line for each command, flag, Python name and parameter of the installed crawler.
+
+It runs as a program of its own, so that it can describe any release.
+"""
+
+import contextlib
+import dataclasses
+import inspect
+import io
+import pkgutil
+import re
+from importlib.metadata import entry_points
+
+CALLABLES = {
+    "crawler.api:": ["open_store"],
+    "crawler.api:StoreReader.": ["pages", "page", "close", "__enter__"],
+    "crawler.api:Page.": ["body"],
+    "crawler.addon:OpicAddon.": ["from_crawler", "update_settings"],
+}
+
+
+def help_text(*words):
+    [script] = entry_points(group="console_scripts", name="opic")
+    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
+        script.load()([*words, "--help"])
+    return output.getvalue()
+
+
+def flags(*words):
+    for line in re.findall(r"^ +(-.*?)(?:  |$)", help_text(*words), re.MULTILINE):
+        for flag in re.findall(r"(?:^|, )(--?[\w-]+)", line):
+            yield " ".join(["opic", *words, flag])
+        for choices in re.findall(r"\{(.*?)\}", line)[-1:]:
+            yield from (" ".join(["opic", *words, flag, choice]) for choice in choices.split(","))
+
+
+def parameters(name):
+    found = inspect.signature(pkgutil.resolve_name(name)).parameters.values()
+    named = [each for each in found if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    yield f"{name} requires {[each.name for each in named if each.default is each.empty]}"
+    for position, each in enumerate(named):
+        default = "" if each.default is each.empty else f"={each.default!r}"
+        if each.kind != each.POSITIONAL_ONLY:
+            yield f"{name} takes {each.name}{default}"
+        if each.kind != each.KEYWORD_ONLY:
+            yield f"{name} takes {each.name} at {position}"
+
+
+def facts():
+    from crawler import api
+
+    yield from flags()
+    for command in re.findall(r"^ {2,4}([a-z]+)  ", help_text(), re.MULTILINE):
+        yield from flags(command)
+    yield from (f"crawler.api:{name}" for name in api.__all__)
+    yield from (f"crawler.api:Page.{f.name}" for f in dataclasses.fields(api.Page) if f.name[0] != "_")
+    for prefix, names in CALLABLES.items():
+        for name in names:
+            yield from parameters(prefix + name)
+
+
+if __name__ == "__main__":
+    print("\n".join(facts()))
