@@ -1,1 +1,1 @@
-"""What is worked out from stored pages and their links."""
+"""Analysis of stored pages (text, language, kind, near-duplicates) and of their links (PageRank)."""

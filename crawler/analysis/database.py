@@ -1,4 +1,8 @@
-"""The file `analysis.db`: any number of readers and writers, none of which needs the crawl's lock."""
+"""`analysis.db`, the SQLite database of analysis results: its schema, locking and checksums.
+
+It takes any number of readers and writers, and none needs the crawl's lock. Each row ends with a checksum.
+The last writer to close saves a checksum of the whole file, the seal, and the next writer removes it.
+"""
 
 import fcntl
 import os
@@ -39,12 +43,13 @@ def checksum(values: Sequence[object]) -> int:
     return total
 
 
-def is_whole(row: Row) -> bool:
+def is_intact(row: Row) -> bool:
     return bool(checksum(row[:-1]) == row[-1])
 
 
 @contextmanager
 def analysis_errors(directory: Path) -> Iterator[None]:
+    """Turn SQLite's errors into ours. One that the system did not cause means damage."""
     with storage_errors(directory):
         try:
             yield
@@ -62,22 +67,22 @@ def _read_only(directory: Path) -> StoreError:
 
 
 @contextmanager
-def locked(directory: Path, *, alone: bool = False) -> Iterator[int]:
-    """Writers share the lock. Whoever holds it alone knows that the file will not change."""
+def locked(directory: Path, *, exclusive: bool = False) -> Iterator[int]:
+    """Hold the lock file: shared for writing rows, exclusive for replacing the database."""
     if not os.access(directory, os.W_OK):
         raise _read_only(directory)
     descriptor = os.open(directory / LOCK, os.O_RDONLY | os.O_CREAT, 0o666)
     try:
-        if not alone:
+        if not exclusive:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
-        elif not _take_alone(descriptor):
+        elif not _try_exclusive(descriptor):
             raise StoreLockedError(f"{directory / NAME} is in use: pages are being analysed")
         yield descriptor
     finally:
         os.close(descriptor)
 
 
-def _take_alone(descriptor: int) -> bool:
+def _try_exclusive(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -94,7 +99,7 @@ def _file_checksum(directory: Path) -> bytes:
 
 
 def seal_is_broken(directory: Path) -> bool:
-    """The last writer to leave seals the whole file, and the next one removes the seal first."""
+    """Whether the file differs from its seal. A seal that a writer replaces meanwhile proves nothing."""
     try:
         before = (directory / SEAL).stat().st_mtime_ns, (directory / SEAL).read_bytes()
         differs = before[1] != _file_checksum(directory)
@@ -106,7 +111,7 @@ def seal_is_broken(directory: Path) -> bool:
 def connect(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
     uri = f"{path.resolve().as_uri()}?{options}"
     db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=_WAIT_SECONDS)
-    db.text_factory = lambda data: data.decode(errors="replace")  # damage is for the checksum to find
+    db.text_factory = lambda data: data.decode(errors="replace")  # the checksum reports bad UTF-8
     return db
 
 
@@ -124,7 +129,7 @@ def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def open_reader(directory: Path) -> sqlite3.Connection | None:
-    """None if nothing has been analysed."""
+    """A read-only connection, or None if nothing has been analysed."""
     path = directory / NAME
     if not path.exists():
         return None
@@ -154,7 +159,7 @@ def writer(directory: Path) -> Iterator[sqlite3.Connection]:
             try:
                 yield db
             finally:
-                with suppress(OSError, sqlite3.DatabaseError):  # a file without a seal is whole
+                with suppress(OSError, sqlite3.DatabaseError):  # the seal is optional
                     _seal(db, directory, lock)
         finally:
             db.close()
@@ -169,7 +174,7 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
             if not tries_left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
                 raise
             time.sleep(0.05)
-    db.execute("PRAGMA synchronous = NORMAL")  # what a power cut loses is worked out again
+    db.execute("PRAGMA synchronous = NORMAL")  # results lost in a power cut can be recomputed
     db.execute("PRAGMA secure_delete = ON")
     with transaction(db):
         if not _has_tables(db, path):
@@ -185,7 +190,7 @@ def create_tables(db: sqlite3.Connection) -> None:
 
 def _seal(db: sqlite3.Connection, directory: Path, lock: int) -> None:
     db.execute("PRAGMA busy_timeout = 1000")
-    if _take_alone(lock) and not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+    if _try_exclusive(lock) and not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         db.close()
         replace_file(directory / SEAL, _file_checksum(directory))
 
@@ -198,7 +203,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def walk(db: sqlite3.Connection, table: str, columns: str = "*") -> Iterator[Row]:
-    """A whole table in short reads, which never hold up a writer. The first column must be `doc_id`."""
+    """Yield a table's rows in short reads, so as not to block a writer. `doc_id` must come first."""
     query, after = f"SELECT {columns} FROM {table} WHERE doc_id > ? ORDER BY doc_id LIMIT 200", -(1 << 63)
     while rows := db.execute(query, (after,)).fetchall():
         if not isinstance(rows[-1][0], int) or rows[-1][0] <= after:

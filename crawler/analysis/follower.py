@@ -1,6 +1,7 @@
-"""The program that analyses pages as a running crawl commits them.
+"""The background process of `analyse=true`, which analyses pages as the crawl commits them.
 
-A line on its input says that the crawl has ended. The end of its input says to stop now.
+A line on standard input means that the crawl has ended: analyse the rest and exit. End of input means
+that the crawl was stopped or has died: exit now.
 """
 
 import os

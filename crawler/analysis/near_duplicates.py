@@ -1,4 +1,4 @@
-"""Finding pages whose main text is nearly the same, by simhash."""
+"""Near-duplicate detection: a simhash of the main text, and a banded index of simhashes."""
 
 import re
 import sqlite3
@@ -10,8 +10,8 @@ from typing import Any, Self
 import mmh3
 
 BITS = 512
-# The share of bits that differ is the angle between two pages' sets of word pairs, over pi. Reference
-# pages can differ in little but the name that they describe, so another title calls for a closer match.
+# The most bits in which near-duplicates differ. Reference pages may differ in little but the name that
+# they describe, so pages with different titles must match more closely.
 _DISTANCE = 92
 _DISTANCE_RETITLED = 60
 # A band is a run of bits. Short ones find looser matches, and are keyed by the title to keep them rare.
@@ -32,12 +32,12 @@ _CANDIDATES = "SELECT * FROM pages WHERE place IN ({}) ORDER BY place".format(
 
 
 def _words(text: str) -> list[str]:
-    """In a script without spaces, each character is a word."""
+    """The case-folded words. In a script without spaces, each character is a word."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def simhash(text: str) -> str | None:
-    """In hexadecimal; None if the text is too short to tell pages apart."""
+    """The simhash of the text's word pairs in hexadecimal, or None if it has too few."""
     import numpy as np
 
     pairs = list({f"{first} {second}".encode() for first, second in pairwise(_words(text))})
@@ -56,7 +56,7 @@ def _keys(bits: int, bands: list[int], seed: int) -> list[int]:
 
 
 class NearDuplicates:
-    """An index in a temporary file. Only pages that agree in a whole band of bits are compared."""
+    """A temporary index of simhashes. Only pages that agree in a whole band of bits are compared."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -76,7 +76,7 @@ class NearDuplicates:
         self._db.close()
 
     def first_like(self, doc_id: int, result: Mapping[str, Any] | None) -> int | None:
-        """The first page given that this one nearly duplicates. If there is none, it is remembered."""
+        """The doc id of the earliest indexed near-duplicate. If there is none, index this page."""
         if not result or not result.get("simhash"):
             return None
         bits = int(result["simhash"], 16)

@@ -1,5 +1,10 @@
-"""Worker processes, each started when it is first needed and served by a thread of its own."""
+"""A pool of analysis processes, each started on first use and driven by a thread of its own.
 
+`ProcessPoolExecutor` would not do: it fails every pending page when one worker dies, and it runs the
+caller's main script again.
+"""
+
+import json
 import os
 import signal
 import threading
@@ -8,7 +13,9 @@ from contextlib import suppress
 from subprocess import Popen
 from typing import Any
 
-from crawler.analysis.processes import launch, receive, send
+import msgpack
+
+from crawler.analysis.processes import launch
 from crawler.analysis.results import Result, failure
 from crawler.analysis.worker import TIMEOUTS
 from crawler.errors import OpicError, UsageError
@@ -33,10 +40,12 @@ class Pool:
         self._closed = False
 
     def submit(self, body: bytes, content_type: str, url: str) -> Future[Result]:
-        return self._threads.submit(self._analyse, {"content_type": content_type, "url": url}, body)
+        return self._threads.submit(
+            self._analyse, msgpack.packb([body, content_type, url], unicode_errors="replace")
+        )
 
     def close(self) -> None:
-        """Pages under way are given up, not marked."""
+        """Kill the workers. Pages in progress get no result, so a later run analyses them."""
         with self._starting:
             self._closed = True
             for process in list(self._processes.values()):
@@ -45,19 +54,20 @@ class Pool:
         while self._processes:
             _end(self._processes.popitem()[1])
 
-    def _analyse(self, job: dict[str, str], body: bytes, again: bool = False) -> Result:
+    def _analyse(self, job: bytes, again: bool = False) -> Result:
         process = self._processes.get(threading.get_ident()) or self._start()
         assert process.stdin
         with suppress(BrokenPipeError):
-            send(process.stdin, job, body)
+            process.stdin.write(job)
+            process.stdin.flush()
         answer = _answer(process) or {}
         if "result" in answer:
             return dict(answer["result"])
         status = _end(self._processes.pop(threading.get_ident()))
         if answer:
             return failure(answer["failed"])
-        if -status in (signal.SIGKILL, signal.SIGTERM) and not again:  # from outside: the page may be sound
-            return self._analyse(job, body, again=True)
+        if -status in (signal.SIGKILL, signal.SIGTERM) and not again:  # not the page's fault
+            return self._analyse(job, again=True)
         if self._closed:
             raise OpicError("the analysis was stopped")
         return failure("timeout" if -status in TIMEOUTS else "crash")
@@ -81,12 +91,12 @@ class Pool:
 
 
 def _answer(process: "Popen[bytes]") -> dict[str, Any] | None:
+    """The worker's next message, or None if it has died."""
     assert process.stdout
-    try:
-        answer, _ = receive(process.stdout)
-    except EOFError:
+    if not (line := process.stdout.readline()).endswith(b"\n"):
         process.wait()
         return None
+    answer: dict[str, Any] = json.loads(line)
     if "broken" in answer:
         raise OpicError(f"the analyser cannot be loaded: {answer['broken']}")
     return answer

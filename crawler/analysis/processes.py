@@ -1,10 +1,9 @@
-"""Starting a Python process from any parent, and exchanging messages with it over pipes."""
+"""Starts a child Python process with this one's import path, which may hold a zipped egg."""
 
 import json
 import os
 import subprocess
 import sys
-from typing import IO
 
 # Unlike multiprocessing, this neither forks a threaded parent nor runs its main script again.
 _START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from {} import main; main(*sys.argv[2:])"
@@ -24,22 +23,3 @@ def launch(module: str, *arguments: object) -> "subprocess.Popen[bytes]":
         env=os.environ | _ONE_THREAD,
         start_new_session=True,
     )
-
-
-def send(pipe: IO[bytes], document: object, data: bytes = b"") -> None:
-    for part in json.dumps(document, ensure_ascii=False).encode(errors="replace"), data:
-        pipe.write(len(part).to_bytes(8, "little"))
-        pipe.write(part)
-    pipe.flush()
-
-
-def receive(pipe: IO[bytes]) -> tuple[dict[str, object], bytes]:
-    """Raise EOFError if the other process has gone."""
-    document, data = (_read(pipe, int.from_bytes(_read(pipe, 8), "little")) for _ in range(2))
-    return json.loads(document), data
-
-
-def _read(pipe: IO[bytes], size: int) -> bytes:
-    if len(data := pipe.read(size)) < size:
-        raise EOFError
-    return data

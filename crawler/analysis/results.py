@@ -1,4 +1,4 @@
-"""Stored analyses. Each belongs to a doc id, a body's digest and the analyser's version."""
+"""Reads and writes analysis results. One is valid for a doc id, a body's digest and an analyser version."""
 
 import json
 import sqlite3
@@ -11,7 +11,7 @@ from typing import Any, Self
 import zstandard
 
 from crawler.analysis import database
-from crawler.analysis.database import Row, analysis_errors, checksum, is_whole, transaction
+from crawler.analysis.database import Row, analysis_errors, checksum, is_intact, transaction
 from crawler.analysis.near_duplicates import NearDuplicates
 from crawler.errors import StoreDamagedError
 from crawler.store.importance import importance
@@ -27,20 +27,21 @@ _SAVE_ROWS = 200
 
 
 def failure(cause: str) -> Result:
+    """The empty result of a page that could not be analysed."""
     texts = dict.fromkeys(("title", "description", "text", "markdown", "summary"), "")
     unknown = dict.fromkeys(("language", "kind", "simhash"))
     return {**texts, **unknown, "keywords": [], "images": [], "links": [], "analysis_error": cause}
 
 
 def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
-    """The doc ids of the pages that own a body."""
+    """The doc ids of the pages that have a body and are not duplicates."""
     for first, block in store.pages.scan():
         wanted = (block["body_at"] != 0) & (block["points_to"] == 0) & (block["last_visit"] >= visited_since)
         yield from (wanted.nonzero()[0] + first).tolist()
 
 
 class Results:
-    """The file is created by the first `put`, never by reading."""
+    """A store's analysis results. Writes are batched, and reading never creates the database."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -68,13 +69,13 @@ class Results:
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES
 
     def has(self, page: Page) -> bool:
-        """Much cheaper than `get`, as the result is neither read nor checked."""
+        """Whether the page has a current result. Unlike `get`, this neither reads nor checks it."""
         doc_id = page.points_to or page.id
         row = self._unsaved.get(doc_id) or self._row("SELECT doc_id, digest, version FROM results", doc_id)
         return row is not None and row[1:3] == (page.digest, _version())
 
     def get(self, page: Page) -> Result | None:
-        """None if the page's present body has not been analysed. A duplicate gets its original's result."""
+        """The result for the page's current body, if any. A duplicate gets its original's."""
         if not self.analysable(page):
             return None
         doc_id = page.points_to or page.id
@@ -123,8 +124,10 @@ class Results:
         ):
             work.execute("CREATE TABLE pages (noindex, importance, doc_id, digest, simhash, title)")
             work.execute("CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest, first, checksum)")
-            total = work.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._hashed()).rowcount
-            # A noindex page is not exported, so it must not stand for one that is.
+            total = work.executemany(
+                "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._simhash_rows()
+            ).rowcount
+            # A noindex page is not exported, so it must not represent a group.
             ranked = work.execute("SELECT * FROM pages ORDER BY noindex, importance DESC, doc_id")
             for done, (_, _, doc_id, digest, simhash, title) in enumerate(ranked, 1):
                 if first := index.first_like(doc_id, {"simhash": simhash, "title": title}):
@@ -166,18 +169,18 @@ class Results:
             )
 
     def drop_stale(self) -> None:
-        """No crawl may be running: its newer pages would look stale."""
+        """Remove outdated results. No crawl may be running, as its newer pages would look outdated."""
         if self._reader() is not None:
             rows = database.walk(self.writer(), "results", "doc_id, digest, version")
-            self.forget(row[0] for row in rows if self._owner(row) is None)
+            self.forget(row[0] for row in rows if self._page_of(row) is None)
 
-    def _hashed(self) -> Iterator[Row]:
+    def _simhash_rows(self) -> Iterator[Row]:
         for row in database.walk(self.writer(), "results", "doc_id, digest, version, simhash, title"):
-            if row[3] and (page := self._owner(row)):
+            if row[3] and (page := self._page_of(row)):
                 yield page.flags & PageFlag.NOINDEX, importance(self._store, page), page.id, row[1], *row[3:]
 
-    def _owner(self, row: Row) -> Page | None:
-        """The page that a row still describes."""
+    def _page_of(self, row: Row) -> Page | None:
+        """The row's page, or None if the row is outdated."""
         if not 1 <= row[0] <= self._store.pages.count:
             return None
         page = self._store.pages[row[0]]
@@ -201,7 +204,7 @@ class Results:
 
     def _checked(self, table: str, doc_id: int) -> Row | None:
         row = self._row(f"SELECT * FROM {table}", doc_id)
-        if row is not None and not is_whole(row):
+        if row is not None and not is_intact(row):
             raise StoreDamagedError(f"bad checksum in the analysis of page {doc_id}")
         return row
 

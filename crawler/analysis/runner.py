@@ -1,4 +1,4 @@
-"""Analysing a store's pages in worker processes, and saving the results."""
+"""Feeds a store's pages to the worker pool and saves the results."""
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -22,7 +22,7 @@ _Answer = Future[Result] | Result | None
 
 
 def analysed(store: Store, pages: Iterable[Page], workers: int | None = None) -> Analysed:
-    """The pages in the same order, each with its result, or with None if it is not text.
+    """Yield the pages in the same order, each with its result, or with None if it is not text.
 
     If a running crawl has replaced a page's body, the newer record comes back. Closing the iterator
     ends the workers.
@@ -56,6 +56,7 @@ def missing(store: Store, results: Results, visited_since: float = 0) -> Iterato
 
 
 def stream(store: Store, results: Results, pool: Pool, pages: Iterable[Page]) -> Analysed:
+    """As `analysed`, with the caller's results and pool."""
     waiting: deque[tuple[Page, _Answer]] = deque()
     held = 0
 
@@ -90,6 +91,7 @@ def stream(store: Store, results: Results, pool: Pool, pages: Iterable[Page]) ->
 def _begin(
     store: Store, results: Results, pool: Pool, page: Page, waiting: Iterable[tuple[Page, _Answer]]
 ) -> tuple[Page, _Answer]:
+    """Find the page's result in the database or among the waiting pages, or else submit the page."""
     if (result := results.get(page)) or not results.analysable(page):
         return page, result
     results.writer()  # a read-only store is refused before any work

@@ -1,4 +1,4 @@
-"""Checking, repairing and shrinking `analysis.db`."""
+"""`opic verify`, `verify --repair` and `compact` for `analysis.db`."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from crawler.analysis import database
-from crawler.analysis.database import NAME, SCHEMA, SEAL, Row, analysis_errors, is_whole
+from crawler.analysis.database import NAME, SCHEMA, SEAL, Row, analysis_errors, is_intact
 from crawler.analysis.results import Results
 from crawler.errors import StoreDamagedError
 from crawler.store.files import sync_path
@@ -36,18 +36,18 @@ def _check(db: sqlite3.Connection, problems: Problems, progress: Progress) -> No
     (total,) = db.execute("SELECT count(*) FROM results").fetchone()
     for table in _TABLES:
         for done, row in enumerate(database.walk(db, table), 1):
-            if not is_whole(row):
+            if not is_intact(row):
                 problems.add(f"bad checksum in the analysis of page {row[0]}")
             if done % 256 == 0 and table == "results":
                 progress("analysis", done, total)
 
 
 def repair(directory: Path, progress: Progress) -> list[str]:
-    """Copy every sound row to a new file. Return what was done."""
+    """If the database is damaged, copy its intact rows to a new one. Return messages for the user."""
     if not verify(directory, progress):
         return []
     draft = directory / f"{NAME}.new"
-    with analysis_errors(directory), database.locked(directory, alone=True):
+    with analysis_errors(directory), database.locked(directory, exclusive=True):
         draft.unlink(missing_ok=True)
         try:
             with closing(database.connect(draft, "mode=rwc")) as new:
@@ -55,7 +55,7 @@ def repair(directory: Path, progress: Progress) -> list[str]:
                 with database.transaction(new):
                     database.create_tables(new)
                     for table in _TABLES:
-                        for row in _sound_rows(directory, table):
+                        for row in _intact_rows(directory, table):
                             new.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
                 (kept,) = new.execute("SELECT count(*) FROM results").fetchone()
             sync_path(draft)
@@ -68,15 +68,15 @@ def repair(directory: Path, progress: Progress) -> list[str]:
         return [f"Rebuilt {NAME} from its sound results ({kept:,}); `opic analyse` makes any others again."]
 
 
-def _sound_rows(directory: Path, table: str) -> Iterator[Row]:
-    """Those before the first part of the file that cannot be read, and those after the last."""
+def _intact_rows(directory: Path, table: str) -> Iterator[Row]:
+    """The rows with a good checksum. If damage stops the scan, scan again from the other end."""
     for order in ("ASC", "DESC"):
         with (
             suppress(StoreDamagedError),
             analysis_errors(directory),
             closing(database.connect(directory / NAME)) as db,
         ):
-            yield from filter(is_whole, db.execute(f"SELECT * FROM {table} ORDER BY rowid {order}"))
+            yield from filter(is_intact, db.execute(f"SELECT * FROM {table} ORDER BY rowid {order}"))
             return
 
 

@@ -1,6 +1,8 @@
-"""The program of a worker process: one page in, one result out, until its input ends."""
+"""An analysis process. It reads pages as MessagePack and answers each with a line of JSON."""
 
 import ctypes
+import io
+import json
 import os
 import pkgutil
 import resource
@@ -11,12 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgpack
+
 from crawler.analysis.near_duplicates import simhash
-from crawler.analysis.processes import receive, send
 
 TIMEOUTS = (signal.SIGPROF, signal.SIGALRM)
 _PR_SET_PDEATHSIG = 1
-_CLOCK_SLACK = 10  # the limit is on processor time, so that a busy machine does not fail sound pages
+_CLOCK_SLACK = 10  # the limit is on processor time, so that a busy machine fails no good page
 
 
 def main(analyser: str, seconds: str, memory: str) -> None:
@@ -26,28 +29,31 @@ def main(analyser: str, seconds: str, memory: str) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, TIMEOUTS)
     for number in TIMEOUTS:
         signal.signal(number, signal.SIG_DFL)
-    answers = os.fdopen(os.dup(1), "wb")
+    answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)  # what a library prints must not reach the pipe
+
+    def send(answer: object) -> None:
+        print(json.dumps(answer, ensure_ascii=False), file=answers, flush=True)
+
     try:
         analyse = pkgutil.resolve_name(analyser)
         simhash("")  # loads numpy
     except Exception as error:
-        send(answers, {"broken": repr(error)})
+        send({"broken": repr(error)})
         return
     _limit_memory(int(memory))
-    with suppress(EOFError, BrokenPipeError):
-        send(answers, {})
-        while True:
-            job, body = receive(sys.stdin.buffer)
+    with suppress(BrokenPipeError):
+        send({})
+        for job in msgpack.Unpacker(io.FileIO(0), max_buffer_size=0):  # 0 lifts the size limit
             _limit_time(float(seconds))
-            answer = _answer(analyse, job, body)
+            answer = _answer(analyse, job)
             _limit_time(0)
-            send(answers, answer)
+            send(answer)
 
 
-def _answer(analyse: Callable[..., dict[str, Any]], job: dict[str, object], body: bytes) -> dict[str, Any]:
+def _answer(analyse: Callable[..., dict[str, Any]], job: list[Any]) -> dict[str, Any]:
     try:
-        result = analyse(body, job["content_type"], job["url"])
+        result = analyse(*job)
         return {"result": result | {"simhash": simhash(result["text"] or ""), "analysis_error": None}}
     except MemoryError:
         return {"failed": "memory"}
@@ -63,6 +69,7 @@ def _limit_time(seconds: float) -> None:
 
 
 def _limit_memory(more: int) -> None:
+    """Let the address space grow by `more` bytes at most."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError, ValueError):  # not Linux, or the limit is already lower
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

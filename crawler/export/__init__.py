@@ -1,1 +1,1 @@
-"""Files out of a store: which pages, their rows, and one module for each format."""
+"""Export: selects pages, turns them into rows and writes them, with one module for each format."""

@@ -1,4 +1,4 @@
-"""Compressing a stream. One that is cut short gets no ending, so its reader can tell."""
+"""gzip and zstd output. After an error no trailer is written, so a reader sees that it is incomplete."""
 
 import zlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ class _Compressing:
 
 @contextmanager
 def compressed(file: BinaryIO, suffix: str) -> Iterator[BinaryIO]:
-    """The result can only `write`."""
+    """Wrap the file in the compressor that the suffix names, if any. The wrapper has only `write`."""
     if not suffix:
         yield file
         return

@@ -9,8 +9,9 @@ from typing import BinaryIO
 from crawler.export.formats import Table
 from crawler.web.text import printable
 
-# A spreadsheet may skip leading space, and may be set to start a new cell at a semicolon or a tab.
-# So set, it misses our quotes and starts one at each line too; only a list item that calls nothing is spared.
+# Where a spreadsheet could read a formula: at =, +, - or @, perhaps after spaces, at the start of a cell.
+# One that splits at semicolons or tabs ignores our quotes, so a cell may also start after either, or on any
+# line. A line such as "- item" is left alone if it has none of the characters that a call needs.
 _FORMULA = re.compile(
     r"""(?:^|(?<=[;\t]))(?=[\s"\ufeff]{0,64}[=+\-@＝＋－＠]|[\s"\ufeff]{65})"""
     r"""|(?<=\n)(?! *+- [^\n(|!=（]*+(?:\n|\Z))(?=(?:[^\S\n]|["\ufeff])*+[=+\-@＝＋－＠])"""
@@ -28,6 +29,7 @@ def write(table: Table, file: BinaryIO) -> int:
 
 
 def cell(value: object) -> object:
+    """A value as CSV holds it: control characters escaped, formulas disarmed and lists as JSON."""
     if isinstance(value, str):
         if not value.isprintable():
             value = _BETWEEN_BREAKS.sub(lambda found: printable(found[0]), value.replace("\r\n", "\n"))

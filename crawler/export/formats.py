@@ -1,4 +1,4 @@
-"""The formats by name. Each is a module, imported only when it is used."""
+"""The export formats, and the choice of one from a file name. Each is a module, imported on use."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ _TABLES = {"jsonl": "json_lines", "csv": "csv_table", "parquet": "parquet"}
 FORMATS = (*_TABLES, "warc")
 _SUFFIXES = {".ndjson": "jsonl", ".jl": "jsonl", ".pq": "parquet"} | {f".{name}": name for name in FORMATS}
 _COMPRESSIONS = {"jsonl": (".gz", ".zst"), "csv": (".gz", ".zst"), "parquet": (), "warc": (".gz",)}
-# Names that promise what no format here writes. JSON Lines under one would mislead its next reader.
+# Suffixes of formats that we do not write. They are refused, where any other name gets JSON Lines.
 _OTHER_SUFFIXES = {".bz2", ".xz", ".zip", ".tar", ".tgz", ".wacz", ".xlsx", ".xls", ".tsv", ".xml"}
 
 
 @dataclass
 class Table:
-    """What a table format is given. `rows` can be read once, and each has just these fields."""
+    """The input of a table format's `write`. `rows` can be read once, and each has exactly `fields`."""
 
     fields: Sequence[str]
     rows: Iterable[Row]
@@ -29,7 +29,7 @@ class Table:
 @dataclass(frozen=True)
 class Format:
     name: str
-    compression: str  # its suffix, or nothing
+    compression: str  # ".gz", ".zst" or ""
 
     @property
     def is_binary(self) -> bool:

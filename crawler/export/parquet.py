@@ -27,10 +27,10 @@ _GROUP_ROWS = 65_536
 _GROUP_BYTES = 32 << 20
 
 
-class _Held(io.BytesIO):
-    """Arrow writes a footer even after an error, so its bytes reach the file only through us."""
+class _Buffer(io.BytesIO):
+    """A buffer before the file. Arrow writes a footer even after an error, and that one is dropped."""
 
-    def pass_on(self, file: BinaryIO) -> None:
+    def move_to(self, file: BinaryIO) -> None:
         file.write(self.getvalue())
         self.seek(0)
         self.truncate()
@@ -38,13 +38,13 @@ class _Held(io.BytesIO):
 
 def write(table: Table, file: BinaryIO) -> int:
     schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in table.fields])
-    held, count = _Held(), 0
-    with pq.ParquetWriter(held, schema, compression="zstd") as writer:
+    buffer, count = _Buffer(), 0
+    with pq.ParquetWriter(buffer, schema, compression="zstd") as writer:
         for group in _row_groups(table, schema):
             writer.write_table(group)
-            held.pass_on(file)
+            buffer.move_to(file)
             count += group.num_rows
-    held.pass_on(file)
+    buffer.move_to(file)
     return count
 
 
@@ -72,7 +72,7 @@ def _column(values: list[Any], kind: Any) -> Any:
 
 
 def _encodable(value: Any) -> Any:
-    """UTF-8 cannot hold half a surrogate pair."""
+    """The value with lone surrogates replaced, since UTF-8 cannot hold them."""
     if isinstance(value, list):
         return [_encodable(item) for item in value]
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A selection of pages, narrowed by what only their analysis can tell."""
+"""Export queries: a selection of pages, filtered by kind, language and near-duplicates."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -7,7 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
-from crawler.export.selection import Progress, Selection, best_first
+from crawler.export.selection import Selection, best_first
+from crawler.store.problems import Progress
 from crawler.store.records import Page
 from crawler.store.store import Store
 
@@ -33,11 +34,11 @@ class Query:
 class Match(NamedTuple):
     page: Page
     analysis: Row | None = None
-    dropped: bool = False  # in an increment: an index may hold the page, and it no longer passes the filters
+    dropped: bool = False  # with --since: it may have been exported before, and now fails the filters
 
 
 def matches(store: Store, query: Query, progress: Progress) -> Generator[Match, None, None]:
-    """Best first. Close it to stop the analysis early."""
+    """Yield the matching pages, best first. Close the generator to stop the analysis early."""
     selection = query.selection
     if not query.filters:
         yield from _pages(store, selection, query.analyse, progress)
@@ -58,7 +59,7 @@ def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[st
         row = page_row(store, page)
         if with_analysis:
             row |= analysis_row(store, analysis)
-            if query.distinct and not dropped:  # it stands for its group
+            if query.distinct and not dropped:  # it represents its group
                 row["near_duplicate_of"] = None
         if query.selection.since is not None:
             row["change"] = "gone" if dropped else query.selection.change(store, page)
@@ -87,7 +88,7 @@ def _passing(query: Query, found: Iterator[Match]) -> Iterator[Match]:
 
 
 def _marked(found: Iterator[Match]) -> Iterator[Match]:
-    """Compare each page with those before it: stored marks are only as new as the last `opic analyse`."""
+    """Set `near_duplicate_of` afresh, since the stored values date from the last `opic analyse`."""
     from crawler.analysis.near_duplicates import NearDuplicates
 
     with NearDuplicates() as groups:
@@ -97,7 +98,7 @@ def _marked(found: Iterator[Match]) -> Iterator[Match]:
 
 
 def _increment(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:
-    """A changed page may resemble one that has not changed, so groups are found among all pages."""
+    """Filter a --since export. A changed page may resemble an unchanged one, so all are compared."""
     selection, best = query.selection, None
     if query.distinct:
         whole = replace(query, selection=replace(selection, since=None, top=None))

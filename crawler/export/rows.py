@@ -61,7 +61,7 @@ _urls: WeakKeyDictionary[Store, dict[int, str]] = WeakKeyDictionary()
 
 
 def page_row(store: Store, page: Page, url: str | None = None) -> Row:
-    """Pass `url` if it is at hand, to save a look-up."""
+    """The page's `FIELDS`. Passing its `url` saves a look-up."""
     has_body = page.digest != NO_DIGEST
     state = STATE_NAMES[page.state]
     known = _urls.get(store) or {}
@@ -110,7 +110,7 @@ def edge_rows(store: Store, page: Page) -> Iterator[Row]:
 
 
 def read_urls_ahead(store: Store, pages: Sequence[Page]) -> None:
-    """Look up together every URL that the rows of up to `AHEAD` pages will name."""
+    """Cache, with one query, the URLs that the rows of up to `AHEAD` pages need."""
     urls = _urls.setdefault(store, {})
     if len(urls) >= _CACHED_URLS - 3 * AHEAD:
         urls.clear()

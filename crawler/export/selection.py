@@ -15,10 +15,9 @@ from crawler.errors import OpicError
 from crawler.export.rows import AHEAD, read_urls_ahead
 from crawler.store import changes
 from crawler.store.importance import importances
+from crawler.store.problems import Progress
 from crawler.store.records import RECORD_SIZE, Page, PageFlag, State
 from crawler.store.store import Store
-
-Progress = Callable[[str, int, int], None]
 
 _ENTRY = np.dtype([("key", "<f8"), ("id", "<u4")])
 _IN_MEMORY_BYTES = 32 << 20
@@ -27,31 +26,31 @@ _READ_ENTRIES = 256
 
 @dataclass(frozen=True)
 class Selection:
-    """Fetched originals without noindex, unless it says otherwise."""
+    """Which pages to export. The default is fetched pages that are neither duplicates nor `noindex`."""
 
     every_url: bool = False
     noindex: bool = False
     top: int | None = None
     by: str = "importance"
-    since: float | None = None  # only pages touched since then, with those that an index must drop
-    responses: bool = False  # duplicates and redirects too, and never a page without a response
+    since: float | None = None  # only pages touched since then, including those that are gone
+    responses: bool = False  # for WARC: every stored response, duplicates and redirects included
     site_ids: frozenset[int] | None = None
     statuses: frozenset[int] = frozenset()  # a page needs one of these or one of the states
     states: frozenset[int] = frozenset()
 
     def wants(self, field: Callable[[str], Any]) -> Any:
-        """`field` gives one record's value or a block's column by name, so one rule serves both."""
+        """Whether a record is selected, or a mask for a block. `field` gives a value or column by name."""
         wanted = self._belongs(field)
         if self.since is not None and not self.responses:
             wanted = wanted | (field("visits") > 1) | (field("body_at") == 0)
         if self.statuses or self.states:
-            if not self.responses:  # whoever asks for 404s does not mean the fetched ones
+            if not self.responses:  # --status 404 must find failed pages without --all
                 wanted = wanted | (field("state") != State.FETCHED)
             wanted = wanted & (_among(field("status"), self.statuses) | _among(field("state"), self.states))
         return wanted if self.site_ids is None else wanted & _among(field("site_id"), self.site_ids)
 
     def change(self, store: Store, page: Page) -> str:
-        """What an index that was current at `since` must do with the page."""
+        """Whether the page is "new", "changed" or "gone" since `since`."""
         belongs = self._belongs(page.__getattribute__)
         return changes.kind_since(store.catalog, page, self.since or 0.0) if belongs else "gone"
 
@@ -94,7 +93,7 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
 
 
 def _eligible(store: Store, selection: Selection) -> NDArray[Any]:
-    """By doc id: what the catalog, as opposed to a page's record, says about its being wanted."""
+    """A mask by doc id of the pages touched since `selection.since`, or of all pages."""
     if selection.since is None:
         return np.broadcast_to(True, store.pages.count + 1)
     eligible = np.zeros(store.pages.count + 1, bool)
@@ -104,7 +103,7 @@ def _eligible(store: Store, selection: Selection) -> NDArray[Any]:
 
 
 def _check(store: Store, first: int, block: NDArray[Any]) -> None:
-    """Check the records that will not be read too: damage must not quietly leave a page out."""
+    """Verify every record's checksum, so that damage cannot silently leave a page out."""
     data = block.view("u1").tobytes()
     sums = np.frombuffer(data, "<u4").reshape(len(block), -1)[:, -1].tolist()
     starts = range(0, len(data), RECORD_SIZE)

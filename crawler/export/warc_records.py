@@ -36,6 +36,8 @@ class _Head(StatusAndHeaders):  # type: ignore[misc]
 
 
 class Records:
+    """Builds the records of one export, and remembers which responses a revisit record may refer to."""
+
     def __init__(self, store: Store, gzipped: bool) -> None:
         self._store = store
         self._gzipped = gzipped
@@ -56,7 +58,7 @@ class Records:
         return self._bytes(self._writer.create_warcinfo_record(printable(file_name), info))
 
     def of(self, pages: Iterable[Page]) -> Iterator[bytes]:
-        """Each page's records. A duplicate that comes before its original waits until the end."""
+        """Yield each page's records. A duplicate that precedes its original is put off to the end."""
         waiting = array("I")
         for page in pages:
             if page.is_duplicate and not self._date_of(page.points_to):
@@ -102,7 +104,7 @@ class Records:
         return self._writer.create_warc_record(url, "request", warc_headers_dict=fields, http_headers=head)
 
     def _head(self, page: Page, stored: bytes, length: int) -> _Head:
-        """Headers that describe other bytes than the stored ones are kept under another name."""
+        """The HTTP head of a response. Headers that do not fit the decoded body get a prefix."""
         status_line, pairs = parse_head(stored)
         if not _STATUS_LINE.fullmatch(status_line):
             status_line = f"HTTP/1.1 {page.status} {responses.get(page.status, '')}"
