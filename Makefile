@@ -1,6 +1,15 @@
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
 PYTHON ?= python3
 BIN := .venv/bin
+CRAWLER := .venv/.installed-crawler
 READY := .venv/.installed
+
+# Python compiles what it imports, so compiling everything first only costs time and disk.
+INSTALL := $(BIN)/pip install --disable-pip-version-check --no-compile --constraint requirements.txt
+PROGRESS := awk '/^Collecting/ { sub(/[^[:alnum:]._-].*/, "", $$2); print "  fetching " $$2; fflush() } \
+	/^Installing collected/ { print "  unpacking"; fflush() }'
 
 TEST_PACKAGES := nginx-light chromium redis-server python3.11-doc postgresql-doc-15 debian-reference-zh-cn
 BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget2
@@ -8,10 +17,10 @@ BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget
 # The tests start hundreds of processes, and each would compile the crawler again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-packages pytest lint bench requirements
+.PHONY: demo test test-packages pytest lint bench requirements lowest
 
 # Crawl a practice web on loopback and show its best pages.
-demo: $(READY)
+demo: $(CRAWLER)
 	@$(BIN)/python -m practice
 
 test:
@@ -38,11 +47,21 @@ bench: $(READY)
 requirements: | $(BIN)/pip
 	@scripts/pin-requirements
 
-$(READY): pyproject.toml requirements.txt | $(BIN)/pip
+# Run tests against the oldest versions that pyproject.toml allows. TESTS chooses which.
+lowest: $(READY) test-packages
+	@scripts/test-lowest $(TESTS)
+
+$(CRAWLER): pyproject.toml requirements.txt | $(BIN)/pip
 	@echo "Installing the crawler and its dependencies into .venv"
-	$(BIN)/pip install --quiet --requirement requirements.txt --editable '.[dev]'
+	@$(INSTALL) --editable . | $(PROGRESS)
 	@touch $@
+
+$(READY): pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing the crawler and the development tools into .venv"
+	@$(INSTALL) --requirement requirements.txt --editable '.[dev]' | $(PROGRESS)
+	@touch $(CRAWLER) $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	@echo "Creating .venv"
+	@$(PYTHON) -m venv .venv
