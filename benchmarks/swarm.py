@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from benchmarks import measure, ordering
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
-from crawler.console import controls
-from crawler.console.boards import Place
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.politeness import Politeness
+from crawler.service import controls
+from crawler.service.backend import Target
 from crawler.swarm.admin.loading import loading
 from crawler.swarm.redis import queries, registry
 from crawler.swarm.redis.address import Address
@@ -57,12 +57,12 @@ def crawl(
             with SwarmClient(Address.parse(url)) as client, ThreadPoolExecutor(workers) as pool:
                 with loading(client, client.new_metadata(), replace=False):
                     client.create_partitions()
-                controls.pause(Place(work, url))
+                controls.pause(Target(work, url))
                 flags = [[f"--swarm={url}", f"-aworker=w{n}", f"--store=w{n}"] for n in range(workers)]
                 runs = [pool.submit(measure.run, [*command, *own], work) for own in flags]
                 while len(registry.read_heartbeats(client)) < workers and not any(run.done() for run in runs):
                     time.sleep(0.1)
-                controls.resume(Place(work, url))
+                controls.resume(Target(work, url))
                 for run in runs:
                     run.result()
         else:

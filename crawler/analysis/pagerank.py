@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crawler.analysis.links import Links
 from crawler.analysis.templates import Templates
 from crawler.store.problems import Progress
-from crawler.store.records import PageFlag, State
+from crawler.store.records import PageFlag
 from crawler.store.store import Store
 
 DAMPING = 0.85
@@ -50,16 +50,6 @@ def compute(store: Store, progress: Progress, discount_templates: bool = False) 
         # The scan checks no checksum, so a damaged site id is kept in range. Saving reports it.
         np.add.at(sites, np.minimum(block["site_id"], store.sites.count), ranks[first : first + len(block)])
     return Ranks(ranks.astype(np.float32), sites, int(is_node.sum()), links)
-
-
-def best_ids(store: Store, ranks: Ranks, number: int) -> list[int]:
-    """The doc ids of the highest-ranked fetched pages, leaving out duplicates."""
-    originals = np.zeros(len(ranks.pages), bool)
-    for first, block in store.pages.scan():
-        originals[first : first + len(block)] = (block["state"] == State.FETCHED) & (block["points_to"] == 0)
-    ids = np.flatnonzero(originals)
-    best: list[int] = ids[np.argsort(-ranks.pages[ids], kind="stable")[:number]].tolist()
-    return best
 
 
 def save(store: Store, ranks: Ranks, progress: Progress) -> None:

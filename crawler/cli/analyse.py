@@ -4,10 +4,10 @@ import argparse
 from typing import Any
 
 from crawler.cli.arguments import Parser, count
-from crawler.cli.lookup import opened
 from crawler.cli.terminal import labelled, progress_bar, say, say_json
 from crawler.errors import UsageError
 from crawler.formatting import plural
+from crawler.service.lookup import opened
 
 _MOST_WORKERS = 256
 _MOST_LISTED = 8

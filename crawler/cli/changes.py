@@ -5,10 +5,10 @@ import json
 from collections import Counter
 
 from crawler.cli.arguments import Parser, moment
-from crawler.cli.lookup import opened, since_when
 from crawler.cli.terminal import note, say
-from crawler.export.rows import iso_time, page_at
-from crawler.store import changes
+from crawler.export.rows import iso_time
+from crawler.service.lookup import opened, since_when
+from crawler.service.pages import changes_since
 
 
 def configure(parser: Parser) -> None:
@@ -20,17 +20,9 @@ def run(args: argparse.Namespace) -> None:
     counts: Counter[str] = Counter()
     with opened(args.store) as store:
         since = since_when(store, args.since)
-        for doc_id, at in changes.since(store.catalog, since):
-            page = page_at(store, doc_id)
-            url, kind = store.index.url(page), changes.kind_since(store.catalog, page, since)
-            counts[kind] += 1
-            say(
-                [
-                    json.dumps({"url": url, "change": kind, "time": iso_time(at)})
-                    if args.json
-                    else f"{kind:<8} {url}"
-                ]
-            )
+        for row in changes_since(store, since):
+            counts[row["change"]] += 1
+            say([json.dumps(row) if args.json else f"{row['change']:<8} {row['url']}"])
     if not args.json:
         found = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
         note(f"{found} since {iso_time(max(since, 0)) or 'the start'}")

@@ -4,10 +4,10 @@ import argparse
 
 from crawler.analysis import upkeep
 from crawler.cli.arguments import Parser
-from crawler.cli.lookup import disk_bytes, opened
 from crawler.cli.terminal import progress_bar, say
 from crawler.formatting import size
 from crawler.maintenance.compact import compact
+from crawler.service.lookup import disk_bytes, opened
 
 
 def configure(parser: Parser) -> None:

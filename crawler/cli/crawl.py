@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 
 from crawler.cli.arguments import Parser, count
+from crawler.cli.scrapy_flags import Flags, add_flags, pairs, store_words
+from crawler.config.values import parse_bool
 from crawler.errors import UsageError
 from crawler.store.store import CATALOG
 
 # The flags of `scrapy crawl`, which are handed on as they are.
-_FLAGS = [
+_FLAGS: Flags = [
     (("-a",), "NAME=VALUE", "a spider argument, such as max_pages=1000 or scope=domain"),
     (("-s", "--set"), "NAME=VALUE", "a setting, such as DOWNLOAD_DELAY=2"),
     (("-o", "--output"), "FILE", "append each page's row to FILE during the crawl"),
@@ -22,7 +24,6 @@ _FLAGS = [
 ]
 _SWITCHES = {"--nolog": "log nothing", "--pdb": "start the debugger on a failure"}
 _MOST_WORKERS = 256
-_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def configure(parser: Parser) -> None:
@@ -31,8 +32,7 @@ def configure(parser: Parser) -> None:
         "--workers", type=count, metavar="N", help="crawl in N processes, and merge their stores"
     )
     parser.add_argument("--swarm", metavar="URL", help="the same as -a swarm=URL")
-    for names, metavar, text in _FLAGS:
-        parser.add_argument(*names, dest=names[0], action="append", default=[], metavar=metavar, help=text)
+    add_flags(parser, _FLAGS)
     for name, text in _SWITCHES.items():
         parser.add_argument(name, dest=name, action="store_true", help=text)
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int | None:
 
 def _run_workers(args: argparse.Namespace) -> int:
     given = vars(args)
-    arguments, settings = _pairs("-a", given["-a"]), _pairs("-s", given["-s"])
+    arguments, settings = pairs(args, "-a"), pairs(args, "-s")
 
     def take(name: str) -> str | None:
         setting = settings.pop(f"OPIC_{name.upper()}", None)
@@ -77,8 +77,10 @@ def _run_workers(args: argparse.Namespace) -> int:
         seeds or swarm or arguments.get("sweep") or settings.get("OPIC_SWEEP") or (store / CATALOG).exists()
     ):
         raise UsageError(f"give seeds: there is no crawl to resume at {store}")
-    if (analyse or "false").lower() not in _YES + _NO:
-        raise UsageError(f"bad value {analyse!r} for analyse: expected true or false")
+    try:
+        then_analyse = parse_bool(analyse or "false")
+    except ValueError as error:
+        raise UsageError(f"bad value {analyse!r} for analyse: {error}") from None
     words = [*args.seeds, *(f"-a{key}={value}" for key, value in arguments.items())]
     words += [f"-s{key}={value}" for key, value in settings.items()] + ["--nolog"] * given["--nolog"]
     words += [word for flag in ("-L", "--logfile") for value in given[flag] for word in (flag, value)]
@@ -86,33 +88,19 @@ def _run_workers(args: argparse.Namespace) -> int:
     from crawler.cli.local_cluster import Crew
 
     status = Crew(store, args.workers, words, swarm, name, given["--nolog"]).run()
-    return (
-        main(["analyse", "--store", str(store)]) if not status and (analyse or "").lower() in _YES else status
-    )
+    return main(["analyse", "--store", str(store)]) if not status and then_analyse else status
 
 
 def scrapy_words(args: argparse.Namespace) -> list[str]:
     given = vars(args)
-    arguments, settings = _pairs("-a", given["-a"]), _pairs("-s", given["-s"])
     words = ["scrapy", "crawl", "opic"]
     if args.seeds:
-        if "seeds" in arguments:
+        if "seeds" in pairs(args, "-a"):
             raise UsageError("the seeds are given twice: as words and with -a seeds=")
         if len(args.seeds) > 1 and (file := next(filter(os.path.isfile, args.seeds), None)):
             raise UsageError(f"give one file of seeds, or URLs: {file} is a file, and there are other seeds")
         words += ["-a", f"seeds={' '.join(args.seeds)}"]
-    if args.named_store and arguments.get("store", args.named_store) != args.named_store:
-        raise UsageError("--store and -a store= name different directories")
-    named_for_scrapy = "store" in arguments or settings.keys() & {"OPIC_STORE", "JOBDIR"}
-    if args.named_store or (os.environ.get("OPIC_STORE") and not named_for_scrapy):
-        words += ["-a", f"store={args.store}"]
+    words += store_words(args)
     for (name, *_), _, _ in _FLAGS:
         words += [word for value in given[name] for word in (name, value)]
     return words + [name for name in _SWITCHES if given[name]]
-
-
-def _pairs(flag: str, values: list[str]) -> dict[str, str]:
-    for value in values:
-        if "=" not in value:
-            raise UsageError(f"{flag} takes NAME=VALUE, not {value!r}")
-    return dict(value.split("=", 1) for value in values)

@@ -6,10 +6,10 @@ from itertools import chain
 
 from crawler.analysis.results import Results
 from crawler.cli.arguments import Parser
-from crawler.cli.lookup import known_page, opened, readings
 from crawler.cli.terminal import say
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import plural
+from crawler.service.lookup import candidate_urls, is_site, known_page, opened, site_ids
 from crawler.store.store import Store
 from crawler.web.urls import split
 
@@ -29,9 +29,9 @@ def run(args: argparse.Namespace) -> None:
     # Every name is checked by a reader first, so that a mistake leaves the store untouched.
     with opened(args.store) as store:
         doc_ids = {known_page(store, text)[1].id for text in args.urls}
-        site_ids = {site_id for text in args.site for site_id in _site_ids(store, text)}
+        sites = {site_id for text in args.site for site_id in _site_ids(store, text)}
     with opened(args.store, write=True) as store:
-        of_sites = (at for site_id in site_ids for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
+        of_sites = (at for site_id in sites for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
         chosen = array("I", chain(sorted(doc_ids), of_sites))
         with Results(store) as results:  # first, as a result can be made again and a page cannot
             results.forget(chosen)
@@ -40,10 +40,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _site_ids(store: Store, text: str) -> list[int]:
-    parts = [split(url) for url in readings(text)]
-    if parts[0][1] != "/":
-        raise UsageError(f"--site takes a site without a path, such as {parts[0][0]}")
-    site_ids = [site_id for name, _ in parts if (site_id := store.index.site_id(name))]
-    if not site_ids:
+    if not is_site(text):
+        raise UsageError(f"--site takes a site without a path, such as {split(candidate_urls(text)[0])[0]}")
+    if not (found := site_ids(store, text)):
         raise OpicError(f"the site {text} is not in the store; `opic sites` lists them")
-    return site_ids
+    return found

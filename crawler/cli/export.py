@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from crawler.analysis import database
 from crawler.cli.arguments import Parser, count, moment
-from crawler.cli.lookup import opened, readings, since_when
 from crawler.cli.terminal import note, progress_bar
+from crawler.config.values import parse_size
 from crawler.errors import UsageError
 from crawler.export import formats
 from crawler.export.destination import STANDARD_OUTPUT, destination, is_stream
 from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELDS, Row, edge_rows
 from crawler.formatting import did_you_mean, plural
+from crawler.service.lookup import is_site, opened, since_when, site_ids
 from crawler.store import manifest
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
-from crawler.web.urls import split
 
 if TYPE_CHECKING:
     from crawler.export.query import Query
@@ -38,7 +38,6 @@ _STORE_FILES = {
     f"{CATALOG}-shm",
 }
 _KINDS = ("content", "list", "login", "error")
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?))?b?")
 
 
 def configure(parser: Parser) -> None:
@@ -107,7 +106,7 @@ def _export(
 
 
 def _flushing(rows: Iterable[Row], file: BinaryIO) -> Iterator[Row]:
-    """The next page may take seconds to analyse: a pipe's reader gets each row now, and may leave."""
+    """Flush after each row, since the next page may take seconds to analyse."""
     for row in rows:
         yield row
         file.flush()
@@ -163,14 +162,14 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
     from crawler.export.query import Query
     from crawler.export.selection import Selection
 
-    site_ids = frozenset(site_id for name in args.site for site_id in _site_ids(store, name))
+    sites = frozenset(site_id for name in args.site for site_id in _site_ids(store, name))
     selection = Selection(
         every_url=args.all,
         noindex=args.links,
         top=args.top,
         since=None if args.since is None else since_when(store, args.since),
         responses=args.links or form.name == "warc",
-        site_ids=site_ids or None,
+        site_ids=sites or None,
         statuses=frozenset(int(word) for word in args.status if word not in STATE_NAMES),
         states=frozenset(STATE_NAMES.index(word) for word in args.status if word in STATE_NAMES),
     )
@@ -179,10 +178,9 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
 
 
 def _site_ids(store: Store, name: str) -> list[int]:
-    sites = dict(map(split, readings(name)))
-    if set(sites.values()) != {"/"}:
+    if not is_site(name):
         raise UsageError(f"--site takes a site without a path, not {name!r}")
-    if not (found := [site_id for site in sites if (site_id := store.index.site_id(site))]):
+    if not (found := site_ids(store, name)):
         raise UsageError(f"the store has no site {name!r}; `opic sites` lists them")
     return found
 
@@ -212,8 +210,7 @@ def _language(word: str) -> str:
 
 
 def _size(text: str) -> int:
-    if found := _SIZE.fullmatch(text.lower()):
-        unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
-        if size := int(float(found[1]) * unit):
-            return size
-    raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500MB or 1GB")
+    try:
+        return parse_size(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500MB or 1GB") from None

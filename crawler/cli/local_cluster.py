@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
-from crawler.cli.lookup import opened
 from crawler.cli.supervisor import Children
 from crawler.cli.terminal import note, progress_bar
 from crawler.errors import OpicError, UsageError
-from crawler.formatting import plural, size
+from crawler.formatting import plural, size, summary_heading, summary_rows
 from crawler.frontier.steering import SteeringFiles
+from crawler.service.lookup import opened
 from crawler.store.lock import WriterLock
 from crawler.store.store import Store, storage_errors
 from crawler.swarm.admin.importing import import_store
@@ -139,16 +139,17 @@ class Crew:
     def _summarise(self, started: float) -> None:
         with opened(self.store) as store:
             totals, run = store.totals, store.catalog.get("run", {})
-        ending = {"finished": "Finished", "max_pages": "Reached max_pages"}.get(
-            run.get("finish_reason"), "Stopped"
-        )
+        ending = summary_heading(run.get("finish_reason"))
         flag, seconds = f"--store {shlex.quote(str(self.store))}", time.time() - started
+        fetched = f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}"
+        rows = [
+            ("fetched", fetched),
+            *((s, f"{totals.count(s):,}") for s in ("failed", "excluded", "queued")),
+        ]
         for line in (
             f"{ending}: {plural(self.size, 'worker')} requested {plural(run.get('pages', 0), 'page')} in "
             f"{timedelta(seconds=round(seconds))}. The merged store holds:",
-            f"  fetched    {totals.count('fetched'):,} ({totals.duplicates:,} duplicates), "
-            f"{size(totals.body_bytes)}",
-            *(f"  {state:<11}{totals.count(state):,}" for state in ("failed", "excluded", "queued")),
+            *summary_rows(rows),
             "Next:",
             f"  opic {'top' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
             f"  opic export -o pages.jsonl {flag}",

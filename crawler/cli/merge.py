@@ -5,10 +5,10 @@ import argparse
 from pathlib import Path
 
 from crawler.cli.arguments import Parser
-from crawler.cli.lookup import opened
 from crawler.cli.terminal import progress_bar, say
 from crawler.errors import UsageError
 from crawler.formatting import plural
+from crawler.service.lookup import opened
 from crawler.store.store import CATALOG
 from crawler.swarm.marker import WORKER_STORES
 

@@ -4,9 +4,9 @@ import argparse
 import os
 
 from crawler.cli.arguments import Parser
-from crawler.errors import UsageError
+from crawler.cli.scrapy_flags import Flags, add_flags, store_words
 
-_FLAGS = [
+_FLAGS: Flags = [
     (("-o", "--output"), "FILE", "append the items to FILE"),
     (("-O", "--overwrite-output"), "FILE", "the same, replacing FILE"),
     (("-a",), "NAME=VALUE", "a spider argument"),
@@ -17,25 +17,12 @@ _FLAGS = [
 
 def configure(parser: Parser) -> None:
     parser.add_argument("spider", metavar="SPIDER", help="a spider's name, or a .py file")
-    for names, metavar, text in _FLAGS:
-        parser.add_argument(*names, dest=names[0], action="append", default=[], metavar=metavar, help=text)
+    add_flags(parser, _FLAGS)
 
 
 def run(args: argparse.Namespace) -> None:
-    given = vars(args)
-    for flag in ("-a", "-s"):
-        for value in given[flag]:
-            if "=" not in value:
-                raise UsageError(f"{flag} takes NAME=VALUE, not {value!r}")
-    words = ["scrapy", "replay", args.spider]
-    for (name, *_), _, _ in _FLAGS:
-        words += [f"{name}={value}" for value in given[name]]
-    named = [value for value in given["-a"] if value.startswith("store=")]
-    if args.named_store and named and named[-1] != f"store={args.named_store}":
-        raise UsageError("--store and -a store= name different directories")
-    named += [value for value in given["-s"] if value.startswith(("OPIC_STORE=", "JOBDIR="))]
-    if args.named_store or (os.environ.get("OPIC_STORE") and not named):
-        words += ["-a", f"store={args.store}"]
+    flags = [f"{name}={value}" for (name, *_), _, _ in _FLAGS for value in vars(args)[name]]
+    words = ["scrapy", "replay", args.spider, *flags, *store_words(args)]
 
     from scrapy.cmdline import execute
     from scrapy.utils.project import get_project_settings

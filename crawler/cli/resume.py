@@ -4,8 +4,8 @@ import argparse
 
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
-from crawler.console import controls
-from crawler.console.boards import Place
+from crawler.service import controls
+from crawler.service.backend import Target
 
 
 def configure(parser: Parser) -> None:
@@ -13,4 +13,4 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    say([controls.resume(Place(args.store, args.swarm))])
+    say([controls.resume(Target(args.store, args.swarm))])

@@ -2,15 +2,15 @@
 delay and blocked. The value `none` clears one. With no values, show what is set."""
 
 import argparse
-from dataclasses import asdict
 
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import labelled, say, say_json
-from crawler.console import controls
-from crawler.console.boards import Place
 from crawler.errors import UsageError
 from crawler.formatting import size
 from crawler.frontier.steering import Steering
+from crawler.service import controls
+from crawler.service.backend import Target
+from crawler.service.status import steering_row
 
 
 def configure(parser: Parser) -> None:
@@ -26,16 +26,12 @@ def run(args: argparse.Namespace) -> None:
     lines = []
     if args.values or args.site is not None:
         values = dict(word.split("=", 1) for word in args.values)
-        lines.append(controls.set_values(Place(args.store, args.swarm), values, args.site))
-    state = controls.current(Place(args.store, args.swarm))
+        lines.append(controls.set_values(Target(args.store, args.swarm), values, args.site))
+    state = controls.current(Target(args.store, args.swarm))
     if args.json:
         say_json(steering_row(state))
     else:
         say(lines + labelled([("paused", "yes" if state.paused else "no"), *settings(state)]))
-
-
-def steering_row(state: Steering) -> dict[str, object]:
-    return {name: value for name, value in asdict(state).items() if name not in ("stops", "version")}
 
 
 def settings(state: Steering) -> list[tuple[str, str]]:

@@ -1,24 +1,17 @@
 """Counts by state and cause, sizes, what each limit cut off, and the rate of the latest run."""
 
 import argparse
-import time
 from datetime import timedelta
 from typing import Any
 
-from crawler.analysis.results import Results
 from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
-from crawler.cli.lookup import disk_bytes, opened
-from crawler.cli.set import settings, steering_row
+from crawler.cli.set import settings
 from crawler.cli.terminal import labelled, say, say_json, table
-from crawler.console.boards import Place, swarm_board
-from crawler.export.rows import iso_time
 from crawler.formatting import plural, size
-from crawler.frontier.steering import Steering, SteeringFiles
-from crawler.store.lock import is_locked
+from crawler.frontier.steering import Steering
+from crawler.service.backend import Target
 from crawler.store.records import STATE_NAMES
-from crawler.store.store import Store
-from crawler.swarm.marker import WORKER, SwarmMarker
 
 
 def configure(parser: Parser) -> None:
@@ -27,73 +20,16 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    place = Place(args.store, args.swarm)
-    if notice := place.notice(of_workers=False):
-        show_swarm(place, notice, args.json)
-        return
-    with opened(args.store) as store:
-        found = status(store)
-    if args.json:
-        say_json(found)
-    else:
-        say(_text(found))
+    show(Target(args.store, args.swarm), args.json)
 
 
-def show_swarm(place: Place, notice: SwarmMarker, as_json: bool) -> None:
-    with swarm_board(place, notice) as board:
-        view = board.status()
-    found = {name: view[name] for name in ("running", "steering", "added", "sites", "dropped", "swarm")}
-    found |= {"store": view["store"], "urls": sum(view["counts"].values()), **view["counts"]}
-    found["run"] = view["run"] and _run_figures(view["run"])
-    found["reasons"] = {
-        state: {row["cause"]: row["count"] for row in view["causes"] if row["state"] == state}
-        for state in STATE_NAMES
-    }
+def show(target: Target, as_json: bool) -> None:
+    with target.open(follow_worker=False) as crawl:
+        found = crawl.status()
     if as_json:
         say_json(found)
     else:
-        say(_swarm_text(found))
-
-
-def status(store: Store) -> dict[str, Any]:
-    from crawler.frontier.recrawl.stats import estimated_freshness
-
-    totals, files = store.totals, SteeringFiles(store.directory)
-    worker = store.catalog.get(WORKER)
-    with Results(store) as results:
-        analysis = results.summary()
-    return {
-        "store": str(store.directory.absolute()),
-        "running": is_locked(store.directory),
-        "worker": worker and {"name": worker["name"], "swarm": worker["swarm"]},
-        "steering": steering_row(files.read()),
-        "added": len(files.waiting()),
-        "urls": totals.pages,
-        "sites": totals.sites,
-        **{state: totals.count(state) for state in STATE_NAMES},
-        "duplicates": totals.duplicates,
-        "reasons": {
-            state: {reason: count for reason, count in totals.reasons(state).items() if reason}
-            for state in STATE_NAMES
-        },
-        "dropped": totals.dropped,
-        "freshness": estimated_freshness(store, time.time()),
-        "body_bytes": totals.body_bytes,
-        "content_bytes": totals.content_end,
-        "disk_bytes": disk_bytes(store.directory),
-        "analysis": analysis,
-        "run": _run_figures(latest) if (latest := store.catalog.get("run")) else None,
-    }
-
-
-def _run_figures(latest: dict[str, Any]) -> dict[str, Any]:
-    seconds = max(latest["updated"] - latest["started"], 0)
-    return {name: value for name, value in latest.items() if name != "history"} | {
-        "started": iso_time(latest["started"]),
-        "updated": iso_time(latest["updated"]),
-        "seconds": seconds,
-        "average_rate": latest["pages"] / seconds if seconds else 0.0,
-    }
+        say(_swarm_text(found) if "swarm" in found else _store_text(found))
 
 
 def _counts_text(label: str, found: dict[str, Any]) -> list[tuple[str, str]]:
@@ -134,14 +70,11 @@ def _swarm_text(found: dict[str, Any]) -> list[str]:
         ]
         for row in swarm["workers"]
     ]
-    return [
-        *labelled(pairs),
-        "",
-        *table(["worker", "state", ">pages", ">a second", "host", "last heard"], cells),
-    ]
+    headings = ["worker", "state", ">pages", ">a second", "host", "last heard"]
+    return [*labelled(pairs), "", *table(headings, cells)]
 
 
-def _text(found: dict[str, Any]) -> list[str]:
+def _store_text(found: dict[str, Any]) -> list[str]:
     pairs = _counts_text("Store", found)
     if worker := found["worker"]:
         pairs.insert(1, ("Worker", f"{worker['name']} of {worker['swarm']}; `opic swarm status` shows all"))

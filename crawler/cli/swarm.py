@@ -9,11 +9,11 @@ from pathlib import Path
 
 from crawler.cli import status
 from crawler.cli.arguments import Parser
-from crawler.cli.lookup import opened
 from crawler.cli.terminal import note, progress_bar, say
-from crawler.console.boards import Place
 from crawler.errors import UsageError
 from crawler.formatting import did_you_mean, plural
+from crawler.service.backend import Target
+from crawler.service.lookup import opened
 from crawler.store.lock import WriterLock
 from crawler.store.store import CATALOG
 from crawler.swarm.admin import checkpoint, loading
@@ -51,13 +51,13 @@ def run(args: argparse.Namespace) -> int | None:
         raise UsageError(f"`opic swarm` has no action {action!r}{hint}")
     if bool(args.word) != bool(_ACTIONS[action]):
         raise UsageError(f"write: opic swarm {f'{action} {_ACTIONS[action]}'.strip()} --swarm URL")
-    has_place = args.swarm is not None or (args.store / CATALOG).exists()
-    if not (notice := has_place and Place(args.store, args.swarm).notice()):
+    is_named = args.swarm is not None or (args.store / CATALOG).exists()
+    if not (marker := is_named and Target(args.store, args.swarm).find_swarm()):
         raise UsageError("name the swarm with --swarm redis://HOST:6379/0, or a worker's store with --store")
     if action == "status":
-        status.show_swarm(Place(args.store, args.swarm), notice, args.json)
+        status.show(Target(args.store, None if marker.private else marker.url), args.json)
         return None
-    with SwarmClient(Address.parse(notice.url)) as client:
+    with SwarmClient(Address.parse(marker.url)) as client:
         if action == "verify":
             return _verify(client)
         say([_change(client, args)])

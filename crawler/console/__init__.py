@@ -1,1 +1,1 @@
-"""Watching and steering a crawl from outside its process."""
+"""The web page and the Prometheus metrics of `opic console`."""

@@ -1,11 +1,11 @@
-"""Sharing one slow read among all who ask for it."""
+"""A cache for one slow query, shared by concurrent requests."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from typing import Any
 
-_REST = 10  # times as long as the read took, so that watching a large crawl leaves it the machine
+_COST_FACTOR = 10  # a value is kept this many times as long as it took to read, which bounds the CPU used
 
 
 class Cached:
@@ -21,7 +21,7 @@ class Cached:
             if (began := time.monotonic()) >= self._good_until:
                 self._value = await asyncio.to_thread(self._read)
                 ended = time.monotonic()
-                self._good_until = ended + max(self._seconds, _REST * (ended - began))
+                self._good_until = ended + max(self._seconds, _COST_FACTOR * (ended - began))
             return self._value
 
     async def expire(self) -> None:

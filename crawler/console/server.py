@@ -1,7 +1,10 @@
-"""The console's routes, and the guard in front of them."""
+"""The console's HTTP server: its routes, and the checks of host, origin and token."""
 
 import asyncio
+import errno
+import os
 import re
+import socket
 from collections.abc import Callable
 from functools import partial
 from hmac import compare_digest
@@ -12,14 +15,18 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from crawler.console import controls
-from crawler.console.boards import Place, view
 from crawler.console.cache import Cached
 from crawler.console.metrics import exposition
 from crawler.errors import OpicError, UsageError
+from crawler.service import controls
+from crawler.service.backend import Target
+from crawler.service.rankings import condition
 from crawler.web.text import printable
 from crawler.web.urls import redact
 
+_ADDRESS = "127.0.0.1"
+_PAGES, _SITES = 15, 50
+_LONGEST_TITLE = 200
 _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 # Any port, as an SSH tunnel may change it. Any other name may be a DNS rebinding.
 _OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?")
@@ -36,14 +43,36 @@ _HEADERS = {
 }
 
 
-class Console:
-    """The token is never a cookie, which a browser would send to every other port of this machine."""
+def serve(
+    target: Target, token: str, port: int | None, default_port: int, announce: Callable[[str], None]
+) -> None:
+    """Serve until Ctrl-C. Without `port`, use `default_port` or, if that is taken, any free one."""
+    _status(target)  # a missing or damaged store is refused here, not on the page
+    with _listen(default_port if port is None else port, or_any=port is None) as listener:
+        address = f"http://{_ADDRESS}:{listener.getsockname()[1]}/?token={token}"
+        app = Console(target, token).application()
+        web.run_app(
+            app, sock=listener, access_log=None, shutdown_timeout=1, print=lambda _: announce(address)
+        )
 
-    def __init__(self, place: Place, token: str) -> None:
-        self._place = place
+
+def _listen(port: int, or_any: bool) -> socket.socket:
+    try:
+        return socket.create_server((_ADDRESS, port))
+    except OSError as error:
+        if or_any and error.errno == errno.EADDRINUSE:
+            return _listen(0, or_any=False)
+        raise OpicError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
+
+
+class Console:
+    """The web application. The token is never a cookie, which a browser would send to other ports too."""
+
+    def __init__(self, target: Target, token: str) -> None:
+        self._target = target
         self._token = token.encode()
-        self._status = Cached(partial(view, place, "status"), 0.5)
-        self._rankings = Cached(partial(view, place, "rankings"), 3.0)
+        self._status = Cached(partial(_status, target), 0.5)
+        self._rankings = Cached(partial(_rankings, target), 3.0)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
@@ -86,7 +115,7 @@ class Console:
 
     async def _explain(self, request: web.Request) -> web.Response:
         url = request.query.get("url", "")
-        return web.json_response(await asyncio.to_thread(view, self._place, "explanation", url))
+        return web.json_response(await asyncio.to_thread(_explanation, self._target, url))
 
     async def _metrics(self, request: web.Request) -> web.Response:
         body = exposition(await self._status.get())
@@ -110,13 +139,39 @@ class Console:
             urls = body.get("urls")
             if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
                 raise UsageError('give a list of URLs: {"urls": ["https://example.com/"]}')
-            return partial(controls.add, self._place, urls)
+            return partial(controls.add, self._target, urls)
         if action == "set":
             values = {name: str(value) for name, value in body.items() if name != "site"}
             site = None if body.get("site") is None else str(body["site"])
-            return partial(controls.set_values, self._place, values, site)
-        plain = {"pause": controls.pause, "resume": controls.resume, "stop": controls.stop}
-        return partial(plain[action], self._place)
+            return partial(controls.set_values, self._target, values, site)
+        simple = {"pause": controls.pause, "resume": controls.resume, "stop": controls.stop}
+        return partial(simple[action], self._target)
+
+
+def _status(target: Target) -> dict[str, Any]:
+    with target.open() as crawl:
+        return crawl.dashboard()
+
+
+def _rankings(target: Target) -> dict[str, Any]:
+    with target.open() as crawl:
+        pages, sites = crawl.top(_PAGES, "importance", lambda *_: None)[0], crawl.sites(_SITES)[0]
+    return {
+        "pages": [
+            {
+                "url": printable(row["url"]),
+                "title": printable((row["title"] or "")[:_LONGEST_TITLE]),
+                "importance": row["importance"],
+            }
+            for row in pages
+        ],
+        "sites": [row | {"condition": printable(condition(row))} for row in sites],
+    }
+
+
+def _explanation(target: Target, url: str) -> dict[str, Any]:
+    with target.open() as crawl:
+        return {"lines": [(label, printable(text)) for label, text in crawl.explain(url).lines()]}
 
 
 async def _asset(name: str, kind: str, request: web.Request) -> web.Response:

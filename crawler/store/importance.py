@@ -1,5 +1,6 @@
 """OPIC's estimate of a page's importance, in units of one page's starting cash."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from crawler.store.records import UNIT, Page, State
@@ -19,14 +20,14 @@ def importances(store: Store, block: "NDArray[Any]") -> "NDArray[Any]":
     return values
 
 
-def best_pages(store: Store, count: int) -> list[Page]:
-    """The most important fetched originals, in one pass over the records."""
+def best_pages(store: Store, count: int, scores: Callable[[int, Any], Any] | None = None) -> list[Page]:
+    """The best fetched originals, in one pass: by importance, or by `scores(first_id, block)`."""
     import numpy as np
 
     best: list[tuple[float, int]] = []
     for first, block in store.pages.scan():
         found = np.flatnonzero((block["state"] == State.FETCHED) & (block["points_to"] == 0))
-        values = -importances(store, block[found])
+        values = -(scores(first, block)[found] if scores else importances(store, block[found]))
         top = np.argsort(values, kind="stable")[:count]
         best = sorted([*best, *zip(values[top].tolist(), (found[top] + first).tolist(), strict=True)])[:count]
     return [store.pages[doc_id] for _, doc_id in best]

@@ -5,11 +5,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crawler.cli.dispatch import main
-from crawler.console import controls
-from crawler.console.boards import Place
 from crawler.errors import UsageError
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.run import stats
+from crawler.service import controls
+from crawler.service.backend import Target
 from crawler.store.store import Store
 
 
@@ -52,7 +52,7 @@ def test_bad_input_changes_nothing(store, capsys, words, complaint):
 def test_values_are_shown_and_cleared(store, capsys):
     command(store, "set", "rate=2.5", "bandwidth=2MiB")
     command(store, "set", "--site", "https://WWW.example.com/a", "delay=2m")
-    assert controls.current(Place(store)) == Steering(
+    assert controls.current(Target(store)) == Steering(
         rate=2.5, bandwidth=2 << 20, delays={"example.com": 120}
     )
     capsys.readouterr()
@@ -60,7 +60,7 @@ def test_values_are_shown_and_cleared(store, capsys):
     assert "120 s for example.com" in capsys.readouterr().out
     command(store, "set", "rate=none", "bandwidth=")
     command(store, "set", "--site", "example.com", "delay=none")
-    assert controls.current(Place(store)) == Steering()
+    assert controls.current(Target(store)) == Steering()
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -68,8 +68,8 @@ def test_values_are_shown_and_cleared(store, capsys):
 def test_any_text_is_refused_or_gives_a_usable_limit(store, text):
     for name in ("rate", "bandwidth", "concurrency"):
         with suppress(UsageError):
-            controls.set_values(Place(store), {name: text})
-        value = getattr(controls.current(Place(store)), name)
+            controls.set_values(Target(store), {name: text})
+        value = getattr(controls.current(Target(store)), name)
         assert value is None or 0 < value <= 1e12
 
 
@@ -77,14 +77,14 @@ def test_a_plain_spiders_store_takes_no_urls(store):
     with Store(store, write=True) as opened:
         opened.catalog.set("spider", ["quotes", True])
     with pytest.raises(UsageError, match="quotes makes its own requests"):
-        controls.add(Place(store), ["http://example.com/"])
+        controls.add(Target(store), ["http://example.com/"])
 
 
 def test_damaged_files_are_found_and_removed(serve, opic):
     site = serve({"/": "home"})
     opic.crawl(site.url)
-    controls.pause(Place(opic.store))
-    controls.add(Place(opic.store), [site.url + "/new"])
+    controls.pause(Target(opic.store))
+    controls.add(Target(opic.store), [site.url + "/new"])
     paths = [opic.store / "steering", *opic.store.glob("added-*")]
     for path in paths:
         path.write_bytes(b"?" + path.read_bytes()[1:])

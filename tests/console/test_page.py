@@ -3,8 +3,8 @@ from http.client import HTTPConnection
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from crawler.console import controls
-from crawler.console.boards import Place
+from crawler.service import controls
+from crawler.service.backend import Target
 from tests.support.needs import need_program
 from tests.support.product import wait_until
 from tests.support.replies import Reply
@@ -35,7 +35,7 @@ def test_the_guard_and_the_metrics(serve, opic):
     ):
         assert ask("POST", "/api/pause", bearer | foreign)[0] == 403
     assert ask("GET", "/api/pause", bearer)[0] == 405
-    assert not controls.current(Place(opic.store)).paused
+    assert not controls.current(Target(opic.store)).paused
     for body in ("[", "[]", '{"urls": 1}', '{"urls": []}'):
         assert ask("POST", "/api/add", bearer, body)[0] == 400
 
@@ -78,7 +78,7 @@ def test_watching_and_steering_in_a_browser(serve, opic):
         submit("[name=rate]", "fast")
         expect(page.locator("#message")).to_contain_text("rate takes")
         submit("[name=rate]", "7")
-        wait_until(lambda: controls.current(Place(opic.store)).rate == 7)
+        wait_until(lambda: controls.current(Target(opic.store)).rate == 7)
         page.click("#pause")
         expect(page.locator("#state")).to_have_text("paused")
         page.locator("#sites tr", has_text=site.host).get_by_text("Block").click()

@@ -3,8 +3,8 @@
 import time
 from itertools import pairwise
 
-from crawler.console import controls
-from crawler.console.boards import Place
+from crawler.service import controls
+from crawler.service.backend import Target
 from crawler.store.store import Store
 from tests.support.product import wait_until
 from tests.support.replies import Reply
@@ -35,7 +35,7 @@ def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):
     assert crawl.running
     opic.run("stop")
     assert "Stopped" in crawl.wait().stderr
-    assert controls.stop(Place(opic.store)) == "No crawl is running."
+    assert controls.stop(Target(opic.store)) == "No crawl is running."
 
     crawl = opic.start()
     wait_until(lambda: "The crawl is paused" in crawl.stderr)
@@ -55,8 +55,8 @@ def test_added_seeds_widen_the_scope_and_survive_a_kill(serve, opic):
     opic.run("add", during.url)
     wait_until(lambda: not list(opic.store.glob("added-*")))
     crawl.kill()
-    assert "for the next crawl" in controls.add(Place(opic.store), [between.url])
-    controls.set_values(Place(opic.store), {"blocked": "true"}, first.url)
+    assert "for the next crawl" in controls.add(Target(opic.store), [between.url])
+    controls.set_values(Target(opic.store), {"blocked": "true"}, first.url)
     assert "Added as a seed" in opic.run("explain", between.url).stdout
     asked = len(first.log)
     assert first.host in opic.crawl().stderr.partition("blocked    ")[2]
@@ -70,9 +70,9 @@ def test_a_blocked_site_keeps_its_queue(serve, opic):
     blocked, other = serve(pages(60, delay=0.1)), serve(pages(500, delay=0.2))
     opic.start([blocked.url, other.url])
     wait_until(lambda: len(blocked.paths) > 1)
-    controls.set_values(Place(opic.store), {"blocked": "true"}, blocked.host)
-    controls.set_values(Place(opic.store), {"blocked": "true"}, (late := serve(pages(1))).url)
-    controls.add(Place(opic.store), [late.url])
+    controls.set_values(Target(opic.store), {"blocked": "true"}, blocked.host)
+    controls.set_values(Target(opic.store), {"blocked": "true"}, (late := serve(pages(1))).url)
+    controls.add(Target(opic.store), [late.url])
     time.sleep(SETTLE)
     asked, others = len(blocked.paths), len(other.paths)
     left = min(pages(60).keys() - blocked.paths)
@@ -94,13 +94,13 @@ def test_a_shorter_delay_acts_at_once_but_yields_to_the_site(serve, opic):
     opic.start([site.url for site in sites], {"DOWNLOAD_DELAY": 0.3})
     wait_until(lambda: free.paths and busy.paths)
     for site in sites:
-        controls.set_values(Place(opic.store), {"delay": "1h"}, site.url)
+        controls.set_values(Target(opic.store), {"delay": "1h"}, site.url)
     time.sleep(SETTLE)
     held = len(free.paths)
     time.sleep(0.7)
     assert len(free.paths) == held < 6
     for site in sites:
-        controls.set_values(Place(opic.store), {"delay": "0"}, site.url)
+        controls.set_values(Target(opic.store), {"delay": "0"}, site.url)
     wait_until(lambda: len(free.paths) == 6 and len(slow.paths) >= 4)
     assert min(b - a for a, b in pairwise(starts(slow))) > 0.95
     assert busy.paths == ["/"]
@@ -109,7 +109,7 @@ def test_a_shorter_delay_acts_at_once_but_yields_to_the_site(serve, opic):
 def test_limits_hold_over_all_sites_until_they_are_cleared(serve, opic):
     sites = [serve(pages(100, padding=18_000)) for _ in range(3)]  # 20 kB a page
     Store(opic.store, create=True).close()
-    controls.set_values(Place(opic.store), {"rate": "10"})
+    controls.set_values(Target(opic.store), {"rate": "10"})
     crawl = opic.start([site.url for site in sites])
 
     def times():
@@ -117,11 +117,11 @@ def test_limits_hold_over_all_sites_until_they_are_cleared(serve, opic):
 
     wait_until(lambda: len(times()) >= 16)
     assert times()[15] - times()[0] > 1.1
-    controls.set_values(Place(opic.store), {"rate": "none", "bandwidth": "200kB"})
+    controls.set_values(Target(opic.store), {"rate": "none", "bandwidth": "200kB"})
     first = len(times())
     wait_until(lambda: len(times()) > first + 25)
     assert times()[first + 25] - times()[first] > 1.9
-    controls.set_values(Place(opic.store), {"bandwidth": "none"})
+    controls.set_values(Target(opic.store), {"bandwidth": "none"})
     crawl.wait()
     assert len(times()) == 303
     assert times()[-1] - times()[0] < 25  # either limit would need 30 s
@@ -131,9 +131,9 @@ def test_concurrency_goes_above_the_setting_and_down_again(serve, opic):
     site = serve(pages(500, delay=0.4))
     opic.start(site.url, {"CONCURRENT_REQUESTS": 1, "CONCURRENT_REQUESTS_PER_DOMAIN": 8})
     wait_until(lambda: site.paths)
-    controls.set_values(Place(opic.store), {"concurrency": "4"})
+    controls.set_values(Target(opic.store), {"concurrency": "4"})
     wait_until(lambda: site.peak == 4)
-    controls.set_values(Place(opic.store), {"concurrency": "none"})
+    controls.set_values(Target(opic.store), {"concurrency": "none"})
     time.sleep(SETTLE)
     assert site.peak == 4
     site.peak, asked = 0, len(site.log)

@@ -6,8 +6,8 @@ from urllib.request import Request, urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
-from crawler.console import controls
-from crawler.console.boards import Place
+from crawler.service import controls
+from crawler.service.backend import Target
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
 from tests.support.needs import need_program, need_redis
@@ -118,10 +118,10 @@ def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
     assert "Reached max_pages" in start(site.url, "-amax_pages=5").wait().stderr
     assert len(site.paths) == len(opic.rows()) == 5
     opic.run("set", "rate=3")
-    controls.pause(Place(opic.store))
+    controls.pause(Target(opic.store))
     killed = start()
     wait_until(lambda: f"`opic resume --store {opic.store}`" in killed.stderr, timeout=90)
-    controls.resume(Place(opic.store))
+    controls.resume(Target(opic.store))
     wait_until(lambda: len(site.paths) > 9, timeout=90)
     assert opic.run("status", "--json").json()["swarm"]["workers"]
     killed.send_signal(signal.SIGKILL)
@@ -129,7 +129,7 @@ def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
     assert "opic merge" in opic.run("export").stderr
     asked, running = len(site.paths), start()
     wait_until(lambda: len(site.paths) > asked, timeout=90)
-    controls.add(Place(opic.store), [site.url + "/added"])
+    controls.add(Target(opic.store), [site.url + "/added"])
     opic.run("set", "rate=none")
     assert "Finished" in running.wait().stderr
     assert len(opic.rows()) == 41 and "/added" in site.paths and len(site.paths) < 42 + 6

@@ -1,4 +1,4 @@
-"""Opening the store, and finding in it what the user typed."""
+"""Opens a store, and finds the pages and sites that the user names."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def has_other_scheme(text: str) -> bool:
     return not _WEB_SCHEME.match(text.strip()) and bool(_OTHER_SCHEME.match(text.strip()))
 
 
-def readings(text: str) -> list[str]:
+def candidate_urls(text: str) -> list[str]:
     """The canonical URLs that the text may mean: without a scheme, https and then http."""
     text = text.strip()
     bare = text.removeprefix("//")
@@ -45,8 +45,8 @@ def readings(text: str) -> list[str]:
 
 
 def find_page(store: Store, text: str) -> tuple[str, Page | None]:
-    """The reading that the store knows most about, and its record if it has one."""
-    urls = readings(text)
+    """The candidate URL that the store knows most about, and its record if it has one."""
+    urls = candidate_urls(text)
     known = [(url, page_at(store, doc_id)) for url in urls if (doc_id := store.index.find(url))]
     if known:
         return max(known, key=lambda found: (found[1].body_at != 0, found[1].status != 0))
@@ -58,6 +58,16 @@ def known_page(store: Store, text: str) -> tuple[str, Page]:
     if page is None:
         raise OpicError(f"{url} is not in the store; `opic explain` says why")
     return url, page
+
+
+def is_site(text: str) -> bool:
+    """Whether the text names a site, with no path."""
+    return split(candidate_urls(text)[0])[1] == "/"
+
+
+def site_ids(store: Store, text: str) -> list[int]:
+    """The known sites that the text may mean: without a scheme, both https and http."""
+    return [site_id for url in candidate_urls(text) if (site_id := store.index.site_id(split(url)[0]))]
 
 
 def find_site(store: Store, name: str) -> Site | None:

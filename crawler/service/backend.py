@@ -1,0 +1,79 @@
+"""The one interface to a crawl, and the choice between its two implementations."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from crawler.errors import OpicError
+from crawler.export.rows import Row
+from crawler.frontier.steering import SteeringFiles
+from crawler.service.explain import Explanation
+from crawler.service.lookup import opened
+from crawler.service.store_backend import StoreBackend
+from crawler.store.problems import Progress
+from crawler.store.store import storage_errors
+from crawler.swarm.marker import WORKER, SwarmMarker, read_marker
+
+if TYPE_CHECKING:
+    from crawler.swarm.redis.shared_steering import SharedSteering
+
+
+class Backend(Protocol):
+    """A crawl, in a store or in a swarm. Every method blocks."""
+
+    @property
+    def steering(self) -> "SteeringFiles | SharedSteering": ...
+
+    def is_running(self) -> bool: ...
+
+    def check_accepts_seeds(self) -> None:
+        """Raise UsageError if seeds cannot be added."""
+
+    def find_host(self, site: str) -> tuple[str, bool]:
+        """The host key for a site as the user typed it, and whether the crawl knows it."""
+
+    def status(self) -> Row:
+        """The document of `opic status --json`."""
+
+    def dashboard(self) -> Row:
+        """The document of `GET /api/status`. Its cost does not grow with the crawl."""
+
+    def top(self, count: int, by: str, progress: Progress) -> tuple[list[Row], int]:
+        """The best pages by `importance`, `pagerank` or `discounted_pagerank`, and the number fetched."""
+
+    def sites(self, count: int | None) -> tuple[list[Row], int]:
+        """The best sites, and the number of sites that can be listed."""
+
+    def explain(self, text: str) -> Explanation: ...
+
+
+class Target(NamedTuple):
+    """The crawl that the user named with --store and --swarm."""
+
+    store: Path
+    swarm: str | None = None  # takes precedence over the store
+
+    def find_swarm(self, follow_worker: bool = True) -> SwarmMarker | None:
+        """The swarm that runs this crawl, if any. With `follow_worker`, a worker's store names its swarm."""
+        if self.swarm is not None:
+            return SwarmMarker(self.swarm, private=False)
+        if (marker := read_marker(self.store)) or not follow_worker:
+            return marker
+        with suppress(OpicError), opened(self.store) as store:  # an unreadable store can still be steered
+            if worker := store.catalog.get(WORKER):
+                return SwarmMarker(worker["swarm"], private=False)
+        return None
+
+    @contextmanager
+    def open(self, follow_worker: bool = True) -> Iterator[Backend]:
+        if marker := self.find_swarm(follow_worker):
+            from crawler.service.swarm_backend import SwarmBackend  # Redis's client is slow to import
+            from crawler.swarm.redis.address import Address
+            from crawler.swarm.redis.client import SwarmClient
+
+            with SwarmClient(Address.parse(marker.url)) as client, storage_errors(self.store):
+                yield SwarmBackend(client, SteeringFiles(self.store) if marker.private else None)
+        else:
+            with storage_errors(self.store), ExitStack() as resources:
+                yield StoreBackend(self.store, resources)

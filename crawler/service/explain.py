@@ -1,0 +1,114 @@
+"""Why a URL was or was not fetched. A backend gathers the facts, and the wording is here."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from crawler.export.rows import Row
+from crawler.formatting import plural
+from crawler.frontier.steering import Steering
+from crawler.service.rankings import condition
+from crawler.web.robots import RobotsRules
+from crawler.web.scope import Rules, host_key
+from crawler.web.urls import MAX_URL_LENGTH, split
+
+_SHOWN_REFERRERS = 12
+_AS_SEED = "give it as a seed"
+
+# Rule: (what it means, how to lift it). Fields of `Rules` may be named in braces.
+_RULES = {
+    "scheme": ("only http and https are followed", None),
+    "scope": ("it lies outside scope={scope}", f"{_AS_SEED}, or crawl again with a wider -a scope="),
+    "allow": ("it does not match allow={allow}", "crawl again with an -a allow= that matches it"),
+    "deny": ("it matches deny={deny}", "crawl again with an -a deny= that does not match it"),
+    "max_depth": (
+        "it lies more than max_depth={max_depth} links from a seed",
+        "crawl again with a larger -a max_depth=",
+    ),
+    "max_site_pages": (
+        "its site has reached max_site_pages={max_site_pages}",
+        "crawl again with a larger -a max_site_pages=",
+    ),
+    "type": ("its media type is not among types={types}", "crawl again with its type in -a types="),
+    "robots": (
+        "its site's robots.txt disallows it",
+        "the site's owner can allow it; on a site of your own, crawl with -s ROBOTSTXT_OBEY=0",
+    ),
+    "private_address": (
+        "it leads to a private address that is not a seed's own",
+        "crawl again with that network in -s OPIC_ALLOW_NETWORKS=",
+    ),
+    "url_length": (f"it is longer than {MAX_URL_LENGTH} characters", None),
+    "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
+    "calendar": ("it looks like a page of an endless calendar", _AS_SEED),
+    "query_combinations": ("its query looks like one of endless combinations", _AS_SEED),
+    "redirect_chain": ("too many redirects in a row lead to it", None),
+    "deleted": ("it was removed with `opic delete`", _AS_SEED),
+}
+
+
+@dataclass
+class Explanation:
+    """The fields are the keys of `opic explain --json`."""
+
+    url: str
+    state: str = "unseen"
+    referrers: list[str] = field(default_factory=list)  # nearest first
+    verdict: str = ""
+    rule: str | None = None
+    remedy: str | None = None
+    robots: str | None = None
+    queue: dict[str, int] | None = None
+    retry_at: str | None = None
+    page: Row | None = None
+    site: Row | None = None
+
+    def check_robots(self, body: bytes | None, agent: str) -> None:
+        self.robots = "unknown"
+        if body is not None:
+            self.robots = "allowed" if RobotsRules(body, agent).allows(self.url) else "disallowed"
+
+    def conclude(self, verdict: str, remedy: str | None = None) -> Self:
+        self.verdict, self.remedy = verdict, remedy
+        return self
+
+    def refused(self, rule: str, rules: Rules) -> Self:
+        openings = {"excluded": "Excluded", "queued": "Queued, but due to be excluded"}
+        unseen = "It would not be fetched" if rule == "scheme" else "Never seen, and it would be excluded"
+        meaning, remedy = _RULES.get(rule, ("it was refused", None))
+        self.rule = rule
+        opening = openings.get(self.state, unseen)
+        return self.conclude(f"{opening} by the rule {rule}: {meaning.format_map(vars(rules))}.", remedy)
+
+    def visited(self, when: str | None, status: int | None, reason: str | None, remark: str) -> Self:
+        details = ", ".join(filter(None, [f"status {status}" if status else "", reason]))
+        return self.conclude(
+            f"{self.state.capitalize()} at {when}{f' ({details})' if details else ''}.{remark}"
+        )
+
+    def blocked(self, steering: Steering) -> Self | None:
+        """None unless `opic set` has blocked the URL's site."""
+        if (host := host_key(split(self.url)[0])) not in steering.blocked:
+            return None
+        opening = "Queued, but" if self.page else "Never seen, and"
+        return self.conclude(f"{opening} its site is blocked.", f"opic set --site {host} blocked=false")
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Labels and texts, for the terminal and the console."""
+        pairs = [("URL", self.url), ("Verdict", self.verdict)]
+        if self.remedy:
+            pairs.append(("To fetch it", self.remedy))
+        if queue := self.queue:
+            pairs.append(("Queue", f"place {queue['place']:,} of {queue['of']:,} on its site"))
+        if self.retry_at:
+            pairs.append(("Next try", f"not before {self.retry_at}"))
+        if row := self.page:
+            pairs.append(("Depth", f"{plural(row['depth'], 'link')} from a seed"))
+            chain = self.referrers or ["a sitemap" if row["depth"] else "the seeds"]
+            if len(chain) > _SHOWN_REFERRERS:
+                chain = [*chain[: _SHOWN_REFERRERS - 2], "...", chain[-1]]
+            pairs += [("  from" if step else "Found in", url) for step, url in enumerate(chain)]
+        if self.robots:
+            pairs.append(("robots.txt", "not fetched" if self.robots == "unknown" else self.robots))
+        if self.site and (site_condition := condition(self.site)):
+            pairs.append(("Site", site_condition))
+        return pairs

@@ -1,0 +1,68 @@
+"""Queries about single pages. They need the records and bodies, which only a store has."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from crawler.analysis.results import Results
+from crawler.errors import OpicError
+from crawler.export.rows import Row, iso_time, page_at, page_row, url_of
+from crawler.service.lookup import known_page
+from crawler.store import changes
+from crawler.store.records import STATE_NAMES, UNIT, Page, PageFlag, State
+from crawler.store.store import Store
+from crawler.web.headers import header_value, parse_head
+from crawler.web.urls import redact
+
+# Fields of the record that the row already holds under a plainer name.
+_RENAMED = ("id", "media_type", "points_to")
+
+
+def title(store: Store, page: Page) -> str | None:
+    from crawler.web.links import parse_page  # most commands never parse a page
+
+    page, head, body = store.read_content(page)
+    if not body:
+        return None
+    content_type = header_value(head, "content-type") or store.labels[page.media_type]
+    return parse_page(body, store.index.url(page), content_type).title or None
+
+
+def details(store: Store, text: str) -> Row:
+    """The document of `opic show --json`."""
+    url, page = known_page(store, text)
+    page, head, _ = store.read_content(page)
+    record = page_row(store, page, url) | {"title": title(store, page)}
+    record["links"] = len(store.index.links(page.id))
+    with Results(store) as results:
+        if analysis := results.get(page):
+            analysis["near_duplicate_of"] = url_of(store, analysis["near_duplicate_of"] or 0)
+    record |= {name: value for name, value in asdict(page).items() if name not in (*record, *_RENAMED)}
+    record["cash"] = page.cash / UNIT
+    record["flags"] = [
+        name.lower() for name, bit in vars(PageFlag).items() if name.isupper() and page.flags & bit
+    ]
+    status_line, headers = parse_head(head)
+    headers = [(name, redact(value)) for name, value in headers]
+    return record | {"status_line": status_line or None, "headers": headers, "analysis": analysis}
+
+
+def content(store: Store, text: str) -> tuple[bytes, str]:
+    """A page's body and Content-Type, after any redirects."""
+    url, page = known_page(store, text)
+    passed = set()
+    while page.state == State.REDIRECTED and page.points_to and page.id not in passed:
+        passed.add(page.id)
+        page = page_at(store, page.points_to)
+    page, head, body = store.read_content(page)
+    if body is None:
+        subject = f"{url} redirects to {store.index.url(page)}, which" if passed else url
+        cause = f" ({store.labels[page.reason]})" if page.reason else ""
+        raise OpicError(f"{subject} has no body: its state is {STATE_NAMES[page.state]}{cause}")
+    return body, header_value(head, "content-type")
+
+
+def changes_since(store: Store, since: float) -> Iterator[Row]:
+    for doc_id, at in changes.since(store.catalog, since):
+        page = page_at(store, doc_id)
+        kind = changes.kind_since(store.catalog, page, since)
+        yield {"url": store.index.url(page), "change": kind, "time": iso_time(at)}

@@ -1,0 +1,185 @@
+"""The `Backend` for a crawl in a swarm."""
+
+import time
+from typing import Any
+
+from crawler.errors import UsageError
+from crawler.export.rows import Row, iso_time
+from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.service.explain import Explanation
+from crawler.service.lookup import candidate_urls, has_other_scheme
+from crawler.service.rankings import site_row
+from crawler.service.status import UNFETCHED_STATES, Snapshot
+from crawler.store.problems import Progress
+from crawler.store.records import STATE_NAMES, PageFlag, State
+from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.keys import page_key
+from crawler.swarm.redis.records import LEASED, PageRecord, site_record
+from crawler.swarm.redis.shared_config import SharedConfig
+from crawler.swarm.redis.shared_steering import SharedSteering
+from crawler.swarm.worker.heartbeat import HISTORY
+from crawler.web.scope import Patterns, Rules, host_key, site_names
+from crawler.web.text import printable
+from crawler.web.urls import redact, split
+
+_SHOWN_WORKERS = 200
+_MOST_SITES = 10_000
+_LONGEST_CHAIN = 50
+
+
+class SwarmBackend:
+    def __init__(self, client: SwarmClient, files: SteeringFiles | None) -> None:
+        """`files` hold the steering when the Redis is a private one of `opic crawl --workers`."""
+        self.steering = files or SharedSteering(client)
+        self._client = client
+        self._metadata = metadata = client.require()
+        self._beats = registry.read_heartbeats(client)
+        self._living = registry.live_workers(metadata, self._beats, client.now())
+        self._shared = SharedConfig.from_dict(metadata["run"]["agreement"]) if metadata["run"] else None
+        self._supervised = files is not None
+
+    def is_running(self) -> bool:
+        return bool(self._living) or self._supervised
+
+    def check_accepts_seeds(self) -> None:
+        """A swarm always accepts them."""
+
+    def find_host(self, site: str) -> tuple[str, bool]:
+        host = host_key(split(candidate_urls(site)[0])[0])
+        return host, any(queries.sites(self._client, site_names(host)))
+
+    def status(self) -> Row:
+        return self._snapshot().status(UNFETCHED_STATES) | {"swarm": self._swarm_row()}
+
+    def dashboard(self) -> Row:
+        snapshot, saved = self._snapshot(), self._client.document(HISTORY)
+        is_current = snapshot.run and saved and saved["run"] == snapshot.run["number"]
+        history = saved["history"]["samples"] if saved and is_current else []
+        found = snapshot.dashboard(self._shared.spider if self._shared else None, history)
+        return found | {"dropped": snapshot.totals.dropped, "disk_bytes": None, "swarm": self._swarm_row()}
+
+    def top(self, count: int, by: str, progress: Progress) -> tuple[list[Row], int]:
+        if by != "importance":
+            raise UsageError("PageRank needs the link graph, which a swarm has once it is merged")
+        pages = queries.best_pages(self._client, count) if count else []
+        return [{"url": page.url, "importance": page.importance, "title": None} for page in pages], len(pages)
+
+    def sites(self, count: int | None) -> tuple[list[Row], int]:
+        if count == 0:
+            return [], 0
+        best, steering = queries.best_sites(self._client, count or _MOST_SITES), self.steering.read()
+        found = queries.sites(self._client, [name for name, _ in best])
+        return [
+            self._site_row(name, values, steering) | {"importance": cash}
+            for (name, cash), values in zip(best, found, strict=True)
+        ], len(best)
+
+    def explain(self, text: str) -> Explanation:
+        client, config = self._client, self._shared.config if self._shared else None
+        rules = config.rules if config else Rules()
+        if has_other_scheme(text):
+            return Explanation(redact(text)).refused("scheme", rules)
+        urls, steering = candidate_urls(text), self.steering.read()
+        page = next(filter(None, queries.page_records(client, list(map(page_key, urls)))), None)
+        url = page.url if page else urls[0]
+        name, path = split(url)
+        [site] = queries.sites(client, [name])
+        found = Explanation(
+            url, site=self._site_row(name, site, steering) if site else None, robots="unknown"
+        )
+        if config:
+            found.check_robots(queries.robots(client, name), config.politeness.agent)
+        if page is None:
+            rule = Patterns(rules, time.gmtime(client.now()).tm_year).refusal(url, name, path)
+            if rule := rule or (found.robots == "disallowed" and "robots") or None:
+                return found.refused(rule, rules)
+            return found.conclude("Never seen: no link that the swarm followed leads to it.", "opic add URL")
+        found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
+        found.referrers = self._referrers(page)
+        if page.state == State.EXCLUDED:
+            return found.refused(page.reason, rules)
+        if page.state != State.QUEUED:
+            return self._visited(found, page)
+        position, due = queries.queue_position(client, page)
+        found.queue, found.retry_at = position if page.flags & PageFlag.IN_QUEUE else None, iso_time(due)
+        if blocked := found.blocked(steering):
+            return blocked
+        if page.flags & LEASED:
+            return found.conclude("A worker is fetching it.")
+        if steering.paused:
+            return found.conclude("Queued; the crawl is paused.", "opic resume")
+        return found.conclude("Queued, not fetched yet.")
+
+    def _visited(self, found: Explanation, page: PageRecord) -> Explanation:
+        visit = queries.visit(self._client, page_key(page.url))
+        names = {worker["number"]: name for name, worker in self._metadata["workers"].items()}
+        remark = f" It is in the store of the worker {names[visit.worker]}." if visit.worker in names else ""
+        if other := queries.url_of(self._client, visit.points_to):
+            remark += f" It {'is a duplicate of' if page.state == State.FETCHED else 'leads to'} {other}"
+        return found.visited(iso_time(visit.last_visit), visit.status, page.reason, remark)
+
+    def _referrers(self, page: PageRecord) -> list[str]:
+        chain: list[str] = []
+        while len(chain) < _LONGEST_CHAIN:
+            [referrer] = queries.page_records(self._client, [page.referrer])
+            if not referrer or referrer.url in chain:
+                break
+            chain.append((page := referrer).url)
+        return chain
+
+    def _site_row(self, name: str, values: Any, steering: Steering) -> Row:
+        delay = self._shared.config.politeness.delay if self._shared else None
+        return site_row(name, site_record(values), values.reason.decode(), delay, steering) | {
+            "site_id": None
+        }
+
+    def _snapshot(self) -> Snapshot:
+        name, totals, added = (
+            printable(self._client.address.url),
+            queries.totals(self._client),
+            self.steering.waiting(),
+        )
+        return Snapshot(name, self.is_running(), self._run(), totals, self.steering.read(), len(added))
+
+    def _swarm_row(self) -> Row:
+        memory, full = queries.memory(self._client)
+        row: Row = {"partitions": self._client.partitions, **queries.outstanding(self._client)}
+        return row | {"memory_bytes": memory, "full": full, "workers": self._workers()}
+
+    def _run(self) -> dict[str, Any] | None:
+        if not (run := self._metadata["run"]) or not self._shared:
+            return None
+        states = queries.partitions(self._client)
+        beats = sorted((b for b in self._beats.values() if b["run"] == run["number"]), key=lambda b: b["at"])
+        updated = (
+            self._client.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
+        )
+        return {
+            "number": run["number"],
+            "started": run["started"],
+            "updated": updated,
+            "seconds": updated - run["started"],
+            "mode": self._shared.config.mode,
+            "pages": sum(state.spent - state.out for state in states),
+            "bytes": sum(state.bytes for state in states),
+            "rate": sum(self._beats[name]["rate"] for name in self._living if name in self._beats),
+            "finish_reason": beats[-1]["ending"] if beats and not self._living else None,
+        }
+
+    def _workers(self) -> list[Row]:
+        rows = []
+        for name in sorted(self._metadata["workers"], key=lambda name: (name not in self._living, name)):
+            beat, lives = self._beats.get(name, {}), name in self._living
+            rows.append(
+                {
+                    "name": name,
+                    "state": "running" if lives else "left" if beat.get("ending") else "silent",
+                    "host": printable(beat.get("host", "")),
+                    "pid": beat.get("pid"),
+                    "last_heard": iso_time(beat.get("at", 0)),
+                    **{key: beat.get(key, 0) for key in ("pages", "bytes")},
+                    **{key: beat.get(key, 0) if lives else 0 for key in ("rate", "in_flight")},
+                }
+            )
+        return rows[: max(_SHOWN_WORKERS, len(self._living))]
