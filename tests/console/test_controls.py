@@ -98,7 +98,7 @@ def test_damaged_files_are_found_and_removed(serve, opic):
 def test_the_history_is_bounded_and_spans_the_run(monkeypatch):
     now = 0.0
     monkeypatch.setattr(stats.time, "time", lambda: now)
-    counts = stats.Run("discover", 1.0)
+    counts = stats.RunStats("discover", 1.0)
     for now in range(50_000):
         counts.sample(now)
     history = counts.record()["history"]
