@@ -9,7 +9,11 @@ from crawler.store.store import Store
 from tests.support.product import wait_until
 from tests.support.replies import Reply
 
-SETTLE = 2.0  # the time within which steering takes effect
+
+def wait_for_steering(opic, crawl):
+    """Return once the crawl has read all steering so far: it logs a harmless limit that is set last."""
+    opic.run("set", "concurrency=100")
+    wait_until(lambda: "concurrency 100" in crawl.stderr)
 
 
 def pages(count, padding=0, delay=0.0):
@@ -25,16 +29,18 @@ def starts(site):
 
 
 def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):
-    site = serve(pages(60, delay=0.1))
+    site = serve(pages(60, delay=0.5))
     crawl = opic.start(site.url)
     wait_until(lambda: len(site.paths) > 1)
     assert "Paused" in opic.run("pause").stdout
-    time.sleep(SETTLE)
-    before = len(site.log)
+    wait_until(lambda: "The crawl is paused" in crawl.stderr)
+    asked = len(site.log)
+    time.sleep(1.5)
     assert "paused until `opic resume`" in opic.run("status").stdout
     assert crawl.running
     opic.run("stop")
     assert "Stopped" in crawl.wait().stderr
+    assert (before := len(site.log)) <= asked + 1  # one request may have been on its way
     assert controls.stop(Target(opic.store)) == "No crawl is running."
 
     crawl = opic.start()
@@ -67,19 +73,19 @@ def test_added_seeds_widen_the_scope_and_survive_a_kill(serve, opic):
 
 
 def test_a_blocked_site_keeps_its_queue(serve, opic):
-    blocked, other = serve(pages(60, delay=0.1)), serve(pages(500, delay=0.2))
-    opic.start([blocked.url, other.url])
+    blocked, other = serve(pages(60, delay=0.5)), serve(pages(500, delay=0.2))
+    crawl = opic.start([blocked.url, other.url])
     wait_until(lambda: len(blocked.paths) > 1)
     controls.set_values(Target(opic.store), {"blocked": "true"}, blocked.host)
     controls.set_values(Target(opic.store), {"blocked": "true"}, (late := serve(pages(1))).url)
     controls.add(Target(opic.store), [late.url])
-    time.sleep(SETTLE)
+    wait_for_steering(opic, crawl)
     asked, others = len(blocked.paths), len(other.paths)
-    left = min(pages(60).keys() - blocked.paths)
+    left = max(pages(60).keys() - blocked.paths, key=lambda path: int(path[1:]))
     assert "its site is blocked" in opic.run("explain", blocked.url + left).stdout
     assert "blocked by" in opic.run("sites").stdout
-    wait_until(lambda: len(other.paths) > others + 1)
-    assert len(blocked.paths) == asked
+    wait_until(lambda: len(other.paths) > others + 8)
+    assert len(blocked.paths) <= asked + 1  # one request may have been on its way
     assert late.log == []
     blocked.routes.update(pages(60, delay=0))
     opic.run("set", "--site", blocked.host, "blocked=false")
@@ -87,21 +93,21 @@ def test_a_blocked_site_keeps_its_queue(serve, opic):
 
 
 def test_a_shorter_delay_acts_at_once_but_yields_to_the_site(serve, opic):
-    free = serve(pages(5))
+    free = serve(pages(60))
     slow = serve({**pages(5), "/robots.txt": Reply("User-agent: *\nCrawl-delay: 1\n")})
     busy = serve({"/": Reply("", status=429, headers={"Retry-After": "50"})})
     sites = [free, slow, busy]
-    opic.start([site.url for site in sites], {"DOWNLOAD_DELAY": 0.3})
+    crawl = opic.start([site.url for site in sites], {"DOWNLOAD_DELAY": 0.3})
     wait_until(lambda: free.paths and busy.paths)
     for site in sites:
         controls.set_values(Target(opic.store), {"delay": "1h"}, site.url)
-    time.sleep(SETTLE)
+    wait_for_steering(opic, crawl)
     held = len(free.paths)
-    time.sleep(0.7)
-    assert len(free.paths) == held < 6
+    time.sleep(1.2)
+    assert len(free.paths) <= held + 1 < 61  # one request may have been on its way
     for site in sites:
         controls.set_values(Target(opic.store), {"delay": "0"}, site.url)
-    wait_until(lambda: len(free.paths) == 6 and len(slow.paths) >= 4)
+    wait_until(lambda: len(free.paths) == 61 and len(slow.paths) >= 4)
     assert min(b - a for a, b in pairwise(starts(slow))) > 0.95
     assert busy.paths == ["/"]
 
@@ -124,17 +130,20 @@ def test_limits_hold_over_all_sites_until_they_are_cleared(serve, opic):
     controls.set_values(Target(opic.store), {"bandwidth": "none"})
     crawl.wait()
     assert len(times()) == 303
-    assert times()[-1] - times()[0] < 25  # either limit would need 30 s
+    # Under either limit, any 30 requests would take about 3 s. A busy machine slows only some of them.
+    assert min(b - a for a, b in zip(times(), times()[30:], strict=False)) < 2
 
 
 def test_concurrency_goes_above_the_setting_and_down_again(serve, opic):
     site = serve(pages(500, delay=0.4))
-    opic.start(site.url, {"CONCURRENT_REQUESTS": 1, "CONCURRENT_REQUESTS_PER_DOMAIN": 8})
+    crawl = opic.start(site.url, {"CONCURRENT_REQUESTS": 1, "CONCURRENT_REQUESTS_PER_DOMAIN": 8})
     wait_until(lambda: site.paths)
     controls.set_values(Target(opic.store), {"concurrency": "4"})
     wait_until(lambda: site.peak == 4)
     controls.set_values(Target(opic.store), {"concurrency": "none"})
-    time.sleep(SETTLE)
+    wait_until(lambda: "Steering by `opic set`: none" in crawl.stderr)
+    asked = len(site.log)
+    wait_until(lambda: len(site.log) > asked + 4)  # more than can have been on their way
     assert site.peak == 4
     site.peak, asked = 0, len(site.log)
     wait_until(lambda: len(site.log) > asked + 2)

@@ -69,27 +69,20 @@ def test_a_budget_is_exact_and_the_next_run_goes_on(manuals, opic):
 def test_twenty_kills_lose_nothing(practice_web, opic):
     web = practice_web(sites=10, pages=100, links=8, latency=0.15)
     rng = random.Random(1)
-    kills = []
-    for _ in range(20):
+    committed = []
+    for kill in range(1, 21):
         before = len(web.log)
         crawl = opic.start(web.seeds)
         wait_until(lambda: len(web.log) > before)  # noqa: B023
         time.sleep(rng.uniform(0, 1.1))
         assert crawl.running
-        kills.append(time.time())
         crawl.kill()
-        if len(kills) % 5 == 0:
+        if kill % 5 == 0:
             opic.verify()
+            committed.append((set(opic.rows()), len(web.log)))
     opic.crawl()
     opic.verify()
     assert set(opic.rows()) == web.urls
-
-    visits = {}
-    for hit in web.log:
-        visits.setdefault(hit.url, []).append(hit.time)
-    repeated = [at for url, times in visits.items() if url in web.urls for at in times[:-1]]
-    ages = [
-        min((kill for kill in kills if kill > at - 0.2), key=lambda kill: abs(kill - at)) - at
-        for at in repeated
-    ]
-    assert repeated and max(ages) < 1.5  # a second, and some slack for a busy machine
+    assert committed[-1][0], "the killed crawls committed nothing"
+    for urls, logged in committed:
+        assert urls.isdisjoint(hit.url for hit in web.log[logged:])

@@ -125,7 +125,7 @@ def test_a_pause_outlasts_a_restart(serve, opic):
     site = serve(fan(2, **{"/0": [Reply("", 429, {"Retry-After": "8"}), page()]}))
     crawl = opic.start(site.url)
     wait_until(lambda: (log := opic.store / "crawl.log").exists() and "throttled" in log.read_text())
-    time.sleep(1)
+    wait_until(lambda: opic.run("status", "--json").json()["run"]["pages"] >= 2)  # the answer is committed
     crawl.kill()
     opic.crawl()
     assert site.log[3].start - site.log[2].start >= 8 and len(opic.rows()) == 3

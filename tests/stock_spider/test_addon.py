@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 import shutil
-import time
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
@@ -69,6 +68,13 @@ def shop_routes():
     }
 
 
+def is_committed(opic, site, dead):
+    """Whether the store has every answer but the one that is still awaited."""
+    run = opic.run("status", "--json").json()["run"]
+    states = {row["state"] for url, row in opic.rows("--all").items() if url.startswith(dead.url)}
+    return run and run["pages"] >= len(site.paths) - 1 and states == {"failed"}
+
+
 @pytest.mark.parametrize("ending", ["whole", "killed", "interrupted"])
 def test_a_spider_gets_the_items_that_stock_scrapy_gives_it(project, serve, opic, ending):
     site, dead = serve(shop_routes(), default=echo), serve()
@@ -85,7 +91,7 @@ def test_a_spider_gets_the_items_that_stock_scrapy_gives_it(project, serve, opic
         site.routes["/slow"] = Reply(delay=100)
         crawl = project.start("shop", site=site.url, dead=dead.url)
         wait_until(lambda: "/slow" in site.paths)
-        time.sleep(1.5)
+        wait_until(lambda: is_committed(opic, site, dead))
         crawl.kill() if ending == "killed" else (crawl.interrupt(), crawl.wait(20))
         del site.routes["/slow"]
     result = project.start("shop", site=site.url, dead=dead.url).wait()

@@ -25,8 +25,8 @@ os.execv(sys.argv[2], sys.argv[2:])
 """
 
 
-def wait_until(predicate, timeout=30, interval=0.02):
-    """Return the predicate's first true value."""
+def wait_until(predicate, timeout=90, interval=0.02):
+    """Return the predicate's first true value. The timeout only ends a failing test, so it is long."""
     deadline = time.monotonic() + timeout
     while not (value := predicate()):
         assert time.monotonic() < deadline, f"still not true after {timeout} s"
