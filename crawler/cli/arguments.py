@@ -1,4 +1,4 @@
-"""Reading a command's words."""
+"""The argument parser, and the flags and value types that commands share."""
 
 import argparse
 import time
@@ -11,7 +11,7 @@ from crawler.web.times import moment_of
 
 class Parser(argparse.ArgumentParser):
     def read(self, words: list[str]) -> argparse.Namespace:
-        """Flags and other words may come in any order."""
+        """Parse the arguments. Flags and positional arguments may come in any order."""
         joined: list[str] = []
         for word in words:
             if word.startswith("-:") and joined:  # Scrapy's `-o -:json`, which argparse takes for a flag

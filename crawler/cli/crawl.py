@@ -85,9 +85,9 @@ def _run_workers(args: argparse.Namespace) -> int:
     words += [f"-s{key}={value}" for key, value in settings.items()] + ["--nolog"] * given["--nolog"]
     words += [word for flag in ("-L", "--logfile") for value in given[flag] for word in (flag, value)]
     from crawler.cli.dispatch import main
-    from crawler.cli.local_cluster import Crew
+    from crawler.cli.local_cluster import LocalCluster
 
-    status = Crew(store, args.workers, words, swarm, name, given["--nolog"]).run()
+    status = LocalCluster(store, args.workers, words, swarm, name, given["--nolog"]).run()
     return main(["analyse", "--store", str(store)]) if not status and then_analyse else status
 
 

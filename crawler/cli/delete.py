@@ -26,14 +26,14 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("name what to delete: URLs, or --site SITE")
     from crawler.maintenance.delete import delete_pages
 
-    # Every name is checked by a reader first, so that a mistake leaves the store untouched.
+    # Every name is checked before opening for writing, so that a mistake leaves the store untouched.
     with opened(args.store) as store:
         doc_ids = {known_page(store, text)[1].id for text in args.urls}
         sites = {site_id for text in args.site for site_id in _site_ids(store, text)}
     with opened(args.store, write=True) as store:
         of_sites = (at for site_id in sites for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
         chosen = array("I", chain(sorted(doc_ids), of_sites))
-        with Results(store) as results:  # first, as a result can be made again and a page cannot
+        with Results(store) as results:  # first: if this is interrupted, an analysis can be redone
             results.forget(chosen)
         deleted = delete_pages(store, chosen)
     say([f"Deleted {plural(deleted, 'page')}. `opic compact` gives the space back to the disk."])

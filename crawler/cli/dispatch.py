@@ -1,4 +1,4 @@
-"""Finding the command that was typed, and turning what goes wrong into one line and an exit status.
+"""Runs the command that was typed, and turns an error into one line and an exit status.
 
 A command is a module of this package, named in COMMANDS and imported only when it runs. It has
 `configure(parser)`, which adds its flags, and `run(args)`, which returns the exit status or None for 0.
@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OpicError as error:
         note(f"opic: {error}")
         return error.exit_status
-    except BrokenPipeError:  # the reader has all it wants
+    except BrokenPipeError:  # as after `| head`
         return 0
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -203,7 +203,7 @@ def _status(word: str) -> str:
 
 
 def _language(word: str) -> str:
-    """The analysis names no region, so en-GB means en."""
+    """A language code without its region, which the analysis does not record."""
     if not (found := re.fullmatch("([a-z]{2,3})([-_][a-z0-9]+)*", word.lower())):
         raise argparse.ArgumentTypeError(f"{word!r} is not a language code such as en or zh")
     return found[1]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
-from crawler.cli.supervisor import Children
+from crawler.cli.supervisor import Supervisor
 from crawler.cli.terminal import note, progress_bar
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import plural, size, summary_heading, summary_rows
@@ -35,7 +35,7 @@ _LOG_SECONDS = 10.0
 
 
 @dataclass
-class Crew:
+class LocalCluster:
     store: Path
     size: int
     words: list[str]  # of `opic crawl`, for each worker
@@ -44,17 +44,17 @@ class Crew:
     quiet: bool
 
     def run(self) -> int:
-        """Return the exit status."""
+        """Crawl, merge the workers' stores, and return the exit status."""
         started = time.time()
         with storage_errors(self.store), ExitStack() as stack:
             self.store.mkdir(parents=True, exist_ok=True)
             stack.callback((lock := WriterLock(self.store)).release)
             with progress_bar() as progress:
-                merge_local_workers(self.store, progress, lock)  # what a run that was killed has left
-            disk = self._disk(lock)
+                merge_local_workers(self.store, progress, lock)  # left by a run that was killed
+            disk = self._disk_id(lock)
             try:
-                with Children() as children:
-                    status = self._crawl(children, disk)
+                with Supervisor() as supervisor:
+                    status = self._crawl(supervisor, disk)
             finally:
                 remove_marker(self.store)
                 with progress_bar() as progress:
@@ -63,16 +63,16 @@ class Crew:
             self._summarise(started)
         return status
 
-    def _disk(self, lock: WriterLock) -> str:
-        """The workers' stores come and go, and to the swarm they all stand for this one."""
+    def _disk_id(self, lock: WriterLock) -> str:
+        """The id under which the swarm knows this store, shared by its temporary worker stores."""
         with Store(self.store, create=True, lock=lock) as store:
             if store.catalog.get(WORKER):
                 raise UsageError(f"{self.store} is the store of one worker: name another")
             store.catalog.set("crew", disk := store.catalog.get("crew") or secrets.token_hex(8))
         return str(disk)
 
-    def _crawl(self, children: Children, disk: str) -> int:
-        address = Address.parse(self.swarm or children.start_redis())
+    def _crawl(self, supervisor: Supervisor, disk: str) -> int:
+        address = Address.parse(self.swarm or supervisor.start_redis())
         with retry_while_unavailable(lambda: SwarmClient(address)) as client:
             for risk in client.redis.risks() if self.swarm else ():
                 note(risk)
@@ -92,25 +92,27 @@ class Crew:
                 ]
                 store_flag = f"--store={self.store / WORKER_STORES / str(number)}"
                 command = [sys.executable, "-P", "-m", "crawler.cli", "crawl", *self.words, *own, store_flag]
-                children.start_worker(command, os.environ | password)
-            self._watch(children, client)
-        return children.status()
+                supervisor.start_worker(command, os.environ | password)
+            self._watch(supervisor, client)
+        return supervisor.status()
 
-    def _watch(self, children: Children, client: SwarmClient) -> None:
-        relay = None if self.swarm else _Relay(SteeringFiles(self.store), SharedSteering(client))
-        with _passing_on_signals(children), self._display(client) as show:
-            while children.are_working():
+    def _watch(self, supervisor: Supervisor, client: SwarmClient) -> None:
+        forwarder = (
+            None if self.swarm else _SteeringForwarder(SteeringFiles(self.store), SharedSteering(client))
+        )
+        with _forwarding_signals(supervisor), self._display(client) as show:
+            while supervisor.is_running():
                 with suppress(UnavailableError):
-                    if relay:
-                        relay.follow()
+                    if forwarder:
+                        forwarder.forward()
                     show()
-                if relay and relay.stop_asked:  # a worker that is still starting would not hear of it
-                    children.stop()
+                if forwarder and forwarder.stop_asked:  # a worker that is still starting would not hear of it
+                    supervisor.stop()
                 time.sleep(_TICK_SECONDS)
-        if children.lost_redis():
+        if supervisor.lost_redis():
             raise OpicError("the private redis-server ended; the pages fetched so far are kept")
-        if relay:
-            relay.follow()
+        if forwarder:
+            forwarder.forward()
 
     @contextmanager
     def _display(self, client: SwarmClient) -> Iterator[Callable[[], None]]:
@@ -157,8 +159,8 @@ class Crew:
             note(line)
 
 
-class _Relay:
-    """A private Redis ends with the run, so the steering stays in the store and is passed on from there."""
+class _SteeringForwarder:
+    """Copies steering from the store to a private Redis, which cannot keep it beyond the run."""
 
     def __init__(self, files: SteeringFiles, shared: SharedSteering) -> None:
         self._files = files
@@ -167,7 +169,7 @@ class _Relay:
         self._sent = set(shared.batches())
         self.stop_asked = False
 
-    def follow(self) -> None:
+    def forward(self) -> None:
         batches, state = self._files.batches(), self._files.read()
         if state != replace(self._state, version=state.version):
             self.stop_asked |= state.stops > self._state.stops
@@ -177,14 +179,14 @@ class _Relay:
             if batch not in self._sent:
                 self._shared.add(self._files.seeds(batch), batch)
                 self._sent.add(batch)
-            elif batch not in waiting:  # a worker has it on its disk
+            elif batch not in waiting:  # a worker has committed it
                 self._files.remove(batch)
 
 
 @contextmanager
-def _passing_on_signals(children: Children) -> Iterator[None]:
+def _forwarding_signals(supervisor: Supervisor) -> Iterator[None]:
     numbers = signal.SIGINT, signal.SIGTERM
-    old = [signal.signal(number, lambda *_: children.interrupt()) for number in numbers]
+    old = [signal.signal(number, lambda *_: supervisor.interrupt()) for number in numbers]
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""The processes of `opic crawl --workers`, which end with it however it ends."""
+"""Starts and stops the processes of `opic crawl --workers`. They end with it, even if it is killed."""
 
 import shutil
 import signal
@@ -12,34 +12,32 @@ from typing import IO, Any, Self
 from crawler.cli.terminal import note
 from crawler.errors import UsageError
 
-# It leads their process group, and its input ends when this process does.
-_WARDEN = 'read -r _; rm -rf "$0"; kill -KILL 0'
+# A shell that leads the process group, and kills the group when its input closes at our exit.
+_WATCHDOG = 'read -r _; rm -rf "$0"; kill -KILL 0'
 
 
-class Children:
+class Supervisor:
     def __init__(self) -> None:
         self._workers: list[subprocess.Popen[bytes]] = []
         self._redis: subprocess.Popen[bytes] | None = None
         self._printers: list[threading.Thread] = []
-        self._said: set[bytes] = set()
+        self._shown_errors: set[bytes] = set()
         self._interrupted = False
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._scratch = tempfile.mkdtemp(
-            prefix="opic"
-        )  # short enough for a socket, and closed to other users
-        self._warden = subprocess.Popen(
-            ["sh", "-c", _WARDEN, self._scratch], stdin=subprocess.PIPE, process_group=0
+        self._scratch = tempfile.mkdtemp(prefix="opic")  # private, and short enough for a socket's path
+        self._watchdog = subprocess.Popen(
+            ["sh", "-c", _WATCHDOG, self._scratch], stdin=subprocess.PIPE, process_group=0
         )
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._warden.communicate()
+        self._watchdog.communicate()
         self._stack.close()
 
     def start_redis(self) -> str:
-        """Return its URL. It saves nothing, as the workers' stores hold all that a later run needs."""
+        """Start a private Redis and return its URL. It saves nothing: the workers' stores hold the crawl."""
         if not (program := shutil.which("redis-server") or shutil.which("valkey-server")):
             raise UsageError(
                 "--workers needs redis-server: install it (apt-get install redis-server, or brew install "
@@ -55,7 +53,7 @@ class Children:
         self._printers.append(threading.Thread(target=self._print, args=(worker.stdout,), daemon=True))
         self._printers[-1].start()
 
-    def are_working(self) -> bool:
+    def is_running(self) -> bool:
         if self.lost_redis():
             self.stop()
         return any(worker.poll() is None for worker in self._workers)
@@ -68,13 +66,13 @@ class Children:
             self.interrupt()
 
     def interrupt(self) -> None:
-        """The first time, the workers finish what they can. The second time, they end at once."""
+        """Ask the workers to stop. A second call kills them."""
         for worker in self._workers:
             worker.send_signal(signal.SIGKILL if self._interrupted else signal.SIGTERM)
         self._interrupted = True
 
     def status(self) -> int:
-        """A worker that was killed costs nothing if another saw the crawl to its end."""
+        """The exit status. A killed worker is no failure if another one finished the crawl."""
         for printer in self._printers:
             printer.join(2)
         codes = [worker.wait() for worker in self._workers]
@@ -84,19 +82,15 @@ class Children:
         return max(*codes, 0)
 
     def _start(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-        options |= {
-            "stdin": subprocess.DEVNULL,
-            "stderr": subprocess.STDOUT,
-            "process_group": self._warden.pid,
-        }
-        process = subprocess.Popen(command, **options)
+        options |= {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        process = subprocess.Popen(command, process_group=self._watchdog.pid, **options)
         self._stack.callback(process.wait)
         return process
 
     def _print(self, stream: IO[bytes]) -> None:
-        """An error that all the workers meet is shown once."""
+        """Copy a worker's output, showing an error once even if every worker reports it."""
         with stream:
             for line in stream:
-                if not line.startswith(b"opic: ") or line not in self._said:
-                    self._said.update([line] if line.startswith(b"opic: ") else ())
+                if not line.startswith(b"opic: ") or line not in self._shown_errors:
+                    self._shown_errors.update([line] if line.startswith(b"opic: ") else ())
                     note(line.decode(errors="replace").rstrip())

@@ -1,4 +1,4 @@
-"""What commands print. Every line passes through `printable`, as any may hold text from the web."""
+"""Output helpers for commands. Every line passes through `printable`, as any may hold text from the web."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def _write(text: str) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """A heading that starts with `>` makes its column right-aligned."""
+    """Rows in aligned columns. A heading that starts with `>` makes its column right-aligned."""
     lines = [[heading.lstrip(">") for heading in headings], *rows]
     # One long URL must not push the next column off the screen for every row.
     widths = [min(max(map(len, column)), 60) for column in zip(*lines, strict=True)]
@@ -54,7 +54,7 @@ def labelled(pairs: Sequence[tuple[str, str]]) -> list[str]:
 
 @contextmanager
 def progress_bar(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
-    """Give a function of (step, done, total) that draws on standard error, if that is a terminal."""
+    """Yield a function of (step, done, total) that draws on standard error, if that is a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda step, done, total: None
         return

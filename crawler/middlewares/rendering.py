@@ -11,8 +11,8 @@ from scrapy.http import Response
 from crawler import scrapy_compat
 from crawler.errors import OpicError
 from crawler.frontier.protocol import Kind
-from crawler.render.relay import RELAYED, Origin
 from crawler.render.renderer import Renderer
+from crawler.render.subresources import SUBRESOURCE, ParentPage
 from crawler.run.fetch import AbortedError, fetch_of
 from crawler.run.outcomes import header_text
 from crawler.run.session import Session
@@ -40,7 +40,7 @@ class RenderingMiddleware:
 
     async def process_response(self, request: Request, response: Response) -> Response:
         fetch = fetch_of(request)
-        if not fetch or fetch.lease.kind is not Kind.PAGE or RELAYED in request.meta:
+        if not fetch or fetch.lease.kind is not Kind.PAGE or SUBRESOURCE in request.meta:
             return response
         kind = media_type(header_text(response, b"Content-Type"), response.body)
         if not 200 <= response.status <= 203 or not is_html(kind):
@@ -49,7 +49,7 @@ class RenderingMiddleware:
         if not (self._mode != "never" if forced is None else forced):
             return response
         forced = bool(forced) or self._mode == "always"
-        work = asyncio.create_task(self._renderer.render(Origin(fetch, request), response, forced))
+        work = asyncio.create_task(self._renderer.render(ParentPage(fetch, request), response, forced))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
                 if self._stopping:

@@ -1,4 +1,4 @@
-"""Finding Chromium, and starting it with no way to the network."""
+"""Finds Chromium, and builds launch options that cut it off from the network."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from scrapy.settings import BaseSettings
 from crawler.errors import UsageError
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-_PLACES = (
+_PATHS = (
     "/snap/bin/chromium",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
@@ -19,9 +19,9 @@ _PLACES = (
 _PLAYWRIGHT_CACHES = ("~/.cache/ms-playwright", "~/Library/Caches/ms-playwright")
 _PLAYWRIGHT_BUILDS = ("chromium*/*/chrome-headless-shell", "chromium*/*/headless_shell", "chromium*/*/chrome")
 
-# The relay answers a page's requests. Whatever it does not see (WebSockets, prefetching, the browser's
-# own errands) goes to a proxy whose name cannot be resolved, so the browser never opens a connection.
-_SEALED = (
+# SubresourceLoader answers a page's requests. All other traffic (WebSockets, prefetching, the browser's
+# own requests) goes to a proxy whose name cannot be resolved, so the browser never opens a connection.
+_NO_NETWORK = (
     "--proxy-server=http://nowhere.invalid",
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -40,10 +40,10 @@ _LEAN = ("--disable-gpu", "--js-flags=--max-old-space-size=512", f"--disable-fea
 
 
 def launch_options(settings: BaseSettings) -> dict[str, Any]:
-    """The user's PLAYWRIGHT_LAUNCH_OPTIONS, under those that the crawl depends on."""
+    """The user's PLAYWRIGHT_LAUNCH_OPTIONS, overridden by those that the crawl depends on."""
     try:
         given = settings.getdict("PLAYWRIGHT_LAUNCH_OPTIONS")
-        arguments = [*_LEAN, *given.get("args", ()), *_SEALED]
+        arguments = [*_LEAN, *given.get("args", ()), *_NO_NETWORK]
     except (ValueError, TypeError):
         raise UsageError(
             'PLAYWRIGHT_LAUNCH_OPTIONS: give a JSON object like {"args": ["--lang=de"]}'
@@ -75,7 +75,7 @@ def find(named: str) -> str:
 
 def _candidates() -> Iterator[str]:
     yield from _NAMES
-    yield from _PLACES
+    yield from _PATHS
     for cache in filter(None, (os.environ.get("PLAYWRIGHT_BROWSERS_PATH"), *_PLAYWRIGHT_CACHES)):
         for build in _PLAYWRIGHT_BUILDS:
             yield from map(str, sorted(Path(os.path.expanduser(cache)).glob(build), reverse=True))

@@ -1,4 +1,4 @@
-"""`render=auto`: which pages are worth a browser."""
+"""`render=auto`: predicts which pages will gain text or links from rendering."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,9 +6,16 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from crawler.render.relay import Origin, Relay
-from crawler.render.render_stats import Kind, Lessons
-from crawler.render.script_features import UNKNOWN, Clues, Power, looks_empty, pattern_of, power_of
+from crawler.render.render_stats import PageGroup, RenderStats
+from crawler.render.script_features import (
+    UNKNOWN,
+    Capabilities,
+    ScriptFeatures,
+    capabilities_of,
+    looks_empty,
+    pattern_of,
+)
+from crawler.render.subresources import ParentPage, SubresourceLoader
 from crawler.run.fetch import FetchError, RefusedError
 from crawler.run.session import Session
 from crawler.web.links import ParsedPage
@@ -20,64 +27,66 @@ _MOST_SCRIPTS_READ = 20
 _SCRIPT_SECONDS = 10.0
 
 
-class Chooser:
-    def __init__(self, session: Session, relay: Relay) -> None:
-        self._session, self._relay = session, relay
-        self._lessons: dict[str, Lessons] = {}
-        self._powers: dict[str, Power] = {}
+class RenderPredictor:
+    def __init__(self, session: Session, loader: SubresourceLoader) -> None:
+        self._session, self._loader = session, loader
+        self._stats: dict[str, RenderStats] = {}
+        self._capabilities: dict[str, Capabilities] = {}
         self._trials: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
-    async def kind_of(self, origin: Origin, clues: Clues, plain: ParsedPage) -> Kind | None:
-        """None if the page's scripts cannot add to it."""
-        lease, empty = origin.fetch.lease, looks_empty(plain, clues.has_slots)
-        own = [source for source in clues.sources if source.startswith(f"{lease.site}/")]
-        # Other sites are not asked for their scripts just to read them.
-        power = power_of(clues.code) | Power(writes=len(own) < len(clues.sources))
+    async def group_of(
+        self, parent: ParentPage, features: ScriptFeatures, original: ParsedPage
+    ) -> PageGroup | None:
+        """The page's group, or None if its scripts cannot add to it."""
+        lease, empty = parent.fetch.lease, looks_empty(original, features.has_slots)
+        own = [source for source in features.sources if source.startswith(f"{lease.site}/")]
+        # Other sites' scripts are not fetched for this, and are assumed to write to the page.
+        capabilities = capabilities_of(features.code) | Capabilities(writes=len(own) < len(features.sources))
         for source in own[:_MOST_SCRIPTS_READ]:
-            power |= await self._power(origin, source)
+            capabilities |= await self._capabilities_of(parent, source)
         if len(own) > _MOST_SCRIPTS_READ:
-            power |= UNKNOWN
-        if not power.writes and not (empty and not plain.links):
+            capabilities |= UNKNOWN
+        if not capabilities.writes and not (empty and not original.links):
             return None
-        template = f"{clues.template:x}{power.singles_out(lease.url)}{'?' * empty}"
-        return Kind(template, pattern_of(lease.url), empty)
+        template = f"{features.template:x}{capabilities.mentioned_name(lease.url)}{'?' * empty}"
+        return PageGroup(template, pattern_of(lease.url), empty)
 
     @asynccontextmanager
-    async def deciding(self, site: str, kind: Kind) -> AsyncIterator[bool]:
-        """Whether to render. Pages of a kind on trial go one at a time, each learning from the last."""
-        async with self._trials.setdefault((site, kind.template), asyncio.Lock()):
-            lessons = await self._of(site)
-            if not lessons.pays(kind):
-                yield lessons.wants(kind)
+    async def deciding(self, site: str, group: PageGroup) -> AsyncIterator[bool]:
+        """Whether to render. Until a group gains, its pages go one at a time, so each result counts."""
+        async with self._trials.setdefault((site, group.template), asyncio.Lock()):
+            stats = await self._stats_of(site)
+            if not stats.is_gaining(group):
+                yield stats.should_render(group)
                 return
         yield True
 
-    async def learn(self, site: str, kind: Kind, added: int, asked_for_data: bool) -> None:
-        lessons = await self._of(site)
-        lessons.learn(kind, added, asked_for_data)
+    async def record(self, site: str, group: PageGroup, added: int, asked_for_data: bool) -> None:
+        stats = await self._stats_of(site)
+        stats.record(group, added, asked_for_data)
         await self._session.ready()
-        self._session.write(self._session.store.catalog.set, f"render {site}", lessons.saved())
+        self._session.write(self._session.store.catalog.set, f"render {site}", stats.saved())
 
-    async def _of(self, site: str) -> Lessons:
-        if site not in self._lessons:
+    async def _stats_of(self, site: str) -> RenderStats:
+        if site not in self._stats:
             await self._session.ready()
             saved = self._session.write(self._session.store.catalog.get, f"render {site}")
-            self._lessons.setdefault(site, Lessons(saved or {}))
-        return _remember(self._lessons, site, self._lessons[site])
+            self._stats.setdefault(site, RenderStats(saved or {}))
+        return _remember(self._stats, site, self._stats[site])
 
-    async def _power(self, origin: Origin, source: str) -> Power:
-        if (power := self._powers.get(source)) is None:
+    async def _capabilities_of(self, parent: ParentPage, source: str) -> Capabilities:
+        if (capabilities := self._capabilities.get(source)) is None:
             try:
                 async with asyncio.timeout(_SCRIPT_SECONDS):
-                    answer = await self._relay.script(origin, source, {"accept": "*/*"})
+                    answer = await self._loader.script(parent, source, {"accept": "*/*"})
             except RefusedError:
-                power = Power()  # the browser would not get it either
+                capabilities = Capabilities()  # the browser would not get it either
             except (FetchError, TimeoutError):
-                power = UNKNOWN
+                capabilities = UNKNOWN
             else:
                 known = answer.status in (200, 404)
-                power = power_of(answer.body.decode("latin-1")) if known else UNKNOWN
-        return _remember(self._powers, source, power)
+                capabilities = capabilities_of(answer.body.decode("latin-1")) if known else UNKNOWN
+        return _remember(self._capabilities, source, capabilities)
 
 
 def _remember(recent: dict[str, T], key: str, value: T) -> T:

@@ -1,4 +1,4 @@
-"""From a page as it was sent to the page as its scripts leave it."""
+"""Replaces a response's body with the document that its scripts produce."""
 
 from html import escape
 from typing import TYPE_CHECKING
@@ -8,10 +8,10 @@ from scrapy.http import HtmlResponse, Response
 
 from crawler.errors import UsageError
 from crawler.render import chromium
-from crawler.render.predictor import Chooser
-from crawler.render.relay import Origin, Relay
+from crawler.render.predictor import RenderPredictor
 from crawler.render.render_stats import addition
-from crawler.render.script_features import looks_empty, read_clues
+from crawler.render.script_features import looks_empty, read_features
+from crawler.render.subresources import ParentPage, SubresourceLoader
 from crawler.run.fetch import Fetch, FetchError
 from crawler.run.outcomes import header_text
 from crawler.run.session import Session
@@ -40,88 +40,90 @@ class Renderer:
         timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
         self._wait = min(settings.getfloat("OPIC_RENDER_WAIT", 10), timeout / 2)
         self._seconds = min(self._wait + _GRACE_SECONDS, timeout)
-        self._relay = Relay(crawler)
-        self._chooser = Chooser(Session.of(crawler), self._relay)
+        self._loader = SubresourceLoader(crawler)
+        self._predictor = RenderPredictor(Session.of(crawler), self._loader)
         self._browser: Browser | None = None
 
-    async def render(self, origin: Origin, response: Response, forced: bool) -> Response:
-        """Unless `forced`, the response may come back as it is."""
-        lease, content_type = origin.fetch.lease, header_text(response, b"Content-Type")
-        clues = read_clues(decode(response.body, content_type), lease.url)
-        if not clues and not forced:
+    async def render(self, parent: ParentPage, response: Response, forced: bool) -> Response:
+        """Render the response. Unless `forced`, it comes back unchanged if no gain is predicted."""
+        lease, content_type = parent.fetch.lease, header_text(response, b"Content-Type")
+        features = read_features(decode(response.body, content_type), lease.url)
+        if not features and not forced:
             return response
-        plain = parse_page(response.body, lease.url, content_type, obey=False)
-        empty = clues is not None and looks_empty(plain, clues.has_slots)
+        original = parse_page(response.body, lease.url, content_type, obey=False)
+        empty = features is not None and looks_empty(original, features.has_slots)
         if forced:
-            rendering, added = await self._run(origin, response, plain, empty)
+            rendering, added = await self._run(parent, response, original, empty)
         else:
-            assert clues
-            if not (kind := await self._chooser.kind_of(origin, clues, plain)):
+            assert features
+            if not (group := await self._predictor.group_of(parent, features, original)):
                 return response
-            async with self._chooser.deciding(lease.site, kind) as wanted:
+            async with self._predictor.deciding(lease.site, group) as wanted:
                 if not wanted:
                     return response
-                rendering, added = await self._run(origin, response, plain, empty)
-                await self._chooser.learn(lease.site, kind, added, rendering.asked_for_data)
+                rendering, added = await self._run(parent, response, original, empty)
+                await self._predictor.record(lease.site, group, added, rendering.asked_for_data)
             if not added and not empty:
                 return response  # as sent, it can be revisited with a conditional request
-        if rendering.went_to and _only_leads_on(_outline(rendering.html, lease.url), rendering.went_to):
-            return Response(response.url, status=302, headers={"Location": rendering.went_to})
+        target = rendering.navigated_to
+        if target and _is_only_a_redirect(_parse(rendering.html, lease.url), target):
+            return Response(response.url, status=302, headers={"Location": target})
         if empty and not added:
-            # Routes whose content never came must not be taken for copies of one another.
+            # Blank routes of one application must not be stored as duplicates of each other.
             rendering.html += f"<!-- {escape(lease.url).replace('--', '-%2D')} -->"
-        return _as_response(origin.fetch, response, rendering.html)
+        return _as_response(parent.fetch, response, rendering.html)
 
     async def close(self) -> None:
         if self._browser:
             await self._browser.close()
 
     async def _run(
-        self, origin: Origin, response: Response, plain: ParsedPage, empty: bool
+        self, parent: ParentPage, response: Response, original: ParsedPage, empty: bool
     ) -> "tuple[Rendering, int]":
         # Playwright takes a while to import, and a crawl may never need it.
         from crawler.render.browser import Browser
         from crawler.render.tab import Tab
 
         self._browser = self._browser or Browser(self._crawler, self._options, self._pages, self._seconds)
-        rendering = await self._browser.render(Tab(self._relay, origin, response, self._wait))
+        rendering = await self._browser.render(Tab(self._loader, parent, response, self._wait))
         self._crawler.stats.inc_value("opic/renderings")
-        url = origin.fetch.lease.url
-        if rendering.went_to and len(_outline(rendering.html, url).text) < len(plain.text):
-            # Leaving stops the parser, so the document lacks its end.
+        url = parent.fetch.lease.url
+        if rendering.navigated_to and len(_parse(rendering.html, url).text) < len(original.text):
+            # Navigating away stops the parser, so the rendered document is incomplete.
             rendering.html = decode(response.body, header_text(response, b"Content-Type"))
-        if target := rendering.went_to or rendering.became:
+        if target := rendering.navigated_to or rendering.history_url:
             start, end, rest = rendering.html.rpartition("</body>")
             link = f'<a href="{escape(target)}"></a>'
             rendering.html = start + link + end + rest if end else rest + link
-        rendered = _outline(rendering.html, url)
-        added = addition(plain, rendered)
-        if rendering.lacking and empty and not rendering.went_to and _is_blank(rendered, plain, added):
-            raise FetchError(Result.RETRY, rendering.lacking)
+        rendered = _parse(rendering.html, url)
+        added = addition(original, rendered)
+        stayed_empty = empty and not rendering.navigated_to
+        if rendering.retry_reason and stayed_empty and _is_blank(rendered, original, added):
+            raise FetchError(Result.RETRY, rendering.retry_reason)
         return rendering, added
 
 
-def _outline(html: str, url: str) -> ParsedPage:
+def _parse(html: str, url: str) -> ParsedPage:
     return parse_page(html.encode(errors="replace"), url, "text/html; charset=utf-8", obey=False)
 
 
-def _only_leads_on(page: ParsedPage, target: str) -> bool:
+def _is_only_a_redirect(page: ParsedPage, target: str) -> bool:
     return looks_empty(page, has_slots=True) and set(page.links) <= {target}
 
 
-def _is_blank(rendered: ParsedPage, plain: ParsedPage, added: int) -> bool:
-    """Nothing came, or no more than a spinner's or an error's few words."""
-    if set(rendered.links) - set(plain.links):
+def _is_blank(rendered: ParsedPage, original: ParsedPage, added: int) -> bool:
+    """Whether rendering added nothing, or only a few words such as a spinner or an error."""
+    if set(rendered.links) - set(original.links):
         return False
-    return not added or len(rendered.text) - len(plain.text) < 30
+    return not added or len(rendered.text) - len(original.text) < 30
 
 
 def _as_response(fetch: Fetch, response: Response, html: str) -> Response:
     body = html.encode(errors="replace")
     if len(body) > fetch.max_size:
         raise FetchError(Result.FAILED, "too_large")
-    kind = media_type(header_text(response, b"Content-Type"), response.body)
-    fresh = {b"Content-Type": f"{kind}; charset=utf-8".encode(), b"Content-Length": b"%d" % len(body)}
+    media = media_type(header_text(response, b"Content-Type"), response.body)
+    fresh = {b"Content-Type": f"{media}; charset=utf-8".encode(), b"Content-Length": b"%d" % len(body)}
     headers = response.headers.copy()
     for name in _STALE_HEADERS:
         headers.pop(name, None)

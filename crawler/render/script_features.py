@@ -1,4 +1,4 @@
-"""What a page's source says about its scripts, before any of them is run."""
+"""Features of a page's scripts, read from the source without running them."""
 
 import re
 from dataclasses import dataclass
@@ -40,29 +40,29 @@ _MOST_PARTS = 200
 
 
 @dataclass(slots=True)
-class Clues:
-    code: str  # all that is inline
+class ScriptFeatures:
+    code: str  # all inline code
     sources: list[str]  # the URLs of the other scripts
     template: int  # equal for pages with the same scripts and the same empty elements for them to fill
     has_slots: bool
 
 
-def read_clues(html: str, url: str) -> Clues | None:
-    """None for a page without scripts."""
+def read_features(html: str, url: str) -> ScriptFeatures | None:
+    """The page's script features, or None if it has no scripts."""
     code = [unescape(found[1]) for found in _HANDLER.finditer(html)]
-    parts = {_outline_of(text) for text in code}
+    parts = {_without_literals(text) for text in code}
     sources: dict[str, None] = {}
     base = _BASE.search(html)
     base_url = (base and canonical(_attributes(base[1]).get("href", ""), url)) or url
     for found in _SCRIPT.finditer(html):
         attributes = _attributes(found[1])
-        kind = attributes.get("type", "").strip().lower()[:50]
-        if not _CODE_TYPES.fullmatch(kind):
-            if kind != "application/ld+json":
-                parts.add(kind)
+        script_type = attributes.get("type", "").strip().lower()[:50]
+        if not _CODE_TYPES.fullmatch(script_type):
+            if script_type != "application/ld+json":
+                parts.add(script_type)
         elif "src" not in attributes:
             code.append(found[2])
-            parts.add(_outline_of(found[2]))
+            parts.add(_without_literals(found[2]))
         elif attributes["src"].startswith("data:"):
             code.append("import")  # it could be anything
         elif source := canonical(attributes["src"], base_url):
@@ -74,32 +74,34 @@ def read_clues(html: str, url: str) -> Clues | None:
     template = mmh3.hash(
         "\n".join(sorted(parts | slots)[:_MOST_PARTS]).encode(errors="replace"), signed=False
     )
-    return Clues("\n".join(code), list(sources), template, bool(slots))
+    return ScriptFeatures("\n".join(code), list(sources), template, bool(slots))
 
 
 @dataclass(frozen=True, slots=True)
-class Power:
-    """What some code seems able to do."""
+class Capabilities:
+    """What a script appears able to do, judged by the calls in its source."""
 
     writes: bool = False  # to a page
     varies: bool = False  # with the URL, or with data that it fetches
     names: int = 0  # a one-hash Bloom filter of the words in it that could be part of a path
 
-    def __or__(self, other: "Power") -> "Power":
-        return Power(self.writes or other.writes, self.varies or other.varies, self.names | other.names)
+    def __or__(self, other: "Capabilities") -> "Capabilities":
+        return Capabilities(
+            self.writes or other.writes, self.varies or other.varies, self.names | other.names
+        )
 
-    def singles_out(self, url: str) -> str:
+    def mentioned_name(self, url: str) -> str:
         """The first name in the URL's path, if the code mentions it."""
         found = _NAME.match(split(url)[1])
         return found[1] if found and self.varies and self.names >> _bit(found[1]) & 1 else ""
 
 
-UNKNOWN = Power(True, True)
+UNKNOWN = Capabilities(True, True)
 
 
-def power_of(code: str) -> Power:
+def capabilities_of(code: str) -> Capabilities:
     names = sum(1 << bit for bit in set(map(_bit, set(_NAME.findall(code)))))
-    return Power(_WRITES.search(code) is not None, _VARIES.search(code) is not None, names)
+    return Capabilities(_WRITES.search(code) is not None, _VARIES.search(code) is not None, names)
 
 
 def _bit(name: str) -> int:
@@ -121,8 +123,8 @@ def _attributes(text: str) -> dict[str, str]:
     return {name.lower(): unescape("".join(value)) for name, *value in _ATTRIBUTE.findall(text[:4000])[::-1]}
 
 
-def _outline_of(code: str) -> str:
-    """Code without its data. Code that only sets variables is known by its start."""
+def _without_literals(code: str) -> str:
+    """Code without its literals. Code that only sets variables is known by its start."""
     return _LITERAL.sub("", code[:20_000])[: 2000 if _WRITES.search(code) else 16]
 
 

@@ -1,4 +1,4 @@
-"""One page in the browser: what it may load, and when it is done."""
+"""One page in the browser: routes its requests and waits until its content is stable."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from playwright.async_api import Request as BrowserRequest
 from scrapy.http import Response
 
 from crawler.render import scripts
-from crawler.render.relay import Answer, Origin, Relay
+from crawler.render.subresources import ParentPage, Subresource, SubresourceLoader
 from crawler.run.fetch import AbortedError, FetchError, RefusedError
 from crawler.run.outcomes import header_text
 from crawler.web.decoding import charset, decode
@@ -29,31 +29,33 @@ _MOST_REPEATS = 5  # of one request: a page that polls must not hammer its site
 _REQUESTS_AT_ONCE = 6
 _MOST_BODIES = 4  # times DOWNLOAD_MAXSIZE, for all that a page loads
 _QUIET_STEPS = 2
-_RESTLESS_STEPS = 30  # after which content that keeps changing by itself is taken as it is
+_UNSTABLE_STEPS = 30  # after which content that keeps changing is accepted as it is
 
 
 @dataclass(slots=True)
 class Rendering:
     html: str
-    went_to: str | None  # where a script tried to take the browser
-    became: str | None  # the URL that the page gave itself through the history API
+    navigated_to: str | None  # where a script tried to take the browser
+    history_url: str | None  # the URL that the page gave itself through the history API
     asked_for_data: bool
-    lacking: str  # why a script or its data did not arrive, if another try might bring it
+    retry_reason: str  # why a script or its data did not arrive, if the failure is retryable
 
 
 class Tab:
-    def __init__(self, relay: Relay, origin: Origin, response: Response, wait: float) -> None:
-        self.url = origin.fetch.lease.url
+    def __init__(
+        self, loader: SubresourceLoader, parent: ParentPage, response: Response, wait: float
+    ) -> None:
+        self.url = parent.fetch.lease.url
         self.page: Page | None = None
-        self._relay, self._origin, self._response, self._wait = relay, origin, response, wait
+        self._loader, self._parent, self._response, self._wait = loader, parent, response, wait
         self._codec = charset(response.body, header_text(response, b"Content-Type"))
-        self._room = asyncio.Semaphore(_REQUESTS_AT_ONCE)
-        self._loading: set[asyncio.Task[Answer | None]] = set()
-        self._asked: Counter[int] = Counter()
-        self._bytes_left = _MOST_BODIES * origin.fetch.max_size
+        self._request_slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._loading: set[asyncio.Task[Subresource | None]] = set()
+        self._requested: Counter[int] = Counter()
+        self._bytes_left = _MOST_BODIES * parent.fetch.max_size
         self._served = self._closed = self._asked_for_data = self._stopping = False
-        self._went_to: str | None = None
-        self._lacking = ""
+        self._navigated_to: str | None = None
+        self._retry_reason = ""
 
     async def prepare(self, page: Page, _request: object) -> None:
         self.page = page
@@ -63,29 +65,31 @@ class Tab:
 
     async def read(self) -> Rendering:
         assert self.page
-        await self._settle(self.page)
+        await self._wait_until_stable(self.page)
         if self._stopping:
             raise AbortedError
         if self._loading:
-            self._lacking = "render_timeout"
+            self._retry_reason = "render_timeout"
         now_at = canonical(self.page.url)
         if now_at is None:  # about:blank or a blob, which no route sees
             return Rendering(self._source(), None, None, False, "")
         moved = now_at.partition("?")[0] != self.url.partition("?")[0]
-        html = await self.page.evaluate(scripts.READ, [self._origin.fetch.max_size, moved])
+        html = await self.page.evaluate(scripts.READ, [self._parent.fetch.max_size, moved])
         if not isinstance(html, str):
             raise FetchError(Result.FAILED, "too_large")
-        return Rendering(html, self._went_to, now_at if moved else None, self._asked_for_data, self._lacking)
+        return Rendering(
+            html, self._navigated_to, now_at if moved else None, self._asked_for_data, self._retry_reason
+        )
 
     def close(self) -> None:
         self._closed = True
         for task in self._loading:
             task.cancel()
 
-    async def _settle(self, page: Page) -> None:
+    async def _wait_until_stable(self, page: Page) -> None:
         deadline = time.monotonic() + self._wait
-        before, quiet, restless = None, 0, 0
-        while quiet < _QUIET_STEPS and restless < _RESTLESS_STEPS and not self._went_to:
+        before, quiet, unstable = None, 0, 0
+        while quiet < _QUIET_STEPS and unstable < _UNSTABLE_STEPS and not self._navigated_to:
             if (left := deadline - time.monotonic()) <= 0:
                 with suppress(BrowserError):  # timers that are due at the limit still get their turn
                     await page.evaluate(scripts.STEP, True)
@@ -98,9 +102,9 @@ class Tab:
                 if "context was destroyed" not in error.message:
                     raise
                 measure = None
-            state = None if measure is None or self._loading else (measure, self._asked.total())
+            state = None if measure is None or self._loading else (measure, self._requested.total())
             quiet = quiet + 1 if state and state == before else 0
-            restless = 0 if self._loading else restless + 1
+            unstable = 0 if self._loading else unstable + 1
             before = state
 
     async def _route(self, route: Route) -> None:
@@ -126,8 +130,8 @@ class Tab:
         request, response = route.request, self._response
         if not self._served:
             self._served = True
-            kind = media_type(header_text(response, b"Content-Type"), response.body)
-            headers = {"content-type": f"{kind}; charset=utf-8"}
+            media = media_type(header_text(response, b"Content-Type"), response.body)
+            headers = {"content-type": f"{media}; charset=utf-8"}
             if cookies := response.headers.getlist(b"Set-Cookie"):
                 headers["set-cookie"] = b"\n".join(cookies).decode("latin-1")
             await route.fulfill(headers=headers, body=self._source().encode(errors="replace"))
@@ -136,7 +140,7 @@ class Tab:
         target = canonical(request.url)
         with suppress(BrowserError):  # a new window's first request has no frame
             if request.frame == self.page.main_frame and request.method == "GET" and target != self.url:
-                self._went_to = self._went_to or target
+                self._navigated_to = self._navigated_to or target
         await route.fulfill(status=204)  # which leaves the document in place
 
     def _source(self) -> str:
@@ -146,37 +150,37 @@ class Tab:
         if request.resource_type not in ("script", "fetch", "xhr") or request.method not in ("GET", "POST"):
             return False
         key = hash((request.url, request.post_data_buffer))
-        if self._closed or self._asked[key] >= _MOST_REPEATS or self._asked.total() >= _MOST_REQUESTS:
+        if self._closed or self._requested[key] >= _MOST_REPEATS or self._requested.total() >= _MOST_REQUESTS:
             return False
-        self._asked[key] += 1
+        self._requested[key] += 1
         return True
 
-    async def _load(self, request: BrowserRequest) -> Answer | None:
-        site = self._origin.fetch.lease.site
+    async def _load(self, request: BrowserRequest) -> Subresource | None:
+        site = self._parent.fetch.lease.site
         own, is_script = request.url.startswith(f"{site}/"), request.resource_type == "script"
         try:
             headers = await request.all_headers()
-            async with self._room:
+            async with self._request_slots:
                 if self._bytes_left <= 0:
                     return None
                 if is_script:
-                    answer = await self._relay.script(self._origin, request.url, headers)
+                    answer = await self._loader.script(self._parent, request.url, headers)
                 else:
                     body = request.post_data_buffer or b""
-                    answer = await self._relay.send(self._origin, request.method, request.url, headers, body)
+                    answer = await self._loader.send(self._parent, request.method, request.url, headers, body)
         except AbortedError:
             self._stopping = True
             return None
         except Exception as error:
             logger.debug("%s did not get %s: %r", self.url, printable(request.url), error)
             if not isinstance(error, RefusedError) and getattr(error, "result", None) is not Result.FAILED:
-                self._lacking = "render_incomplete"
+                self._retry_reason = "render_incomplete"
                 self._asked_for_data |= own
             return None
         self._bytes_left -= len(answer.body)
         self._asked_for_data |= not is_script and (own or request.method == "GET") and answer.status != 204
         if answer.status == 429 or answer.status >= 500:
-            self._lacking = "render_incomplete"
+            self._retry_reason = "render_incomplete"
         if (
             own
             and answer.site != site
@@ -186,10 +190,10 @@ class Tab:
             return None  # the browser did not see the redirect, and would take the answer for the site's own
         return self._for_browser(answer, is_script)
 
-    def _for_browser(self, answer: Answer, is_script: bool) -> Answer:
+    def _for_browser(self, answer: Subresource, is_script: bool) -> Subresource:
         # Without this header Playwright would add one that lets any page read the answer.
         headers, body = {"access-control-allow-origin": "none"} | answer.headers, answer.body
         if is_script and self._codec != "utf-8" and "charset" not in headers.get("content-type", ""):
             # A script inherits its page's charset, and the page was handed over as UTF-8.
             body = decode(body, f"text/plain; charset={self._codec}").encode(errors="replace")
-        return Answer(answer.site, answer.status, headers, body)
+        return Subresource(answer.site, answer.status, headers, body)

@@ -1,1 +1,1 @@
-"""What the crawler knows of the web: URLs, links, charsets, robots.txt, sitemaps, seeds and traps."""
+"""Web formats and rules: URLs, links, decoding, robots.txt, sitemaps, seeds, scope and traps."""

@@ -31,7 +31,7 @@ def unpack_address(packed: bytes) -> str | None:
 
 
 def _destination(text: str) -> Address:
-    """Where packets really go: an IPv6 address can carry an IPv4 one."""
+    """The address itself, or the IPv4 address that an IPv6 one embeds."""
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         if any(address in network for network in _IPV4_IN_IPV6):
@@ -48,7 +48,7 @@ def is_public(text: str) -> bool:
 
 
 class AddressGuard:
-    """Links may lead to public addresses, the seeds' own, and the networks that the user allows."""
+    """Allows connections to public addresses, the seeds' own, and the networks that the user allows."""
 
     def __init__(self, networks: Iterable[str]) -> None:
         self.seed_addresses: set[str] = set()

@@ -1,4 +1,4 @@
-"""Removing HTTP content codings, within a size limit and without passing a cut body as whole."""
+"""Decompresses HTTP bodies within a size limit. A truncated body is an error."""
 
 import zlib
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _ZSTD_STEP = 256  # input bytes; each can become 32 KB, and zstd offers no outpu
 
 
 class TooLargeError(Exception):
-    """`start` is the part within the limit."""
+    """The decompressed body exceeds the limit. `start` is the part within it."""
 
     def __init__(self, start: bytes) -> None:
         self.start = start

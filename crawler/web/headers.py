@@ -7,7 +7,7 @@ LONGEST_PAUSE = 24 * 3600.0
 
 
 def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
-    """Latin-1 keeps every byte, whatever the server meant by it."""
+    """The status line and the headers, decoded as Latin-1 so that no byte is lost."""
     status_line, *lines = head.decode("latin-1").split("\r\n")
     pairs = (line.partition(":") for line in lines if line)
     return status_line, [(name, value.strip(" \t")) for name, _, value in pairs]

@@ -97,7 +97,7 @@ def parse_page(
         if reference is None:
             continue
         if "#" in reference:
-            # The mark stays, so that a space before it is still inside the URL.
+            # The `#` stays, so that a space before it is still inside the URL.
             reference = reference[: reference.index("#") + 1]
         if not references.get(reference):
             references[reference] = label or (anchors and attributes.get("alt")) or ""

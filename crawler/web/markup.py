@@ -38,7 +38,7 @@ class Markup(NamedTuple):
 
 
 def suits_a_tree(page: bytes) -> bool:
-    """Whether the worst that building this page's tree could cost is acceptable.
+    """Whether the worst-case cost of building this page's tree is acceptable.
 
     Tree building is quadratic in the depth, in the attributes of a tag and in distinct names. It also
     copies every unclosed formatting element into each later paragraph: 14 KB can make a million nodes.

@@ -99,7 +99,7 @@ def _lines(body: bytes) -> list[bytes]:
     if charset(body, "text/plain; charset=utf-8") != "utf-8":
         body = decode(body).encode()
     lines = _BOM.sub(b"", body).splitlines()
-    # Half a rule says something else than the whole.
+    # A truncated rule would match other paths than the whole one.
     return lines[:-1] if cut and not body.endswith((b"\r", b"\n")) else lines
 
 

@@ -1,4 +1,4 @@
-"""What belongs to a crawl, as named rules, so that every refusal can say which one decided."""
+"""The scope rules. Each has a name, which is recorded as the reason when it refuses a URL."""
 
 import re
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Roots(Protocol):
 
 
 def host_key(site: str) -> str:
-    """The same for a site, its other scheme and its `www.` twin. Another port is another host."""
+    """The site without its scheme and `www.`. The port stays, since another port is another host."""
     return site.partition("://")[2].removeprefix("www.")
 
 
@@ -89,7 +89,7 @@ class Patterns:
         self._year = year
 
     def refusal(self, url: str, site: str, path: str, from_seed: bool = False) -> str | None:
-        """Where a seed redirects to is a starting point, so `allow` spares it."""
+        """The name of the rule that refuses the URL, if any. `allow` exempts a seed's redirect target."""
         if self._deny and self._deny(url):
             return "deny"
         if self._allow and not from_seed and not self._allow(url):
@@ -108,7 +108,7 @@ class Scope:
         self.has_site.cache_clear()
 
     def refusal(self, url: str, site: str, path: str, *, from_seed: bool = False) -> str | None:
-        """The rule that bars a URL."""
+        """The name of the first rule that refuses the URL, if any."""
         if not self.has_site(site):
             return "scope"
         if self._kind == "prefix" and not self._roots.has_prefix(host_key(site), _directories(path)):

@@ -1,4 +1,4 @@
-"""Seeds as people write and save them: a list, a table, or URLs on the command line."""
+"""Reads seeds from a list, a table, or URLs on the command line."""
 
 import csv
 import gzip
@@ -160,7 +160,7 @@ def _seed(text: str) -> Seed | None:
         text = text.removeprefix("//")
         fallback, text = canonical(f"http://{text}"), f"https://{text}"
     url = canonical(text)
-    # The URL standard lets a host have commas and quotes, but in a seed they are a slip.
+    # The URL standard lets a host have commas and quotes, but in a seed they are a typo.
     if url is None or len(url) > MAX_URL_LENGTH or not _SITE.fullmatch(split(url)[0]):
         return None
     return Seed(url, fallback, credentials(text))
@@ -260,10 +260,10 @@ def _find_table(sample: list[tuple[int, str]]) -> _Table | None:
             if number < first and len(cells) > 1 and (len(cells) in widths or any(map(_is_heading, cells)))
         ]
         # A comma in a URL's path or query is no sign of a table.
-        telling = sum(not _line_seeds(line) or f"/{delimiter}" in line for _, line, _ in data)
-        if not headers and not (telling and 2 * len(data) > sum(number >= first for number, _, _ in rows)):
+        evidence = sum(not _line_seeds(line) or f"/{delimiter}" in line for _, line, _ in data)
+        if not headers and not (evidence and 2 * len(data) > sum(number >= first for number, _, _ in rows)):
             continue
-        score = len(data) + telling + (_SAMPLE_LINES if headers else 0)
+        score = len(data) + evidence + (_SAMPLE_LINES if headers else 0)
         if score > best_score:
             best, best_score = _Table(delimiter, None, 0), score
             if headers:
@@ -279,12 +279,12 @@ def _is_heading(cell: str) -> bool:
 def _url_column(names: list[str], rows: list[list[str]]) -> int:
     """The column of seeds: by its heading, then by holding full URLs, then the fullest, then the first."""
 
-    def merit(column: int) -> tuple[bool, bool, bool, int]:
+    def suitability(column: int) -> tuple[bool, bool, bool, int]:
         seeds = [seed for row in rows if column < len(row) and (seed := _seed(row[column]))]
         named = column < len(names) and _is_heading(names[column])
         return bool(seeds), named, any(seed.fallback is None for seed in seeds), 0 if named else len(seeds)
 
-    return max(range(min(100, max(map(len, rows)))), key=merit)
+    return max(range(min(100, max(map(len, rows)))), key=suitability)
 
 
 def _complaint(text: str) -> str:

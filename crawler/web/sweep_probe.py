@@ -1,4 +1,4 @@
-"""Trying addresses in sequence for web servers."""
+"""Probes addresses in sequence for web servers."""
 
 import asyncio
 import ssl
@@ -17,7 +17,7 @@ _TLS_PORTS = (443, 8443)
 async def sweep(
     targets: Sequence[tuple[str, int]], rate: float, delay: float, agent: str
 ) -> AsyncIterator[str]:
-    """Yield the home page of each target that speaks HTTP, once it has been left alone for `delay`."""
+    """Yield the home page of each target that speaks HTTP, `delay` seconds after its probe."""
     probes: deque[asyncio.Task[str | None]] = deque()
     try:
         for address, port in targets:
@@ -54,7 +54,7 @@ async def _probe(address: str, port: int, delay: float, agent: str) -> str | Non
 
 @cache
 def _any_certificate() -> ssl.SSLContext:
-    """A probe only looks. The crawl checks the certificate, and says so if it is bad."""
+    """A TLS context without verification. The crawl verifies the certificate later, and reports it."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

@@ -1,4 +1,4 @@
-"""Text from the web, made safe to show and cheap to compare."""
+"""Escaping of text from the web for display, and hashes for finding pages of one template."""
 
 import re
 
@@ -18,12 +18,12 @@ _NOISE = b"0123456789 \t\r\n"
 
 
 def printable(text: str) -> str:
-    """Escape what would steer a terminal or start a new line in a log."""
+    """Escape control characters, which a terminal would obey or which would break a log's lines."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def template_hash(text: str, dated: bool) -> int:
-    """A hash that pages share when only their numbers and dates differ. Dated pages get a closer look."""
+    """A hash that ignores numbers and month and day names; with `dated`, names in any case too."""
     data = text.encode(errors="replace")
     if dated or len(data) <= _LONGEST_EMPTY_DAY:
         data = (_DATE_WORDS if dated else _CAPITAL_DATE_WORDS).sub(b"", data)

@@ -1,4 +1,4 @@
-"""Spans and moments as people type them."""
+"""Parses the durations and times that users type."""
 
 import re
 from datetime import UTC, datetime

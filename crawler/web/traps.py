@@ -1,4 +1,4 @@
-"""Signs, in a URL alone, that a site generates pages without end."""
+"""Crawler trap rules that need only the URL."""
 
 import re
 from collections import Counter

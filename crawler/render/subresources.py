@@ -1,4 +1,4 @@
-"""Requests made for a page's scripts. They go through the crawl's own downloader, and so its guards."""
+"""Fetches a rendered page's scripts and data through the crawl's downloader, and so its guards."""
 
 import time
 from collections import OrderedDict
@@ -14,7 +14,7 @@ from crawler.web import content_encoding
 from crawler.web.outcome import Result
 from crawler.web.urls import canonical, split
 
-RELAYED = "_opic_relayed"  # in a request's meta
+SUBRESOURCE = "_opic_subresource"  # in a request's meta
 
 _MOST_REDIRECTS = 5
 _CACHE_BYTES = 32 << 20
@@ -25,35 +25,35 @@ _NOT_RETURNED = ("connection", "content-length", "content-encoding", "transfer-e
 
 
 @dataclass(slots=True)
-class Answer:
-    site: str  # that gave it, after redirects
+class Subresource:
+    site: str  # the site that responded, after redirects
     status: int
     headers: dict[str, str]
     body: bytes
 
 
 @dataclass(slots=True)
-class Origin:
+class ParentPage:
     """The page on whose behalf requests are made."""
 
     fetch: Fetch
     request: Request
 
 
-class Relay:
+class SubresourceLoader:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._scripts: OrderedDict[tuple[str, str], tuple[float, Answer]] = OrderedDict()
+        self._scripts: OrderedDict[tuple[str, str], tuple[float, Subresource]] = OrderedDict()
         self._cached_bytes = 0
 
-    async def script(self, origin: Origin, url: str, headers: dict[str, str]) -> Answer:
-        """A site's pages share their scripts, so these are kept for a while."""
-        key = origin.fetch.lease.site, url
+    async def script(self, parent: ParentPage, url: str, headers: dict[str, str]) -> Subresource:
+        """Fetch a script. Scripts are cached, since a site's pages share them."""
+        key = parent.fetch.lease.site, url
         expires, answer = self._scripts.get(key, (0.0, None))
         if answer and expires > time.monotonic():
             self._scripts.move_to_end(key)
             return answer
-        answer = await self.send(origin, "GET", url, headers)
+        answer = await self.send(parent, "GET", url, headers)
         if answer.status in (200, 404) and "no-store" not in answer.headers.get("cache-control", ""):
             self._forget(key)
             self._scripts[key] = time.monotonic() + _CACHE_SECONDS, answer
@@ -63,12 +63,12 @@ class Relay:
         return answer
 
     async def send(
-        self, origin: Origin, method: str, url: str, headers: dict[str, str], body: bytes = b""
-    ) -> Answer:
-        """Redirects are followed here: the browser would follow them without asking."""
+        self, parent: ParentPage, method: str, url: str, headers: dict[str, str], body: bytes = b""
+    ) -> Subresource:
+        """Send a request and follow its redirects, which the browser would follow unchecked."""
         headers = {name: value for name, value in headers.items() if name not in _NOT_SENT}
         for _ in range(_MOST_REDIRECTS + 1):
-            answer = await self._send_once(origin, method, url, headers, body)
+            answer = await self._send_once(parent, method, url, headers, body)
             if answer.status not in REDIRECTS:
                 return answer
             if not (target := canonical(answer.headers.get("location", ""), url)):
@@ -81,23 +81,23 @@ class Relay:
         raise FetchError(Result.FAILED, "bad_redirect")
 
     async def _send_once(
-        self, origin: Origin, method: str, url: str, headers: dict[str, str], body: bytes
-    ) -> Answer:
-        if not (plain := canonical(url)):
+        self, parent: ParentPage, method: str, url: str, headers: dict[str, str], body: bytes
+    ) -> Subresource:
+        if not (canonical_url := canonical(url)):
             raise RefusedError("bad_url")
-        page, site = origin.fetch, split(plain)[0]
+        page, site = parent.fetch, split(canonical_url)[0]
         own = site == page.lease.site
         lease = page.lease if own else replace(page.lease, site=site, robots=None, site_flags=0)
-        # The tab has a budget of its own. Waiting for the shared one, which its page holds, could deadlock.
+        # The tab has its own memory budget: waiting for the shared one, held by its page, could deadlock.
         fetch = Fetch(lease, page.max_size, own and page.trusted, memory=page.max_size)
         request = Request(
-            url if url.startswith(f"{site}/") else plain,
+            url if url.startswith(f"{site}/") else canonical_url,
             method=method,
             headers={**headers, "accept-encoding": content_encoding.ACCEPTED},
             body=body,
-            meta={META_KEY: fetch, RELAYED: True, "verbatim_url": True, "dont_merge_cookies": True},
+            meta={META_KEY: fetch, SUBRESOURCE: True, "verbatim_url": True, "dont_merge_cookies": True},
         )
-        if own and (login := origin.request.headers.get(b"Authorization")):
+        if own and (login := parent.request.headers.get(b"Authorization")):
             request.headers.setdefault(b"Authorization", login)
         downloader = self._crawler.engine.downloader
         assert isinstance(downloader, DirectDownloader)
@@ -110,7 +110,7 @@ class Relay:
             if (name := raw.decode("latin-1").lower()) not in _NOT_RETURNED and (own or name != "set-cookie")
         }
         still_coded = header_text(response, b"Content-Encoding") not in ("", "identity")
-        return Answer(site, response.status, returned, b"" if still_coded else response.body)
+        return Subresource(site, response.status, returned, b"" if still_coded else response.body)
 
     def _forget(self, key: tuple[str, str]) -> None:
         if entry := self._scripts.pop(key, None):
