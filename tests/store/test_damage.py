@@ -68,7 +68,7 @@ def test_a_file_that_is_missing_or_cut_short(directory, finished, name, left):
         ("UPDATE queue SET place = place + (1 << 32)", "table queue"),
         ("DELETE FROM site_queue", "queue of sites"),
         ("DELETE FROM originals WHERE doc_id = 2", "table originals"),
-        ("DELETE FROM duplicates", "table duplicates"),
+        ("DELETE FROM duplicates WHERE true", "table duplicates"),
         ("INSERT INTO holes VALUES (130, 10)", "overlap"),
         ("INSERT INTO postponed VALUES (9999, 0)", "without a record"),
         ("UPDATE links SET targets = x'0102030405060708' WHERE doc_id = 2", "links of page 2"),
