@@ -47,7 +47,7 @@ bench: $(READY)
 requirements: | $(BIN)/pip
 	@scripts/pin-requirements
 
-# Run tests against the oldest versions that pyproject.toml allows. TESTS chooses which.
+# Run the tests, or those named in TESTS, on the oldest versions that pyproject.toml allows.
 lowest: $(READY) test-packages
 	@scripts/test-lowest $(TESTS)
 
