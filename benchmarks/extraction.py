@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import trafilatura
+
 from benchmarks import extraction_data as data
 from benchmarks.extraction_fit import Example, example, fit_blocks, fit_list
 from benchmarks.measure import print_table
@@ -26,12 +28,26 @@ def held_out_list_accuracy(examples: Sequence[Example]) -> float:
     return data.balanced_accuracy(found, [e.sample.label in data.LISTS for e in judged])
 
 
+def print_unseen(directory: Path) -> None:
+    """The shipped analyser on sites that played no part in fitting or designing it."""
+    samples = data.page_types(directory, "page-types-check")
+    ours = [(analyse_page(s.body, "text/html", data.URL)["text"], s.text) for s in samples]
+    theirs = [(trafilatura.extract(s.body) or "", s.text) for s in samples]
+    articles = [at for at, sample in enumerate(samples) if sample.label == "article"]
+    rows = [
+        [
+            f"{len(chosen)} {name}",
+            *(f"{data.f1([pairs[at] for at in chosen]):.3f}" for pairs in (ours, theirs)),
+        ]
+        for name, chosen in (("articles", articles), ("pages of all types", list(range(len(samples)))))
+    ]
+    print_table(["Unseen sites", "Main text F1", "trafilatura's defaults"], rows)
+
+
 def main() -> None:
     if not (directory := os.environ.get("OPIC_TEST_DATA")):
         print("Skipped: OPIC_TEST_DATA is not set.\n")
         return
-    import trafilatura
-
     samples = data.articles(Path(directory)) + data.page_types(Path(directory))
     examples = [example(sample) for sample in samples]
     texts = held_out_texts(examples), [trafilatura.extract(sample.body) or "" for sample in samples]
@@ -44,6 +60,7 @@ def main() -> None:
         )
         rows.append([name, *(f"{data.f1(each):.3f}" for each in pairs)])
     print_table(["Pages", "Main text F1, held out", "trafilatura's defaults"], rows)
+    print_unseen(Path(directory))
     print(f"`list` against `content`, balanced accuracy, held out: {held_out_list_accuracy(examples):.3f}\n")
 
     manuals = [path for folder in MANUALS for path in sorted(Path(folder).rglob("*.html"))]

@@ -28,9 +28,9 @@ def articles(data: Path) -> list[Sample]:
     return [Sample(name, body, "news", truth[name]["articleBody"]) for name, body in bodies.items()]
 
 
-def page_types(data: Path) -> list[Sample]:
-    bodies = _bodies(data / "page-types")
-    rows = map(json.loads, lzma.decompress((data / "page-types/labels.jsonl.xz").read_bytes()).splitlines())
+def page_types(data: Path, folder: str = "page-types") -> list[Sample]:
+    bodies = _bodies(data / folder)
+    rows = map(json.loads, lzma.decompress((data / folder / "labels.jsonl.xz").read_bytes()).splitlines())
     return [Sample(row["id"], bodies[row["id"]], row["page_type"], row["main_content"] or "") for row in rows]
 
 

@@ -46,6 +46,7 @@ def _rate(server: Nginx, command: list[object], directory: Path) -> tuple[int, f
 
 
 def _peers(seeds: Path, pages: Path, with_crawlee: bool) -> Iterator[tuple[str, list[object]]]:
+    yield "tuned Scrapy, saving bodies", [sys.executable, _PEERS / "tuned_scrapy.py", seeds]
     yield "stock Scrapy, saving bodies", [sys.executable, _PEERS / "stock_scrapy.py", "crawl", seeds]
     if with_crawlee:
         yield "Crawlee", [_crawlee_python(), _PEERS / "parsel_crawlee.py", seeds]

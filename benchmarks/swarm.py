@@ -76,12 +76,29 @@ def crawl(
 
 
 def latency_bound() -> None:
+    """Whole commands, so start-up and the merge count. The last two send as many requests at a time."""
+    cases = [("a single crawl", 8, []), ("a single crawl", 32, []), ("four workers", 8, ["--workers=4"])]
+    rows = []
     with server.serve(Shape(sites=200, pages=8, latency=0.2)) as web:
-        rates = {count: crawl(web, web.seeds, count, CONCURRENT_REQUESTS=8).rate for count in (0, 1, 2, 4)}
-    rows = [
-        [count or "a single crawl", f"{rate:,.1f}", f"{rate / rates[1]:.2f}"] for count, rate in rates.items()
+        for name, requests, flags in cases:
+            web.clear_log()
+            with tempfile.TemporaryDirectory() as directory:
+                command = measure.crawl_command(
+                    Path(directory), web.seeds, *flags, CONCURRENT_REQUESTS=requests
+                )
+                cost = measure.run(command, Path(directory))
+            pages, times = len(set(web.requested)), [hit.time for hit in web.log]
+            rates = pages / cost.wall, pages / (max(times) - min(times))
+            rows.append([name, requests, pages, *(f"{value:.1f}" for value in (*rates, cost.cpu))])
+    heading = [
+        "Latency-bound",
+        "requests at a time, each",
+        "pages",
+        "pages a second",
+        "while fetching",
+        "CPU seconds",
     ]
-    measure.print_table(["Workers, latency-bound", "pages a second", "÷ one worker"], rows)
+    measure.print_table(heading, rows)
 
 
 def cpu_bound() -> None:
