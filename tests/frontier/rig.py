@@ -20,6 +20,7 @@ from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
 from crawler.swarm.redis.shared_config import SharedConfig
+from crawler.swarm.worker.frontier import WorkerFrontier, identity
 from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
@@ -107,6 +108,12 @@ class Rig(ABC):
         self.frontier = self.connect(config_of(**options))
         self.frontier.add([Seed(url, None, None) for url in seeds])
         return self.frontier
+
+    def lease(self, limit):
+        return self.frontier.lease(limit)
+
+    def next_wake(self):
+        return self.frontier.next_wake()
 
     def settle(self, lease, outcome):
         return self.frontier.settle(lease, outcome)
@@ -254,6 +261,50 @@ class RedisRig(Rig):
     def close_and_verify(self):
         self.close()
         self.check_cash()
+
+
+class WorkerRig(RedisRig):
+    """A worker as a crawl runs it: `record`, its own store, and the I/O thread's queues.
+
+    The thread is never started. The rig does its steps, so that nothing depends on real time.
+    """
+
+    def connect(self, config):
+        self.store = Store(self.directory, create=True)
+        who = identity(self.store, self.client.address, self.name, "disk")
+        return WorkerFrontier(
+            self.store, self.client, who, SharedConfig(config, None, self.lease_seconds), dict
+        )
+
+    def lease(self, limit):
+        io_thread = self.frontier.io_thread
+        io_thread._send()
+        if not limit:
+            self.frontier._shared.look()
+        self.frontier.lease(limit)  # the first call only asks
+        io_thread._poll_at = 0
+        io_thread._grow()
+        return self.frontier.lease(limit)
+
+    def next_wake(self):
+        return self.frontier._shared.next_wake()
+
+    def settle(self, lease, outcome):
+        page = record(self.store, self.frontier, lease, outcome)
+        self.frontier.io_thread._send()
+        return page
+
+    def close(self):
+        self.frontier.close()
+        self.frontier.io_thread._send()
+        self.frontier._shared.close()
+        self.store.close()
+        self.frontier = None
+
+    def __exit__(self, *_):
+        if self.frontier:
+            self.store.abandon()
+        super().__exit__()
 
 
 class PartitionedRig(RedisRig):

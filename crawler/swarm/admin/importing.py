@@ -66,6 +66,8 @@ class _Import:
         )
         self._send("load_pages", self._pages())
         self._send_totals()
+        if store.totals.importance_level:
+            client.call_all("renormalise", store.totals.importance_level)
         for (address,) in execute("SELECT address FROM seed_addresses"):
             client.shared("SADD", SEED_ADDRESSES, address)
         files, steering = SteeringFiles(store.directory), SharedSteering(client)

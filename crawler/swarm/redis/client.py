@@ -5,7 +5,7 @@ import random
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -142,6 +142,14 @@ class SwarmClient:
         for key, item in items:
             lists[self.partition_of(key)].append(item)
         return self.call(op, {at: [found] for at, found in lists.items()}, grows)
+
+    def scan(self, op: str, *arguments: object) -> Iterator[list[Any]]:
+        """Run an operation that takes a cursor until every partition is done. Yield each step's results."""
+        cursors = dict.fromkeys(range(self.partitions), b"0")
+        while cursors:
+            answers = self.call(op, {at: [cursor, *arguments] for at, cursor in cursors.items()})
+            cursors = {at: cursor for at, (cursor, _) in answers.items() if cursor != b"0"}
+            yield [result for _, result in answers.values()]
 
     def erase(self) -> None:
         """The metadata goes last, so that what an interruption leaves is not taken for an empty place."""

@@ -151,13 +151,14 @@ STANDING = Layout(
 _PAGE = struct.Struct(f"<dfBHHiBBI{KEY_SIZE}s")
 PAGE_FORMAT = f"<dfBHHi4BBI4c{KEY_SIZE}s"  # the same for Lua, and then the reason
 
-SURVEY_FORMAT = "<BHi4dHHHdddddd"
+SURVEY_FORMAT = "<BHi4ddHHHdddddd"
 SURVEY_ROW = [
     ("key", f"V{KEY_SIZE}"),
     ("state", "u1"),
     ("flags", "<u2"),
     ("rank", "<i4"),
     ("importance", "<f8"),
+    ("history", "<f8"),
     *((name, "<u2") for name in ("status", "visits", "changes")),
     *((name, "<f8") for name in ("first_visit", "last_visit", "quiet_seconds", "dividend_mark")),
     *((name, "<f8") for name in ("site_changes", "site_watched")),

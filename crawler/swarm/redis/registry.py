@@ -94,12 +94,8 @@ def forget(client: SwarmClient, name: str) -> int:
         )
     if name in live_workers(metadata, read_heartbeats(client), client.now()):
         raise OpicError(f"the worker {name} reported less than {SILENT_SECONDS:g} seconds ago: stop it first")
-    client.worker, lost = metadata["workers"][name]["number"], 0
-    cursors = dict.fromkeys(range(client.partitions), b"0")
-    while cursors:
-        answers = client.call("forget", {at: [client.worker, cursor] for at, cursor in cursors.items()})
-        lost += sum(count for _, count in answers.values())
-        cursors = {at: cursor for at, (cursor, _) in answers.items() if cursor != b"0"}
+    client.worker = metadata["workers"][name]["number"]
+    lost: int = sum(map(sum, client.scan("forget", client.worker)))
     client.call_all("leave")
 
     def strike_off(metadata: Metadata) -> Metadata:

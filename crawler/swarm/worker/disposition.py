@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,7 @@ from crawler.web.scope import host_key
 from crawler.web.urls import MAX_URL_LENGTH
 
 _LONGEST_HEADER = 4096
+_RECENT_SITES = 10_000
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -52,7 +54,7 @@ class SettleMessage:
     @property
     def is_visit(self) -> bool:
         """Whether the page has a new state, and the worker's store the copy that goes with it."""
-        return self.payload.get("fate") == "visit"
+        return self.payload.get("fate") in ("visit", "redirect")
 
 
 class Disposition:
@@ -60,6 +62,7 @@ class Disposition:
         self._config = config
         self._politeness = config.politeness
         self._robots = ParsedRobots(config.politeness.agent)
+        self._observed: dict[str, tuple[float, Site]] = {}
 
     def decide(self, loan: RemoteLease, outcome: Outcome, now: float) -> SettleMessage:
         page = Page(0, **{name: getattr(loan.visit, name) for name in VISIT_COUNTS})
@@ -81,10 +84,6 @@ class Disposition:
         payload |= {"health": health, "unreachable": result is Result.UNREACHABLE}
         if loan.kind is Kind.PAGE:
             payload |= self._fate(message, now)
-        if health:
-            before, site = loan.site_values, message.site
-            health["changes"] = site.changes - before.changes
-            health["watched"] = site.watched_seconds - before.watched_seconds
         payload |= {"reason": message.outcome.reason, "dropped": message.outcome.dropped}
         return message
 
@@ -105,6 +104,14 @@ class Disposition:
             politeness = replace(politeness, steered_delays={host_key(loan.site): loan.own_delay})
         site.ready_at = now + site.crawl_delay if "robots" in message.payload else now
         site.suspended_at = 0.0
+        # With several requests to a site at once, the lease's copy of its record lacks the latest outcomes.
+        observed_at, latest = self._observed.get(loan.site, (0.0, site))
+        if observed_at >= loan.at:
+            site.failure_score, site.latency = latest.failure_score, latest.latency
+            site.flags |= latest.flags & SiteFlag.ANSWERED
+        if len(self._observed) > _RECENT_SITES:
+            self._observed.clear()
+        self._observed[loan.site] = now, site
         politeness.observe(site, loan.site, outcome, not message.page.attempts, now)
         return {
             "flags": site.flags & SiteFlag.ANSWERED,
@@ -164,9 +171,12 @@ class Disposition:
         if len(outcome.location) > MAX_URL_LENGTH:
             return self._dead_end(message, "url_length", now)
         if outcome.location != message.loan.url:
-            return _without_body(message, State.REDIRECTED, now) | {"has_cookies": outcome.has_cookies}
+            # Only Redis can tell whether it closes a loop, so it gets the decision for both cases.
+            if_loop = self._dead_end(replace(message, page=copy(page)), "redirect_loop", now)
+            values = {"fate": "redirect", "has_cookies": outcome.has_cookies, "if_loop": if_loop}
+            return _without_body(message, State.REDIRECTED, now) | values
         if outcome.has_cookies and page.attempts < COOKIE_TRIES:
-            return _later(page.attempts + 1, 0)
+            return {"fate": "again"}
         return self._dead_end(message, "redirect_loop", now)
 
     def _throttled(self, message: SettleMessage, now: float) -> dict[str, Any]:
@@ -206,13 +216,15 @@ def _without_body(message: SettleMessage, state: State, now: float) -> dict[str,
 def _visit(
     message: SettleMessage, fate: str, state: State, changed: bool, now: float, values: dict[str, Any]
 ) -> dict[str, Any]:
-    page = message.page
-    count_visit(page, message.site, changed, now)
+    page, gains = message.page, Site(0)
+    count_visit(page, gains, changed, now)
     page.state = state
     return {
         "fate": fate,
         "state": int(state),
         "changed": changed,
+        "changes": gains.changes,
+        "watched": gains.watched_seconds,
         "attempts": page.attempts,
         "stored": fate == "visit",
         "visit": VISIT.pack(values | {name: getattr(page, name) for name in VISIT_COUNTS}),

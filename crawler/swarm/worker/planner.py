@@ -1,7 +1,8 @@
 """Planning the swarm's revisits. One worker at a time passes over the visited pages, a step in each call."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from crawler.frontier.recrawl import freshness, revisit_ranks
 from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.recrawl.revisit_ranks import PLANNING_SHARE, Candidates, can_revisit
 from crawler.frontier.recrawl.stats import new_ticks
+from crawler.store.records import UNIT
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.queries import raw_totals
 from crawler.swarm.redis.records import SURVEY_ROW
@@ -18,17 +20,20 @@ from crawler.swarm.redis.records import SURVEY_ROW
 _NEVER = 1e18
 
 
+@dataclass
 class _Sums:
-    def __init__(self, dividend: int) -> None:
-        self.visited = self.ticks_owed = 0
-        self.importance = 0.0
-        self._dividend = dividend
+    dividend: int
+    visited: int = 0
+    ticks_owed: int = 0
+    importance: float = 0.0
+    history: float = 0.0
 
     def add(self, block: Array) -> None:
         visited = block[can_revisit(block)]
         self.visited += len(visited)
+        self.ticks_owed += int((self.dividend - visited["dividend_mark"]).sum())
         self.importance += float(visited["importance"].sum())
-        self.ticks_owed += int((self._dividend - visited["dividend_mark"]).sum())
+        self.history += float(block["history"].sum())
 
     @property
     def mean_importance(self) -> float:
@@ -36,7 +41,7 @@ class _Sums:
 
 
 class Planner:
-    """A plan that is cut short, by a death or an outage, is made again from its start."""
+    """Marks pages for a revisit. A plan that a crash or an outage interrupts is made again from its start."""
 
     def __init__(self, client: SwarmClient, config: FrontierConfig) -> None:
         self._client = client
@@ -52,74 +57,88 @@ class Planner:
         plan, self._plan = self._plan, None
         if not (claim := self._client.call("claim_plan", {0: []})[0]):
             return
-        dividend, started, revisits, mean = claim
-        if plan is None:
-            refresh = self._config.mode == "refresh"
-            plan = self._batch(dividend, started) if refresh else self._due(dividend, revisits, mean)
+        dividend, started, revisits, mean, scale = claim
+        if plan is None and self._config.mode == "refresh":
+            plan = self._plan_refresh(dividend, started)
+        elif plan is None:
+            plan = self._plan_continuous(dividend, revisits, mean, scale)
         if not next(plan, True):
             self._plan = plan
 
-    def _batch(self, dividend: int, started: float) -> Iterator[None]:
-        budget, sums, best = self._config.revisit_budget, _Sums(dividend), np.empty(0)
-        for found in self._survey():
-            sums.add(found.block)
-            best = np.sort(np.concatenate([best, found.for_batch(started)]))[-(budget or 1) :]
-            yield
-        least = max(best[0], 0.0) if budget and budget < sums.visited else 0.0
-        for found in self._survey():
-            scores = found.for_batch(started)
-            self._mark(found.block, scores, scores >= least, unmark=True)
+    def _plan_refresh(self, dividend: int, started: float) -> Iterator[None]:
+        sums = yield from self._sum(dividend)
+        budget, scale, best = self._config.revisit_budget, self._renormalise(sums), np.zeros(1)
+        if budget and budget < sums.visited:
+            for block in self._survey():
+                scores = self._candidates(block, scale).for_batch(started)
+                best = np.sort(np.concatenate([best, scores]))[-budget:]
+                yield
+        for block in self._survey():
+            scores = self._candidates(block, scale).for_batch(started)
+            self._mark(block, scores, scores >= max(best[0], 0.0), unmark=True)
             yield
         totals = raw_totals(self._client)
         dividend += new_ticks(totals["virtual"], sums.ticks_owed, sums.visited, budget or sums.visited)
-        self._finish(dividend, _NEVER, totals["revisits"], sums)
+        self._finish(dividend, _NEVER, totals["revisits"], 0.0)
 
-    def _due(self, dividend: int, revisits: int, mean: float) -> Iterator[None]:
-        client, intervals, sums, began = (
-            self._client,
-            self._config.intervals,
-            _Sums(dividend),
-            time.monotonic(),
-        )
-        soonest = client.now() + intervals.shortest
-        for found in self._survey():
-            scores, due, next_due = found.for_ever(client.now(), mean or 1.0)
+    def _plan_continuous(self, dividend: int, revisits: int, mean: float, scale: float) -> Iterator[None]:
+        """`revisits` and `mean` are the count of revisits and the mean importance at the last plan."""
+        client, intervals, began = self._client, self._config.intervals, time.monotonic()
+        if not mean:  # this is the run's first plan
+            sums = yield from self._sum(dividend)
+            scale, revisits = self._renormalise(sums), raw_totals(client)["revisits"]
+            mean = sums.mean_importance * scale
+        sums, soonest = _Sums(dividend), client.now() + intervals.shortest
+        for block in self._survey():
+            scores, due, next_due = self._candidates(block, scale).for_ever(client.now(), mean)
             soonest = min(soonest, next_due)
-            self._mark(found.block, scores, due, unmark=not self._has_planned)
-            sums.add(found.block)
+            self._mark(block, scores, due, unmark=not self._has_planned)
+            sums.add(block)
             yield
+        self._renormalise(sums)
         totals = raw_totals(client)
-        ticks = new_ticks(totals["virtual"], sums.ticks_owed, sums.visited, totals["revisits"] - revisits)
+        if ticks := new_ticks(
+            totals["virtual"], sums.ticks_owed, sums.visited, totals["revisits"] - revisits
+        ):
+            revisits = totals["revisits"]  # if they were too few for a tick, they count next time
         rest = max(revisit_ranks.plan_gap(intervals), (time.monotonic() - began) / PLANNING_SHARE)
-        # Revisits too few to make a tick count next time.
         self._finish(
-            dividend + ticks,
-            max(soonest, client.now() + rest),
-            totals["revisits"] if ticks else revisits,
-            sums,
+            dividend + ticks, max(soonest, client.now() + rest), revisits, sums.mean_importance * scale
         )
 
-    def _finish(self, dividend: int, next_plan: float, revisits: int, sums: _Sums) -> None:
-        arguments = [dividend, float(next_plan), revisits, sums.mean_importance]
+    def _sum(self, dividend: int) -> Generator[None, None, _Sums]:
+        sums = _Sums(dividend)
+        for block in self._survey():
+            sums.add(block)
+            yield
+        return sums
+
+    def _renormalise(self, sums: _Sums) -> float:
+        """Return the scale that holds importance, for each unit of cash minted, at its first level."""
+        totals = raw_totals(self._client)
+        level = (sums.history * UNIT + totals["minted"] - totals["virtual"]) / max(totals["minted"], 1)
+        return float(self._client.call_all("renormalise", level)[0]) if level else 1.0
+
+    def _finish(self, dividend: int, next_plan: float, revisits: int, mean: float) -> None:
+        arguments = [dividend, float(next_plan), revisits, mean]
         # The first partition says whether a plan is due, so it must be the last to hear that it is done.
         self._client.call("planned", dict.fromkeys(range(1, self._client.partitions), arguments))
         self._client.call("planned", {0: arguments})
         self._has_planned = True
 
-    def _survey(self) -> Iterator[Candidates]:
-        cursors, intervals = dict.fromkeys(range(self._client.partitions), b"0"), self._config.intervals
-        while cursors:
-            answers = self._client.call("survey", {at: [cursor] for at, cursor in cursors.items()})
-            cursors = {at: cursor for at, (cursor, _) in answers.items() if cursor != b"0"}
-            block = np.frombuffer(b"".join(rows for _, rows in answers.values()), SURVEY_ROW)
-            priors = freshness.site_rates(block["site_changes"], block["site_watched"], intervals)
-            yield Candidates(
-                block, block["importance"], freshness.change_rates(block, priors, intervals), intervals
-            )
+    def _survey(self) -> Iterator[Array]:
+        for parts in self._client.scan("survey"):
+            yield np.frombuffer(b"".join(parts), SURVEY_ROW)
+
+    def _candidates(self, block: Array, scale: float) -> Candidates:
+        intervals = self._config.intervals
+        priors = freshness.site_rates(block["site_changes"], block["site_watched"], intervals)
+        rates = freshness.change_rates(block, priors, intervals)
+        return Candidates(block, block["importance"] * scale, rates, intervals)
 
     def _mark(self, block: Array, scores: Array, due: Array, unmark: bool) -> None:
         ranks = scores.astype(int)
         wanting, spare = revisit_ranks.to_mark(block, ranks + priority_ranges.REVISIT, due)
         marks = [(at, int(ranks[at])) for at in wanting] + [(at, -1) for at in spare if unmark]
-        entries = ([bytes(block["key"][at]), rank, int(block["visits"][at])] for at, rank in marks)
-        self._client.scatter("mark", ((entry[0], entry) for entry in entries))  # type: ignore[misc]
+        rows = ((bytes(block["key"][at]), rank, int(block["visits"][at])) for at, rank in marks)
+        self._client.scatter("mark", ((row[0], row) for row in rows))

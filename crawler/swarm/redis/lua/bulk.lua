@@ -4,7 +4,14 @@
 function ops.claim_plan()
   if state.plan_at > now and state.planner ~= caller.worker then return false end
   state.planner, state.plan_at = caller.worker, now + config.lease_seconds
-  return {state.dividend, state.batch_started, state.planned_revisits, state.plan_mean}
+  return {state.dividend, state.batch_started, state.planned_revisits, state.plan_mean, importance_scale()}
+end
+
+-- `level` is the total importance for each unit of cash minted. Returns the scale that undoes its growth.
+function ops.renormalise(level)
+  call('HSETNX', key('importance'), 'level', level)
+  call('HSET', key('importance'), 'scale', call('HGET', key('importance'), 'level') / level)
+  return importance_scale()
 end
 
 function ops.survey(cursor)
@@ -13,9 +20,9 @@ function ops.survey(cursor)
     local page, visit = get_page(found[2][at]), decode(VISIT, found[2][at + 1])
     local site = get_site(site_name(page))
     rows[#rows + 1] = page.key .. struct.pack(
-      SURVEY_FORMAT, page.state, page.flags, page.rank, importance(page), visit.status, visit.visits,
-      visit.changes, visit.first_visit, visit.last_visit, visit.quiet_seconds, visit.dividend_mark,
-      site.changes, site.watched_seconds
+      SURVEY_FORMAT, page.state, page.flags, page.rank, importance(page), page.history, visit.status,
+      visit.visits, visit.changes, visit.first_visit, visit.last_visit, visit.quiet_seconds,
+      visit.dividend_mark, site.changes, site.watched_seconds
     )
   end
   return {found[1], table.concat(rows)}
@@ -66,6 +73,7 @@ function ops.load_pages(rows)
     if page.history > 0 then count_importance(page, page.history * UNIT) end
     if links ~= '' then call('HSET', key('links'), page_key, links) end
     if page.reason == 'robots' then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
+    if has(page, POINTS) and page.state == FETCHED then send('duplicate', page.visit.digest, page_key, page.order) end
     if fallback then on.fallback(page_key, fallback) end
   end
 end

@@ -41,7 +41,7 @@ local function hint(page, lastmod)
   raise(page, HINTED)
   touch(page)
   if state.batch and last_visit < state.batch_started then
-    local octaves = math.log(max(importance(page), 1e-30)) / math.log(2)
+    local octaves = math.log(max(importance(page) * importance_scale(), 1e-30)) / math.log(2)
     mark(page, octaves * STEPS_AN_OCTAVE + HINTED_RANK)
   end
 end
@@ -55,15 +55,19 @@ function on.listed(page_key, url, facts, lastmod)
   if lastmod then hint(page, lastmod) end
 end
 
+-- The tries that a sitemap has left, plus a fraction that keeps sitemaps in their order of discovery.
+local function unread_score(position) return config.retries + 1 + position / 2 ^ 16 end
+
 function on.sitemap(_, url, facts, level)
   local name = site_of(url)
   if not has_site(name, facts) or call('HEXISTS', key('sitemaps:' .. name), url) == 1 then return end
-  if level > MAX_SITEMAP_LEVEL or call('HLEN', key('sitemaps:' .. name)) >= MAX_SITEMAPS then
+  local known = call('HLEN', key('sitemaps:' .. name))
+  if level > MAX_SITEMAP_LEVEL or known >= MAX_SITEMAPS then
     return count('dropped:sitemap_limit', 1)
   end
   local site = get_site(name)
   call('HSET', key('sitemaps:' .. name), url, level)
-  call('ZADD', key('unread:' .. name), config.retries + 1, url)
+  call('ZADD', key('unread:' .. name), unread_score(known), url)
   site.unread, to_schedule[name] = site.unread + 1, true
 end
 
@@ -74,7 +78,7 @@ function on.link(page_key, url, facts, depth, referrer, start, stale, weighed)
     local rule = barring_rule(page, facts) or trap(page, facts, facts.step and stale)
     return admit(page, facts, rule, facts.step and config.damping < 1 and 0 or start)
   end
-  if weighed and (page.entering or has(page, IN_QUEUE)) and not has(page, VISITED) then
+  if weighed and (page.entering or has(page, IN_QUEUE) or has(page, LEASED)) and not has(page, VISITED) then
     mint(page, max(start - page.cash, 0)) -- a page starts with the cash of its best link
   end
   if page.depth > depth then bring_nearer(page, depth, referrer) end
@@ -138,7 +142,7 @@ function on.redirect(page_key, url, facts, source, depth, hops, has_cookies)
     return admit(page, facts, barring_rule(page, facts), 0)
   end
   if page.depth > depth then bring_nearer(page, depth, source) end
-  on.trace(page_key, source, has_cookies and page.attempts < COOKIE_TRIES and page_key, config.max_redirects)
+  on.trace(page_key, source, has_cookies and page.attempts < COOKIE_TRIES and page_key, config.max_redirects + 1)
 end
 
 -- Follows a chain of redirects, to see if it leads back to `source`. Some sites do that to set a cookie.
@@ -152,24 +156,39 @@ function on.trace(page_key, source, again, steps)
   set_state(page, FAILED, 'redirect_loop')
 end
 
-function on.again(page_key)
-  local page = get_page(page_key)
-  if page.state ~= REDIRECTED then return end
+local function retry_with_cookies(page)
   page.attempts = page.attempts + 1
-  point_to(page, nil)
-  set_state(page, QUEUED)
+  if page.state == REDIRECTED then
+    point_to(page, nil)
+    set_state(page, QUEUED)
+  end
   push(page)
 end
 
-local function redirect(page, target, has_cookies)
+function on.again(page_key)
+  if get_page(page_key).state == REDIRECTED then retry_with_cookies(get_page(page_key)) end
+end
+
+-- Whether a redirect would close a loop within this partition, with no cookie left to try.
+local function closes_loop(page, page_key, has_cookies)
+  local target = is_local(page_key) and get_page(page_key)
+  if not target or has_cookies and target.attempts < COOKIE_TRIES then return false end
+  for _ = 0, config.max_redirects do
+    if not target or target == page or target.state ~= REDIRECTED then break end
+    target = is_local(visit_of(target).points_to) and get_page(target.visit.points_to)
+  end
+  return target == page
+end
+
+local function redirect(page, target, has_cookies, relays)
   local page_key, url, facts = unpack(target)
   point_to(page, page_key)
   set_links(page, {page_key})
   send('redirect', page_key, url, facts, page.key, page.depth, page.hops, has_cookies)
-  share_cash(page, {}, nil, 0)
+  share_cash(page, {}, nil, relays)
 end
 
-local function fall_back_to_http(site)
+local function fall_back_to_http(site, relays)
   local seeds = call('HGETALL', key('fallbacks:' .. site.name))
   for at = 1, #seeds, 2 do
     local page, seed = get_page(seeds[at]), unpacked(seeds[at + 1])
@@ -179,7 +198,7 @@ local function fall_back_to_http(site)
       raise(page, VISITED)
       visit_of(page).dividend_mark = state.dividend
       set_state(page, REDIRECTED, 'https_unreachable')
-      redirect(page, seed, false)
+      redirect(page, seed, false, relays)
     end
   end
 end

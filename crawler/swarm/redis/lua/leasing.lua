@@ -1,5 +1,7 @@
 -- Leasing the best requests that may be sent now, and saying how the partition stands.
 
+local MOST_TIES = 8
+
 local function refusal(site, page)
   if page.state ~= QUEUED and config.mode == 'discover' then return 'mode' end -- an earlier run left it due
   if site.refused and site.refused[1] == state.run then return site.refused[2] end
@@ -30,7 +32,7 @@ local function next_request(site)
     return PAGE_LEASE, page, page.url, page.depth
   end
   lower(site, SITEMAP_TURN)
-  local url = call('ZRANGE', key('unread:' .. site.name), 0, 0, 'REV')[1]
+  local url = call('ZRANGE', key('unread:' .. site.name), 0, 0)[1]
   return SITEMAP_LEASE, nil, url, tonumber(call('HGET', key('sitemaps:' .. site.name), url))
 end
 
@@ -67,6 +69,22 @@ local function lease_from(site, token)
     page and has(page, VISITED) and encode(VISIT, visit_of(page)) or false,
     loan.gate or false, loan.gate and loan.gate_opens - now or 0, steered(host_key(site.name))[1] or false,
   }
+end
+
+-- A high rank leaves a score too few bits for the order of discovery, so a few tied sites are compared exactly.
+local function best_site()
+  local name, score = best_in('ready')
+  if not name then return call('ZRANGE', key('ready'), 0, 0, 'REV')[1] end
+  if score < 2 ^ 53 then return name end
+  local rank, best = floor(score / PLACES), -1
+  local tied = call('ZRANGE', key('ready'), score, score, 'BYSCORE', 'LIMIT', 0, MOST_TIES)
+  for _, other in ipairs(#tied > 1 and tied or {}) do
+    local entry = best_between('queue:' .. other, {rank, rank + 1}, 0, 1)[1]
+    local is_sitemap = rank == config.sitemap_rank and wants_sitemaps(get_site(other))
+    local order = is_sitemap and 2 ^ 32 or entry and struct.unpack('>I4', entry) or 0
+    if order > best then name, best = other, order end
+  end
+  return name
 end
 
 local function may_lease() return caller.run == state.run and not state.reviewing and not state.planning end
@@ -116,7 +134,7 @@ function ops.lease(tokens, most, spent_elsewhere, patient)
   local reviews, leases = keep_up(), {}
   if config.max_pages then most = min(most, config.max_pages - spent_elsewhere - state.spent) end
   for _ = 1, may_lease() and not (patient and #reviews > 0) and most + STEPS or 0 do
-    local name = #leases < most and (best_in('ready') or call('ZRANGE', key('ready'), 0, 0, 'REV')[1])
+    local name = #leases < most and best_site()
     if not name then break end
     leases[#leases + 1] = lease_from(get_site(name), tokens .. #leases)
   end

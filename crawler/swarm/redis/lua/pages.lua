@@ -88,6 +88,7 @@ end
 
 local function entry_of(page) return struct.pack('>I4', 0xFFFFFFFF - page.order) .. page.key end
 local function importance(page) return page.history + page.cash / UNIT end
+local function importance_scale() return tonumber(call('HGET', key('importance'), 'scale')) or 1 end
 
 local function push(page)
   if has(page, LEASED) then return end
@@ -117,11 +118,13 @@ local function rank_of(page)
   if page.state ~= QUEUED then return page.given_rank or max(page.rank, REVISIT_BAND) end
   local order, rank = config.order, nil
   -- With its history, a page whose copy was lost goes where it went before.
-  if order == 'opic' then rank = cash_rank(page.cash + floor(page.history * UNIT))
+  if order == 'opic' then rank = cash_rank(page.cash + (page.attempts == 0 and floor(page.history * UNIT) or 0))
   elseif order == 'bfs' then rank = FOUND_BAND - 1 - page.depth
   elseif order == 'dfs' then rank = min(page.order, FOUND_BAND - 1)
   else rank = page.given_rank or page.rank % FOUND_BAND end
-  if order == 'custom' and not page.reviewed then postpone(page) end -- only a worker can ask its class
+  -- Only a worker can rank by URL, and a revisit's rank has overwritten the one that it gave.
+  local overwritten = order == 'location' and page.rank >= REVISIT_BAND
+  if (order == 'custom' or overwritten) and not page.reviewed then postpone(page) end
   local found = state.batch and (page.order > state.batch or has(page, VISITED) or page.rank >= FOUND_BAND)
   return found and rank + FOUND_BAND or rank
 end
@@ -133,7 +136,7 @@ local function flush_queues()
     local rank = (page.entering or has(page, IN_QUEUE)) and rank_of(page)
     if rank and (page.entering or rank ~= page.rank) then
       local name, entry = site_name(page), entry_of(page)
-      if page.entering or rank < page.rank then to_schedule[name] = true end
+      if page.entering and get_site(name).lane ~= 'ready' or not page.entering and rank < page.rank then to_schedule[name] = true end
       raise(page, IN_QUEUE)
       page.rank, page.entering = rank, false
       entries[name] = entries[name] or {}

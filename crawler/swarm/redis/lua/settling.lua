@@ -2,6 +2,7 @@
 -- lease exists. A page's lease lasts until the worker confirms that its copy is on the disk.
 
 local MOST_COOKIES = 3
+local NO_LINKS = {keys = {}, news = {}, barred = {}}
 
 local function get_loan(token)
   local raw = call('HGET', key('loans'), token)
@@ -105,7 +106,6 @@ local function observe(site, health)
   raise(site, health.flags)
   site.address, site.latency, site.failure_score = health.address, health.latency, health.trouble
   site.reason, site.ready_at = health.reason, max(site.ready_at, now + health.pause)
-  site.changes, site.watched_seconds = site.changes + health.changes, site.watched_seconds + health.watched
   site.suspended_at = health.aside and now or health.trouble > 0 and site.suspended_at or 0
   if health.asked > 0 then site.asked_until = max(site.asked_until, now + health.asked) end
   if health.reached and config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
@@ -126,7 +126,7 @@ end
 
 local function settle_sitemap(site, url, again)
   local unread = key('unread:' .. site.name)
-  if not again or tonumber(call('ZINCRBY', unread, -1, url)) <= 0 then call('ZREM', unread, url) end
+  if not again or tonumber(call('ZINCRBY', unread, -1, url)) < 1 then call('ZREM', unread, url) end
   site.unread = call('ZCARD', unread)
 end
 
@@ -142,8 +142,23 @@ local function claim(digest, page_key)
   return call('HGET', key('originals'), digest)
 end
 
+function on.duplicate(digest, page_key, order) call('ZADD', key('duplicates:' .. digest), order, page_key) end
+
+function on.original(page_key, digest, original)
+  local page = get_page(page_key)
+  if page.state == FETCHED and visit_of(page).digest == digest then point_to(page, original ~= page_key and original) end
+end
+
+-- A page no longer has this body. If it was the original, the duplicate that was found first takes over.
 function on.disclaim(digest, page_key)
-  if call('HGET', key('originals'), digest) == page_key then call('HDEL', key('originals'), digest) end
+  local duplicates = key('duplicates:' .. digest)
+  call('ZREM', duplicates, page_key)
+  if call('HGET', key('originals'), digest) ~= page_key then return end
+  call('HDEL', key('originals'), digest)
+  local copies = call('ZRANGE', duplicates, 0, -1)
+  if not copies[1] then return end
+  claim(digest, call('ZPOPMIN', duplicates)[1])
+  for _, copy in ipairs(copies) do send('original', copy, digest, copies[1]) end
 end
 
 local function record_visit(page, verdict)
@@ -153,12 +168,14 @@ local function record_visit(page, verdict)
   if old.digest and old.digest ~= visit.digest then send('disclaim', old.digest, page.key) end
   if has(page, HINTED) then tally(site_name(page), verdict.changed and TRUE_HINT_TALLY or FALSE_HINT_TALLY, 1) end
   if has(page, VISITED) then count('revisits', 1) end
+  local site = get_site(site_name(page))
+  site.changes, site.watched_seconds = site.changes + verdict.changes, site.watched_seconds + verdict.watched
   page.visit, page.attempts = visit, verdict.attempts
   lower(page, REVISIT + HINTED)
   raise(page, VISITED)
 end
 
-local fates = {keep = keep_queued}
+local fates = {keep = keep_queued, again = retry_with_cookies}
 
 function fates.later(page, verdict)
   page.attempts = verdict.attempts
@@ -182,11 +199,25 @@ end
 function fates.visit(page, verdict)
   record_visit(page, verdict)
   set_state(page, verdict.state, verdict.reason)
-  if verdict.target then return redirect(page, verdict.target, verdict.has_cookies) end
   local digest = page.visit.digest
   local original = digest and (verdict.original or claim(digest, page.key))
   point_to(page, original ~= page.key and original)
-  follow_links(page, verdict.found, verdict.relays)
+  if has(page, POINTS) then send('duplicate', digest, page.key, page.order) end
+  follow_links(page, verdict.found or NO_LINKS, verdict.relays)
+end
+
+function fates.redirect(page, verdict)
+  local page_key, url, facts = unpack(verdict.target)
+  if closes_loop(page, page_key, verdict.has_cookies) then
+    on.redirect(page_key, url, facts, page.key, page.depth, page.hops, false)
+    local visit = visit_of(page)
+    visit.etag, visit.modified = false, false -- the worker may have dropped its copy, so a 304 would not do
+    verdict.if_loop.relays, verdict.if_loop.reason = verdict.relays, 'redirect_loop'
+    return fates[verdict.if_loop.fate](page, verdict.if_loop)
+  end
+  record_visit(page, verdict)
+  set_state(page, REDIRECTED, verdict.reason)
+  redirect(page, verdict.target, verdict.has_cookies, verdict.relays)
 end
 
 local function settle(token, loan, verdict)
@@ -212,7 +243,7 @@ local function settle(token, loan, verdict)
     site.refused, site.unread = {state.run, verdict.reason}, 0
   end
   if page then fates[verdict.fate](page, verdict) end
-  if verdict.unreachable and not has(site, ANSWERED) then fall_back_to_http(site) end
+  if verdict.unreachable and not has(site, ANSWERED) then fall_back_to_http(site, verdict.relays) end
 end
 
 function ops.settle(verdicts)
@@ -226,7 +257,7 @@ function ops.settle(verdicts)
   return settled
 end
 
-function ops.forget(worker, cursor)
+function ops.forget(cursor, worker)
   local found, lost = call('HSCAN', key('visits'), cursor, 'COUNT', STEPS), 0
   for at = 1, #found[2], 2 do
     local page = decode(VISIT, found[2][at + 1]).worker == worker and get_page(found[2][at])

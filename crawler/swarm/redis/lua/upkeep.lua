@@ -24,7 +24,7 @@ function ops.begin(run, packed_config, rules, order)
     call('SET', key('config'), packed_config)
     config = unpacked(packed_config)
     state.run, state.started, state.spent, state.site_cursor = run, now, 0, '0'
-    state.plan_at, state.least_best, state.bytes = 0, 0, 0
+    state.plan_at, state.plan_mean, state.least_best, state.bytes = 0, 0, 0, 0
     state.new_rules = state.new_rules or (state.rules and state.rules ~= rules)
     if state.found > 0 and (state.reviewing or state.new_rules or not order or order ~= state.order) then
       state.page_cursor, state.reviewing = '0', true
@@ -55,8 +55,8 @@ local function sweep_sites()
     local site = get_site(found[2][at])
     if state.rereading then
       local entries = {}
-      for _, url in ipairs(call('HKEYS', key('sitemaps:' .. site.name))) do
-        append(entries, config.retries + 1, url)
+      for position, url in ipairs(call('HKEYS', key('sitemaps:' .. site.name))) do
+        append(entries, unread_score(position - 1), url)
       end
       in_batches('ZADD', key('unread:' .. site.name), entries)
     end
