@@ -187,18 +187,18 @@ def memory(sites: int = 2000, pages: int = 20_000) -> None:
         for new in (25, 0):
             before, done = redis.client.info(), 0
             while done < pages:
-                loans = frontier.borrow(32)
+                leases = frontier.lease(32)
                 messages = []
-                for loan in loans:
-                    links = [f"{loan.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(new)]
+                for lease in leases:
+                    links = [f"{lease.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(new)]
                     known += links
                     links += chance.sample(known, 50 - new)
-                    outcome = Outcome(Result.FETCHED, status=200, head=head, body=loan.url.encode())
+                    outcome = Outcome(Result.FETCHED, status=200, head=head, body=lease.url.encode())
                     outcome.links = list(dict.fromkeys(links))
-                    messages.append(frontier.disposition.decide(loan, outcome, client.now()))
+                    messages.append(frontier.disposition.decide(lease, outcome, client.now()))
                 frontier.settle_all(messages)
-                frontier.confirm(loans)
-                done += len(loans)
+                frontier.confirm(leases)
+                done += len(leases)
             after = redis.client.info()
             cpu = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
             rows.append((new, (after["used_memory"] - before["used_memory"]) / done, cpu / done))

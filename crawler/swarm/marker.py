@@ -1,4 +1,4 @@
-"""How a store says that it belongs to a swarm. Nothing here loads Redis's client."""
+"""The markers that tie a store to a swarm. This module does not import the Redis client."""
 
 import json
 from pathlib import Path
@@ -8,9 +8,7 @@ from crawler.store.files import replace_file
 from crawler.store.lock import is_locked
 
 WORKER = "worker"  # the catalog's entry that makes a store a worker's
-WORKER_STORES = (
-    "unmerged-workers"  # the directory, in a store, of the stores that `opic crawl --workers` fills for it
-)
+WORKER_STORES = "unmerged-workers"  # the subdirectory for the stores of `opic crawl --workers`
 _MARKER = "swarm.json"
 
 

@@ -201,6 +201,26 @@ class EmbeddedRig(Rig):
         return [self.store.pages[doc_id] for doc_id in range(1, self.store.pages.count + 1)]
 
 
+class BlockingFrontier(RedisFrontier):
+    """`Frontier`'s methods straight on Redis, with no store and no thread."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.settled = []
+
+    def settle(self, lease, outcome):
+        message = self.disposition.decide(lease, outcome, self.client.now())
+        self.settled.append(lease)
+        return message.page if self.settle_all([message]) and lease.kind is Kind.PAGE else None
+
+    def release(self, lease):
+        self.release_all([lease])
+
+    def next_wake(self):
+        self.poll()
+        return self.last_wake
+
+
 class RedisRig(Rig):
     """One worker of a swarm. A commit is its word that the settled pages are on its disk."""
 
@@ -212,7 +232,6 @@ class RedisRig(Rig):
         self.crawl_name, self.name = crawl or secrets.token_hex(6), name
         url = f"{shared_redis().url}?crawl={self.crawl_name}&partitions={self.partitions}"
         self.client = SwarmClient(Address.parse(url), lambda: self.now)
-        self._settled = []
 
     def __exit__(self, *_):
         self.client.erase()
@@ -220,19 +239,11 @@ class RedisRig(Rig):
 
     def connect(self, config, max_pages=None):
         wanted = SharedConfig(config, max_pages, self.lease_seconds)
-        frontier = RedisFrontier(self.client, registry.join(self.client, self.name, "disk", wanted)[0])
-        settle_all, self._settled = frontier.settle_all, []
-
-        def remembering(messages):
-            self._settled += [message.loan for message in messages]
-            return settle_all(messages)
-
-        frontier.settle_all = remembering
-        return frontier
+        return BlockingFrontier(self.client, registry.join(self.client, self.name, "disk", wanted)[0])
 
     def commit(self):
-        self.frontier.confirm(self._settled)
-        self._settled = []
+        self.frontier.confirm(self.frontier.settled)
+        self.frontier.settled = []
 
     def close(self):
         self.commit()
@@ -279,15 +290,16 @@ class WorkerRig(RedisRig):
     def lease(self, limit):
         io_thread = self.frontier.io_thread
         io_thread._send()
-        if not limit:
-            self.frontier._shared.look()
         self.frontier.lease(limit)  # the first call only asks
         io_thread._poll_at = 0
-        io_thread._grow()
+        io_thread._seed_and_lease()
+        if not limit:
+            self.frontier._shared.poll()
         return self.frontier.lease(limit)
 
     def next_wake(self):
-        return self.frontier._shared.next_wake()
+        self.frontier._shared.poll()
+        return self.frontier._shared.last_wake
 
     def settle(self, lease, outcome):
         page = record(self.store, self.frontier, lease, outcome)

@@ -112,18 +112,18 @@ def leases_now(rig, limit):
     raise AssertionError("next_wake keeps waking a frontier that has nothing")
 
 
-def answer(rig, lease, answers):
+def answer(rig, lease, outcome):
     """Settle a lease as a crawl would. Outcomes are copied, since recording writes to them."""
     if lease.robots and lease.kind is Kind.PAGE and not lease.robots.allows(lease.url):
         outcome = Outcome(Result.REFUSED, "robots")
-    else:
-        outcome = answers
     if isinstance(outcome, list):
         rig.frontier.add_listed(lease, outcome)
         outcome = fetched()
     elif lease.url == f"{A}/robots.txt" and outcome.body:
         outcome = replace(outcome, body=outcome.body + f"\nSitemap: {SITEMAPS[0]}".encode())
     rig.settle(lease, replace(outcome))
+    if isinstance(rig, EmbeddedRig):
+        rig.next_wake()  # writes its queue now, as Redis does at each settle
 
 
 def steps(rig, scenario, modes):

@@ -21,7 +21,7 @@ def wait(rig, seconds):
     """Let time pass while Redis is up and being asked."""
     for _ in range(seconds):
         rig.now += 1
-        rig.frontier.look()
+        rig.frontier.poll()
 
 
 def everything(rig):

@@ -1,4 +1,4 @@
-"""Checking a swarm's invariants. The swarm must be held, or have no worker."""
+"""Checking a swarm's invariants. The swarm must be locked, or have no worker."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from crawler.store.records import STATE_NAMES, PageFlag, State
 from crawler.swarm.redis import queries
 from crawler.swarm.redis.client import SwarmClient
-from crawler.swarm.redis.records import LEASED, LOAN, PageRecord, unpack
+from crawler.swarm.redis.records import LEASE, LEASED, PageRecord, unpack
 
 
 def audit(client: SwarmClient) -> Iterator[str | None]:
-    """Yield each problem, and None now and then, for the caller to renew its hold."""
+    """Yield each problem, and None now and then, for the caller to renew its lock."""
     totals, server = queries.raw_totals(client), client.redis.client
     cash, states = 0, Counter[str]()
     with client.redis.errors():
         for at in range(client.partitions):
-            loans = {LOAN.unpack(data).page for data in server.hvals(client.key("loans", at))}
+            leases = {LEASE.unpack(data).page for data in server.hvals(client.key("loans", at))}
             # A scan repeats nothing while its hash is not resized, as when nothing writes to it.
             for number, (key, data) in enumerate(server.hscan_iter(client.key("pages", at), count=1000)):
-                entry = PageRecord.unpack(data)
-                cash += entry.cash
-                states[STATE_NAMES[entry.state] + (entry.reason and f":{entry.reason}")] += 1
-                if entry.cash < 0:
-                    yield f"{entry.url} has negative cash"
-                if entry.flags & LEASED and key not in loans:
-                    yield f"{entry.url} is leased to no one"
-                stray = entry.state == State.QUEUED and not entry.flags & (LEASED | PageFlag.IN_QUEUE)
+                record = PageRecord.unpack(data)
+                cash += record.cash
+                states[STATE_NAMES[record.state] + (record.reason and f":{record.reason}")] += 1
+                if record.cash < 0:
+                    yield f"{record.url} has negative cash"
+                if record.flags & LEASED and key not in leases:
+                    yield f"{record.url} is leased to no one"
+                stray = record.state == State.QUEUED and not record.flags & (LEASED | PageFlag.IN_QUEUE)
                 if stray and not _awaits_review(client, at, key):
-                    yield f"{entry.url} is queued, but neither in the queue nor postponed"
+                    yield f"{record.url} is queued, but neither in the queue nor postponed"
                 if number % 1000 == 0:
                     yield None
         held = totals["virtual"] + cash + _cash_in_transit(client)

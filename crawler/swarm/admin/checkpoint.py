@@ -24,19 +24,18 @@ _MAGIC = "opic checkpoint"
 _END = "end"
 _HOLD_SECONDS = 10.0
 _AT_ONCE = 500
-_PASSING = re.compile(rb"\w+\}:(?:charter|beats|budget|gates|outbox:carrier|dns:.*)")  # not saved as keys
+_NOT_SAVED = re.compile(rb"\w+\}:(?:charter|beats|budget|gates|outbox:carrier|dns:.*)")
 _SCANS = {b"hash": "HSCAN", b"zset": "ZSCAN", b"set": "SSCAN"}
 
 
 @contextmanager
 def locked(client: SwarmClient) -> Iterator[Callable[[], None]]:
-    """Keep the swarm as it is. Call what this gives every few seconds: a hold ends with its holder."""
+    """Lock the swarm against changes. The lock expires unless the yielded function is called often."""
     renewed = time.monotonic()
 
     def renew(always: bool = False) -> None:
         nonlocal renewed
-        if always or (now := time.monotonic()) - renewed > _HOLD_SECONDS / 4:
-            now = time.monotonic()
+        if (now := time.monotonic()) - renewed > _HOLD_SECONDS / 4 or always:
             client.call_all("hold", _HOLD_SECONDS)
             if time.monotonic() - renewed > _HOLD_SECONDS:
                 raise OpicError("the swarm moved on while it was being read: try again")
@@ -52,7 +51,7 @@ def locked(client: SwarmClient) -> Iterator[Callable[[], None]]:
 
 
 def save(client: SwarmClient, path: Path) -> None:
-    """The file appears only when it is complete."""
+    """Write a checkpoint. The file appears only when it is complete."""
     metadata, draft = client.require(), path.with_name(f"{path.name}.{os.getpid()}.tmp")
     if metadata["loading"]:
         raise OpicError("the swarm is being loaded")
@@ -73,7 +72,7 @@ def save(client: SwarmClient, path: Path) -> None:
 
 
 def restore(client: SwarmClient, path: Path, replace: bool) -> None:
-    for _ in _read(path):  # a damaged file must not cost the crawl that it was to replace
+    for _ in _read(path):  # check the whole file before the existing crawl is dropped
         pass
     pieces = _read(path)
     metadata, prefix = next(pieces), client.every_key[:-1].encode()
@@ -89,14 +88,12 @@ def restore(client: SwarmClient, path: Path, replace: bool) -> None:
 
 
 def _pieces(client: SwarmClient) -> Iterator[list[Any]]:
-    """Each is a key without the crawl's name, and the command and values that bring a part of it back."""
+    """Yield a key without its prefix, with a command and values that restore a part of it."""
     redis, skip = client.redis, len(client.every_key) - 1
-    keys = (key for key in redis.keys(client.every_key) if not _PASSING.fullmatch(key[skip:]))
+    keys = (key for key in redis.keys(client.every_key) if not _NOT_SAVED.fullmatch(key[skip:]))
     while batch := list(islice(keys, _AT_ONCE)):
         kinds = redis.ask_all([("TYPE", key) for key in batch])
-        reading: list[tuple[bytes, bytes, Any]] = [
-            (key, kind, 0) for key, kind in zip(batch, kinds, strict=True)
-        ]
+        reading = [(key, kind, 0) for key, kind in zip(batch, kinds, strict=True)]
         while reading:
             now, reading = reading[:50], reading[50:]
             for (key, kind, _), answer in zip(now, redis.ask_all([_reader(*at) for at in now]), strict=True):
@@ -109,15 +106,13 @@ def _pieces(client: SwarmClient) -> Iterator[list[Any]]:
 def _reader(key: bytes, kind: bytes, cursor: Any) -> Command:
     if kind in _SCANS:
         return _SCANS[kind], key, cursor, "COUNT", 1000
-    return (
-        ("XRANGE", key, b"(" + cursor if cursor else "-", "+", "COUNT", 100)
-        if kind == b"stream"
-        else ("GET", key)
-    )
+    if kind == b"stream":
+        return "XRANGE", key, b"(" + cursor if cursor else "-", "+", "COUNT", 100
+    return "GET", key
 
 
 def _writes(kind: bytes, answer: Any) -> tuple[Any, list[tuple[str, list[Any]]]]:
-    """The cursor to go on from, if there is more, and the commands."""
+    """Turn a read's answer into the next cursor, if any, and the commands that write it back."""
     match kind:
         case b"hash":
             return answer[0], [("HSET", [*chain.from_iterable(answer[1].items())])]
@@ -141,9 +136,8 @@ def _read(path: Path) -> Iterator[Any]:
             if magic != _MAGIC:
                 raise damaged
             if version > FORMAT:
-                raise OpicError(
-                    f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic"
-                )
+                known = f"this release reads up to {FORMAT}"
+                raise OpicError(f"{path} has format {version}, and {known}: upgrade opic")
             yield metadata
             for piece in iter(items.unpack, _END):
                 if piece[1] not in ("HSET", "ZADD", "SADD", "XADD", "SET"):

@@ -1,7 +1,6 @@
 """Moving a single crawl's frontier into a swarm. Its pages' bodies stay in its store."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -48,7 +47,7 @@ class _Import:
         self._store = store
         self._client = client
         self._progress = progress
-        self._facts = UrlChecker(FrontierConfig(Rules(scope="domain")), client.now())
+        self._checker = UrlChecker(FrontierConfig(Rules(scope="domain")), client.now())
         self._keys = bytearray(KEY_SIZE)  # by doc id
         self._originals: list[Row] = []
 
@@ -57,13 +56,10 @@ class _Import:
         for _, site_id, path in store.catalog.walk("urls", "site_id, path"):
             self._keys += page_key(store.index.site_name(site_id) + path)
         self._send("load_sites", map(self._site, range(1, store.sites.count + 1)))
-        self._send(
-            "load_roots", ((site_byte(f"http://{root[0]}"), root) for root in execute("SELECT * FROM roots"))
-        )
+        roots = execute("SELECT * FROM roots")
+        self._send("load_roots", ((site_byte(f"http://{root[0]}"), root) for root in roots))
         tallies = execute("SELECT name, key, count FROM tallies JOIN sites USING (site_id)")
-        self._send(
-            "load_pairs", ((site_byte(at), ["tallies", f"{at} {key}", count]) for at, key, count in tallies)
-        )
+        self._send("load_pairs", ((site_byte(at), ["tallies", f"{at} {key}", n]) for at, key, n in tallies))
         self._send("load_pages", self._pages())
         self._send_totals()
         if store.totals.importance_level:
@@ -83,18 +79,13 @@ class _Import:
             self._client.scatter("load_pairs", originals, grows=True)
 
     def _send_totals(self) -> None:
-        totals, partitions = self._store.totals, self._client.partitions
-        amounts: dict[int, dict[str, int]] = defaultdict(dict)
-        amounts[0] = {f"dropped:{limit}": count for limit, count in totals.dropped.items()}
-        for at in range(partitions):
-            virtual = (totals.virtual + at) // partitions
-            amounts[at] |= {"virtual": virtual, "minted": virtual}
-        commands = [
-            ("HINCRBY", self._client.key("totals", at), name, amount)
-            for at, values in amounts.items()
-            for name, amount in values.items()
-        ]
-        self._client.redis.ask_all(commands)
+        client, totals = self._client, self._store.totals
+        amounts = [(0, f"dropped:{limit}", count) for limit, count in totals.dropped.items()]
+        for at in range(client.partitions):
+            amounts += [
+                (at, name, (totals.virtual + at) // client.partitions) for name in ("virtual", "minted")
+            ]
+        client.redis.ask_all([("HINCRBY", client.key("totals", at), *rest) for at, *rest in amounts])
 
     def _site(self, site_id: int) -> Row:
         store, site, name = self._store, self._store.sites[site_id], self._store.index.site_name(site_id)
@@ -104,12 +95,8 @@ class _Import:
             values["robots_at"] = site.robots_until - ROBOTS_SECONDS
         rows = store.catalog.execute("SELECT url, level, waiting FROM sitemaps WHERE site_id = ?", (site_id,))
         sitemaps = {url: [level, waiting] for url, level, waiting in rows}
-        return site_byte(name), [
-            name,
-            SITE.pack(values),
-            robots is not None and zlib.compress(robots or b"", 1),
-            sitemaps,
-        ]
+        packed_robots = robots is not None and zlib.compress(robots, 1)
+        return site_byte(name), [name, SITE.pack(values), packed_robots, sitemaps]
 
     def _pages(self) -> Iterator[Row]:
         store = self._store
@@ -117,28 +104,13 @@ class _Import:
             page, key = store.pages[doc_id], self._key(doc_id)
             url, flags = store.index.url(page), page.flags & (PageFlag.SEED | PageFlag.BARRED)
             flags |= VISITED * (page.visits > 0) | POINTS * (page.points_to > 0)
-            entry = PageRecord(
-                *(
-                    page.cash,
-                    page.history,
-                    page.state,
-                    flags,
-                    page.depth,
-                    0,
-                    page.hops,
-                    page.attempts,
-                    doc_id,
-                ),
-                referrer=self._key(page.referrer),
-                reason=store.labels[page.reason],
-                url=url,
-            )
+            values = page.cash, page.history, page.state, flags, page.depth, 0, page.hops, page.attempts
+            record = PageRecord(*values, doc_id, self._key(page.referrer), store.labels[page.reason], url)
             links = b"".join(map(self._key, store.index.links(doc_id)))
-            plain = (
-                page.flags & PageFlag.TRY_HTTP and page.state == State.QUEUED and canonical(f"http{url[5:]}")
-            )
-            fallback = self._facts.seed(Seed(plain, None, None)) if plain else False
-            yield key, [key, entry.pack(), page.visits > 0 and self._visit(page), links, fallback]
+            may_fall_back = page.flags & PageFlag.TRY_HTTP and page.state == State.QUEUED
+            http_url = may_fall_back and canonical(f"http{url[5:]}")
+            fallback = self._checker.seed(Seed(http_url, None, None)) if http_url else False
+            yield key, [key, record.pack(), page.visits > 0 and self._visit(page), links, fallback]
             if doc_id % _AT_ONCE == 0:
                 self._progress("importing", doc_id, store.pages.count)
 
@@ -152,10 +124,8 @@ class _Import:
         if page.body_at and not page.flags & PageFlag.RENDERED:
             with suppress(StoreDamagedError):
                 found = validators_in(self._store.contents.headers(page))
-                values |= {
-                    "etag": found.get("If-None-Match", False),
-                    "modified": found.get("If-Modified-Since", False),
-                }
+                values["etag"] = found.get("If-None-Match", False)
+                values["modified"] = found.get("If-Modified-Since", False)
         return VISIT.pack(values)
 
     def _key(self, doc_id: int) -> bytes:

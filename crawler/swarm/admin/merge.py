@@ -1,6 +1,6 @@
-"""Joining stores into an ordinary one, by settling their fetches, oldest first, in its own frontier.
+"""Merging stores by replaying their fetches, oldest first, in the output store's embedded frontier.
 
-So the result is what one process would have stored: duplicates, links, cash, changes and the queue all come
+The result is what one process would have stored: duplicates, links, cash, changes and the queue all come
 from the code that crawls, and Redis is not needed.
 """
 
@@ -38,7 +38,7 @@ _BATCH = 1000
 
 
 def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: WriterLock | None = None) -> int:
-    """Return how many fetches were taken over. A merge that is repeated or resumed takes only what is new."""
+    """Merge stores, and return the number of fetches. A repeated or resumed merge takes only new ones."""
     with storage_errors(into), ExitStack() as stack:
         paths = {path.resolve(): path for path in directories if path.resolve() != into.resolve()}
         sources = [Source(stack.enter_context(Store(path))) for path in paths.values()]
@@ -54,18 +54,18 @@ def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: Wri
 
 def merge_local_workers(directory: Path, progress: Progress, lock: WriterLock | None = None) -> int:
     """Merge the stores that `opic crawl --workers` keeps inside a store, and remove them."""
-    if not (crew := directory / WORKER_STORES).exists():
+    if not (workers := directory / WORKER_STORES).exists():
         return 0
     with storage_errors(directory), ExitStack() as locks:
         if lock is None:
             locks.callback((lock := WriterLock(directory)).release)
-        stores = sorted(path.parent for path in crew.glob(f"*/{CATALOG}"))
+        stores = sorted(path.parent for path in workers.glob(f"*/{CATALOG}"))
         for path in stores:
             locks.callback(WriterLock(path).release)
         count = merge(list(filter(_has_reports, stores)), directory, progress, lock)
         for path in stores:
             (path / CATALOG).unlink()  # first, so that what an interruption leaves is no store
-        shutil.rmtree(crew)
+        shutil.rmtree(workers)
     return count
 
 
@@ -87,9 +87,8 @@ class _Merge:
         if latest.worker:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
         else:
-            self._config = FrontierConfig(
-                Rules(**(store.catalog.get("rules") or latest.store.catalog.get("rules", {})))
-            )
+            rules = store.catalog.get("rules") or latest.store.catalog.get("rules", {})
+            self._config = FrontierConfig(Rules(**rules))
 
     def run(self, progress: Progress) -> int:
         store, config, rules = self._store, self._config, self._config.rules
@@ -107,11 +106,11 @@ class _Merge:
         streams = [source.reports(self._taken.get(_id(source), 0)) for source in self._sources]
         for done, report in enumerate(heapq.merge(*streams, key=itemgetter("at")), 1):
             self._now = report["at"] or self._now
-            count += self._take(report)
+            count += self._replay(report)
             if "number" in report:
                 self._taken[_id(report["source"])] = report["number"]
             if done % _BATCH == 0 or store.commit_due:
-                self._frontier.lease(0)  # which lets it keep up
+                self._frontier.lease(0)  # runs the frontier's upkeep
                 store.commit()
                 progress("merging", done, total)
         if revisits:
@@ -131,37 +130,30 @@ class _Merge:
             catalog.set("intervals", [self._config.intervals.shortest, self._config.intervals.longest])
         roots, runs = StoredRoots(catalog), []
         for other in (source.store.catalog for source in self._sources):
-            catalog.many(
-                "INSERT OR IGNORE INTO seed_addresses VALUES (?)",
-                other.execute("SELECT * FROM seed_addresses"),
-            )
+            addresses = other.execute("SELECT * FROM seed_addresses")
+            catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", addresses)
             for root in other.execute("SELECT * FROM roots"):
                 roots.add(Root(*root))
             if other.get("changes_since") == latest.get("changes_since") and other.get("run"):
                 runs.append(other.get("run"))
         if runs:
             sums = {name: sum(run[name] for run in runs) for name in ("pages", "bytes")}
-            started = min(run["started"] for run in runs)
-            catalog.set(
-                "run", max(runs, key=itemgetter("updated")) | sums | {"started": started, "history": []}
-            )
+            start = {"started": min(run["started"] for run in runs), "history": []}
+            catalog.set("run", max(runs, key=itemgetter("updated")) | sums | start)
 
     def _copy_logs(self) -> None:
         for source in self._sources:
             if source.worker and (path := source.store.directory / CRAWL_LOG).exists():
                 with path.open("rb") as log, (self._store.directory / CRAWL_LOG).open("ab") as merged:
                     log.seek(taken := self._taken.get(mark := f"log {_id(source)}", 0))
-                    self._taken[mark] = taken + sum(
-                        merged.write(line) for line in log if line.endswith(b"\n")
-                    )
+                    whole_lines = (line for line in log if line.endswith(b"\n"))
+                    self._taken[mark] = taken + sum(map(merged.write, whole_lines))
 
-    def _take(self, report: Report) -> bool:
-        """Return whether it gave a page a new copy or state."""
+    def _replay(self, report: Report) -> bool:
+        """Replay one report. Return whether it gave a page a new copy or state."""
         frontier = self._frontier
         if "seeds" in report:
-            seeds = [
-                Seed(url, fallback, ("", "") if login else None) for url, fallback, login in report["seeds"]
-            ]
+            seeds = [Seed(url, http, ("", "") if login else None) for url, http, login in report["seeds"]]
             frontier.add([seed for seed in seeds if not self._is_deleted(seed.url)])
             return False
         if "listed" in report:
@@ -169,7 +161,7 @@ class _Merge:
             frontier.add_listed(lease, [Entry(*entry) for entry in report["listed"]])
             return False
         kind, result = Kind[report["kind"]], Result[report["result"]]
-        if kind is Kind.PAGE and not self._is_news(report, result):
+        if kind is Kind.PAGE and not self._is_newer(report, result):
             return False
         if not (content := report["source"].content(report)):
             return False
@@ -192,19 +184,16 @@ class _Merge:
         page = self._page(url)
         return page is not None and self._store.labels[page.reason] == "deleted"
 
-    def _is_news(self, report: Report, result: Result) -> bool:
+    def _is_newer(self, report: Report, result: Result) -> bool:
         page = self._page(report["url"])
         if result is Result.UNCHANGED and not (page and page.state == State.FETCHED):
-            return False  # the copy that it vouches for is in none of these stores
-        if not page or not page.visits:
-            return not self._is_deleted(report["url"])
-        # A worker's report is taken only once anyway, and may be from the same second as the last.
-        return bool(int(report["at"]) + ("once" not in report) > page.last_visit) and not self._is_deleted(
-            report["url"]
-        )
+            return False  # the copy that the 304 is about is in none of these stores
+        # A worker's report is replayed only once anyway, and may be from the same second as the last.
+        at = int(report["at"]) + ("once" not in report)
+        return (not page or not page.visits or at > page.last_visit) and not self._is_deleted(report["url"])
 
     def _take_counts(self, page: Page, report: Report) -> None:
-        """A store has only the last visit of each page, and the swarm counted them all."""
+        """Copy the swarm's visit counts, since a worker's store has only each page's last visit."""
         counts = dict(zip(VISIT_COUNTS, report["counts"], strict=True))
         if counts["visits"] > page.visits:
             del counts["last_visit"]

@@ -11,7 +11,7 @@ from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.swarm.marker import WORKER
 from crawler.swarm.redis.records import VISIT_COUNTS
-from crawler.swarm.worker.fetch_journal import Report, Reports
+from crawler.swarm.worker.fetch_journal import FetchJournal, Report
 from crawler.web.outcome import Result
 
 _RESULTS: dict[int, Result] = {
@@ -24,22 +24,22 @@ _URLS_AT_ONCE = 500
 
 
 class Source:
-    """A worker's store has its reports. Those of any other store are made from its records."""
+    """The reports of a store: a worker's journal, or reports made from any other store's records."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.worker: dict[str, Any] | None = store.catalog.get(WORKER)
-        spider, plain = store.catalog.get("spider", ["", False])
-        if plain:
+        spider, is_stock = store.catalog.get("spider", ["", False])
+        if is_stock:
             raise UsageError(
                 f"{store.directory} cannot be merged: the spider {spider} makes its own requests"
             )
-        self._reports = Reports(store.catalog)
-        self.size = len(self._reports) if self.worker else store.pages.count
+        self._journal = FetchJournal(store.catalog)
+        self.size = len(self._journal) if self.worker else store.pages.count
 
     def reports(self, after: int) -> Iterator[Report]:
-        """Oldest first, or nearly. A worker's may be read while it runs, and begin after a given number."""
-        for report in self._reports.after(after) if self.worker else self._from_records():
+        """Yield the reports, roughly oldest first. A worker's start after a number, and it may be running."""
+        for report in self._journal.after(after) if self.worker else self._from_records():
             report["source"] = self
             yield report
 

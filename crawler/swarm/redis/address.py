@@ -1,4 +1,4 @@
-"""Where a swarm is: a Redis URL, which may name one of several crawls."""
+"""A swarm's address: a Redis URL, which may name one of several crawls."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _OPTIONS = ("crawl", "partitions", "db", *_TLS_FILES, "ssl_cert_reqs", "ssl_chec
 
 @dataclass(frozen=True)
 class Address:
-    """No error made here quotes the URL: if it is malformed, any part of it may be the password."""
+    """A parsed URL. Errors never quote it, since any part of a malformed URL may be the password."""
 
     url: str  # without the password, so it may be shown and saved
     crawl: str
@@ -49,7 +49,7 @@ class Address:
         connection |= {"db": int(database), **_tls(options, parts.scheme in _SECURE)}
         connection["username"] = unquote(parts.username or "") or None
         connection["password"] = unquote(parts.password or "") or os.environ.get(PASSWORD_VARIABLE) or None
-        # A user's name alone is kept. Beside no password, it may be one that lacks its colon.
+        # Without a password, the user name is left out too: it may be a password that lacks its colon.
         user = f"{parts.username}@" if parts.username and connection["password"] else ""
         query = f"?{urlencode(options, safe='/')}" if options else ""
         url = f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}{query}"

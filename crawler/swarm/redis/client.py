@@ -24,10 +24,10 @@ _AT_ONCE = 500
 
 
 class SwarmClient:
-    """A partition's keys share a hash tag, and only its script changes them. The rest share another."""
+    """A connection to one crawl. Each partition's keys share a hash tag, and only its script writes them."""
 
     def __init__(self, address: Address, clock: Clock | None = None) -> None:
-        """`clock` stands in for the server's in a simulation."""
+        """`clock` replaces the server's clock in a simulation."""
         self.address = address
         self.redis = Connection(address)
         self.id = ""
@@ -48,7 +48,7 @@ class SwarmClient:
         self.redis.close()
 
     def now(self) -> float:
-        """By the server's clock."""
+        """The time by the server's clock."""
         return self._clock() if self._clock else time.time() + self._clock_offset
 
     def note_time(self, now: float) -> None:
@@ -60,6 +60,10 @@ class SwarmClient:
     @property
     def every_key(self) -> str:
         return f"opic:{{{self.address.crawl}:*"
+
+    def key_for(self, name: str, owner: bytes) -> str:
+        """The key in the partition of a page key, a site's byte or a digest."""
+        return self.key(name, self.partition_of(owner))
 
     def partition_of(self, key: bytes) -> int:
         return key[0] % self.partitions
@@ -86,15 +90,9 @@ class SwarmClient:
 
     def new_metadata(self) -> Metadata:
         partitions = self.address.partitions or (_CLUSTER_PARTITIONS if self.redis.is_cluster else 1)
-        fresh = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
-        return fresh | {
-            "loading": False,
-            "founded": False,
-            "loaded_at": 0,
-            "numbered": 0,
-            "workers": {},
-            "run": None,
-        }
+        fixed = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
+        state = {"loading": False, "founded": False, "loaded_at": 0, "numbered": 0, "run": None}
+        return {**fixed, **state, "workers": {}}
 
     def create_partitions(self, **values: object) -> None:
         self.call_all("create", self.id, PARTITION.pack({"id": self.id, **values}))
@@ -104,18 +102,24 @@ class SwarmClient:
         return data and json.loads(data)
 
     def update(self, name: str, change: Callable[[Any], Any]) -> Any:
-        """Change a JSON document as one step. `change` is called again if another got in between."""
+        """Change a JSON document by compare-and-swap. `change` is called again after a conflict."""
         while True:
             old = self.redis.ask("GET", self.key(name))
             new = change(old and json.loads(old))
             if self.shared("swap", name, old or b"", json.dumps(new)):
                 return new
 
-    def shared(self, op: str, name: str, *arguments: object) -> Any:
-        """An operation of shared.lua, or any small write."""
-        return self.small(op, [(self.key(name), *arguments)])[0]
+    def ask_each(self, command: str, name: str, *arguments: object) -> list[Any]:
+        """Send a Redis command to one key of every partition."""
+        return self.redis.ask_all(
+            [(command, self.key(name, at), *arguments) for at in range(self.partitions)]
+        )
 
-    def small(self, op: str, calls: Sequence[Sequence[object]]) -> list[Any]:
+    def shared(self, op: str, name: str, *arguments: object) -> Any:
+        """Run an operation of shared.lua, or a small write that must work in a full Redis."""
+        return self.shared_many(op, [(self.key(name), *arguments)])[0]
+
+    def shared_many(self, op: str, calls: Sequence[Sequence[object]]) -> list[Any]:
         """`shared` for several keys, each with its arguments."""
         now = self._clock() if self._clock else ""
         return self.redis.evaluate(shared_script(), [(key, op, now, *rest) for key, *rest in calls])
@@ -152,9 +156,9 @@ class SwarmClient:
             yield [result for _, result in answers.values()]
 
     def erase(self) -> None:
-        """The metadata goes last, so that what an interruption leaves is not taken for an empty place."""
+        """Delete the crawl. The metadata goes last, so that a half-deleted crawl is still recognised."""
         metadata = self.key(METADATA).encode()
-        self.redis.ask_all([("DEL", self.key("state", at)) for at in range(self.partitions)])
+        self.ask_each("DEL", "state")
         keys = (key for key in self.redis.keys(self.every_key) if key != metadata)
         while batch := list(islice(keys, _AT_ONCE)):
             self.redis.ask_all([("UNLINK", key) for key in batch])

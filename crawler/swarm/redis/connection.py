@@ -1,4 +1,4 @@
-"""Reaching Redis, alone or as a cluster, and turning its errors into ones that name the cause."""
+"""The connection to a Redis server or cluster, with errors that name their cause."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,8 +16,8 @@ from crawler.swarm.redis.scripts import Script
 Command = Sequence[Any]
 
 _OLDEST = 7
-_PASSING = ("OPICHELD", "BUSY", "MISCONF", "UNBLOCKED", "NOREPLICAS")
-_AWAY = (
+_TRANSIENT_REPLIES = ("OPICHELD", "BUSY", "MISCONF", "UNBLOCKED", "NOREPLICAS")
+_TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ClusterError,
@@ -29,15 +29,15 @@ _AWAY = (
 
 
 class UnavailableError(OpicError):
-    """Redis may well answer later. The command may or may not have been carried out."""
+    """A temporary failure. The command may or may not have been carried out."""
 
 
 class BusyError(UnavailableError):
-    """Redis is there, and loading its data."""
+    """Redis is reachable, but still loading its data."""
 
 
 class LockedError(BusyError):
-    """A checkpoint is being read."""
+    """The swarm is locked while a checkpoint or an audit reads it."""
 
 
 class FullError(OpicError):
@@ -45,7 +45,7 @@ class FullError(OpicError):
 
 
 class Connection:
-    """Blocks, and may be used by several threads."""
+    """A blocking, thread-safe client."""
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -75,14 +75,14 @@ class Connection:
             return self.client.execute_command(*command)
 
     def ask_all(self, commands: Sequence[Command]) -> list[Any]:
-        """In one round trip to each server."""
+        """Send commands in one round trip to each server."""
         if len(commands) < 2:
             return [self.ask(*command) for command in commands]
         with self.errors():
             return _raised(self._pipeline(commands))
 
     def evaluate(self, script: Script, calls: Sequence[Command]) -> list[Any]:
-        """Each call is a key and its arguments."""
+        """Run a script once for each call, which is a key and its arguments."""
         if not calls:
             return []
         with self.errors():
@@ -104,7 +104,7 @@ class Connection:
                 yield from server.scan_iter(pattern, count=1000)
 
     def risks(self) -> list[str]:
-        """What about the servers' configuration could lose the crawl."""
+        """Warnings about server settings that could lose the crawl."""
         found = set()
         with self.errors():
             for server in self.servers():
@@ -112,9 +112,7 @@ class Connection:
                 if not info.get("aof_enabled"):
                     found.add("keeps no append-only file, so a restart loses work: set `appendonly yes`")
                 if info.get("maxmemory_policy", "noeviction") != "noeviction":
-                    found.add(
-                        "evicts keys when full, which would lose pages: set `maxmemory-policy noeviction`"
-                    )
+                    found.add("evicts keys when full, which loses pages: set `maxmemory-policy noeviction`")
         return [f"Redis at {self.address} {risk}" for risk in sorted(found)]
 
     def gone(self) -> OpicError:
@@ -157,7 +155,7 @@ class Connection:
             return LockedError("a checkpoint of the swarm is being read")
         if isinstance(error, exceptions.BusyLoadingError):
             return BusyError(f"{where} is loading its data")
-        if isinstance(error, (*_AWAY, OSError)) or cause.startswith(_PASSING):
+        if isinstance(error, (*_TRANSIENT_ERRORS, OSError)) or cause.startswith(_TRANSIENT_REPLIES):
             with suppress(Exception):  # a cluster may have moved its slots
                 self.client.nodes_manager.initialize()
             return UnavailableError(f"cannot reach {where}: {cause}")

@@ -16,7 +16,7 @@ _SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "gov", "net", "org"})
 
 @lru_cache(50_000)
 def site_byte(site: str) -> bytes:
-    """The same for a whole domain, so that one partition decides its scope and its hosts' delays.
+    """The byte that chooses a site's partition. A domain has one, so one partition has its scope and delays.
 
     The public suffix list would be more exact, but it changes, and a key must not.
     """

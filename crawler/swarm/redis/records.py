@@ -21,7 +21,7 @@ LEASED = 1 << 11
 
 
 def pack(value: object) -> bytes:
-    """In the old MessagePack that Redis speaks, where text and bytes are one. Lua needs False for None."""
+    """Encode as the old MessagePack of Redis's Lua, which has one string type. Use False for None."""
     data: bytes = msgpack.packb(value, use_bin_type=False, unicode_errors="replace")
     return data
 
@@ -31,7 +31,7 @@ def unpack(data: bytes) -> Any:
 
 
 class Layout:
-    """A record that travels as the array of its values."""
+    """A record's fields and defaults. It is stored as an array of values, so their order is fixed."""
 
     def __init__(self, **defaults: object) -> None:
         self.defaults = defaults
@@ -55,7 +55,7 @@ PARTITION = Layout(
     least_best=0,
     held_until=0,
     active=0,
-    spared_until=0,
+    spared_until=0,  # no lease expires before this
     steering=0,
     steered=False,
     # The latest run.
@@ -118,7 +118,7 @@ VISIT = Layout(
     modified=False,
 )
 
-LOAN = Layout(
+LEASE = Layout(
     kind=0,
     site="",
     page=False,
@@ -126,13 +126,13 @@ LOAN = Layout(
     run=0,
     at=0,
     weight=0,
-    site_opens=False,
-    gate=False,
-    gate_opens=False,
+    site_free_at=False,
+    address_key=False,
+    address_free_at=False,
     settled=False,
 )
 
-STANDING = Layout(
+STATUS = Layout(
     now=0,
     wake=False,
     leased=0,
@@ -145,7 +145,7 @@ STANDING = Layout(
     plan_at=0,
     reviews=(),
     leases=(),
-    places=(),
+    sort_keys=(),
 )
 
 _PAGE = struct.Struct(f"<dfBHHiBBI{KEY_SIZE}s")
@@ -167,7 +167,7 @@ SURVEY_ROW = [
 
 @dataclass(slots=True)
 class PageRecord:
-    """What the swarm knows of every URL. The rest, for a visited page, is its `VISIT`."""
+    """The record of every known URL. A visited page also has a `VISIT`."""
 
     cash: int
     history: float
@@ -191,17 +191,17 @@ class PageRecord:
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        entry = cls(*_PAGE.unpack_from(data))
-        entry.cash = int(entry.cash)
-        entry.reason, _, entry.url = data[_PAGE.size :].decode().partition("\0")
-        return entry
+        record = cls(*_PAGE.unpack_from(data))
+        record.cash = int(record.cash)
+        record.reason, _, record.url = data[_PAGE.size :].decode().partition("\0")
+        return record
 
 
 _SITE_FIELDS = [field.name for field in fields(Site) if field.name in SITE.defaults.keys() - {"reason"}]
 
 
 def site_record(found: SimpleNamespace) -> Site:
-    """As a store would hold it, so that the same rules of politeness can read it."""
+    """Convert a `SITE` to the store's record, which `Politeness` works on."""
     return Site(0, **{name: getattr(found, name) for name in _SITE_FIELDS})
 
 

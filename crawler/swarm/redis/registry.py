@@ -1,4 +1,4 @@
-"""Who the workers are, which of them are alive, and which run they are in."""
+"""The registry of workers: their heartbeats, joining a run, and forgetting a worker."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from crawler.swarm.redis.shared_config import SharedConfig
 Beats = dict[str, dict[str, Any]]  # each worker's latest report of itself, by name
 
 BEATS = "beats"
-SILENT_SECONDS = 6.0  # after which a worker is taken for dead, though its leases last longer
+SILENT_SECONDS = 6.0  # after which a worker counts as dead, though its leases last longer
 _STRAGGLER_SECONDS = 60.0
 
 
@@ -43,7 +43,7 @@ def live_workers(metadata: Metadata, beats: Beats, now: float) -> list[str]:
 
 
 def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig) -> tuple[SharedConfig, bool]:
-    """Return the run's shared_config, and whether this worker began the run. It makes the crawl if need be.
+    """Register a worker, creating the crawl if needed. Return the run's config, and whether the run is new.
 
     A run is what `max_pages` counts. A worker begins one when it is alone and has been in the last one.
     So workers that are started together share a run, even if the first is done before the last is up.
@@ -79,30 +79,29 @@ def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig) -> tup
     if not metadata["founded"]:
         client.create_partitions()
         client.update(METADATA, lambda metadata: metadata | {"founded": True})
-    shared_config = SharedConfig.from_dict(metadata["run"]["agreement"])
-    order = orders.signature(shared_config.config) or False
-    client.call_all("begin", client.run, shared_config.for_lua(), shared_config.config.admission, order)
-    return shared_config, began
+    shared = SharedConfig.from_dict(metadata["run"]["agreement"])
+    order = orders.signature(shared.config) or False
+    client.call_all("begin", client.run, shared.for_lua(), shared.config.admission, order)
+    return shared, began
 
 
 def forget(client: SwarmClient, name: str) -> int:
-    """Queue the pages whose copy a worker had again, and strike it off. Return how many there were."""
+    """Remove a worker, and queue the pages in its store again. Return how many there were."""
     metadata = client.require()
     if name not in metadata["workers"]:
-        raise UsageError(
-            f"the swarm has no worker {name!r}; it has {', '.join(metadata['workers']) or 'none'}"
-        )
+        names = ", ".join(metadata["workers"]) or "none"
+        raise UsageError(f"the swarm has no worker {name!r}; it has {names}")
     if name in live_workers(metadata, read_heartbeats(client), client.now()):
         raise OpicError(f"the worker {name} reported less than {SILENT_SECONDS:g} seconds ago: stop it first")
     client.worker = metadata["workers"][name]["number"]
     lost: int = sum(map(sum, client.scan("forget", client.worker)))
     client.call_all("leave")
 
-    def strike_off(metadata: Metadata) -> Metadata:
+    def unregister(metadata: Metadata) -> Metadata:
         metadata["workers"].pop(name, None)
         return metadata
 
-    client.update(METADATA, strike_off)
+    client.update(METADATA, unregister)
     client.shared("HDEL", BEATS, name)
     return lost
 
@@ -111,10 +110,10 @@ def _begins_run(metadata: Metadata, beats: Beats, name: str, wanted: SharedConfi
     if not (run := metadata["run"]):
         return True
     others = [other for other in live_workers(metadata, beats, now) if other != name]
-    if others and wanted.max_pages is None:  # a helper need not repeat the budget
+    if others and wanted.max_pages is None:  # a joining worker need not repeat the budget
         budget = run["agreement"]["max_pages"]
         wanted = replace(wanted, max_pages=budget, config=replace(wanted.config, revisit_budget=budget))
-    # A stranger with other rules has more likely mistaken the address than meant to change the crawl.
+    # An unknown worker with other rules has more likely mistaken the address than meant to change the crawl.
     binding = others or name not in metadata["workers"]
     if binding and (conflicts := wanted.conflicts(run["agreement"], lasting_only=not others)):
         raise UsageError(

@@ -10,25 +10,13 @@ from crawler.frontier import admission, cash, orders, politeness, priority_range
 from crawler.frontier.disposition import COOKIE_TRIES
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import revisit_ranks
-from crawler.store.records import STATE_NAMES, TICKS, UNIT, PageFlag, SiteFlag, State
-from crawler.swarm.redis import records
-from crawler.swarm.redis.keys import KEY_SIZE, NO_KEY
+from crawler.store import records as store_records
+from crawler.store.records import PageFlag, SiteFlag, State
+from crawler.swarm.redis import keys, records
 from crawler.web.addresses import NO_ADDRESS
 
-_PARTS = (
-    "base",
-    "sites",
-    "pages",
-    "transit",
-    "cash",
-    "admission",
-    "discovery",
-    "settling",
-    "upkeep",
-    "leasing",
-    "bulk",
-    "main",
-)
+# In this order, since a Lua local must be defined before its use.
+_PARTS = "base sites pages transit cash admission discovery settling upkeep leasing bulk main"
 _STEPS = 400  # of upkeep in one call, so that no call holds up Redis
 
 
@@ -39,12 +27,14 @@ class Script(NamedTuple):
 
 @cache
 def partition_script(even_if_full: bool) -> Script:
-    """A full Redis refuses a script before it starts, or else lets it finish."""
+    """The script of all partition operations. A full Redis refuses it at the start, or lets it finish."""
     literals = {name: _literal(value) for name, value in _constants().items()}
     tables = {name: literals.pop(name) for name, text in [*literals.items()] if text.startswith("{")}
     # Lua allows a script only 200 locals, so the simple constants are written in where they are used.
     body = re.sub(
-        r"\b[A-Z_]{3,}\b(?!')", lambda name: literals.get(name[0], name[0]), "".join(map(_read, _PARTS))
+        r"\b[A-Z_]{3,}\b(?!')",
+        lambda name: literals.get(name[0], name[0]),
+        "".join(map(_read, _PARTS.split())),
     )
     return _script("".join(f"local {name} = {text}\n" for name, text in tables.items()) + body, even_if_full)
 
@@ -68,31 +58,26 @@ def _constants() -> dict[str, object]:
         (State, "QUEUED FETCHED REDIRECTED FAILED GONE EXCLUDED"),
         (PageFlag, "IN_QUEUE SEED BARRED REVISIT HINTED"),
         (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN"),
-        (
-            records,
-            "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT CALLER PARTITION SITE VISIT LOAN STANDING",
-        ),
+        (records, "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT"),
+        (records, "CALLER PARTITION SITE VISIT LEASE STATUS"),
         (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING STALE_DIVISOR LARGEST_DIVISOR"),
         (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
         (robots_cache, "ROBOTS_SECONDS"),
         (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS"),
         (admission, "BARRING_RULES REVERSIBLE"),
         (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),
+        (store_records, "UNIT TICKS STATE_NAMES"),
+        (keys, "KEY_SIZE NO_KEY"),
         (orders, "PRECISION_BITS"),
     ]
     return {
         **{name: getattr(owner, name) for owner, names in by_name for name in names.split()},
         **{f"{kind.name}_LEASE": kind.value for kind in Kind},
-        "UNIT": UNIT,
-        "TICKS": TICKS,
-        "STATE_NAMES": STATE_NAMES,
-        "KEY_SIZE": KEY_SIZE,
-        "NO_KEY": NO_KEY,
         "NO_ADDRESS": NO_ADDRESS,
         "COOKIE_TRIES": COOKIE_TRIES,
         "STEPS": _STEPS,
-        "FOUND_BAND": priority_ranges.FOUND,
-        "REVISIT_BAND": priority_ranges.REVISIT,
+        "FOUND_RANK": priority_ranges.FOUND,
+        "REVISIT_RANK": priority_ranges.REVISIT,
         "HINTED_RANK": revisit_ranks.MIDDLE + revisit_ranks.HINTED,
         "CALENDAR_TALLY": str(admission.tally_key("calendar")),
         "TRUE_HINT_TALLY": str(admission.tally_key("hint 1")),

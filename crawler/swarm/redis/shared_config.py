@@ -49,7 +49,7 @@ class SharedConfig:
         return cls(**{**values, "config": FrontierConfig.from_dict(values["config"])})
 
     def conflicts(self, swarm: Mapping[str, Any], lasting_only: bool = False) -> list[str]:
-        """How this differs from the swarm's, in the user's words."""
+        """The differences from the swarm's configuration, under the names that users set."""
         theirs = dict(_flat(swarm))
         found = {
             _SETTINGS.get(name, name): (value, theirs[name])

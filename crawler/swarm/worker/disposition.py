@@ -1,4 +1,4 @@
-"""Judging an outcome in the worker, from the records that came with its lease, as frontier/fates.py does."""
+"""Deciding what becomes of a page, from the records in its lease. It mirrors frontier/disposition.py."""
 
 import zlib
 from contextlib import suppress
@@ -28,24 +28,26 @@ _RECENT_SITES = 10_000
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class RemoteLease(Lease):
-    """A lease from the swarm, with its records as they were then."""
+    """A lease from the swarm, with copies of its page's and site's records."""
 
     token: bytes
     key: bytes  # the page's, or any other of its site's partition
     at: float
     site_values: SimpleNamespace
-    entry: PageRecord | None
+    record: PageRecord | None
     visit: SimpleNamespace
     own_delay: float | None  # from `opic set`
-    gate: bytes  # its address's, if that has a delay
-    gate_delay: float
-    gate_opens: bytes = b""  # as it was closed for all partitions
+    address_key: bytes  # empty unless the site's address has a delay
+    address_delay: float
+    address_free_at: bytes = b""  # as reserved for all partitions
 
 
 @dataclass(slots=True, eq=False)
 class SettleMessage:
-    loan: RemoteLease
-    outcome: Outcome  # as judged: the last try's RETRY has become FAILED
+    """The decision about one outcome, on its way to Redis."""
+
+    lease: RemoteLease
+    outcome: Outcome  # a RETRY with no tries left has become FAILED
     page: Page
     site: Site
     payload: dict[str, Any] = field(default_factory=dict)  # for settling.lua; links are added as it is sent
@@ -53,8 +55,8 @@ class SettleMessage:
 
     @property
     def is_visit(self) -> bool:
-        """Whether the page has a new state, and the worker's store the copy that goes with it."""
-        return self.payload.get("fate") in ("visit", "redirect")
+        """Whether the outcome is recorded in the worker's store, so that its lease needs confirming."""
+        return self.payload.get("action") in ("visit", "redirect")
 
 
 class Disposition:
@@ -64,26 +66,26 @@ class Disposition:
         self._robots = ParsedRobots(config.politeness.agent)
         self._observed: dict[str, tuple[float, Site]] = {}
 
-    def decide(self, loan: RemoteLease, outcome: Outcome, now: float) -> SettleMessage:
-        page = Page(0, **{name: getattr(loan.visit, name) for name in VISIT_COUNTS})
-        if loan.entry:
-            page.state, page.attempts = loan.entry.state, loan.entry.attempts
-        message = SettleMessage(loan, _without_long_links(outcome), page, site_record(loan.site_values))
+    def decide(self, lease: RemoteLease, outcome: Outcome, now: float) -> SettleMessage:
+        page = Page(0, **{name: getattr(lease.visit, name) for name in VISIT_COUNTS})
+        if lease.record:
+            page.state, page.attempts = lease.record.state, lease.record.attempts
+        message = SettleMessage(lease, _without_long_links(outcome), page, site_record(lease.site_values))
         payload = message.payload
-        payload |= {"token": loan.token, "reached": outcome.reached_site, "bytes": len(outcome.body)}
-        if loan.kind is Kind.ADDRESS:
+        payload |= {"token": lease.token, "reached": outcome.reached_site, "bytes": len(outcome.body)}
+        if lease.kind is Kind.ADDRESS:
             payload["address"] = bool(outcome.address) and pack_address(outcome.address or "")
             return message
-        if loan.kind is Kind.ROBOTS:
+        if lease.kind is Kind.ROBOTS:
             self._robots_file(message)
-        elif loan.kind is Kind.SITEMAP:
-            payload |= {"url": loan.url, "again": outcome.is_transient}
+        elif lease.kind is Kind.SITEMAP:
+            payload |= {"url": lease.url, "again": outcome.is_transient}
             message.sitemaps = [outcome.location] if outcome.result is Result.REDIRECTED else []
         result = message.outcome.result
         health = result is not Result.REFUSED and self._health(message, now)
         payload |= {"health": health, "unreachable": result is Result.UNREACHABLE}
-        if loan.kind is Kind.PAGE:
-            payload |= self._fate(message, now)
+        if lease.kind is Kind.PAGE:
+            payload |= self._action(message, now)
         payload |= {"reason": message.outcome.reason, "dropped": message.outcome.dropped}
         return message
 
@@ -93,44 +95,44 @@ class Disposition:
             rules = self._robots[outcome.body]
             message.site.crawl_delay = delay = crawl_delay(rules)
             message.payload["robots"] = {"body": zlib.compress(outcome.body, 1), "crawl_delay": delay}
-            message.sitemaps = sitemaps_in(rules, message.loan.site)
+            message.sitemaps = sitemaps_in(rules, message.lease.site)
         elif outcome.result not in (Result.REFUSED, Result.THROTTLED):
             message.outcome = replace(outcome, result=Result.UNREACHABLE)
 
     def _health(self, message: SettleMessage, now: float) -> dict[str, Any]:
-        """Times are sent as waits, so that only the server's clock counts."""
-        loan, outcome, site, politeness = message.loan, message.outcome, message.site, self._politeness
-        if loan.own_delay is not None:
-            politeness = replace(politeness, steered_delays={host_key(loan.site): loan.own_delay})
+        """The site's new state. Times are sent as durations, so that only the server's clock counts."""
+        lease, outcome, site, politeness = message.lease, message.outcome, message.site, self._politeness
+        if lease.own_delay is not None:
+            politeness = replace(politeness, steered_delays={host_key(lease.site): lease.own_delay})
         site.ready_at = now + site.crawl_delay if "robots" in message.payload else now
         site.suspended_at = 0.0
         # With several requests to a site at once, the lease's copy of its record lacks the latest outcomes.
-        observed_at, latest = self._observed.get(loan.site, (0.0, site))
-        if observed_at >= loan.at:
+        observed_at, latest = self._observed.get(lease.site, (0.0, site))
+        if observed_at >= lease.at:
             site.failure_score, site.latency = latest.failure_score, latest.latency
             site.flags |= latest.flags & SiteFlag.ANSWERED
         if len(self._observed) > _RECENT_SITES:
             self._observed.clear()
-        self._observed[loan.site] = now, site
-        politeness.observe(site, loan.site, outcome, not message.page.attempts, now)
+        self._observed[lease.site] = now, site
+        politeness.observe(site, lease.site, outcome, not message.page.attempts, now)
         return {
             "flags": site.flags & SiteFlag.ANSWERED,
             "address": site.address,
             "latency": site.latency,
-            "trouble": site.failure_score,
+            "failure_score": site.failure_score,
             "reason": outcome.reason if site.failure_score else "",
             "pause": site.ready_at - now,
             "asked": outcome.retry_after or 0,
-            "aside": site.suspended_at > 0,
+            "suspended": site.suspended_at > 0,
             "reached": outcome.reached_site,
-            "cookies": outcome.has_cookies and [loan.url, _cookies(outcome.head)],
+            "cookies": outcome.has_cookies and [lease.url, _cookies(outcome.head)],
         }
 
-    def _fate(self, message: SettleMessage, now: float) -> dict[str, Any]:
+    def _action(self, message: SettleMessage, now: float) -> dict[str, Any]:
         page, outcome, politeness = message.page, message.outcome, self._politeness
         match outcome.result:
             case Result.UNREACHABLE:
-                return {"fate": "keep"}
+                return {"action": "keep"}
             case Result.THROTTLED:
                 return self._throttled(message, now)
             case Result.FETCHED:
@@ -138,26 +140,26 @@ class Disposition:
                 return self._fetched(message, now)
             case Result.UNCHANGED if page.state == State.FETCHED:
                 page.attempts = 0
-                return _visit(message, "unchanged", State.FETCHED, False, now, vars(message.loan.visit))
+                return _visit(message, "unchanged", State.FETCHED, False, now, vars(message.lease.visit))
             case Result.REDIRECTED:
                 return self._redirected(message, now)
             case Result.UNWANTED if outcome.links and page.state != State.FETCHED:
                 return _without_body(message, State.EXCLUDED, now)
             case Result.REFUSED:
-                return {"fate": "exclude"} if page.state == State.QUEUED else self._put_off(page, now)
+                return {"action": "exclude"} if page.state == State.QUEUED else self._defer_revisit(page, now)
             case Result.RETRY if page.attempts < politeness.retries:
                 return _later(page.attempts + 1, politeness.backoff(page.attempts + 1))
-        return self._dead_end(message, outcome.reason, now)
+        return self._give_up(message, outcome.reason, now)
 
     def _fetched(self, message: SettleMessage, now: float) -> dict[str, Any]:
         """The old body may be on another worker's disk, so digests tell whether the page has changed."""
-        outcome, old = message.outcome, message.loan.visit
+        outcome, old = message.outcome, message.lease.visit
         digest, meaning = digest_of(outcome.body) + bytes([outcome.noindex]), old.meaning
-        if old.digest and digest != old.digest:  # a first visit is spared reading the whole text
+        if old.digest and digest != old.digest:  # a first visit need not parse the text
             meaning = False
             with suppress(ValueError, RecursionError):
                 content_type = header_value(outcome.head, "content-type")
-                found = meaning_digest(message.loan.url, outcome.body, content_type)
+                found = meaning_digest(message.lease.url, outcome.body, content_type)
                 meaning = bool(found) and (found or b"") + digest[-1:]
         changed = digest != old.digest and not (meaning and meaning == old.meaning)
         validators = {} if outcome.rendered else validators_in(outcome.head)
@@ -169,25 +171,25 @@ class Disposition:
     def _redirected(self, message: SettleMessage, now: float) -> dict[str, Any]:
         outcome, page = message.outcome, message.page
         if len(outcome.location) > MAX_URL_LENGTH:
-            return self._dead_end(message, "url_length", now)
-        if outcome.location != message.loan.url:
+            return self._give_up(message, "url_length", now)
+        if outcome.location != message.lease.url:
             # Only Redis can tell whether it closes a loop, so it gets the decision for both cases.
-            if_loop = self._dead_end(replace(message, page=copy(page)), "redirect_loop", now)
-            values = {"fate": "redirect", "has_cookies": outcome.has_cookies, "if_loop": if_loop}
+            if_loop = self._give_up(replace(message, page=copy(page)), "redirect_loop", now)
+            values = {"action": "redirect", "has_cookies": outcome.has_cookies, "if_loop": if_loop}
             return _without_body(message, State.REDIRECTED, now) | values
         if outcome.has_cookies and page.attempts < COOKIE_TRIES:
-            return {"fate": "again"}
-        return self._dead_end(message, "redirect_loop", now)
+            return {"action": "again"}
+        return self._give_up(message, "redirect_loop", now)
 
     def _throttled(self, message: SettleMessage, now: float) -> dict[str, Any]:
         politeness, attempts = self._politeness, message.page.attempts
         if (failures := politeness.failures_in_a_row(message.site)) < 2:
-            return {"fate": "keep"}
+            return {"action": "keep"}
         if failures == 2 and attempts > politeness.retries:
-            return self._dead_end(message, message.outcome.reason, now)
+            return self._give_up(message, message.outcome.reason, now)
         return _later(attempts + (failures == 2), message.site.ready_at - now + politeness.retry_delay)
 
-    def _dead_end(self, message: SettleMessage, reason: str, now: float) -> dict[str, Any]:
+    def _give_up(self, message: SettleMessage, reason: str, now: float) -> dict[str, Any]:
         page, unwanted = message.page, message.outcome.result is Result.UNWANTED
         result = Result.UNWANTED if unwanted else Result.FAILED
         message.outcome = replace(message.outcome, result=result, reason=reason, links=(), weights=None)
@@ -195,17 +197,17 @@ class Disposition:
             page.attempts = 0
         if page.state not in (State.FETCHED, State.GONE):
             return _without_body(message, State.EXCLUDED if unwanted else State.FAILED, now)
-        # Only the site's word that a page is gone takes its copy away.
+        # A stored copy is dropped only when the site answers that the page is gone.
         gone = message.outcome.status in (404, 410)
-        return _without_body(message, State.GONE, now) if gone else self._put_off(page, now)
+        return _without_body(message, State.GONE, now) if gone else self._defer_revisit(page, now)
 
-    def _put_off(self, page: Page, now: float) -> dict[str, Any]:
+    def _defer_revisit(self, page: Page, now: float) -> dict[str, Any]:
         wait = self._config.intervals.clamp(now - page.last_visit)
-        return {"fate": "put_off", "wait": self._config.mode == "continuous" and wait}
+        return {"action": "defer_revisit", "wait": self._config.mode == "continuous" and wait}
 
 
 def _later(attempts: int, wait: float) -> dict[str, Any]:
-    return {"fate": "later", "attempts": attempts, "wait": wait}
+    return {"action": "later", "attempts": attempts, "wait": wait}
 
 
 def _without_body(message: SettleMessage, state: State, now: float) -> dict[str, Any]:
@@ -214,19 +216,19 @@ def _without_body(message: SettleMessage, state: State, now: float) -> dict[str,
 
 
 def _visit(
-    message: SettleMessage, fate: str, state: State, changed: bool, now: float, values: dict[str, Any]
+    message: SettleMessage, action: str, state: State, changed: bool, now: float, values: dict[str, Any]
 ) -> dict[str, Any]:
     page, gains = message.page, Site(0)
     count_visit(page, gains, changed, now)
     page.state = state
     return {
-        "fate": fate,
+        "action": action,
         "state": int(state),
         "changed": changed,
         "changes": gains.changes,
         "watched": gains.watched_seconds,
         "attempts": page.attempts,
-        "stored": fate == "visit",
+        "stored": action == "visit",
         "visit": VISIT.pack(values | {name: getattr(page, name) for name in VISIT_COUNTS}),
     }
 

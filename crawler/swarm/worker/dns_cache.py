@@ -9,7 +9,7 @@ from crawler.swarm.redis.keys import site_byte
 
 
 class SharedDnsCache:
-    """It blocks, and if Redis fails a worker just asks for itself."""
+    """A blocking cache in Redis. An error counts as a miss, so the worker resolves the name itself."""
 
     def __init__(self, client: SwarmClient) -> None:
         self._client = client
@@ -27,4 +27,4 @@ class SharedDnsCache:
             self._client.redis.ask("SET", self._key(host), json.dumps(addresses), "PX", int(seconds * 1000))
 
     def _key(self, host: str) -> str:
-        return self._client.key(f"dns:{host}", self._client.partition_of(site_byte(f"http://{host}")))
+        return self._client.key_for(f"dns:{host}", site_byte(f"http://{host}"))

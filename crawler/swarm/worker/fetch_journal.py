@@ -1,4 +1,4 @@
-"""A worker's reports: what a merge needs, beside the bodies, to settle its fetches in another store."""
+"""A worker's journal of fetch reports, from which a merge replays its fetches in another store."""
 
 import json
 import zlib
@@ -33,8 +33,8 @@ def unpack_outcome(report: Report, head: bytes, body: bytes) -> Outcome:
     return Outcome(Result[report["result"]], head=head, body=body, **fields)
 
 
-class Reports:
-    """They are numbered in order. A report replaces the last one on its subject, so revisits add none."""
+class FetchJournal:
+    """Numbered reports. Each replaces the last one with its subject, so revisits do not grow the journal."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -52,7 +52,7 @@ class Reports:
         self._catalog.execute(query, (self._last, mmh3.hash_bytes(subject), data))
 
     def after(self, number: int) -> Iterator[Report]:
-        """Up to the last one that there was when this was made."""
+        """The reports after a number, up to the last that existed when the journal was opened."""
         for at, blob in self._catalog.walk("reports", "report", number):
             if at > self._last:
                 return

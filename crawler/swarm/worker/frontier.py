@@ -1,4 +1,4 @@
-"""A swarm's frontier as a crawl sees it: no call waits for Redis."""
+"""A worker's `Frontier`. It queues its work for the I/O thread, so no call waits for Redis."""
 
 import logging
 import secrets
@@ -41,8 +41,8 @@ _LEAVING_SECONDS = 3.0
 
 
 def retry_while_unavailable(action: Callable[[], T], seconds: float = FIRST_WAIT_SECONDS) -> T:
-    """Wait out a Redis that is restarting, but not a wrong address."""
-    began, has_said = time.monotonic(), False
+    """Retry for `seconds` while Redis is unreachable, and without limit while it loads its data."""
+    began, has_warned = time.monotonic(), False
     while True:
         try:
             return action()
@@ -50,21 +50,21 @@ def retry_while_unavailable(action: Callable[[], T], seconds: float = FIRST_WAIT
             waited = time.monotonic() - began
             if waited > seconds and not isinstance(error, BusyError):
                 raise
-            if waited > FIRST_WAIT_SECONDS and not has_said:
+            if waited > FIRST_WAIT_SECONDS and not has_warned:
                 logger.warning("Waiting for the swarm: %s", error)
-                has_said = True
+                has_warned = True
             time.sleep(0.25)
 
 
 def has_joined(directory: Path, address: Address) -> bool:
-    """Whether the store's worker has reached this address before, so that it is no mistake."""
+    """Whether the store's worker has joined this swarm before, which shows that the address is right."""
     with suppress(OpicError), Store(directory) as store:
         return bool(store.catalog.get(WORKER, {}).get("swarm") == address.url)
     return False
 
 
 def identity(store: Store, address: Address, name: str, disk: str) -> dict[str, Any]:
-    """Who a store's worker is. `disk` tells the swarm that a name still has the same store."""
+    """The name and ids of a store's worker. `disk` tells the swarm that a name still has the same store."""
     known = store.catalog.get(WORKER)
     if not known and store.pages.count:
         raise UsageError(
@@ -101,9 +101,8 @@ class WorkerFrontier:
                 f"{store.directory} was a worker's store in a crawl that is not at {client.address}: "
                 "`opic swarm restore` that crawl, or give this worker a new store"
             )
-        self.shared_config, self.began_run = retry_while_unavailable(
-            partial(registry.join, client, who["name"], who["disk"], wanted)
-        )
+        join = partial(registry.join, client, who["name"], who["disk"], wanted)
+        self.shared_config, self.began_run = retry_while_unavailable(join)
         store.catalog.set(WORKER, who | {"swarm_id": client.id, "agreement": self.shared_config.to_dict()})
         store.catalog.set("changes_since", client.require()["run"]["started"])
         self._client = client
@@ -121,7 +120,7 @@ class WorkerFrontier:
         self.add_soon(seeds)
 
     def add_soon(self, seeds: Sequence[Seed]) -> Future[None]:
-        """The future is done when the swarm has them."""
+        """Queue seeds. The future is done when Redis has them."""
         taken: Future[None] = Future()
         taken.set_running_or_notify_cancel()
         self._local.seeds(seeds, self._client.now())
@@ -145,20 +144,20 @@ class WorkerFrontier:
         return self._local.page(lease.url) if lease.kind is Kind.PAGE and lease in self._leases else None
 
     def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
-        if not (loan := self._end(lease)):
+        if not (remote := self._end(lease)):
             return None
         now = self._client.now()
-        message = self._shared.disposition.decide(loan, outcome, now)
+        message = self._shared.disposition.decide(remote, outcome, now)
         if page := self._local.record(message, now):
-            self._unsaved.append(loan)
+            self._unsaved.append(remote)
         message.outcome = replace(message.outcome, body=b"")  # it may wait long for Redis
         self.io_thread.messages.append(message)
         self.io_thread.notify()
         return page
 
     def release(self, lease: Lease) -> None:
-        if loan := self._end(lease):
-            self.io_thread.released.append(loan)
+        if remote := self._end(lease):
+            self.io_thread.released.append(remote)
             self.io_thread.notify()
 
     def committed(self) -> None:
@@ -182,7 +181,7 @@ class WorkerFrontier:
         self.committed()
 
     def leave(self, ending: str, finished: bool) -> bool:
-        """Return whether the swarm has heard. If not, this worker's leases will expire."""
+        """Leave the swarm. Return whether Redis was reached; if not, this worker's leases will expire."""
         return self.io_thread.finish(ending, finished, _LEAVING_SECONDS)
 
     def _end(self, lease: Lease) -> RemoteLease | None:
@@ -197,5 +196,6 @@ class WorkerFrontier:
         self.io_thread.notify()
 
     def _stage(self) -> None:
+        """Move the settled leases into the commit that is starting."""
         self._staged += self._unsaved
         self._unsaved = []

@@ -1,4 +1,4 @@
-"""What a worker tells the swarm and hears from it a few times a second, beside leases."""
+"""A worker's heartbeat: it reports progress, and reads the steering, added seeds and live workers."""
 
 import json
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _BEAT_SECONDS = 1.0
 
 
 class Heartbeat:
-    """`take` and `share_addresses` block, and run on the worker's thread. The rest read what they left."""
+    """`exchange`, `end` and `share_addresses` block, so run on the I/O thread. The rest read its results."""
 
     def __init__(self, frontier: RedisFrontier, name: str, report: Callable[[], dict[str, Any]]) -> None:
         self.name = name
@@ -39,9 +39,9 @@ class Heartbeat:
         self._removed: set[str] = set()
         self._addresses_shared: set[str] = set()
         self._loaded_at = self._client.require()["loaded_at"]
-        self._beaten: tuple[float, object] = (0.0, None)
+        self._last_beat: tuple[float, object] = (0.0, None)
 
-    # For the helm, in the place of `SteeringFiles`.
+    # The controller reads these as it would `SteeringFiles`.
 
     def read(self) -> Steering:
         return self._steering
@@ -56,23 +56,17 @@ class Heartbeat:
         self._removed = self._removed | {name}
 
     def share_of(self, total: int) -> int:
-        """This worker's part of a number that all must share."""
+        """This worker's even share of a swarm-wide limit."""
         whole, rest = divmod(total, len(workers := self.workers))
         return whole + (workers.index(self.name) < rest)
 
-    def take(self) -> None:
+    def exchange(self) -> None:
         client, key = self._client, self._client.key
         for batch in self._removed & self._added.keys():
             self._shared.remove(batch)
         # The seeds are listed before the steering is read, so none slips past a block that came first.
-        batches, steering, metadata, beats = client.redis.ask_all(
-            [
-                ("HKEYS", key(ADDED)),
-                ("GET", key(STEERING)),
-                ("GET", key(METADATA)),
-                ("HGETALL", key(registry.BEATS)),
-            ]
-        )
+        reads = ("HKEYS", ADDED), ("GET", STEERING), ("GET", METADATA), ("HGETALL", registry.BEATS)
+        batches, steering, metadata, beats = client.redis.ask_all([(read, key(at)) for read, at in reads])
         metadata, beats = json.loads(metadata or "null"), registry.parse_heartbeats(beats)
         self._check_membership(metadata)
         self.workers = sorted({self.name, *registry.live_workers(metadata, beats, client.now())})
@@ -82,7 +76,7 @@ class Heartbeat:
         names = map(bytes.decode, batches)
         self._added = {name: self._added.get(name) or self._shared.seeds(name) for name in names}
         report = self._report()
-        if client.now() - self._beaten[0] >= _BEAT_SECONDS or report["seeding"] != self._beaten[1]:
+        if client.now() - self._last_beat[0] >= _BEAT_SECONDS or report["seeding"] != self._last_beat[1]:
             self._beat(report)
 
     def end(self, ending: str) -> None:
@@ -91,7 +85,7 @@ class Heartbeat:
         self._beat(self._report() | {"ending": ending, "rate": 0.0, "in_flight": 0, "seeding": False})
 
     def share_addresses(self, listen: bool) -> None:
-        """The private addresses that seeds led to are open to every worker's links."""
+        """Publish the private addresses that seeds resolved to and, with `listen`, read the others'."""
         client, known = self._client, self._addresses_shared
         if len(self.seed_addresses) > len(known):
             for address in self.seed_addresses.copy() - known:
@@ -113,15 +107,13 @@ class Heartbeat:
             raise OpicError("the swarm has been restored from a checkpoint: start this worker again")
         if metadata["run"]["number"] != client.run:  # it began while this worker was silent
             if self._frontier.shared_config.conflicts(metadata["run"]["agreement"]):
-                raise OpicError(
-                    "the swarm has begun another run with other settings: start this worker again"
-                )
+                raise OpicError("the swarm has begun a run with other settings: start this worker again")
             client.run = metadata["run"]["number"]
 
     def _beat(self, report: dict[str, Any]) -> None:
         client = self._client
         registry.beat(client, self.name, **report)
-        self._beaten = client.now(), report["seeding"]
+        self._last_beat = client.now(), report["seeding"]
         self.totals = queries.totals(client)
         self.upcoming = self._frontier.upcoming(3.0)
         if self.workers[0] == self.name:

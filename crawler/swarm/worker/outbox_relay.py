@@ -1,4 +1,4 @@
-"""Carrying messages between partitions, which cannot reach each other in a cluster."""
+"""Forwarding messages between partitions, which cannot reach each other in a cluster."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -14,24 +14,26 @@ _ROUNDS = 8
 
 
 class OutboxRelay:
-    """Any worker may forward any entry, any number of times: its receiver takes it once."""
+    """Any worker may forward any entry, any number of times: the receiver applies it once."""
 
     def __init__(self, client: SwarmClient) -> None:
         self._client = client
 
     def forward(self, sources: Collection[int]) -> None:
-        """Deliver what these partitions have for others, and whatever that brings about."""
+        """Deliver what these partitions have for others, and the messages that result."""
         client = self._client
         for _ in range(_ROUNDS if client.partitions > 1 else 0):
             if not (pending := self.collect(sources)):
                 break
             sources = self.deliver(pending)
             last = {source: number for source, _, number, _ in pending}
-            client.small("delivered", [(client.key("outbox", at), number + 1) for at, number in last.items()])
+            client.shared_many(
+                "delivered", [(client.key("outbox", at), number + 1) for at, number in last.items()]
+            )
 
     def collect(self, sources: Collection[int]) -> list[OutboxEntry]:
         client = self._client
-        found = client.small(
+        found = client.shared_many(
             "collect", [(client.key("outbox", at), client.worker, _AT_ONCE) for at in sources]
         )
         return [

@@ -1,4 +1,4 @@
-"""What a partition needs to know of a URL and cannot work out in Lua."""
+"""The checks on a URL that Lua cannot make: patterns, query parameters, domains and ranks."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -16,10 +16,10 @@ from crawler.web.scope import Patterns, domain_of, host_key, root_of
 from crawler.web.seeds import Seed
 from crawler.web.urls import split
 
-Facts = dict[str, Any]
+Checks = dict[str, Any]
 
 _RECENT_URLS = 60_000
-_UNTOLD = 1 << 20
+_NEVER_SENT = 1 << 20
 _FORECAST_SECONDS = 10.0
 
 
@@ -35,73 +35,73 @@ class UrlChecker:
         self._domain_of = lru_cache(50_000)(domain_of) if rules.scope == "domain" else None
         self._is_custom = rules.order not in orders.ORDERS
         self._rank = orders.url_ranker(config) if self._is_custom or rules.order == "location" else None
-        self._told: dict[str, int] = {}  # the depth of the nearest page that gave each link
+        self._sent: dict[str, int] = {}  # the depth of the shallowest page from which each link was sent
         self.link = lru_cache(_RECENT_URLS)(self._link)
 
-    def _link(self, url: str) -> tuple[bytes, Facts]:
-        """The facts are shared between calls, and must not be changed."""
-        (site, path), facts = split(url), Facts()
+    def _link(self, url: str) -> tuple[bytes, Checks]:
+        """The URL's key and checks. The result is cached, so callers must not change it."""
+        (site, path), checks = split(url), Checks()
         if rule := self._patterns.refusal(url, site, path):
-            facts["rule"] = rule
+            checks["rule"] = rule
             if rule == "allow":
-                facts["rule_from_seed"] = self._patterns.refusal(url, site, path, from_seed=True) or False
+                checks["rule_from_seed"] = self._patterns.refusal(url, site, path, from_seed=True) or False
         if parts := admission.combination_parts(path):
-            facts["family"] = tally_name(parts[0])
-            facts["parameters"] = [tally_name(f"{parts[0]}?{parameter}") for parameter in parts[1]]
+            checks["family"] = tally_name(parts[0])
+            checks["parameters"] = [tally_name(f"{parts[0]}?{parameter}") for parameter in parts[1]]
         if self._domain_of:
-            facts["domain"] = self._domain_of(site)
+            checks["domain"] = self._domain_of(site)
         if self._rank and not self._is_custom:
-            facts["rank"] = self._rank(url, 0, UNIT)
-        return page_key(url), facts
+            checks["rank"] = self._rank(url, 0, UNIT)
+        return page_key(url), checks
 
     def arrival(self, url: str, with_root: bool = False) -> list[Any]:
-        """The start of most messages: key, URL and facts."""
-        key, facts = self.link(url)
-        return [key, url, facts | {"root": root_of(url)} if with_root else facts]
+        """The start of most messages: key, URL and checks."""
+        key, checks = self.link(url)
+        return [key, url, checks | {"root": root_of(url)} if with_root else checks]
 
     def seed(self, seed: Seed) -> list[Any]:
         flags = SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)
         fallback = self.seed(Seed(seed.fallback, None, None)) if seed.fallback else False
         return [*self.arrival(seed.url, with_root=True), flags, fallback]
 
-    def review(self, entry: PageRecord) -> tuple[bytes, Facts]:
-        key, facts = self.link(entry.url)
+    def review(self, record: PageRecord) -> tuple[bytes, Checks]:
+        key, checks = self.link(record.url)
         if self._rank and self._is_custom:
-            facts = facts | {"rank": self._rank(entry.url, entry.depth, entry.cash)}
-        return key, facts
+            checks = checks | {"rank": self._rank(record.url, record.depth, record.cash)}
+        return key, checks
 
     def links(self, url: str, outcome: Outcome, depth: int, first_visit: bool) -> dict[str, Any]:
-        """All that `follow_links` needs. A link that Redis has heard of, from no deeper, is only a key."""
-        path, pairs, told = split(url)[1], list(map(self.link, outcome.links)), self._told
-        in_calendar, news = admission.looks_like_calendar(path), []
+        """The input of Lua's `follow_links`. A link already sent from no greater depth is only a key."""
+        path, pairs, sent = split(url)[1], list(map(self.link, outcome.links)), self._sent
+        in_calendar, new_links = admission.looks_like_calendar(path), []
         for at, link in enumerate(outcome.links):
-            if outcome.weights or told.get(link, _UNTOLD) > depth:
-                facts = pairs[at][1]
+            if outcome.weights or sent.get(link, _NEVER_SENT) > depth:
+                checks = pairs[at][1]
                 if in_calendar and admission.is_calendar_step(path, split(link)[1]):
-                    facts = facts | {"step": True}
-                news.append((at + 1, link, facts or False))
+                    checks = checks | {"step": True}
+                new_links.append((at + 1, link, checks or False))
         may_be_stale = first_visit and outcome.template_hash is not None
         return {
             "keys": [key for key, _ in pairs],
-            "news": news,
+            "new_links": new_links,
             "barred": {},
             "weights": list(map(float, outcome.weights)) if outcome.weights else False,
-            "skeleton": may_be_stale and tally_name(f"text {outcome.template_hash}"),
+            "template": may_be_stale and tally_name(f"text {outcome.template_hash}"),
             "area": may_be_stale and tally_name(f"area {admission.area(path)}"),
         }
 
-    def note_told(self, found: dict[str, Any], depth: int) -> None:
-        """Redis has taken what `links` gave."""
-        if len(self._told) > _RECENT_URLS:
-            self.forget_told()
-        self._told.update({link: depth for _, link, _ in found["news"]})
+    def note_sent(self, found: dict[str, Any], depth: int) -> None:
+        """Call when Redis has accepted the result of `links`."""
+        if len(self._sent) > _RECENT_URLS:
+            self.forget_sent()
+        self._sent.update({link: depth for _, link, _ in found["new_links"]})
 
-    def forget_told(self) -> None:
-        self._told.clear()
+    def forget_sent(self) -> None:
+        self._sent.clear()
 
 
 class ScopeForecast:
-    """Which sites of other partitions lie outside the scope. It steers cash, and never keeps a URL out."""
+    """A cached view of the scope in other partitions. It directs cash, and never excludes a URL."""
 
     def __init__(self, client: SwarmClient, scope: str) -> None:
         self._client = client
@@ -124,10 +124,7 @@ class ScopeForecast:
         if client.now() >= self._expires:
             self._inside, self._expires = {}, client.now() + _FORECAST_SECONDS
         unknown = [site for site in sites if site not in self._inside]
-        commands = [
-            ("SISMEMBER", client.key("roots", client.partition_of(site_byte(site))), self._root(site))
-            for site in unknown
-        ]
+        commands = [("SISMEMBER", client.key_for("roots", site_byte(at)), self._root(at)) for at in unknown]
         self._inside.update(zip(unknown, map(bool, client.redis.ask_all(commands)), strict=True))
 
     def _root(self, site: str) -> str:

@@ -1,7 +1,7 @@
--- Whether a URL may be queued, as in frontier/discovery.py. A worker sends the `facts` that follow from
--- the URL alone (facts.py). Whatever needs the swarm's memory is decided here.
+-- Whether a URL may be queued, as in frontier/discovery.py. A worker sends the `checks` that depend on
+-- the URL is_only_partition (worker/url_checks.py). Whatever depends on shared state is decided here.
 
-local NO_FACTS = {}
+local NO_CHECKS = {}
 
 local roots = {}
 
@@ -10,18 +10,18 @@ local function has_root(root)
   return roots[root]
 end
 
-local function has_site(name, facts)
+local function has_site(name, checks)
   if config.scope == 'web' then return true end
   if config.scope ~= 'domain' then return has_root('h ' .. host_key(name)) end
-  if facts.domain then return has_root('d ' .. facts.domain) end
+  if checks.domain then return has_root('d ' .. checks.domain) end
   local host = authority(name):match('^%[(.*)%]') or authority(name):match('^[^:]*')
   while host and not has_root('d ' .. host) do host = host:match('%.(.*)') end
   return host ~= nil
 end
 
-local function in_scope(page, facts)
+local function in_scope(page, checks)
   local name = site_name(page)
-  if not has_site(name, facts) then return false end
+  if not has_site(name, checks) then return false end
   if config.scope ~= 'prefix' then return true end
   local path, start = page.url:sub(#name + 1):match('^[^?]*') .. '/', 'p ' .. host_key(name)
   for at in path:gmatch('()/') do
@@ -30,11 +30,11 @@ local function in_scope(page, facts)
   return false
 end
 
-local function barring_rule(page, facts)
+local function barring_rule(page, checks)
   if has(page, SEED) then return nil end
-  if not in_scope(page, facts) then return 'scope' end
-  if facts.rule == 'allow' and page.depth == 0 then return facts.rule_from_seed end
-  return facts.rule
+  if not in_scope(page, checks) then return 'scope' end
+  if checks.rule == 'allow' and page.depth == 0 then return checks.rule_from_seed end
+  return checks.rule
 end
 
 local function limit(page)
@@ -43,25 +43,27 @@ local function limit(page)
   return is_full(get_site(site_name(page))) and 'max_site_pages' or nil
 end
 
-local function trap(page, facts, empty_calendar_step)
+local function trap(page, checks, empty_calendar_step)
   local name = site_name(page)
   if empty_calendar_step and not take_quota(name, CALENDAR_TALLY, config.max_calendar_pages) then
     return 'calendar'
   end
   local fewest = math.huge
-  for _, parameter in ipairs(facts.parameters or NO_FACTS) do fewest = min(fewest, tally(name, parameter, 1)) end
-  if facts.family and fewest > 1 and not take_quota(name, facts.family, config.max_combinations) then
+  for _, parameter in ipairs(checks.parameters or NO_CHECKS) do
+    fewest = min(fewest, tally(name, parameter, 1))
+  end
+  if checks.family and fewest > 1 and not take_quota(name, checks.family, config.max_combinations) then
     return 'query_combinations'
   end
 end
 
--- Pages that a new seed or a new robots.txt may let in are listed by what they wait for.
-local function exclude(page, rule, facts)
+-- An excluded page is listed under its host or site, so that a new seed or robots.txt can readmit it.
+local function exclude(page, rule, checks)
   dequeue(page)
   set_state(page, EXCLUDED, rule)
-  if BARRING_RULES[rule] then raise(page, BARRED) end
+  if BARRING_RULES[rule] then set_flags(page, BARRED) end
   if rule == 'scope' then
-    call('APPEND', key('outside:' .. (facts.domain or host_key(site_name(page)))), page.key)
+    call('APPEND', key('outside:' .. (checks.domain or host_key(site_name(page)))), page.key)
   elseif rule == 'robots' then
     call('APPEND', key('forbidden:' .. site_name(page)), page.key)
   end
@@ -81,10 +83,10 @@ local function add_root(root)
   end
 end
 
-local function admit(page, facts, rule, starting_cash)
+local function admit(page, checks, rule, starting_cash)
   if not rule then mint(page, starting_cash) end
-  page.given_rank, rule = facts.rank, rule or limit(page)
-  if rule then exclude(page, rule, facts) else push(page) end
+  page.given_rank, rule = checks.rank, rule or limit(page)
+  if rule then exclude(page, rule, checks) else push(page) end
 end
 
 local function bring_nearer(page, depth, referrer)
@@ -99,18 +101,19 @@ function on.nearer(page_key, depth, referrer)
   if page and page.depth > depth then bring_nearer(page, depth, referrer) end
 end
 
-local function readmit(page, facts)
-  local rule, was_calendar = barring_rule(page, facts), page.reason == 'calendar'
+local function readmit(page, checks)
+  local rule, was_calendar = barring_rule(page, checks), page.reason == 'calendar'
   local was_barred, is_seed = has(page, BARRED), has(page, SEED)
-  if not rule and was_barred and not is_seed then rule = trap(page, facts, was_calendar) end
+  if not rule and was_barred and not is_seed then rule = trap(page, checks, was_calendar) end
   local starts = was_barred and page.cash == 0 and (is_seed or not was_calendar)
-  lower(page, BARRED)
+  clear_flags(page, BARRED)
   set_state(page, QUEUED)
-  admit(page, facts, rule, starts and UNIT or 0)
+  admit(page, checks, rule, starts and UNIT or 0)
 end
 
 local function needs_review(page)
-  return not has(page, LEASED) and (page.state == QUEUED or page.state == EXCLUDED and REVERSIBLE[page.reason])
+  if has(page, LEASED) then return false end
+  return page.state == QUEUED or page.state == EXCLUDED and REVERSIBLE[page.reason]
 end
 
 local function pass_depth_on(page)
@@ -119,7 +122,7 @@ local function pass_depth_on(page)
   for _, page_key in ipairs(links) do send('nearer', page_key, depth, page.key) end
 end
 
--- Deals with the postponed pages that are due, and returns those whose facts it needs for that.
+-- Requeues the postponed pages that are due. Returns those that a worker must check first.
 local function take_due()
   local due, wanted = due_in('postponed', now, STEPS / 2), {}
   load_pages(due)
@@ -136,11 +139,12 @@ local function take_due()
   return wanted
 end
 
-function on.review(page_key, facts)
+function on.review(page_key, checks)
   local page, due = get_page(page_key), score_of('postponed', page_key)
   if not (due and due <= now and needs_review(page)) then return end
   call('ZREM', key('postponed'), page_key)
   page.reviewed = true
-  if page.state == EXCLUDED then readmit(page, facts) else admit(page, facts, barring_rule(page, facts), 0) end
+  if page.state == EXCLUDED then readmit(page, checks)
+  else admit(page, checks, barring_rule(page, checks), 0) end
   if has(page, VISITED) then pass_depth_on(page) end
 end

@@ -1,5 +1,5 @@
--- What every operation on a partition starts with. scripts.py joins these files into one script, with
--- the constants that it shares with Python. Records are read once, changed in Lua, and written at the end.
+-- Helpers and state for every operation on a partition. scripts.py joins these files into one script,
+-- with the constants that it shares with Python. Records are read once, changed, and written by main.lua.
 
 local call, pack, unpacked = redis.call, cmsgpack.pack, cmsgpack.unpack
 local floor, min, max = math.floor, math.min, math.max

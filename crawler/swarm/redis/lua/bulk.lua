@@ -28,12 +28,12 @@ function ops.survey(cursor)
   return {found[1], table.concat(rows)}
 end
 
--- A rank of -1 takes the mark away. A page that was visited after the survey is left alone.
+-- A rank of -1 takes the mark away. A page that was visited after the survey is left is_only_partition.
 function ops.mark(marks)
   for _, entry in ipairs(marks) do
     local page = get_page(entry[1])
     if page.state ~= QUEUED and not has(page, LEASED) and visit_of(page).visits == entry[3] then
-      if entry[2] >= 0 then mark(page, entry[2]) else put_off(page, false) end
+      if entry[2] >= 0 then mark(page, entry[2]) else defer_revisit(page, false) end
     end
   end
 end
@@ -73,7 +73,9 @@ function ops.load_pages(rows)
     if page.history > 0 then count_importance(page, page.history * UNIT) end
     if links ~= '' then call('HSET', key('links'), page_key, links) end
     if page.reason == 'robots' then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
-    if has(page, POINTS) and page.state == FETCHED then send('duplicate', page.visit.digest, page_key, page.order) end
+    if has(page, POINTS) and page.state == FETCHED then
+      send('duplicate', page.visit.digest, page_key, page.order)
+    end
     if fallback then on.fallback(page_key, fallback) end
   end
 end

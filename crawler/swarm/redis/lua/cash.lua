@@ -50,7 +50,7 @@ function on.cash(page_key, amount, forwards)
 end
 
 -- As `shares` in cash.py.
-local function weighed_shares(cash, weights)
+local function weighted_shares(cash, weights)
   local top, whole, shares, left = 0, 0, {}, cash
   for _, weight in ipairs(weights) do top = max(top, weight) end
   for at, weight in ipairs(weights) do
@@ -77,7 +77,7 @@ local function pay_links(page, links, weights)
     end
   end
   local cash, spent = floor(held * config.damping), 0
-  local shares, each = weights and weighed_shares(cash, kept_weights), floor(cash / max(taking, 1))
+  local shares, each = weights and weighted_shares(cash, kept_weights), floor(cash / max(taking, 1))
   for at = 1, taking do
     local target, amount = pages[takers[at]], shares and shares[at] or each
     if target and target.flags % (2 * POINTS) < POINTS then -- `pay` written out, for the usual link
@@ -115,12 +115,12 @@ end
 function on.relay(_, least) relay(least, 1) end
 
 local function share_cash(page, links, weights, relays)
-  local least, told = max(page.cash, 1), {}
+  local least, notified = max(page.cash, 1), {}
   paid = {}
   pay_links(page, links, weights)
   for _, page_key in ipairs(relays > 0 and caller.partitions > 1 and links or {}) do
-    if not is_local(page_key) and not told[partition_of(page_key)] then
-      told[partition_of(page_key)] = true
+    if not is_local(page_key) and not notified[partition_of(page_key)] then
+      notified[partition_of(page_key)] = true
       send('relay', page_key, least)
     end
   end

@@ -1,35 +1,35 @@
 -- The ways in which a URL arrives: as a seed, in a sitemap, as a link, or at the end of a redirect.
 
 -- `order` keeps seeds of different partitions in the order in which they were given.
-function on.seed(page_key, url, facts, site_flags, fallback, order)
+function on.seed(page_key, url, checks, site_flags, fallback, order)
   local page, site = get_page(page_key), get_site(site_of(url))
-  raise(site, site_flags)
+  set_flags(site, site_flags)
   site.refused = false
-  add_root(facts.root)
+  add_root(checks.root)
   if not page then
     state.found = max(state.found, order or 0)
     page = add_page(page_key, url, 0, NO_KEY)
-    raise(page, SEED)
+    set_flags(page, SEED)
     mint(page, config.damping == 1 and UNIT or SEED_CASH)
-    page.given_rank = facts.rank
+    page.given_rank = checks.rank
     push(page)
     if fallback then on.fallback(page_key, fallback) end
   elseif not has(page, SEED) or page.reason == 'deleted' then
-    raise(page, SEED)
+    set_flags(page, SEED)
     if page.reason == 'deleted' then set_state(page, QUEUED) end
     bring_nearer(page, 0, NO_KEY)
   end
 end
 
--- A seed that came without a scheme: the seed to add if its site never answers over https.
+-- Records the http:// seed to add if the site of a seed without a scheme never answers over https.
 function on.fallback(page_key, seed)
   local site = get_site(site_name(get_page(page_key)))
   if not has(site, ANSWERED) then call('HSET', key('fallbacks:' .. site.name), page_key, pack(seed)) end
 end
 
 local function mark(page, rank)
-  raise(page, REVISIT)
-  page.given_rank = REVISIT_BAND + floor(rank)
+  set_flags(page, REVISIT)
+  page.given_rank = REVISIT_RANK + floor(rank)
   push(page)
 end
 
@@ -38,7 +38,7 @@ local function hint(page, lastmod)
   local last_visit, name = visit_of(page).last_visit, site_name(page)
   if lastmod <= last_visit then return end
   if tally(name, FALSE_HINT_TALLY, 0) > FALSE_HINTS + 10 * tally(name, TRUE_HINT_TALLY, 0) then return end
-  raise(page, HINTED)
+  set_flags(page, HINTED)
   touch(page)
   if state.batch and last_visit < state.batch_started then
     local octaves = math.log(max(importance(page) * importance_scale(), 1e-30)) / math.log(2)
@@ -46,11 +46,11 @@ local function hint(page, lastmod)
   end
 end
 
-function on.listed(page_key, url, facts, lastmod)
-  local rule = not in_scope({url = url}, facts) and 'scope' or facts.rule
+function on.listed(page_key, url, checks, lastmod)
+  local rule = not in_scope({url = url}, checks) and 'scope' or checks.rule
   if rule then return count('dropped:' .. rule, 1) end
   local page = get_page(page_key)
-  if not page then return admit(add_page(page_key, url, 1, NO_KEY), facts, nil, UNIT) end
+  if not page then return admit(add_page(page_key, url, 1, NO_KEY), checks, nil, UNIT) end
   if page.depth > 1 then bring_nearer(page, 1, NO_KEY) end
   if lastmod then hint(page, lastmod) end
 end
@@ -58,9 +58,9 @@ end
 -- The tries that a sitemap has left, plus a fraction that keeps sitemaps in their order of discovery.
 local function unread_score(position) return config.retries + 1 + position / 2 ^ 16 end
 
-function on.sitemap(_, url, facts, level)
+function on.sitemap(_, url, checks, level)
   local name = site_of(url)
-  if not has_site(name, facts) or call('HEXISTS', key('sitemaps:' .. name), url) == 1 then return end
+  if not has_site(name, checks) or call('HEXISTS', key('sitemaps:' .. name), url) == 1 then return end
   local known = call('HLEN', key('sitemaps:' .. name))
   if level > MAX_SITEMAP_LEVEL or known >= MAX_SITEMAPS then
     return count('dropped:sitemap_limit', 1)
@@ -71,14 +71,14 @@ function on.sitemap(_, url, facts, level)
   site.unread, to_schedule[name] = site.unread + 1, true
 end
 
-function on.link(page_key, url, facts, depth, referrer, start, stale, weighed)
+function on.link(page_key, url, checks, depth, referrer, start, stale, weighted)
   local page = get_page(page_key)
   if not page then
     page = add_page(page_key, url, depth, referrer)
-    local rule = barring_rule(page, facts) or trap(page, facts, facts.step and stale)
-    return admit(page, facts, rule, facts.step and config.damping < 1 and 0 or start)
+    local rule = barring_rule(page, checks) or trap(page, checks, checks.step and stale)
+    return admit(page, checks, rule, checks.step and config.damping < 1 and 0 or start)
   end
-  if weighed and (page.entering or has(page, IN_QUEUE) or has(page, LEASED)) and not has(page, VISITED) then
+  if weighted and (page.entering or has(page, IN_QUEUE) or has(page, LEASED)) and not has(page, VISITED) then
     mint(page, max(start - page.cash, 0)) -- a page starts with the cash of its best link
   end
   if page.depth > depth then bring_nearer(page, depth, referrer) end
@@ -100,7 +100,7 @@ local function starting_cash(page, found, stale)
   return stale_starting_cash(tally(site_name(page), found.area, waiting))
 end
 
--- Another partition's verdict is not known here, so the worker's forecast decides who shares the cash.
+-- Whether another partition bars a link is not known here, so the worker's forecast decides.
 local function without_barred(links, weights, barred)
   local kept, kept_weights = {}, weights and {}
   for at, page_key in ipairs(links) do
@@ -114,13 +114,13 @@ end
 
 local function follow_links(page, found, relays)
   load_pages(found.keys)
-  local stale = found.skeleton and tally(site_name(page), found.skeleton, 1) > 1
+  local stale = found.template and tally(site_name(page), found.template, 1) > 1
   local start, depth = starting_cash(page, found, stale), min(page.depth + 1, 0xFFFF)
   local links, weights = found.keys, found.weights
-  for _, link in ipairs(found.news) do
-    local at, url, facts = link[1], link[2], link[3] or NO_FACTS
+  for _, link in ipairs(found.new_links) do
+    local at, url, checks = link[1], link[2], link[3] or NO_CHECKS
     local amount = weights and floor(start * min(weights[at], 1)) or start
-    send('link', links[at], url, facts, depth, page.key, amount, stale, weights and true)
+    send('link', links[at], url, checks, depth, page.key, amount, stale, weights and true)
   end
   if next(found.barred) then links, weights = without_barred(links, weights, found.barred) end
   set_links(page, links)
@@ -129,23 +129,25 @@ end
 
 local function point_to(page, page_key)
   visit_of(page).points_to = page_key or false
-  if page_key then raise(page, POINTS) else lower(page, POINTS) end
+  if page_key then set_flags(page, POINTS) else clear_flags(page, POINTS) end
   touch(page)
 end
 
-function on.redirect(page_key, url, facts, source, depth, hops, has_cookies)
-  if depth == 0 then add_root(facts.root) end
+function on.redirect(page_key, url, checks, source, depth, hops, has_cookies)
+  if depth == 0 then add_root(checks.root) end
   local page = get_page(page_key)
   if not page then
     page = add_page(page_key, url, depth, source)
     page.hops = min(hops + 1, 255)
-    return admit(page, facts, barring_rule(page, facts), 0)
+    return admit(page, checks, barring_rule(page, checks), 0)
   end
   if page.depth > depth then bring_nearer(page, depth, source) end
-  on.trace(page_key, source, has_cookies and page.attempts < COOKIE_TRIES and page_key, config.max_redirects + 1)
+  local again = has_cookies and page.attempts < COOKIE_TRIES and page_key
+  on.trace(page_key, source, again, config.max_redirects + 1)
 end
 
--- Follows a chain of redirects, to see if it leads back to `source`. Some sites do that to set a cookie.
+-- Follows a chain of redirects, across partitions too, to see if it leads back to `source`.
+-- Some sites do that to set a cookie.
 function on.trace(page_key, source, again, steps)
   local page = get_page(page_key)
   if not page or page.state ~= REDIRECTED or steps < 0 then return end
@@ -181,10 +183,10 @@ local function closes_loop(page, page_key, has_cookies)
 end
 
 local function redirect(page, target, has_cookies, relays)
-  local page_key, url, facts = unpack(target)
+  local page_key, url, checks = unpack(target)
   point_to(page, page_key)
   set_links(page, {page_key})
-  send('redirect', page_key, url, facts, page.key, page.depth, page.hops, has_cookies)
+  send('redirect', page_key, url, checks, page.key, page.depth, page.hops, has_cookies)
   share_cash(page, {}, nil, relays)
 end
 
@@ -195,7 +197,7 @@ local function fall_back_to_http(site, relays)
     if page.state == QUEUED and not has(page, LEASED) then
       on.seed(unpack(seed))
       dequeue(page)
-      raise(page, VISITED)
+      set_flags(page, VISITED)
       visit_of(page).dividend_mark = state.dividend
       set_state(page, REDIRECTED, 'https_unreachable')
       redirect(page, seed, false, relays)

@@ -1,4 +1,4 @@
--- Leasing the best requests that may be sent now, and saying how the partition stands.
+-- Leasing the best requests that may be sent now, and reporting the partition's status.
 
 local MOST_TIES = 8
 
@@ -6,13 +6,13 @@ local function refusal(site, page)
   if page.state ~= QUEUED and config.mode == 'discover' then return 'mode' end -- an earlier run left it due
   if site.refused and site.refused[1] == state.run then return site.refused[2] end
   if page.state == QUEUED then return limit(page) end
-  return not has(page, SEED) and not in_scope(page, NO_FACTS) and 'scope'
+  return not has(page, SEED) and not in_scope(page, NO_CHECKS) and 'scope'
 end
 
 local function refuse(page, rule)
-  if page.state == QUEUED then return exclude(page, rule, NO_FACTS) end
+  if page.state == QUEUED then return exclude(page, rule, NO_CHECKS) end
   local wait = min(max(now - visit_of(page).last_visit, config.shortest), config.longest)
-  put_off(page, config.mode == 'continuous' and wait)
+  defer_revisit(page, config.mode == 'continuous' and wait)
 end
 
 -- Returns the kind of the site's next request, with its page, or else its URL and level.
@@ -28,55 +28,57 @@ local function next_request(site)
   local has_rules = site.robots_at + ROBOTS_SECONDS > now and site.robots_batch == state.batches
   if config.obey_robots and not has_rules then return ROBOTS_LEASE, nil, site.name .. '/robots.txt' end
   if not sitemap then
-    raise(site, SITEMAP_TURN)
+    set_flags(site, SITEMAP_TURN)
     return PAGE_LEASE, page, page.url, page.depth
   end
-  lower(site, SITEMAP_TURN)
+  clear_flags(site, SITEMAP_TURN)
   local url = call('ZRANGE', key('unread:' .. site.name), 0, 0)[1]
   return SITEMAP_LEASE, nil, url, tonumber(call('HGET', key('sitemaps:' .. site.name), url))
 end
 
-local function lend(token, site, kind, page)
-  local loan = {kind = kind, site = site.name, page = page and page.key, worker = caller.worker, at = now}
-  loan.run, loan.weight = state.run, weight_of(kind)
-  site.load = site.load + loan.weight
+local function create_lease(token, site, kind, page)
+  local lease = {kind = kind, site = site.name, page = page and page.key, worker = caller.worker, at = now}
+  lease.run, lease.weight = state.run, weight_of(kind)
+  site.load = site.load + lease.weight
   if kind ~= ADDRESS_LEASE then
-    local gate, delay = address_gate(site)
+    local shared, delay = address_delay(site)
     site.ready_at = now + site_delay(site)
-    loan.site_opens, loan.gate, loan.gate_opens = site.ready_at, gate, gate and now + delay
-    if config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
-    if gate then close_gate(gate, loan.gate_opens) end
+    lease.site_free_at = site.ready_at
+    lease.address_key, lease.address_free_at = shared, shared and now + delay
+    if config.delay > 0 then extend_delay(authority(site.name), site.ready_at) end
+    if shared then extend_delay(shared, lease.address_free_at) end
   end
   if page then
     dequeue(page)
-    raise(page, LEASED)
+    set_flags(page, LEASED)
     state.spent, state.out = state.spent + 1, state.out + 1
   end
-  call('HSET', key('loans'), token, encode(LOAN, loan))
+  call('HSET', key('loans'), token, encode(LEASE, lease))
   call('ZADD', key('leases'), math.ceil(now + config.lease_seconds), token)
-  return loan
+  return lease
 end
 
 -- Leases the site's next request, or else moves the site, or one of its pages, out of the way.
 local function lease_from(site, token)
-  if is_held(site) or ready_at(site) > now then return schedule(site) end
-  if stopped_at_gate(site) then return end
+  if is_busy(site) or ready_at(site) > now then return schedule(site) end
+  if waits_for_address(site) then return end
   local kind, page, url, depth = next_request(site)
-  local loan = kind and lend(token, site, kind, page)
+  local lease = kind and create_lease(token, site, kind, page)
   schedule(site)
-  return loan and {
+  return lease and {
     token, kind, url, depth or 0, encode(SITE, site), page and page_bytes(page) or false,
     page and has(page, VISITED) and encode(VISIT, visit_of(page)) or false,
-    loan.gate or false, loan.gate and loan.gate_opens - now or 0, steered(host_key(site.name))[1] or false,
+    lease.address_key or false, lease.address_key and lease.address_free_at - now or 0,
+    steered(host_key(site.name))[1] or false,
   }
 end
 
--- A high rank leaves a score too few bits for the order of discovery, so a few tied sites are compared exactly.
+-- A high rank leaves a score too few bits for the order of discovery, so tied sites are compared exactly.
 local function best_site()
   local name, score = best_in('ready')
   if not name then return call('ZRANGE', key('ready'), 0, 0, 'REV')[1] end
   if score < 2 ^ 53 then return name end
-  local rank, best = floor(score / PLACES), -1
+  local rank, best = floor(score / RANK_SCALE), -1
   local tied = call('ZRANGE', key('ready'), score, score, 'BYSCORE', 'LIMIT', 0, MOST_TIES)
   for _, other in ipairs(#tied > 1 and tied or {}) do
     local entry = best_between('queue:' .. other, {rank, rank + 1}, 0, 1)[1]
@@ -89,20 +91,21 @@ end
 
 local function may_lease() return caller.run == state.run and not state.reviewing and not state.planning end
 
--- The places of the requests that could go now. All partitions favour the same band, by the caller's chance.
-local function best_places(most)
-  local places = {}
-  for turn, band in ipairs(search_order(caller.chance / 2 ^ 31)) do
-    local ready, lag = best_between('ready', band, 0, most), turn == 1 and 0 or -2 ^ 32 * PLACES
+-- The sort keys of the requests that could go now. The caller's random number gives all partitions one order.
+local function best_sort_keys(most)
+  local sort_keys = {}
+  for turn, range in ipairs(search_order(caller.chance / 2 ^ 31)) do
+    local ready, lag = best_between('ready', range, 0, most), turn == 1 and 0 or -2 ^ 32 * RANK_SCALE
     for at = 1, #ready, 2 do
-      places[#places + 1] = lag + ready[at + 1]
+      sort_keys[#sort_keys + 1] = lag + ready[at + 1]
       local spare = config.concurrency > 1 and config.concurrency - get_site(ready[at]).load or 1
-      local more = spare > 1 and config.delay == 0 and best_between('queue:' .. ready[at], band, 1, spare - 1) or {}
-      for later = 2, #more, 2 do places[#places + 1] = lag + place(more[later], more[later - 1]) end
+      local has_room = spare > 1 and config.delay == 0
+      local more = has_room and best_between('queue:' .. ready[at], range, 1, spare - 1) or {}
+      for later = 2, #more, 2 do sort_keys[#sort_keys + 1] = lag + sort_key(more[later], more[later - 1]) end
     end
   end
-  if #places == 0 and call('EXISTS', key('ready')) == 1 then places[1] = 0 end -- a lease moves it on
-  return places
+  if #sort_keys == 0 and call('EXISTS', key('ready')) == 1 then sort_keys[1] = 0 end -- a lease moves it on
+  return sort_keys
 end
 
 local function next_wake()
@@ -115,28 +118,28 @@ local function next_wake()
   return first < math.huge and first
 end
 
-local function standing(reviews, leases, places)
-  return encode(STANDING, {
-    now = now, reviews = reviews, leases = leases, places = places, wake = next_wake(),
+local function status(reviews, leases, sort_keys)
+  return encode(STATUS, {
+    now = now, reviews = reviews, leases = leases, sort_keys = sort_keys, wake = next_wake(),
     leased = call('ZCARD', key('leases')), in_transit = call('XLEN', key('outbox')), spent = state.spent,
     out = state.out, version = state.version, planning = state.planning, plan_at = state.plan_at,
     bytes = state.bytes,
   })
 end
 
-function ops.look(most)
-  local reviews = keep_up()
-  return standing(reviews, {}, most > 0 and may_lease() and best_places(most) or {})
+function ops.poll(most)
+  local reviews = upkeep()
+  return status(reviews, {}, most > 0 and may_lease() and best_sort_keys(most) or {})
 end
 
--- `patient` lets reviews go first, as they can change the order.
-function ops.lease(tokens, most, spent_elsewhere, patient)
-  local reviews, leases = keep_up(), {}
+-- With `reviews_first`, nothing is leased while pages await a review, which can change the order.
+function ops.lease(tokens, most, spent_elsewhere, reviews_first)
+  local reviews, leases = upkeep(), {}
   if config.max_pages then most = min(most, config.max_pages - spent_elsewhere - state.spent) end
-  for _ = 1, may_lease() and not (patient and #reviews > 0) and most + STEPS or 0 do
+  for _ = 1, may_lease() and not (reviews_first and #reviews > 0) and most + STEPS or 0 do
     local name = #leases < most and best_site()
     if not name then break end
     leases[#leases + 1] = lease_from(get_site(name), tokens .. #leases)
   end
-  return standing(reviews, leases, {})
+  return status(reviews, leases, {})
 end

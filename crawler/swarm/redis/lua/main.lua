@@ -8,7 +8,7 @@ local op = ARGV[1]
 if op ~= 'create' and state.id ~= caller.id then return redis.error_reply('OPICGONE no such crawl') end
 if op ~= 'hold' and state.held_until > now then return redis.error_reply('OPICHELD by a checkpoint') end
 math.randomseed(caller.chance)
--- Settling makes much that lives to its end, so one collection afterwards is cheaper than many meanwhile.
+-- Most of what a settle allocates lives until it ends, so one garbage collection afterwards is cheapest.
 local collects_last = op == 'settle' and caller.partitions == 1
 if collects_last then collectgarbage('stop') end
 local answer = ops[op](unpack(unpacked(ARGV[3])))

@@ -1,13 +1,13 @@
--- The lower level of the frontier: pages' records, and each site's pages in order. A page has an entry in
--- its site's queue exactly when its IN_QUEUE flag is set, at the rank in its record.
+-- Page records and each site's page queue, the frontier's lower level. A page has an entry in its site's
+-- queue exactly when its IN_QUEUE flag is set, at the rank in its record.
 
 local BEST_KEPT = 100
 
 local pages, changed, moved = {}, {}, {}
-local alone = caller.partitions == 1
+local is_only_partition = caller.partitions == 1
 
 local function partition_of(page_key) return page_key:byte() % caller.partitions end
-local function is_local(page_key) return alone or partition_of(page_key) == caller.partition end
+local function is_local(page_key) return is_only_partition or partition_of(page_key) == caller.partition end
 
 -- This runs for nearly every link. With more than sixteen fields, the table would cost twice as much.
 local function read_page(page_key, raw)
@@ -48,7 +48,7 @@ local function touch(page)
   if not page.changed then page.changed, changed[#changed + 1] = true, page end
 end
 
--- Its rank may have changed.
+-- Marks a page whose rank may have changed.
 local function move(page)
   if not page.changed then page.changed, changed[#changed + 1] = true, page end
   if not page.moved then page.moved, moved[#moved + 1] = true, page end
@@ -99,7 +99,7 @@ end
 local function dequeue(page)
   page.entering = false
   if has(page, IN_QUEUE) then
-    lower(page, IN_QUEUE)
+    clear_flags(page, IN_QUEUE)
     call('ZREM', key('queue:' .. site_name(page)), entry_of(page))
     to_schedule[site_name(page)] = true
   end
@@ -115,18 +115,19 @@ local function cash_rank(cash)
 end
 
 local function rank_of(page)
-  if page.state ~= QUEUED then return page.given_rank or max(page.rank, REVISIT_BAND) end
+  if page.state ~= QUEUED then return page.given_rank or max(page.rank, REVISIT_RANK) end
   local order, rank = config.order, nil
-  -- With its history, a page whose copy was lost goes where it went before.
-  if order == 'opic' then rank = cash_rank(page.cash + (page.attempts == 0 and floor(page.history * UNIT) or 0))
-  elseif order == 'bfs' then rank = FOUND_BAND - 1 - page.depth
-  elseif order == 'dfs' then rank = min(page.order, FOUND_BAND - 1)
-  else rank = page.given_rank or page.rank % FOUND_BAND end
-  -- Only a worker can rank by URL, and a revisit's rank has overwritten the one that it gave.
-  local overwritten = order == 'location' and page.rank >= REVISIT_BAND
+  -- A page whose copy was lost is ranked with its history, so it is fetched again as early as before.
+  local history = page.attempts == 0 and floor(page.history * UNIT) or 0
+  if order == 'opic' then rank = cash_rank(page.cash + history)
+  elseif order == 'bfs' then rank = FOUND_RANK - 1 - page.depth
+  elseif order == 'dfs' then rank = min(page.order, FOUND_RANK - 1)
+  else rank = page.given_rank or page.rank % FOUND_RANK end
+  -- Only a worker can rank by URL, and a revisit has overwritten that rank.
+  local overwritten = order == 'location' and page.rank >= REVISIT_RANK
   if (order == 'custom' or overwritten) and not page.reviewed then postpone(page) end
-  local found = state.batch and (page.order > state.batch or has(page, VISITED) or page.rank >= FOUND_BAND)
-  return found and rank + FOUND_BAND or rank
+  local found = state.batch and (page.order > state.batch or has(page, VISITED) or page.rank >= FOUND_RANK)
+  return found and rank + FOUND_RANK or rank
 end
 
 local function flush_queues()
@@ -136,12 +137,13 @@ local function flush_queues()
     local rank = (page.entering or has(page, IN_QUEUE)) and rank_of(page)
     if rank and (page.entering or rank ~= page.rank) then
       local name, entry = site_name(page), entry_of(page)
-      if page.entering and get_site(name).lane ~= 'ready' or not page.entering and rank < page.rank then to_schedule[name] = true end
-      raise(page, IN_QUEUE)
+      local may_wake_site = page.entering and get_site(name).lane ~= 'ready'
+      if may_wake_site or not page.entering and rank < page.rank then to_schedule[name] = true end
+      set_flags(page, IN_QUEUE)
       page.rank, page.entering = rank, false
       entries[name] = entries[name] or {}
       append(entries[name], rank, entry)
-      best[name] = max(best[name] or 0, place(rank, entry))
+      best[name] = max(best[name] or 0, sort_key(rank, entry))
     end
   end
   moved = {}

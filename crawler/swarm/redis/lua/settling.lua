@@ -1,15 +1,15 @@
--- Ending a lease. The worker has judged the outcome (verdicts.py), and a verdict counts only while its
--- lease exists. A page's lease lasts until the worker confirms that its copy is on the disk.
+-- Settling leases. The worker decides the action (worker/disposition.py), and its message is applied only
+-- while the lease exists. A page stays leased until the worker confirms that its copy is on disk.
 
 local MOST_COOKIES = 3
-local NO_LINKS = {keys = {}, news = {}, barred = {}}
+local NO_LINKS = {keys = {}, new_links = {}, barred = {}}
 
-local function get_loan(token)
+local function get_lease(token)
   local raw = call('HGET', key('loans'), token)
-  return raw and decode(LOAN, raw)
+  return raw and decode(LEASE, raw)
 end
 
-local function drop_loan(token)
+local function drop_lease(token)
   call('HDEL', key('loans'), token)
   call('ZREM', key('leases'), token)
   state.version = state.version + 1
@@ -17,33 +17,34 @@ end
 
 local function weight_of(kind) return kind == PAGE_LEASE and 1 or config.concurrency end
 
-local function free(loan, counts)
-  local site, page = get_site(loan.site), loan.page and get_page(loan.page)
-  site.load, to_schedule[site.name] = site.load - loan.weight, true
+local function free(lease, counts)
+  local site, page = get_site(lease.site), lease.page and get_page(lease.page)
+  site.load, to_schedule[site.name] = site.load - lease.weight, true
   if page then
-    lower(page, LEASED)
+    clear_flags(page, LEASED)
     touch(page)
     state.out = state.out - 1
-    if not counts and loan.run == state.run then state.spent = state.spent - 1 end
+    if not counts and lease.run == state.run then state.spent = state.spent - 1 end
   end
   return site, page
 end
 
 -- Nothing was sent, so the next request need not wait.
-local function take_back_delay(site, loan)
-  if site.ready_at == loan.site_opens then site.ready_at = loan.at end
-  for gate, moment in pairs({[authority(site.name)] = loan.site_opens, [loan.gate or ''] = loan.gate_opens}) do
-    if opens_at(gate) == moment then
-      call('ZREM', key('opens'), gate)
-      call('ZADD', key('waiting'), 'XX', 0, gate)
+local function cancel_delay(site, lease)
+  if site.ready_at == lease.site_free_at then site.ready_at = lease.at end
+  local ends = {[authority(site.name)] = lease.site_free_at, [lease.address_key or ''] = lease.address_free_at}
+  for shared, moment in pairs(ends) do
+    if free_at(shared) == moment then
+      call('ZREM', key('opens'), shared)
+      call('ZADD', key('waiting'), 'XX', 0, shared)
     end
   end
 end
 
--- The lease's request may have gone out only just now.
-local function wait_again(site)
+-- Restarts the site's delay, since the lease's request may have been sent only just now.
+local function restart_delay(site)
   site.ready_at = max(site.ready_at, now + site_delay(site))
-  if config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
+  if config.delay > 0 then extend_delay(authority(site.name), site.ready_at) end
 end
 
 local function keep_queued(page)
@@ -51,42 +52,42 @@ local function keep_queued(page)
 end
 
 -- The copy is gone, so the page must be fetched again, whole.
-local function lose(page)
+local function requeue_lost(page)
   local visit = visit_of(page)
   visit.worker, visit.etag, visit.modified = 0, false, false
   point_to(page, nil)
   dequeue(page)
-  lower(page, REVISIT + HINTED)
+  clear_flags(page, REVISIT + HINTED)
   page.attempts = 0
   set_state(page, QUEUED)
   push(page)
 end
 
-local function take_back(token, loan)
-  drop_loan(token)
-  if loan.settled then
-    local page = get_page(loan.page)
-    if visit_of(page).worker == loan.worker then lose(page) end
+local function reclaim(token, lease)
+  drop_lease(token)
+  if lease.settled then
+    local page = get_page(lease.page)
+    if visit_of(page).worker == lease.worker then requeue_lost(page) end
     return
   end
-  local site, page = free(loan, false)
-  wait_again(site)
+  local site, page = free(lease, false)
+  restart_delay(site)
   if page then keep_queued(page) end
 end
 
 function ops.release(releases)
   for _, release in ipairs(releases) do
-    local token, gate_opens = unpack(release)
-    local loan = get_loan(token)
-    if loan and not loan.settled then
-      drop_loan(token)
-      local site, page = free(loan, false)
+    local token, address_free_at = unpack(release)
+    local lease = get_lease(token)
+    if lease and not lease.settled then
+      drop_lease(token)
+      local site, page = free(lease, false)
       if page then keep_queued(page) end
-      if gate_opens then -- another partition has just used its address
-        take_back_delay(site, loan)
-        close_gate(loan.gate, gate_opens)
+      if address_free_at then -- another partition has just used its address
+        cancel_delay(site, lease)
+        extend_delay(lease.address_key, address_free_at)
       else
-        wait_again(site)
+        restart_delay(site)
       end
     end
   end
@@ -94,8 +95,8 @@ end
 
 function ops.confirm(tokens)
   for _, token in ipairs(tokens) do
-    local loan = get_loan(token)
-    if loan and loan.settled then drop_loan(token) end
+    local lease = get_lease(token)
+    if lease and lease.settled then drop_lease(token) end
   end
 end
 
@@ -103,12 +104,12 @@ local function observe(site, health)
   if bit.band(health.flags, ANSWERED) ~= 0 and not has(site, ANSWERED) then
     call('DEL', key('fallbacks:' .. site.name))
   end
-  raise(site, health.flags)
-  site.address, site.latency, site.failure_score = health.address, health.latency, health.trouble
+  set_flags(site, health.flags)
+  site.address, site.latency, site.failure_score = health.address, health.latency, health.failure_score
   site.reason, site.ready_at = health.reason, max(site.ready_at, now + health.pause)
-  site.suspended_at = health.aside and now or health.trouble > 0 and site.suspended_at or 0
+  site.suspended_at = health.suspended and now or health.failure_score > 0 and site.suspended_at or 0
   if health.asked > 0 then site.asked_until = max(site.asked_until, now + health.asked) end
-  if health.reached and config.delay > 0 then close_gate(authority(site.name), site.ready_at) end
+  if health.reached and config.delay > 0 then extend_delay(authority(site.name), site.ready_at) end
   if health.cookies then
     site.cookies = site.cookies or {}
     table.insert(site.cookies, health.cookies)
@@ -130,10 +131,10 @@ local function settle_sitemap(site, url, again)
   site.unread = call('ZCARD', unread)
 end
 
-local function put_off(page, wait)
+local function defer_revisit(page, wait)
   dequeue(page)
   page.attempts = 0
-  if wait then postpone(page, now + wait) else lower(page, REVISIT) end
+  if wait then postpone(page, now + wait) else clear_flags(page, REVISIT) end
 end
 
 -- Returns the first page that had this body.
@@ -146,7 +147,9 @@ function on.duplicate(digest, page_key, order) call('ZADD', key('duplicates:' ..
 
 function on.original(page_key, digest, original)
   local page = get_page(page_key)
-  if page.state == FETCHED and visit_of(page).digest == digest then point_to(page, original ~= page_key and original) end
+  if page.state == FETCHED and visit_of(page).digest == digest then
+    point_to(page, original ~= page_key and original)
+  end
 end
 
 -- A page no longer has this body. If it was the original, the duplicate that was found first takes over.
@@ -161,97 +164,97 @@ function on.disclaim(digest, page_key)
   for _, copy in ipairs(copies) do send('original', copy, digest, copies[1]) end
 end
 
-local function record_visit(page, verdict)
-  local old, visit = visit_of(page), decode(VISIT, verdict.visit)
+local function record_visit(page, message)
+  local old, visit = visit_of(page), decode(VISIT, message.visit)
   visit.dividend_mark = has(page, VISITED) and old.dividend_mark or state.dividend
-  visit.points_to, visit.worker = old.points_to, verdict.stored and caller.worker or old.worker
+  visit.points_to, visit.worker = old.points_to, message.stored and caller.worker or old.worker
   if old.digest and old.digest ~= visit.digest then send('disclaim', old.digest, page.key) end
-  if has(page, HINTED) then tally(site_name(page), verdict.changed and TRUE_HINT_TALLY or FALSE_HINT_TALLY, 1) end
+  if has(page, HINTED) then tally(site_name(page), message.changed and TRUE_HINT_TALLY or FALSE_HINT_TALLY, 1) end
   if has(page, VISITED) then count('revisits', 1) end
   local site = get_site(site_name(page))
-  site.changes, site.watched_seconds = site.changes + verdict.changes, site.watched_seconds + verdict.watched
-  page.visit, page.attempts = visit, verdict.attempts
-  lower(page, REVISIT + HINTED)
-  raise(page, VISITED)
+  site.changes, site.watched_seconds = site.changes + message.changes, site.watched_seconds + message.watched
+  page.visit, page.attempts = visit, message.attempts
+  clear_flags(page, REVISIT + HINTED)
+  set_flags(page, VISITED)
 end
 
-local fates = {keep = keep_queued, again = retry_with_cookies}
+local actions = {keep = keep_queued, again = retry_with_cookies}
 
-function fates.later(page, verdict)
-  page.attempts = verdict.attempts
-  postpone(page, now + verdict.wait)
+function actions.later(page, message)
+  page.attempts = message.attempts
+  postpone(page, now + message.wait)
 end
 
-function fates.put_off(page, verdict)
-  if page.state == QUEUED then push(page) else put_off(page, verdict.wait) end
+function actions.defer_revisit(page, message)
+  if page.state == QUEUED then push(page) else defer_revisit(page, message.wait) end
 end
 
-function fates.exclude(page, verdict) exclude(page, verdict.reason, NO_FACTS) end
+function actions.exclude(page, message) exclude(page, message.reason, NO_CHECKS) end
 
-function fates.unchanged(page, verdict)
-  if page.state ~= FETCHED then return push(page) end -- the copy that the 304 vouches for has been lost
-  record_visit(page, verdict)
+function actions.unchanged(page, message)
+  if page.state ~= FETCHED then return push(page) end -- the 304 is about a copy that has been lost
+  record_visit(page, message)
   local links = links_of(page)
   load_pages(links)
-  share_cash(page, links, nil, verdict.relays)
+  share_cash(page, links, nil, message.relays)
 end
 
-function fates.visit(page, verdict)
-  record_visit(page, verdict)
-  set_state(page, verdict.state, verdict.reason)
+function actions.visit(page, message)
+  record_visit(page, message)
+  set_state(page, message.state, message.reason)
   local digest = page.visit.digest
-  local original = digest and (verdict.original or claim(digest, page.key))
+  local original = digest and (message.original or claim(digest, page.key))
   point_to(page, original ~= page.key and original)
   if has(page, POINTS) then send('duplicate', digest, page.key, page.order) end
-  follow_links(page, verdict.found or NO_LINKS, verdict.relays)
+  follow_links(page, message.found or NO_LINKS, message.relays)
 end
 
-function fates.redirect(page, verdict)
-  local page_key, url, facts = unpack(verdict.target)
-  if closes_loop(page, page_key, verdict.has_cookies) then
-    on.redirect(page_key, url, facts, page.key, page.depth, page.hops, false)
+function actions.redirect(page, message)
+  local page_key, url, checks = unpack(message.target)
+  if closes_loop(page, page_key, message.has_cookies) then
+    on.redirect(page_key, url, checks, page.key, page.depth, page.hops, false)
     local visit = visit_of(page)
     visit.etag, visit.modified = false, false -- the worker may have dropped its copy, so a 304 would not do
-    verdict.if_loop.relays, verdict.if_loop.reason = verdict.relays, 'redirect_loop'
-    return fates[verdict.if_loop.fate](page, verdict.if_loop)
+    message.if_loop.relays, message.if_loop.reason = message.relays, 'redirect_loop'
+    return actions[message.if_loop.action](page, message.if_loop)
   end
-  record_visit(page, verdict)
-  set_state(page, REDIRECTED, verdict.reason)
-  redirect(page, verdict.target, verdict.has_cookies, verdict.relays)
+  record_visit(page, message)
+  set_state(page, REDIRECTED, message.reason)
+  redirect(page, message.target, message.has_cookies, message.relays)
 end
 
-local function settle(token, loan, verdict)
-  local site, page = free(loan, verdict.reached)
-  state.bytes = state.bytes + verdict.bytes
-  if verdict.stored then
-    loan.settled = true
-    call('HSET', key('loans'), token, encode(LOAN, loan))
+local function settle(token, lease, message)
+  local site, page = free(lease, message.reached)
+  state.bytes = state.bytes + message.bytes
+  if message.stored then
+    lease.settled = true
+    call('HSET', key('loans'), token, encode(LEASE, lease))
   else
-    drop_loan(token)
+    drop_lease(token)
   end
-  if loan.kind == ADDRESS_LEASE then
-    raise(site, RESOLVED)
-    site.address = verdict.address or site.address
+  if lease.kind == ADDRESS_LEASE then
+    set_flags(site, RESOLVED)
+    site.address = message.address or site.address
     return
   end
-  if verdict.robots then save_robots(site, verdict.robots) end
-  if loan.kind == SITEMAP_LEASE then settle_sitemap(site, verdict.url, verdict.again) end
-  for _, message in ipairs(verdict.messages) do send(unpack(message)) end
-  for name, amount in pairs(verdict.dropped) do count('dropped:' .. name, amount) end
-  if verdict.health then observe(site, verdict.health) else take_back_delay(site, loan) end
-  if not verdict.health and loan.kind == ROBOTS_LEASE then
-    site.refused, site.unread = {state.run, verdict.reason}, 0
+  if message.robots then save_robots(site, message.robots) end
+  if lease.kind == SITEMAP_LEASE then settle_sitemap(site, message.url, message.again) end
+  for _, sitemap in ipairs(message.sitemaps) do send(unpack(sitemap)) end
+  for name, amount in pairs(message.dropped) do count('dropped:' .. name, amount) end
+  if message.health then observe(site, message.health) else cancel_delay(site, lease) end
+  if not message.health and lease.kind == ROBOTS_LEASE then
+    site.refused, site.unread = {state.run, message.reason}, 0
   end
-  if page then fates[verdict.fate](page, verdict) end
-  if verdict.unreachable and not has(site, ANSWERED) then fall_back_to_http(site, verdict.relays) end
+  if page then actions[message.action](page, message) end
+  if message.unreachable and not has(site, ANSWERED) then fall_back_to_http(site, message.relays) end
 end
 
-function ops.settle(verdicts)
+function ops.settle(messages)
   local settled = {}
-  for at, verdict in ipairs(verdicts) do
-    local loan = get_loan(verdict.token)
-    settled[at] = loan and not loan.settled
-    if settled[at] then settle(verdict.token, loan, verdict) end
+  for at, message in ipairs(messages) do
+    local lease = get_lease(message.token)
+    settled[at] = lease and not lease.settled
+    if settled[at] then settle(message.token, lease, message) end
   end
   state.version = state.version + 1
   return settled
@@ -262,7 +265,7 @@ function ops.forget(cursor, worker)
   for at = 1, #found[2], 2 do
     local page = decode(VISIT, found[2][at + 1]).worker == worker and get_page(found[2][at])
     if page and page.reason ~= 'deleted' then
-      lose(page)
+      requeue_lost(page)
       lost = lost + 1
     end
   end

@@ -7,7 +7,7 @@ if op == 'swap' then -- set a key, unless it has changed since it was read
   if (redis.call('GET', KEYS[1]) or '') ~= ARGV[3] then return 0 end
   redis.call('SET', KEYS[1], ARGV[4])
   return 1
-elseif op == 'gates' then -- for each address and delay: whether it may be used, and until when it is closed
+elseif op == 'reserve' then -- for each address and delay: whether it may be used now, and when it is next free
   local answers = {}
   redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
   for at = 3, #ARGV, 2 do
@@ -16,15 +16,15 @@ elseif op == 'gates' then -- for each address and delay: whether it may be used,
     answers[#answers + 1] = {opens and 0 or 1, opens or redis.call('ZSCORE', KEYS[1], ARGV[at])}
   end
   return answers
-elseif op == 'reopen' then -- a gate, unless another has closed it since
+elseif op == 'unreserve' then -- cancel an address's delay, unless it has been used since
   return redis.call('ZSCORE', KEYS[1], ARGV[3]) == ARGV[4] and redis.call('ZREM', KEYS[1], ARGV[3])
 elseif op == 'claim' then -- the first page that had a body
   redis.call('HSETNX', KEYS[1], ARGV[3], ARGV[4])
   return redis.call('HGET', KEYS[1], ARGV[3])
 elseif op == 'collect' then -- an outbox's first entries, reserved for a moment to save others the work
   local entries = redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', ARGV[4])
-  local carrier = #entries > 0 and redis.call('SET', KEYS[1] .. ':carrier', ARGV[3], 'NX', 'GET', 'PX', 1000)
-  return (not carrier or carrier == ARGV[3]) and entries or {}
+  local holder = #entries > 0 and redis.call('SET', KEYS[1] .. ':carrier', ARGV[3], 'NX', 'GET', 'PX', 1000)
+  return (not holder or holder == ARGV[3]) and entries or {}
 elseif op == 'delivered' then
   redis.call('XTRIM', KEYS[1], 'MINID', ARGV[3])
   return redis.call('DEL', KEYS[1] .. ':carrier')

@@ -1,5 +1,5 @@
--- Messages to a page. One for another partition waits in this one's stream until a worker carries it over.
--- Each partition remembers the last entry that it took from each other, so a message counts once.
+-- Messages to pages. One for another partition waits in this one's outbox until a worker forwards it.
+-- Each partition records the last entry that it received from each other, so a message is applied once.
 
 local on, outgoing = {}, {}
 
@@ -25,7 +25,7 @@ function ops.receive(messages)
   state.version = state.version + 1
 end
 
--- Returns whether that has left more to carry.
+-- Returns whether the messages produced more to forward.
 function ops.deliver(entries)
   for _, entry in ipairs(entries) do
     local source, number, messages = unpack(entry)

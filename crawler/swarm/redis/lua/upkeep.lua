@@ -1,11 +1,11 @@
 -- Runs, expiry and passes over the records. A pass takes one short step in each call.
 
 -- A worker that joins again has lost whatever it held.
-local function take_back_own()
-  local loans = call('HGETALL', key('loans'))
-  for at = 1, #loans, 2 do
-    local loan = decode(LOAN, loans[at + 1])
-    if loan.worker == caller.worker then take_back(loans[at], loan) end
+local function reclaim_own()
+  local leases = call('HGETALL', key('loans'))
+  for at = 1, #leases, 2 do
+    local lease = decode(LEASE, leases[at + 1])
+    if lease.worker == caller.worker then reclaim(leases[at], lease) end
   end
 end
 
@@ -33,7 +33,7 @@ function ops.begin(run, packed_config, rules, order)
     if config.mode ~= 'refresh' then state.batch, state.planning = false, false
     elseif not state.batch then begin_batch() end
   end
-  take_back_own()
+  reclaim_own()
 end
 
 -- A cursor means nothing to a server that has restarted.
@@ -43,7 +43,7 @@ end
 
 function ops.revive() wake('aside') end
 
-ops.leave = take_back_own
+ops.leave = reclaim_own
 
 function ops.end_batch()
   if caller.run == state.run then state.batch = false end
@@ -77,7 +77,7 @@ local function sweep_pages()
   state.page_cursor = found[1] ~= '0' and found[1]
 end
 
--- While no call came, Redis may have been down, and no worker could renew: they get the time to do so.
+-- After a gap in the calls, no lease expires for a while: Redis may have been down, so none could be renewed.
 local function note_activity()
   if now - state.active > config.lease_seconds / 3 and state.active > 0 then
     state.spared_until = now + config.lease_seconds / 2
@@ -85,7 +85,7 @@ local function note_activity()
   if now - state.active > config.lease_seconds / 30 then state.active = now end
 end
 
--- Returns the tokens that are no longer leases.
+-- Returns the tokens whose leases have expired.
 function ops.renew(tokens)
   local lost = {}
   note_activity()
@@ -96,11 +96,11 @@ function ops.renew(tokens)
   return lost
 end
 
--- Returns the pages whose facts are needed.
-local function keep_up()
+-- One step of all periodic work. Returns the pages that a worker must check.
+local function upkeep()
   note_activity()
   for _, token in ipairs(now >= state.spared_until and due_in('leases', now, STEPS) or {}) do
-    take_back(token, get_loan(token))
+    reclaim(token, get_lease(token))
   end
   if config.mode == 'continuous' and now >= state.sitemaps_read + config.sitemap_seconds then
     read_sitemaps_again()
