@@ -206,7 +206,9 @@ class RedisFrontier:
         """Look up the first page with each body, which the partition of the body's digest records."""
         client = self.client
         fetched = {message.lease.key: sent for message, sent in payloads.items() if "digest" in sent}
-        claims = [(client.key_for("originals", at["digest"]), at["digest"], key) for key, at in fetched.items()]
+        claims = [
+            (client.key_for("originals", at["digest"]), at["digest"], key) for key, at in fetched.items()
+        ]
         for payload, original in zip(fetched.values(), client.shared_many("claim", claims), strict=True):
             payload["original"] = original
 
