@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -98,7 +99,9 @@ class Scenario:
         return chance.choice([entries, entries, chance.choice(FAILURES), redirect(chance.choice(SITEMAPS))])
 
 
-scenarios = st.randoms(use_true_random=True).map(Scenario)
+# A fixed pool, which Hypothesis exhausts: its own choice of numbers shifts with unrelated code.
+EXAMPLES = 20
+scenarios = st.sampled_from(range(EXAMPLES)).map(Random).map(Scenario)
 
 
 def leases_now(rig, limit):
@@ -151,7 +154,7 @@ def steps(rig, scenario, modes):
 @pytest.mark.parametrize(
     "modes", ["discover discover", "discover refresh refresh", "discover continuous", "continuous discover"]
 )
-@settings(max_examples=25)
+@settings(max_examples=EXAMPLES)
 @given(scenario=scenarios)
 def test_both_frontiers_agree_on_order_states_reasons_cash_and_depth(modes, scenario):
     with (

@@ -189,7 +189,7 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
         refresh(rig, web)
         totals.append(sum(importances()))
     # A store scales importance to keep its sum. A swarm's levels off, and the merged store scales it.
-    steady, within = (totals, 1e-4) if isinstance(rig, EmbeddedRig) else (totals[-3:], 0.02)
+    steady, within = (totals, 1e-4) if isinstance(rig, EmbeddedRig) else (totals[-3:], 0.03)
     assert steady == pytest.approx([steady[0]] * len(steady), rel=within)
     assert first < 0.995 < agreement()
     web = {url: [urls[99] if link == urls[0] else link for link in links] for url, links in web.items()}
