@@ -4,8 +4,9 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import mmh3
 
@@ -55,7 +56,7 @@ def _keys(bits: int, bands: list[int], seed: int) -> list[int]:
     return [mmh3.hash((bits & band).to_bytes(BITS // 8), seed) + number for number, band in enumerate(bands)]
 
 
-class NearDuplicates:
+class NearDuplicates(AbstractContextManager["NearDuplicates"]):
     """A temporary index of simhashes. Only pages that agree in a whole band of bits are compared."""
 
     def __init__(self) -> None:
@@ -65,9 +66,6 @@ class NearDuplicates:
             "CREATE TABLE pages (place INTEGER PRIMARY KEY, doc_id INTEGER, simhash BLOB, title INTEGER);"
             "CREATE TABLE bands (band INTEGER, place INTEGER, PRIMARY KEY (band, place)) WITHOUT ROWID;"
         )
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -5,8 +5,8 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
-from typing import Any, Self
+from contextlib import AbstractContextManager, ExitStack, closing
+from typing import Any
 
 import zstandard
 
@@ -40,7 +40,7 @@ def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
         yield from (wanted.nonzero()[0] + first).tolist()
 
 
-class Results:
+class Results(AbstractContextManager["Results"]):
     """A store's analysis results. Writes are batched, and reading never creates the database."""
 
     def __init__(self, store: Store) -> None:
@@ -51,9 +51,6 @@ class Results:
         self._open = ExitStack()
         self._unsaved: dict[int, Row] = {}
         self._saved_at = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

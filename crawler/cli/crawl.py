@@ -6,18 +6,14 @@ import os
 from pathlib import Path
 
 from crawler.cli.arguments import Parser, count
-from crawler.cli.scrapy_flags import Flags, add_flags, pairs, store_words
+from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.config.values import parse_bool
 from crawler.errors import UsageError
 from crawler.store.store import CATALOG
 
 # The flags of `scrapy crawl`, which are handed on as they are.
 _FLAGS: Flags = [
-    (("-a",), "NAME=VALUE", "a spider argument, such as max_pages=1000 or scope=domain"),
-    (("-s", "--set"), "NAME=VALUE", "a setting, such as DOWNLOAD_DELAY=2"),
-    (("-o", "--output"), "FILE", "append each page's row to FILE during the crawl"),
-    (("-O", "--overwrite-output"), "FILE", "the same, replacing FILE"),
-    (("-L", "--loglevel"), "LEVEL", "the log level, such as DEBUG"),
+    *COMMON_FLAGS,
     (("--logfile",), "FILE", "log to FILE"),
     (("--pidfile",), "FILE", "write the process id to FILE"),
     (("--profile",), "FILE", "write cProfile's statistics to FILE"),

@@ -4,24 +4,16 @@ import argparse
 import os
 
 from crawler.cli.arguments import Parser
-from crawler.cli.scrapy_flags import Flags, add_flags, store_words
-
-_FLAGS: Flags = [
-    (("-o", "--output"), "FILE", "append the items to FILE"),
-    (("-O", "--overwrite-output"), "FILE", "the same, replacing FILE"),
-    (("-a",), "NAME=VALUE", "a spider argument"),
-    (("-s", "--set"), "NAME=VALUE", "a setting"),
-    (("-L", "--loglevel"), "LEVEL", "the log level, such as DEBUG"),
-]
+from crawler.cli.scrapy_flags import COMMON_FLAGS, add_flags, store_words
 
 
 def configure(parser: Parser) -> None:
     parser.add_argument("spider", metavar="SPIDER", help="a spider's name, or a .py file")
-    add_flags(parser, _FLAGS)
+    add_flags(parser, COMMON_FLAGS)
 
 
 def run(args: argparse.Namespace) -> None:
-    flags = [f"{name}={value}" for (name, *_), _, _ in _FLAGS for value in vars(args)[name]]
+    flags = [f"{name}={value}" for (name, *_), _, _ in COMMON_FLAGS for value in vars(args)[name]]
     words = ["scrapy", "replay", args.spider, *flags, *store_words(args)]
 
     from scrapy.cmdline import execute

@@ -9,6 +9,15 @@ from crawler.errors import UsageError
 Flags = list[tuple[tuple[str, ...], str, str]]  # names, metavar, help
 
 
+COMMON_FLAGS: Flags = [
+    (("-a",), "NAME=VALUE", "a spider argument, such as max_pages=1000 or scope=domain"),
+    (("-s", "--set"), "NAME=VALUE", "a setting, such as DOWNLOAD_DELAY=2"),
+    (("-o", "--output"), "FILE", "append the items, by default each page's row, to FILE"),
+    (("-O", "--overwrite-output"), "FILE", "the same, replacing FILE"),
+    (("-L", "--loglevel"), "LEVEL", "the log level, such as DEBUG"),
+]
+
+
 def add_flags(parser: Parser, flags: Flags) -> None:
     for names, metavar, text in flags:
         parser.add_argument(*names, dest=names[0], action="append", default=[], metavar=metavar, help=text)

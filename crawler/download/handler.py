@@ -9,7 +9,6 @@ import ssl
 import time
 from contextlib import suppress
 from functools import lru_cache
-from typing import Self
 
 import aiohttp
 from scrapy import Request
@@ -19,9 +18,9 @@ from scrapy.responsetypes import responsetypes
 from yarl import URL
 
 from crawler.download.connections import Connections, Reply, resolving, sending
+from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
 from crawler.run.network import SMALL_BODY
-from crawler.run.session import Session
 from crawler.web.addresses import literal_address
 from crawler.web.links import media_type
 from crawler.web.outcome import Result
@@ -47,17 +46,14 @@ _FAILURES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Res
 ]
 
 
-class HttpHandler:
+class HttpHandler(Component):
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
-        self._network = Session.of(crawler).network
+        super().__init__(crawler)
+        self._network = self._session.network
         self._connections = Connections(crawler.settings, self._network)
-        self._timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        self._timeout = self._session.options.download_timeout
 
     async def download_request(self, request: Request) -> Response:
         fetch = fetch_of(request)

@@ -57,10 +57,9 @@ def shares(cash: int, count: int, weights: Sequence[float] | None) -> list[int]:
 class Ledger:
     """Moves cash between pages and the virtual page."""
 
-    def __init__(self, store: Store, damping: float) -> None:
+    def __init__(self, store: Store) -> None:
         self._pages = store.pages
         self._totals = store.totals
-        self._damping = damping
 
     def mint(self, page: Page, amount: int) -> None:
         page.cash += amount
@@ -89,9 +88,6 @@ class Ledger:
             amount = UNIT - stale_starting_cash(0)
             page.cash -= amount
             self._totals.virtual += amount
-
-    def damped(self, cash: int) -> int:
-        return int(cash * self._damping) if self._damping < 1 else cash
 
     def pay(self, targets: Sequence[Page], amounts: Sequence[int]) -> list[Page]:
         """Credit the targets, and return who was paid: a redirect or a duplicate forwards its share."""

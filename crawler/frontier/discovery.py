@@ -25,7 +25,7 @@ class Discovery:
 
     def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, now: float) -> None:
         self.seen = Seen(store)
-        self.ledger = cash.Ledger(store, config.damping)
+        self.ledger = cash.Ledger(store)
         self.postponed = Postponed(store)
         self._roots = admission.StoredRoots(store.catalog)
         self.scope = Scope(config.rules, self._roots, time.gmtime(now).tm_year)
@@ -117,7 +117,7 @@ class Discovery:
                 weights = [
                     weight for weight, to in zip(weights, targets, strict=True) if not to.flags & barred
                 ]
-            amounts = cash.shares(self.ledger.damped(held), len(takers), weights)
+            amounts = cash.shares(int(held * self._config.damping), len(takers), weights)
         paid = self.ledger.pay(takers, amounts)
         self._queue.moved.update(paid)
         return paid

@@ -52,7 +52,8 @@ class Disposition:
             self._discovery.follow_links(page, url, outcome)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0
-            self._revisits.done(page, self._visits.unchanged(page, now))
+            self._visits.count(page, False, now)
+            self._revisits.done(page, changed=False)
             self._discovery.share_cash(
                 page, [self._store.pages[to] for to in self._store.index.links(page.id)]
             )

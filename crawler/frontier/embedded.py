@@ -14,7 +14,6 @@ from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease
 from crawler.frontier.recrawl.planner import RevisitPlanner
-from crawler.frontier.reranking import rerank
 from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
 from crawler.frontier.saved_requests import SavedRequests, request_rank
 from crawler.frontier.site_queue import SiteQueue
@@ -69,7 +68,7 @@ class EmbeddedFrontier:
             self._robots.expire_all()
             self._sitemaps.requeue_all(self._started)
         store.before_commit.append(self._flush)
-        rerank(store, self._queue, orders.signature(config))
+        self._queue.rerank(orders.signature(config))
 
     def add(self, seeds: Sequence[Seed]) -> None:
         for seed in seeds:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Container
 
+import numpy as np
+
 from crawler.frontier.priority_ranges import EVERYTHING, KeyRange
 from crawler.store.records import Page, PageFlag
 from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
 
 Ranker = Callable[[Page], int]
+_RERANK_BATCH = 5000
 
 
 class PageQueue:
@@ -71,6 +74,22 @@ class PageQueue:
         found = next((row[0] for row in rows if doc_id_at(row[0]) not in leased), None)
         rows.close()
         return found
+
+    def rerank(self, signature: str | None) -> None:
+        """Bring the stored queue into this run's order, unless it has the same `orders.signature`."""
+        store, catalog = self._store, self._catalog
+        if signature and catalog.get("order", "opic") == signature:
+            return
+        catalog.set("order", "")  # until the end, so that a run that is killed half way starts again
+        for first, block in store.pages.scan():
+            ids = (np.flatnonzero(block["flags"] & PageFlag.IN_QUEUE) + first).tolist()
+            for at in range(0, len(ids), _RERANK_BATCH):
+                self.moved.update(store.pages[doc_id] for doc_id in ids[at : at + _RERANK_BATCH])
+                self.flush()
+                store.commit()
+        best = "SELECT max(place) FROM queue WHERE queue.site_id = site_queue.site_id"
+        catalog.execute(f"UPDATE site_queue SET place = coalesce(({best}), place)")
+        catalog.set("order", signature or "")
 
     def pages_of(self, site_id: int, limit: int) -> list[Page]:
         query = "SELECT place FROM queue WHERE site_id = ? ORDER BY place DESC LIMIT ?"

@@ -66,7 +66,7 @@ class _Repair:
             totals.minted = max(totals.minted, cash)
             totals.virtual = totals.minted - cash
             self._done["cash balances restored"] += 1
-        self._rebuild_site_queue()
+        self._execute("REPLACE INTO site_queue SELECT site_id, 0, max(place) FROM queue GROUP BY site_id")
         self._rebuild_holes()
         store.commit()
         self._rebuild_filter()
@@ -246,9 +246,6 @@ class _Repair:
             store.totals.duplicates += 1
         else:
             self._execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
-
-    def _rebuild_site_queue(self) -> None:
-        self._execute("REPLACE INTO site_queue SELECT site_id, 0, max(place) FROM queue GROUP BY site_id")
 
     def _rebuild_holes(self) -> None:
         holes, end = [], HEADER_SIZE

@@ -1,28 +1,18 @@
 """Removes content codings within the size limit."""
 
-from typing import Self
-
 from scrapy import Request
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.frontier.protocol import Kind
+from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, fetch_of
-from crawler.run.network import SMALL_BODY, Network
-from crawler.run.session import Session
+from crawler.run.network import SMALL_BODY
 from crawler.web.content_encoding import BadCodingError, TooLargeError, decode_content
 from crawler.web.outcome import Result
 
 
-class DecodingMiddleware:
+class DecodingMiddleware(Component):
     """Replaces Scrapy's compression middleware, which passes a truncated gzip body as whole."""
-
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Session.of(crawler).network)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         codings = response.headers.getlist(b"Content-Encoding")
@@ -47,5 +37,5 @@ class DecodingMiddleware:
                 return decode_content(body, codings, SMALL_BODY)
             except TooLargeError:
                 pass
-            await self._network.claim_memory(fetch)
+            await self._session.network.claim_memory(fetch)
         return decode_content(body, codings, fetch.max_size)

@@ -1,7 +1,6 @@
 """Hands pages that need JavaScript to a browser."""
 
 import asyncio
-from typing import Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -13,30 +12,25 @@ from crawler.errors import OpicError
 from crawler.frontier.protocol import Kind
 from crawler.render.renderer import Renderer
 from crawler.render.subresources import SUBRESOURCE, ParentPage
+from crawler.run.component import Component
 from crawler.run.fetch import AbortedError, fetch_of
 from crawler.run.outcomes import header_text
-from crawler.run.session import Session
 from crawler.web.links import is_html, media_type
 
 _WATCH_SECONDS = 0.5
 
 
-class RenderingMiddleware:
+class RenderingMiddleware(Component):
     """The browser is given the body that was just downloaded, so no page is fetched twice."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._session = Session.of(crawler)
+        super().__init__(crawler)
         self._mode = self._session.config.rules.render
         self._hook = getattr(crawler.spider, "should_render", None)
         if self._mode == "never" and not self._hook:
             raise NotConfigured
         self._renderer = Renderer(crawler)
         crawler.signals.connect(self._renderer.close, signals.spider_closed)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         fetch = fetch_of(request)

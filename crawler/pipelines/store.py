@@ -1,13 +1,12 @@
 """The item pipeline that stores pages."""
 
-from typing import Any, Self
+from typing import Any
 
-from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
 from crawler.export.rows import page_row
+from crawler.run.component import Component
 from crawler.run.fetch import Fetch
-from crawler.run.session import Session
 from crawler.web.outcome import Outcome
 
 
@@ -18,15 +17,8 @@ class PageItem(dict[str, Any]):
     visit: tuple[Fetch, Outcome] | None
 
 
-class StorePipeline:
+class StorePipeline(Component):
     """Writes a page's body, headers and record, and fills in its row for later pipelines and feeds."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Session.of(crawler))
 
     async def process_item(self, item: Any) -> Any:
         if not isinstance(item, PageItem) or not item.visit:

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.resources import files
 
 from playwright.async_api import Error as BrowserError
 from playwright.async_api import Page, Route
 from playwright.async_api import Request as BrowserRequest
 from scrapy.http import Response
 
-from crawler.render import scripts
 from crawler.render.subresources import ParentPage, Subresource, SubresourceLoader
 from crawler.run.fetch import AbortedError, FetchError, RefusedError
 from crawler.run.outcomes import header_text
@@ -30,6 +30,8 @@ _REQUESTS_AT_ONCE = 6
 _MOST_BODIES = 4  # times DOWNLOAD_MAXSIZE, for all that a page loads
 _QUIET_STEPS = 2
 _UNSTABLE_STEPS = 30  # after which content that keeps changing is accepted as it is
+_WATCH, _READ = (files("crawler.render").joinpath(f"js/{name}.js").read_text() for name in ("watch", "read"))
+_STEP = "mayHurry => window.__opicStep ? window.__opicStep(mayHurry) : ''"
 
 
 @dataclass(slots=True)
@@ -60,7 +62,7 @@ class Tab:
     async def prepare(self, page: Page, _request: object) -> None:
         self.page = page
         with suppress(BrowserError):  # then the navigation fails too
-            await page.add_init_script(scripts.WATCH % (self._wait * 1000))
+            await page.add_init_script(f"({_WATCH})({self._wait * 1000:.0f});")
             await page.route("**", self._route)
 
     async def read(self) -> Rendering:
@@ -74,7 +76,7 @@ class Tab:
         if now_at is None:  # about:blank or a blob, which no route sees
             return Rendering(self._source(), None, None, False, "")
         moved = now_at.partition("?")[0] != self.url.partition("?")[0]
-        html = await self.page.evaluate(scripts.READ, [self._parent.fetch.max_size, moved])
+        html = await self.page.evaluate(_READ, [self._parent.fetch.max_size, moved])
         if not isinstance(html, str):
             raise FetchError(Result.FAILED, "too_large")
         return Rendering(
@@ -92,12 +94,12 @@ class Tab:
         while quiet < _QUIET_STEPS and unstable < _UNSTABLE_STEPS and not self._navigated_to:
             if (left := deadline - time.monotonic()) <= 0:
                 with suppress(BrowserError):  # timers that are due at the limit still get their turn
-                    await page.evaluate(scripts.STEP, True)
+                    await page.evaluate(_STEP, True)
                 return
             if self._loading:
                 await asyncio.wait(self._loading, timeout=left)
             try:
-                measure = await page.evaluate(scripts.STEP, not self._loading)
+                measure = await page.evaluate(_STEP, not self._loading)
             except BrowserError as error:
                 if "context was destroyed" not in error.message:
                     raise

@@ -15,17 +15,21 @@ class Committer:
 
     def __init__(self, store: Store, after_commit: Callable[[], None]) -> None:
         self.log = CrawlLog(store.directory)
-        self.busy = False
         self._store = store
         self._after_commit = after_commit
         self._changed = asyncio.Event()
         self._due = asyncio.Event()
         self._idle = asyncio.Event()
+        self._idle.set()
         self._stopping = False
         self._abandoned = False
         self._thread = ThreadPoolExecutor(1, "commit")
         self._writing: Future[None] | None = None
         self._task: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return not self._idle.is_set()
 
     def start(self, on_error: Callable[[Exception], None]) -> None:
         self._task = asyncio.ensure_future(self._run(on_error))
@@ -44,7 +48,7 @@ class Committer:
         """Schedule a commit: within half a second, or at once if much has piled up."""
         self._changed.set()
         if self._store.commit_due and not self._stopping:
-            self._set_busy()
+            self._idle.clear()
             self._due.set()
 
     async def stop(self) -> None:
@@ -78,26 +82,18 @@ class Committer:
         except Exception as error:
             on_error(error)
         finally:
-            self._set_idle()
+            self._idle.set()
             self._thread.shutdown(wait=False)
 
     async def _commit(self) -> None:
-        self._set_busy()
+        self._idle.clear()
         self._store.stage()
         self._writing = self._thread.submit(self._write)
         await asyncio.wrap_future(self._writing)
-        self._set_idle()
+        self._idle.set()
         self._after_commit()
 
     def _write(self) -> None:
         self.log.write()
         self._store.persist()
         self._store.finish()
-
-    def _set_busy(self) -> None:
-        self.busy = True
-        self._idle.clear()
-
-    def _set_idle(self) -> None:
-        self.busy = False
-        self._idle.set()

@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Coroutine
-from typing import Any, Protocol, Self, cast, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
@@ -17,10 +17,10 @@ from twisted.internet.defer import Deferred
 from crawler import scrapy_compat
 from crawler.frontier.protocol import Kind, Lease
 from crawler.run.background_analysis import BackgroundAnalysis
+from crawler.run.component import Component
 from crawler.run.controller import Controller
 from crawler.run.fetch import Fetch, fetch_of
 from crawler.run.reporter import Reporter
-from crawler.run.session import Session
 from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
 from crawler.scheduler.requests import Requests
 from crawler.web.outcome import Outcome, Result
@@ -37,13 +37,12 @@ class PageSpider(Protocol):
     def _on_failure(self, failure: Any) -> Any: ...
 
 
-class Scheduler(BaseScheduler):
+class Scheduler(Component, BaseScheduler):
     """Hands Scrapy only requests that may be sent now, and wakes it when the next one may."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._engine = crawler.engine
-        self._session = session = Session.of(crawler)
+        super().__init__(crawler)
+        self._engine, session = crawler.engine, self._session
         self._downloader = downloader = cast(LeasedDownloader, self._engine.downloader)
         self._requests = Requests(session)
         self._prerequisites = PrerequisiteFetcher(session, self._requests, downloader)
@@ -61,10 +60,6 @@ class Scheduler(BaseScheduler):
         self._waiting = True  # the frontier has something worth waiting for
         self._timer: asyncio.TimerHandle | None = None
         crawler.signals.connect(self._on_idle, signals.spider_idle)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def open(self, spider: Spider) -> None:
         assert isinstance(spider, PageSpider)

@@ -13,7 +13,7 @@ from crawler.store.records import FORMAT_VERSION
 from crawler.store.schema import INDEXES, TABLES
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
-_OLDEST_SQLITE = (3, 24)  # for upserts
+_OLDEST_SQLITE = (3, 34)
 _CACHE_KIB = 128 * 1024
 _BATCH_ROWS = 1000
 _PAIRS_AT_ONCE = 32
@@ -25,7 +25,7 @@ class Catalog:
 
     def __init__(self, path: Path, writable: bool) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-            raise StoreError(f"opic needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}")
+            raise StoreError(f"opic needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
         self._db = _connect(path, writable)
         self.execute = self._db.execute
         self.many = self._db.executemany

@@ -3,10 +3,10 @@
 import errno
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from crawler.errors import StoreDamagedError, StoreError, UsageError
 from crawler.store import manifest, page_store
@@ -59,7 +59,7 @@ def storage_errors(directory: Path) -> Iterator[None]:
         raise StoreDamagedError(f"{CATALOG}: {error}") from error
 
 
-class Store:
+class Store(AbstractContextManager["Store"]):
     """Changes become durable together at `commit`, or not at all.
 
     A commit has three steps, so that a crawl can run the slow one on another thread: `stage`, `persist`,
@@ -94,9 +94,6 @@ class Store:
             self._check_manifest()
             self._open(repairing)
             on_error.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:

@@ -50,9 +50,6 @@ class Labels:
     def __len__(self) -> int:
         return len(self._texts)
 
-    def find(self, text: str) -> int | None:
-        return self._numbers.get(text)
-
     def number(self, text: str) -> int:
         if text not in self._numbers:
             if len(self._texts) >= _MOST_LABELS and "/" in text:  # a server can invent media types for ever

@@ -74,10 +74,6 @@ class Visits:
             changes.touched(store.catalog, page)
         return changed
 
-    def unchanged(self, page: Page, now: float) -> bool:
-        self._count(page, False, now)
-        return False
-
     def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> bool:
         store, changed = self._store, page.state != state
         if page.body_at:
@@ -97,7 +93,7 @@ class Visits:
 
     def _record(self, page: Page, state: State, outcome: Outcome, changed: bool, now: float) -> None:
         store = self._store
-        self._count(page, changed, now)
+        self.count(page, changed, now)
         store.contents.put_headers(page, outcome.head)
         store.set_state(page, state, outcome.reason)
         page.status = min(outcome.status, _MOST)
@@ -105,7 +101,7 @@ class Visits:
         page.latency_ms = min(round(outcome.latency * 1000), _MOST)
         page.speed = min(int(len(outcome.body) / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
 
-    def _count(self, page: Page, changed: bool, now: float) -> None:
+    def count(self, page: Page, changed: bool, now: float) -> None:
         store, site = self._store, self._store.sites[page.site_id]
         if not page.visits:
             page.dividend_mark = store.totals.dividend

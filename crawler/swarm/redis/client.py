@@ -6,8 +6,9 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.protocol import Clock
@@ -23,7 +24,7 @@ _CLUSTER_PARTITIONS = 16
 _AT_ONCE = 500
 
 
-class SwarmClient:
+class SwarmClient(AbstractContextManager["SwarmClient"]):
     """A connection to one crawl. Each partition's keys share a hash tag, and only its script writes them."""
 
     def __init__(self, address: Address, clock: Clock | None = None) -> None:
@@ -40,9 +41,6 @@ class SwarmClient:
         with self.redis.errors():
             seconds, microseconds = self.redis.servers()[0].time()
         self.note_time(seconds + microseconds / 1e6)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.redis.close()
