@@ -21,7 +21,7 @@ Figures = dict[str, Any]
 SITES = 100_000
 _KILL_AFTER_SECONDS = 1.3  # of further crawling, so that the kill comes at no chosen point of a commit
 _PAUSE_SECONDS = 60  # simulated, between runs
-_ON_THE_LOOP = ("stage", "lease", "settle", "next_wake")
+_ON_THE_LOOP = ("stage", "lease", "record", "next_wake")
 
 
 def _child(*words: object) -> "subprocess.Popen[str]":

@@ -31,7 +31,7 @@ _LEASES_A_SECOND = 400
 _LEASES_AT_ONCE = 8
 _COMMIT_SECONDS = 0.5
 _SEEDS_AT_ONCE = 1000
-_CALLS = ["add", "next_wake", "lease", "settle", "stage", "persist", "finish"]
+_CALLS = ["add", "next_wake", "lease", "record", "stage", "persist", "finish"]
 _LAST_STRETCH = 300_000  # URLs
 
 
