@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from typing import ClassVar
 
 from practice.log import Logged
 from practice.loopback import free_port
+from practice.manuals import POSTGRESQL
 
 # Each application has its outside requests turned off. Without these functions it could not make one anyway.
 _NETWORK_FUNCTIONS = "fsockopen,pfsockopen,stream_socket_client,curl_exec,curl_multi_exec,gethostbyname,mail"
@@ -31,10 +33,21 @@ class Application(ABC):
     """An installed web application, with its settings and its data in a directory of its own."""
 
     packages: ClassVar[str]  # the Debian packages that it needs
-    root: ClassVar[Path]  # its document root
+    source: ClassVar[Path]  # where they install it
+    programs: ClassVar[tuple[str, ...]] = ()  # what it runs beside PHP
+    rewrites: ClassVar[bool] = False  # whether its index.php also answers for paths that name no file
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory.resolve()
+
+    @classmethod
+    def installed(cls) -> bool:
+        return cls.source.exists() and POSTGRESQL.installed and all(map(find, ("php", *cls.programs)))
+
+    @property
+    def root(self) -> Path:
+        """The document root."""
+        return self.source
 
     @staticmethod
     @abstractmethod
@@ -60,18 +73,21 @@ class Application(ABC):
         return contextlib.nullcontext()
 
     @contextlib.contextmanager
-    def serve(self, port: int = 0) -> Iterator[Served]:
+    def serve(self) -> Iterator[Served]:
         """Serve on 127.0.0.1, after building unless the directory is built already."""
-        if not self.root.is_dir():
-            raise FileNotFoundError(f"{self.root} is missing: apt-get install {self.packages}")
+        if not self.installed():
+            raise FileNotFoundError(
+                f"packages are missing: apt-get install {self.packages} {POSTGRESQL.package}"
+            )
         self._build_once()
-        port = port or free_port()
+        port = free_port()
         served = Served(f"http://127.0.0.1:{port}/", self.directory / f"access-{port}.log")
         served.log_file.write_text("")
         router = Path(__file__).with_name("router.php")
         command = [*_PHP, *self.php_options(), "-dopcache.enable_cli=1", "-q"]
         command += ["-S", f"127.0.0.1:{port}", "-t", str(self.root), str(router)]
         variables = {"PRACTICE_LOG": str(served.log_file), "PHP_CLI_SERVER_WORKERS": str(_WORKERS)}
+        variables["PRACTICE_REWRITES"] = str(int(self.rewrites))
         errors = self.directory / "php.log"
         with (
             self.services(),
@@ -90,6 +106,10 @@ class Application(ABC):
                 raise FileExistsError(f"{self.directory} is not empty, and holds no finished build")
             self.build()
             marker.touch()
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program) or shutil.which(program, path="/usr/sbin")
 
 
 def run(command: Sequence[object], variables: dict[str, str], stdin: str = "") -> None:

@@ -28,6 +28,11 @@ def slug(title: str) -> str:
     return title.lower().replace(" ", "-")
 
 
+def title_of(name: str) -> str | None:
+    """The title of the article with this slug, if there is one."""
+    return next((article.title for article in articles() if slug(article.title) == name), None)
+
+
 @functools.cache
 def articles() -> list[Article]:
     """Each links to the next and to two others at random, so that any one leads to all."""

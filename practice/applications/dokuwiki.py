@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from practice.applications.application import Application
-from practice.applications.articles import FEATURED, articles, slug
+from practice.applications.articles import FEATURED, articles, slug, title_of
 
 _STOCK_PAGES = Path("/var/lib/dokuwiki/data/pages")
 _FOLDERS = "attic cache index locks log media media_attic media_meta meta pages tmp"
@@ -32,7 +32,7 @@ foreach (glob(DOKU_CONF . 'texts/*') as $file) {
 
 class DokuWiki(Application):
     packages = "dokuwiki php-cli"
-    root = Path("/usr/share/dokuwiki")
+    source = Path("/usr/share/dokuwiki")
 
     @staticmethod
     def article(url: str) -> str | None:
@@ -40,7 +40,7 @@ class DokuWiki(Application):
         query = dict(parse_qsl(parts.query))
         if parts.path != "/doku.php" or query.pop("do", "show") != "show" or query.keys() != {"id"}:
             return None
-        return next((article.title for article in articles() if slug(article.title) == query["id"]), None)
+        return title_of(query["id"])
 
     def php_options(self) -> list[str]:
         return [f"-dauto_prepend_file={self.directory / 'prepend.php'}"]

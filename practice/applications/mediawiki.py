@@ -19,7 +19,7 @@ $wgCacheDirectory = __DIR__ . '/cache';
 
 class MediaWiki(Application):
     packages = "mediawiki php-cli php-sqlite3"
-    root = Path("/usr/share/mediawiki")
+    source = Path("/usr/share/mediawiki")
 
     @staticmethod
     def article(url: str) -> str | None:

@@ -14,5 +14,11 @@ if (is_file($_SERVER['DOCUMENT_ROOT'] . $script)
     && (str_starts_with($path, $script) || $path . 'index.php' === $script)) {
     return false;
 }
-http_response_code(404);
-echo 'Not found';
+if (getenv('PRACTICE_REWRITES') && $path !== '/robots.txt') {
+    $_SERVER['SCRIPT_NAME'] = $_SERVER['PHP_SELF'] = '/index.php';
+    unset($_SERVER['PATH_INFO']);
+    require $_SERVER['DOCUMENT_ROOT'] . '/index.php';
+} else {
+    http_response_code(404);
+    echo 'Not found';
+}
