@@ -5,6 +5,7 @@ import sys
 
 NAMES = [
     "ordering",
+    "applications",
     "topic",
     "freshness",
     "extraction",

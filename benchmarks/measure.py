@@ -19,13 +19,16 @@ class Cost(NamedTuple):
     memory: int  # peak resident bytes
 
 
+def environment() -> dict[str, str]:
+    """This process's variables without its proxies, and with the project importable."""
+    variables = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return variables | {"PYTHONPATH": str(ROOT)}
+
+
 def run(command: Sequence[object], cwd: Path, allowed: Sequence[int] = (0,)) -> Cost:
-    env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     words, started = [str(word) for word in command], time.monotonic()
     with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            words, cwd=cwd, env=env | {"PYTHONPATH": str(ROOT)}, stdout=output, stderr=output
-        )
+        process = subprocess.Popen(words, cwd=cwd, env=environment(), stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in allowed:
