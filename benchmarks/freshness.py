@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
+from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, node_of, outcome_of
 from benchmarks.measure import print_table
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.embedded import EmbeddedFrontier
@@ -21,7 +21,6 @@ from crawler.store.importance import importance as importance_of
 from crawler.store.records import PAGE_CODEC, Page, Site, State
 from crawler.store.store import Store
 from crawler.store.visits import count_visit
-from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 
@@ -31,7 +30,6 @@ _DAILY_SHARE = 0.05
 _ROUNDS_A_DAY = 4
 _SEEDS = 3
 _ROUNDS_SHOWN = (0, 1, 2, 3, 5, 10, 20)
-_SITE = "http://graph.test/"
 _INTERVALS = Intervals(longest=_DAYS * DAY)  # a deadline would spend the budget for the policy
 
 Policy = Callable[[Array, Array, Array, Array], Array]  # importance, learned rates, true rates, ages
@@ -73,7 +71,7 @@ def simulate(importance: Array, policy: Policy, seed: int) -> float:
 
 def _convergence(graph: Graph) -> None:
     """From its first page, crawl and then refresh an unchanging graph with the real frontier."""
-    urls = [f"{_SITE}{name_of(node)}" for node in range(graph.size)]
+    urls = graph.urls
     now, rows = 1_800_000_000, []
     with tempfile.TemporaryDirectory() as directory:
         for number in range(max(_ROUNDS_SHOWN) + 1):
@@ -87,13 +85,9 @@ def _convergence(graph: Graph) -> None:
                 frontier.add([Seed(urls[0], None, None)])
                 while frontier.next_wake() is not None:
                     for lease in frontier.lease(1):
-                        links = [urls[to] for to in graph.links(node_of(lease.url))]
-                        record(
-                            store,
-                            frontier,
-                            lease,
-                            Outcome(Result.FETCHED, body=lease.url.encode(), links=links),
-                        )
+                        node = node_of(lease.url)
+                        links = [urls[to] for to in graph.links(node)]
+                        record(store, frontier, lease, outcome_of(node, links))
                 frontier.close()
                 values = np.array(
                     [importance_of(store, store.pages[store.index.find(url) or 0]) for url in urls]

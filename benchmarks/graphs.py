@@ -1,9 +1,10 @@
 """Link graphs with their true PageRank, and crawls of them by the real frontier on a simulated clock."""
 
+import html
 import lzma
 import random
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,11 +21,14 @@ from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
+from crawler.web.urls import canonical, split
+from practice import words
 
 SEEDS = 10
 NO_DEPTH_LIMIT = 65_000
 
 _SITE = "http://graph.test/"
+_SENTENCES = 12  # on each page
 _LETTERS, _DIGITS = str.maketrans("0123456789", "abcdefghij"), str.maketrans("abcdefghij", "0123456789")
 
 
@@ -32,6 +36,7 @@ class Graph:
     def __init__(self, edges: NDArray[Any]) -> None:
         self.size = int(edges.max()) + 1
         self.budget = self.size // 10
+        self.urls = [_SITE + name_of(node) for node in range(self.size)]
         edges = edges[edges[:, 0] != edges[:, 1]]
         self._matrix = csr_array((np.ones(len(edges)), edges.T), shape=(self.size, self.size))
         degrees = np.maximum(np.diff(self._matrix.indptr), 1)
@@ -51,6 +56,15 @@ class Graph:
         ids = {url: number for number, url in enumerate(links)}
         return cls(np.array([(ids[url], ids[to]) for url in links for to in links[url] if to in ids]))
 
+    def use_paths(self, urls: Iterable[str]) -> None:
+        """Give the pages the paths and queries of these URLs. A page whose path is taken keeps its name."""
+        taken = set()
+        for node, url in zip(range(self.size), urls, strict=True):
+            renamed = canonical(_SITE + split(url)[1][1:])
+            if renamed and renamed not in taken:
+                taken.add(renamed)
+                self.urls[node] = renamed
+
     def links(self, node: int) -> list[int]:
         start, end = self._matrix.indptr[node : node + 2]
         targets: list[int] = self._matrix.indices[start:end].tolist()
@@ -66,23 +80,18 @@ class Graph:
 
     def crawl(self, seeds: Sequence[int], order: str) -> list[int]:
         """The first tenth of the pages, one at a time, without delays or a depth limit."""
-        Oracle.pagerank = self.pagerank
+        nodes = {url: node for node, url in enumerate(self.urls)}
+        Oracle.pagerank = dict(zip(self.urls, self.pagerank.tolist(), strict=True))
         rules = Rules(order=f"{__name__}.Oracle" if order == "oracle" else order, max_depth=NO_DEPTH_LIMIT)
         fetched: list[int] = []
         with tempfile.TemporaryDirectory() as directory, Store(Path(directory), create=True) as store:
             config = FrontierConfig(rules, Politeness(delay=0, obey_robots=False))
             frontier = EmbeddedFrontier(store, config, lambda: 1.8e9 + len(fetched))
-            frontier.add([Seed(_SITE + name_of(seed), None, None) for seed in seeds])
+            frontier.add([Seed(self.urls[seed], None, None) for seed in seeds])
             while len(fetched) < self.budget:
                 (lease,) = frontier.lease(1)
-                fetched.append(node_of(lease.url))
-                links = [_SITE + name_of(node) for node in self.links(fetched[-1])]
-                record(
-                    store,
-                    frontier,
-                    lease,
-                    Outcome(Result.FETCHED, status=200, body=lease.url.encode(), links=links),
-                )
+                fetched.append(node := nodes[lease.url])
+                record(store, frontier, lease, outcome_of(node, [self.urls[to] for to in self.links(node)]))
                 if store.commit_due:
                     store.commit()
         return fetched
@@ -91,10 +100,23 @@ class Graph:
 class Oracle:
     """An order that knows the final PageRank, but like any other can only fetch what it has found."""
 
-    pagerank: NDArray[Any]
+    pagerank: Mapping[str, float]
 
     def priority(self, url: str, depth: int, cash: float) -> float:
-        return float(self.pagerank[node_of(url)])
+        return self.pagerank[url]
+
+
+def page_of(node: int, links: Iterable[str]) -> bytes:
+    """A page's HTML. As on a real site, it has text of its own beside its links."""
+    chance = random.Random(node)
+    text = " ".join(words.sentence(chance) for _ in range(_SENTENCES))
+    anchors = " ".join(f'<a href="{html.escape(link)}">{chance.choice(words.NOUNS)}</a>' for link in links)
+    return f"<!doctype html><title>{words.title(chance)}</title><p>{text}</p>{anchors}".encode()
+
+
+def outcome_of(node: int, links: Sequence[str]) -> Outcome:
+    """A successful fetch of a page."""
+    return Outcome(Result.FETCHED, status=200, body=page_of(node, links), media_type="text/html", links=links)
 
 
 def name_of(node: int) -> str:

@@ -1,6 +1,7 @@
 """The share of a graph's PageRank that each order holds after fetching a tenth of its pages."""
 
 import argparse
+import lzma
 import os
 import random
 import tempfile
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import measure
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
+from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, page_of
 from crawler.web.links import parse_page
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
@@ -25,7 +26,7 @@ GRAPHS = ["cnr-2000", "hollins", "manuals", "practice"]
 Curves = dict[str, NDArray[Any]]  # by order: the PageRank held, for each seed set after each fetch
 
 
-def load(name: str) -> Graph | None:
+def load(name: str, real_paths: bool = True) -> Graph | None:
     if name == "practice":
         return Graph.of(Web(BENCHMARK, [f"{site}.test" for site in range(BENCHMARK.sites)]).links)
     if name == "manuals":
@@ -33,8 +34,13 @@ def load(name: str) -> Graph | None:
         pages = {f"http://manuals.test{file}": file for file in files}
         links = {url: parse_page(file.read_bytes(), url, "text/html").links for url, file in pages.items()}
         return Graph.of(links) if links else None
-    data = os.environ.get("OPIC_TEST_DATA")
-    return Graph.read(Path(data, "webgraph", f"{name}.tsv.xz")) if data else None
+    if not (data := os.environ.get("OPIC_TEST_DATA")):
+        return None
+    graph = Graph.read(Path(data, "webgraph", f"{name}.tsv.xz"))
+    if real_paths and name == "hollins":
+        with lzma.open(Path(data, "webgraph", "hollins-urls.txt.xz"), "rt") as lines:
+            graph.use_paths(line.strip() for line in lines)
+    return graph
 
 
 def real_crawls(graph: Graph, seed_sets: Sequence[Sequence[int]]) -> float:
@@ -43,8 +49,7 @@ def real_crawls(graph: Graph, seed_sets: Sequence[Sequence[int]]) -> float:
     with tempfile.TemporaryDirectory() as directory:
         (root := Path(directory, "site")).mkdir()
         for node in range(graph.size):
-            links = "".join(f'<a href="{name_of(to)}">{name_of(to)}</a> ' for to in graph.links(node))
-            (root / name_of(node)).write_text(f"<!doctype html><title>Page {name_of(node)}</title>{links}")
+            (root / name_of(node)).write_bytes(page_of(node, map(name_of, graph.links(node))))
         with nginx({"127.0.0.1": root}) as server:
             for number, seeds in enumerate(seed_sets):
                 (work := Path(directory, str(number))).mkdir()
@@ -98,9 +103,11 @@ def main(words: Sequence[str] | None = None) -> None:
         ratios = curves["opic"][:, -1] / curves["bfs"][:, -1]
         cells = [f"{share:.1%} ({share / held['bfs']:.2f}x)" for share in held.values()]
         rows.append([name, f"{graph.size:,}", *cells, f"{ratios.min():.2f}-{ratios.max():.2f}x"])
-        if name == "hollins":
-            real = real_crawls(graph, seed_sets)
-            kept = f"{real / held['opic']:.1%} of the simulated figure"
+        if name == "hollins" and (plain := load(name, real_paths=False)):
+            # The served pages have made-up names, so they are compared with a simulation that has the same.
+            simulated = np.mean([plain.pagerank[plain.crawl(seeds, "opic")].sum() for seeds in seed_sets])
+            real = real_crawls(plain, seed_sets)
+            kept = f"{real / simulated:.1%} of the {simulated:.1%} simulated with the same made-up names"
             notes.append(f"Real crawls of hollins, 16 requests at a time, hold {real:.1%}: {kept}.")
     print(f"PageRank held after 10% of the pages, and its ratio to bfs: mean of {args.sets} seed sets.\n")
     measure.print_table(["graph", "pages", *ORDERS, "opic, worst and best set"], rows)

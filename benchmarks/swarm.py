@@ -13,7 +13,7 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from benchmarks import measure, ordering
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of
+from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, page_of
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.politeness import Politeness
 from crawler.service import controls
@@ -138,10 +138,7 @@ def _served(graph: Graph) -> Iterator[tuple[Logged, list[str]]]:
     urls = [f"http://{hosts[node * len(hosts) // graph.size]}/{name_of(node)}" for node in range(graph.size)]
     with tempfile.TemporaryDirectory() as directory:
         for node in range(graph.size):
-            links = "".join(f'<a href="{urls[to]}">{name_of(to)}</a> ' for to in graph.links(node))
-            Path(directory, name_of(node)).write_text(
-                f"<!doctype html><title>Page {name_of(node)}</title>{links}"
-            )
+            Path(directory, name_of(node)).write_bytes(page_of(node, [urls[to] for to in graph.links(node)]))
         with nginx(dict.fromkeys(hosts, Path(directory))) as served:
             yield served, urls
 
