@@ -105,7 +105,7 @@ def draw(results: dict[str, dict[str, Crawl]], cap: int, path: Path) -> None:
             axes.plot([0, *result.found], label="breadth-first" if crawler == "bfs" else crawler, **style)
             if result.ended:
                 axes.plot(len(result.found), max(result.found, default=0), "o", **style)
-        axes.set(title=APPLICATIONS[name].__name__, xlabel="fetches", xlim=(0, cap), ylim=(0, COUNT * 1.05))
+        axes.set(title=name, xlabel="fetches", xlim=(0, cap), ylim=(0, COUNT * 1.05))
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("articles")
     panels[0].legend(loc="lower right")
