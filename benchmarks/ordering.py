@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from benchmarks import measure
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, page_of
 from crawler.web.links import parse_page
+from practice.log import UNASKED
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
 from practice.web import BENCHMARK, Web
@@ -58,7 +59,7 @@ def real_crawls(graph: Graph, seed_sets: Sequence[Sequence[int]]) -> float:
                 limits = f"-amax_pages={graph.budget}", f"-amax_depth={NO_DEPTH_LIMIT}"
                 settings = {"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
                 measure.run(measure.crawl_command(work, urls, *limits, **settings), work)
-                nodes = [node_of(hit.path) for hit in server.log if hit.path != "/robots.txt"]
+                nodes = [node_of(hit.path) for hit in server.log if hit.path not in UNASKED]
                 if len(set(nodes)) != graph.budget:
                     raise RuntimeError(f"the crawl fetched {len(set(nodes))} pages, not {graph.budget}")
                 shares.append(graph.pagerank[nodes].sum())

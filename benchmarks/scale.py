@@ -99,9 +99,7 @@ def main() -> None:
             runs.append(grow(store, urls, sites, runs[-1]["now"] if runs else START))
             if urls == sizes[0]:
                 shutil.copytree(store, copy)
-        print(
-            f"The frontier and store on {sites:,} sites. An errand is an address look-up or a robots.txt.\n"
-        )
+        print(f"The frontier and store on {sites:,} sites. An errand is a look-up, robots.txt or sitemap.\n")
         print_growth(runs)
         grow(small, sizes[0] // 10, sites // 10, START)
         scale_commands.print_commands([small, copy])

@@ -41,7 +41,7 @@ class Crawl:
     def __init__(self, directory: Path, sites: int, now: float = START) -> None:
         self.now = self._committed = now
         self.web = SimulatedWeb(sites)
-        self.errand_cpu = 0.0  # the part of `cpu` that went on addresses and robots.txt
+        self.errand_cpu = 0.0  # the part of `cpu` that went on addresses, robots.txt and sitemaps
         self.spent = 0.0  # CPU seconds of the last timed call
         self.store = Store(directory, create=True)
         # No depth limit, so that every URL is queued.

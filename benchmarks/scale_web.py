@@ -64,6 +64,8 @@ class SimulatedWeb:
             return Outcome(Result.FETCHED, address=f"198.18.{host >> 8}.{host & 255}")
         if lease.kind is Kind.ROBOTS:
             return Outcome(Result.FETCHED, status=200, body=_ROBOTS, latency=0.1)
+        if lease.kind is Kind.SITEMAP:
+            return Outcome(Result.FAILED, "http_404", status=404, latency=0.1)
         # A small body: a large one costs the same at any size, and would hide the growth of the rest.
         body = f"<title>{lease.url}</title><p>{self._random.randbytes(200).hex()}".encode()
         return Outcome(

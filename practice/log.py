@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+UNASKED = ("/robots.txt", "/sitemap.xml")  # what a crawler tries without a link to it
+
 
 class Hit(NamedTuple):
     time: float  # as time.time(): of arrival at the practice server, of completion at nginx
@@ -30,8 +32,8 @@ class Logged:
 
     @property
     def requested(self) -> list[str]:
-        """The URLs asked for, in order, without robots.txt."""
-        return [hit.url for hit in self.log if hit.path != "/robots.txt"]
+        """The URLs asked for, in order, without robots.txt and /sitemap.xml."""
+        return [hit.url for hit in self.log if hit.path not in UNASKED]
 
     def clear_log(self) -> None:
         self.log_file.write_bytes(b"")

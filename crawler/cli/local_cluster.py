@@ -17,6 +17,7 @@ from crawler.cli.terminal import note, progress_bar
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import plural, size, summary_heading, summary_rows
 from crawler.frontier.steering import SteeringFiles
+from crawler.service.dead_ends import dead_end_lines
 from crawler.service.lookup import opened
 from crawler.store.lock import WriterLock
 from crawler.store.store import Store, storage_errors
@@ -152,6 +153,7 @@ class LocalCluster:
             f"{ending}: {plural(self.size, 'worker')} requested {plural(run.get('pages', 0), 'page')} in "
             f"{timedelta(seconds=round(seconds))}. The merged store holds:",
             *summary_rows(rows),
+            *dead_end_lines(totals),
             "Next:",
             f"  opic {'top' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
             f"  opic export -o pages.jsonl {flag}",

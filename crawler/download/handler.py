@@ -27,6 +27,7 @@ from crawler.web.outcome import Result
 
 _CONNECT_SECONDS = 15.0
 _ERROR_BODY = 32 << 10  # read only so that the connection can be used again
+_SNIFFED_BYTES = 256 << 10  # more than one block of any content coding
 _DRIP_SECONDS = 10.0
 _DRIP_BYTES_A_SECOND = 500
 _DRIP_PIECES = 5
@@ -102,7 +103,10 @@ class HttpHandler(Component):
             if not 200 <= reply.status < 300:
                 body = await _drain(reply)
             elif fetch.wants_type and not fetch.wants_type(kind):
-                raise FetchError(Result.UNWANTED, "type")
+                if not fetch.sniffs:
+                    raise FetchError(Result.UNWANTED, "type")
+                fetch.max_size, fetch.may_cut = _SNIFFED_BYTES, True
+                body = await self._read(reply, fetch, seconds, deadline)
             else:
                 body = await self._read(reply, fetch, seconds, deadline)
         fetch.seconds = time.monotonic() - started

@@ -73,7 +73,7 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
         "doc_id": page.id,
         "site": split(url)[0],
         "state": state,
-        "reason": store.labels[page.reason] if page.reason else None,
+        "reason": store.labels[page.reason] if page.reason and state != "fetched" else None,
         "status": page.status or None,
         "content_type": store.labels[page.media_type] if page.media_type else None,
         "depth": page.depth,

@@ -9,11 +9,12 @@ import numpy as np
 from crawler.frontier import admission, cash
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.page_queue import PageQueue, Postponed
+from crawler.frontier.seed_answers import seed_root
 from crawler.frontier.seen import Seen
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome
-from crawler.web.scope import Scope, root_of, site_names
+from crawler.web.scope import Root, Scope, folder_root, site_names
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
 
@@ -46,7 +47,7 @@ class Discovery:
         site = store.sites[page.site_id]
         site.flags |= SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)
         store.sites.dirty.add(site)
-        self._add_root(seed.url)
+        self.add_root(seed_root(page, seed.url))
         if is_new:
             page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
             self.ledger.mint(page, UNIT if self._config.undamped else cash.SEED_CASH)
@@ -57,15 +58,27 @@ class Discovery:
                 store.set_state(page, State.QUEUED)
             self._lower_depth(page, 0, 0)
 
-    def add_listed(self, url: str) -> Page | None:
-        """Add what a sitemap lists, one link from the seeds. What is out of scope is only counted."""
-        if rule := self.scope.refusal(url, *split(url)):
+    def add_listed(self, url: str, given: bool) -> Page | None:
+        """Add what a sitemap lists, one link from the seeds. What the rules refuse is only counted.
+
+        A page that lacks only a prefix is recorded, as a seed's answer may yet admit it. If the sitemap was
+        `given` as a seed, the page gets a prefix of its own.
+        """
+        site, path = split(url)
+        rule = self.scope.refusal(url, site, path)
+        lacks_prefix = rule == "scope" and self.scope.has_site(site) and len(url) <= MAX_URL_LENGTH
+        if rule and not lacks_prefix:
             self.count_dropped(rule)
             return None
         page, is_new = self.seen.find_or_add(url)
+        if lacks_prefix and given:
+            self._roots.add(folder_root(url))
+            rule = self.scope.refusal(url, site, path)
+            if page.state == State.EXCLUDED:
+                self.postponed.add(page.id)
         if is_new:
             page.depth = 1
-            self._admit(page, None, UNIT)
+            self._admit(page, rule, UNIT)
         elif page.depth > 1:
             self._lower_depth(page, 1, 0)
         return page
@@ -126,7 +139,7 @@ class Discovery:
         """The target takes the redirect's depth, and its cash in place of starting cash."""
         target, is_new = self.seen.find_or_add(url)
         if page.depth == 0:
-            self._add_root(url)
+            self.add_root(seed_root(target, url))
         if is_new:
             target.depth, target.referrer, target.hops = page.depth, page.id, min(page.hops + 1, 255)
             self._admit(target, self._scope_rule(target, url), 0)
@@ -280,9 +293,9 @@ class Discovery:
         if self._store.labels[page.reason] == "redirect_chain":
             self.postponed.add(page.id)
 
-    def _add_root(self, url: str) -> None:
-        root = root_of(url)
-        if not self._roots.add(root):
+    def add_root(self, root: Root) -> None:
+        widens = self._config.rules.scope == "prefix" or not self._roots.has_host(root.host)
+        if not self._roots.add(root) or not widens:
             return
         self.scope.roots_changed()
         if self._store.totals.counts.get("excluded:scope"):

@@ -16,6 +16,7 @@ from crawler.frontier.protocol import Clock, Kind, Lease
 from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
 from crawler.frontier.saved_requests import SavedRequests, request_rank
+from crawler.frontier.seed_answers import GIVEN, root_after, sitemap_after
 from crawler.frontier.site_queue import SiteQueue
 from crawler.frontier.site_steering import SiteSteering
 from crawler.frontier.sitemap_queue import SitemapQueue
@@ -81,8 +82,8 @@ class EmbeddedFrontier:
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if entry.is_sitemap:
-                self._sitemaps.add(entry.url, lease.depth + 1)
-            elif (page := self.discovery.add_listed(entry.url)) and entry.lastmod:
+                self._sitemaps.add(entry.url, lease.depth + 1, split(entry.url)[0] == split(lease.url)[0])
+            elif (page := self.discovery.add_listed(entry.url, lease.depth >= GIVEN)) and entry.lastmod:
                 self._revisits.hint(page, entry.lastmod)
 
     def lease(self, limit: int) -> list[Lease]:
@@ -125,13 +126,15 @@ class EmbeddedFrontier:
             return None
         if lease.kind is Kind.ROBOTS and outcome.result is Result.FETCHED:
             for url in sitemaps_in(self._robots.save(site, outcome.body, now), lease.site):
-                self._sitemaps.add(url, 0)
+                self._sitemaps.add(url, 0, anywhere=self.discovery.scope.has_site(lease.site))
             site.ready_at = max(site.ready_at, now + site.crawl_delay)
         elif lease.kind is Kind.ROBOTS and outcome.result not in (Result.REFUSED, Result.THROTTLED):
             # Without its rules nothing may be fetched, so back off as for a dead site.
             outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
             self._sitemaps.settle(lease, outcome)
+        elif page and lease.depth == 0 and not self._config.own_requests:
+            self._seed_answered(site, lease.url, outcome, now)
         if outcome.result is Result.REFUSED:
             self._cancel_delay(site, lease, leased_at, outcome.reason)
         elif not lease.fail_reason:
@@ -184,6 +187,13 @@ class EmbeddedFrontier:
             defragment(self._store)
         self._store.commit()
         self.discovery.seen.filter.save()
+
+    def _seed_answered(self, site: Site, url: str, outcome: Outcome, now: float) -> None:
+        if root := root_after(url, outcome):
+            self.discovery.add_root(root)
+        robots = self._robots.rules(site, now) if self._politeness.obey_robots else None
+        if sitemap := sitemap_after(url, outcome, robots):
+            self._sitemaps.add(*sitemap, anywhere=False)
 
     def _flush(self) -> None:
         if keys := self._queue.flush():

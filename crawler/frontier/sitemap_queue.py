@@ -6,6 +6,7 @@ from crawler.frontier import admission
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.protocol import Lease
+from crawler.frontier.seed_answers import GIVEN
 from crawler.store.records import Site, SiteFlag
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
@@ -26,21 +27,25 @@ class SitemapQueue:
         self._tries = config.politeness.retries + 1
         self.sites_with_new_work: set[int] = set()
         self.due = self._next_reading(self._catalog.get("sitemaps_read", 0.0))
-        if config.rules.sitemaps:  # an earlier run's arguments may have left some unread
+        if config.rules.sitemaps:  # an earlier run's arguments or address guard may have left some unread
             query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
-            self.sites_with_new_work.update(row[0] for row in self._catalog.execute(query))
+            for (site_id,) in self._catalog.execute(query).fetchall():
+                self._mark_waiting(store.sites[site_id])
 
-    def add(self, url: str, level: int) -> None:
+    def add(self, url: str, level: int, anywhere: bool) -> None:
+        """Queue a sitemap. Unless it may be `anywhere`, its site must be in scope."""
         name = split(url)[0]
-        if len(url) > MAX_URL_LENGTH or not self._discovery.scope.has_site(name):
+        if len(url) > MAX_URL_LENGTH or not (anywhere or self._discovery.scope.has_site(name)):
             return
         site = self._store.site_named(name)
-        if self._catalog.value("SELECT 1 FROM sitemaps WHERE site_id = ? AND url = ?", (site.id, url)):
+        known = self._level(site.id, url)
+        if known is not None and not known < GIVEN <= level:
             return
-        if level > MAX_SITEMAP_LEVEL or admission.tally(self._catalog, site.id, "sitemaps") > MAX_SITEMAPS:
+        too_deep = level % GIVEN > MAX_SITEMAP_LEVEL
+        if too_deep or admission.tally(self._catalog, site.id, "sitemaps") > MAX_SITEMAPS:
             self._discovery.count_dropped("sitemap_limit")
             return
-        self._catalog.execute("INSERT INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))
+        self._catalog.execute("REPLACE INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))
         self._mark_waiting(site)
 
     def requeue_all(self, now: float) -> None:
@@ -69,6 +74,8 @@ class SitemapQueue:
         return row
 
     def settle(self, lease: Lease, outcome: Outcome) -> None:
+        if lease.depth < GIVEN <= (self._level(lease.site_id, lease.url) or 0):
+            return  # it has turned out to be a seed meanwhile, and is read again as one
         self._catalog.execute(
             "UPDATE sitemaps SET waiting = max(waiting - 1, 0) * ? WHERE site_id = ? AND url = ?",
             (outcome.is_transient, lease.site_id, lease.url),
@@ -76,13 +83,19 @@ class SitemapQueue:
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
         if outcome.result is Result.REDIRECTED:
-            self.add(outcome.location, lease.depth + 1)
+            self.add(outcome.location, lease.depth + 1, anywhere=True)
         self.next(self._store.sites[lease.site_id])
+
+    def _level(self, site_id: int, url: str) -> int | None:
+        query = "SELECT level FROM sitemaps WHERE site_id = ? AND url = ?"
+        level: int | None = self._catalog.value(query, (site_id, url))
+        return level
 
     def _next_reading(self, last: float) -> float:
         return last + self._config.sitemap_seconds if self._config.mode == "continuous" else math.inf
 
     def _mark_waiting(self, site: Site) -> None:
-        site.flags |= SiteFlag.SITEMAPS
-        self._store.sites.dirty.add(site)
+        if not site.flags & SiteFlag.SITEMAPS:
+            site.flags |= SiteFlag.SITEMAPS
+            self._store.sites.dirty.add(site)
         self.sites_with_new_work.add(site.id)

@@ -8,6 +8,7 @@ from pathlib import Path
 from crawler.errors import StoreDamagedError, UsageError
 from crawler.frontier.admission import StoredRoots
 from crawler.frontier.bloom import SeenFilter
+from crawler.frontier.seed_answers import seed_root
 from crawler.maintenance.repair_files import make_openable
 from crawler.store.contents import digest_key
 from crawler.store.files import HEADER_SIZE
@@ -18,7 +19,6 @@ from crawler.store.problems import Progress
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import sort_key
 from crawler.store.store import BLOOM, CATALOG, PAGES, REPAIRING, Store, storage_errors
-from crawler.web.scope import root_of
 
 _LOST_SITE = "http://lost.invalid"
 _BATCH = 8000
@@ -133,7 +133,7 @@ class _Repair:
             self._queue_again(store.pages.put(known), "record")
             return
         if page.depth == 0:
-            StoredRoots(store.catalog).add(root_of(f"{name}{path}"))
+            StoredRoots(store.catalog).add(seed_root(page, f"{name}{path}"))
         if damage := self._damage(page):
             self._queue_again(store.pages.put(page), damage)
 

@@ -7,6 +7,7 @@ from html import unescape
 import mmh3
 
 from crawler.web.links import ParsedPage
+from crawler.web.markup import CODE_TYPE
 from crawler.web.traps import shape
 from crawler.web.urls import canonical, split
 
@@ -22,7 +23,6 @@ _SLOT = re.compile(
 )
 _LITERAL = re.compile(r""""[^"\n]{0,5000}+"|'[^'\n]{0,5000}+'|\d++|\s++""")
 _DIGITS = re.compile(r"\d+")
-_CODE_TYPES = re.compile(r"|module|.*(?:java|ecma|j)script.*")
 _WRITES = re.compile(
     r"(?:inner|outer|set)HTML|innerText|textContent|nodeValue|insertAdjacent|insertBefore|append|prepend"
     r"|create(?:Element|TextNode|ContextualFragment)|replace(?:Child|With)|attachShadow|\.write|\.after\b"
@@ -57,7 +57,7 @@ def read_features(html: str, url: str) -> ScriptFeatures | None:
     for found in _SCRIPT.finditer(html):
         attributes = _attributes(found[1])
         script_type = attributes.get("type", "").strip().lower()[:50]
-        if not _CODE_TYPES.fullmatch(script_type):
+        if not CODE_TYPE.fullmatch(script_type):
             if script_type != "application/ld+json":
                 parts.add(script_type)
         elif "src" not in attributes:

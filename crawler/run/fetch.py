@@ -20,6 +20,7 @@ class Fetch:
     trusted: bool = False  # a seed's site, which may be on a private address
     wants_type: Callable[[str], bool] | None = None
     may_cut: bool = False  # keep the start of a body that is too large
+    sniffs: bool = False  # read the start of a body of an unwanted type, which may be a sitemap
     error: Exception | None = None  # to raise in place of sending it
     # Filled in by the download.
     answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only

@@ -10,6 +10,7 @@ import numpy as np
 
 from crawler.formatting import size, summary_heading, summary_rows
 from crawler.run.session import Session
+from crawler.service.dead_ends import dead_end_lines
 from crawler.store import changes
 from crawler.store.importance import best_pages, importance
 from crawler.store.records import Page
@@ -44,6 +45,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         f"{summary_heading(run.finish_reason)}: {run.pages:,} pages requested in "
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *summary_rows(rows),
+        *dead_end_lines(totals),
     ]
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
     if session.spider_name != "opic":

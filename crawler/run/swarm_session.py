@@ -16,6 +16,7 @@ from crawler.errors import UsageError
 from crawler.formatting import summary_heading, summary_rows
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
+from crawler.service.dead_ends import dead_end_lines
 from crawler.store.totals import Totals
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
@@ -81,6 +82,7 @@ class SwarmSession(Session):
             f"{summary_heading(run.finish_reason)}: the worker {self.frontier.heartbeat.name} requested "
             f"{run.pages:,} pages in {timedelta(seconds=round(seconds))}.",
             *summary_rows(rows),
+            *dead_end_lines(totals),
             "Next:",
             f"  opic status{self.store_flag}",
             f"  opic merge {shlex.quote(str(self.store.directory))} OTHER_WORKERS... --store OUT",

@@ -10,6 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from crawler.frontier.protocol import Kind
+from crawler.frontier.seed_answers import is_missing_sitemap
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, Fetch
 from crawler.run.session import Session
@@ -83,6 +84,8 @@ class PrerequisiteFetcher:
     async def _sitemap(self, fetch: Fetch) -> Outcome:
         session, lease = self._session, fetch.lease
         outcome = await self._download(fetch, lease.url)
+        if is_missing_sitemap(lease.url, outcome, lease.robots):
+            return replace(outcome, result=Result.FAILED, reason="no_sitemap", location="")
         entries = read_sitemap(outcome.body, lease.url)
         # A file can hold megabytes between two entries, so it is read off the event loop.
         while batch := await asyncio.to_thread(lambda: list(islice(entries, _ENTRIES_AT_ONCE))):

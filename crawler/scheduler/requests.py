@@ -52,7 +52,7 @@ class Requests:
             return Fetch(lease, MAX_ROBOTS_BYTES + 1, trusted, may_cut=True)
         if lease.kind is Kind.SITEMAP:
             return Fetch(lease, MAX_SITEMAP_BYTES, trusted)
-        return Fetch(lease, self._max_size, trusted, self._wants_type)
+        return Fetch(lease, self._max_size, trusted, self._wants_type, sniffs=lease.depth == 0)
 
     def lacks_login(self, lease: Lease) -> bool:
         return bool(lease.site_flags & SiteFlag.LOGIN) and lease.site not in self._logins

@@ -6,7 +6,9 @@ from typing import Self
 from crawler.export.rows import Row
 from crawler.formatting import plural
 from crawler.frontier.steering import Steering
+from crawler.service.dead_ends import DEAD_ENDS, dead_ends
 from crawler.service.rankings import condition
+from crawler.store.totals import Totals
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Rules, host_key
 from crawler.web.urls import MAX_URL_LENGTH, split
@@ -29,6 +31,7 @@ _RULES = {
         "crawl again with a larger -a max_site_pages=",
     ),
     "type": ("its media type is not among types={types}", "crawl again with its type in -a types="),
+    "sitemap": ("it is a sitemap or a feed, which is read for the pages in it and not stored", None),
     "robots": (
         "its site's robots.txt disallows it",
         "the site's owner can allow it; on a site of your own, crawl with -s ROBOTSTXT_OBEY=0",
@@ -80,9 +83,20 @@ class Explanation:
         return self.conclude(f"{opening} by the rule {rule}: {meaning.format_map(vars(rules))}.", remedy)
 
     def visited(self, when: str | None, status: int | None, reason: str | None, remark: str) -> Self:
+        end = DEAD_ENDS.get(reason or "")
+        if end:
+            remark = f" On this page, {end.cause}.{remark}"
         details = ", ".join(filter(None, [f"status {status}" if status else "", reason]))
         return self.conclude(
-            f"{self.state.capitalize()} at {when}{f' ({details})' if details else ''}.{remark}"
+            f"{self.state.capitalize()} at {when}{f' ({details})' if details else ''}.{remark}",
+            end.remedy if end else None,
+        )
+
+    def never_seen(self, verdict: str, remedy: str, totals: Totals) -> Self:
+        ends = dead_ends(totals)
+        return self.conclude(
+            " ".join([verdict, *(end.cause for end in ends)]),
+            "; or ".join([*(end.remedy for end in ends), remedy]),
         )
 
     def blocked(self, steering: Steering) -> Self | None:
@@ -96,7 +110,7 @@ class Explanation:
         """Labels and texts, for the terminal and the console."""
         pairs = [("URL", self.url), ("Verdict", self.verdict)]
         if self.remedy:
-            pairs.append(("To fetch it", self.remedy))
+            pairs.append(("To find more" if self.state == "fetched" else "To fetch it", self.remedy))
         if queue := self.queue:
             pairs.append(("Queue", f"place {queue['place']:,} of {queue['of']:,} on its site"))
         if self.retry_at:

@@ -116,7 +116,8 @@ class StoreBackend:
             if found.state == "excluded":
                 return found.refused(row["reason"], rules)
             if found.state != "queued":
-                return found.visited(row["last_visit"], row["status"], row["reason"], _remark(row))
+                reason = store.labels[page.reason]
+                return found.visited(row["last_visit"], row["status"], reason, _remark(row))
         elif any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
             return found.conclude("Added as a seed, and waiting for a crawl to take it up.")
         if rule := _refusing_rule(store, rules, url, page, site) or (
@@ -127,7 +128,7 @@ class StoreBackend:
             return blocked
         if page is None:
             verdict = "Never seen: no rule bars it, but no link that the crawl followed leads to it."
-            return found.conclude(verdict, "give it as a seed")
+            return found.never_seen(verdict, "give it as a seed", store.totals)
         tried = f"after {plural(page.attempts, 'failed attempt')}" if page.attempts else "not fetched yet"
         if steering.paused:
             return found.conclude(f"Queued, {tried}; the crawl is paused.", "opic resume")

@@ -94,7 +94,8 @@ class SwarmBackend:
             rule = Patterns(rules, time.gmtime(client.now()).tm_year).refusal(url, name, path)
             if rule := rule or (found.robots == "disallowed" and "robots") or None:
                 return found.refused(rule, rules)
-            return found.conclude("Never seen: no link that the swarm followed leads to it.", "opic add URL")
+            verdict = "Never seen: no link that the swarm followed leads to it."
+            return found.never_seen(verdict, "opic add URL", queries.totals(client))
         found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
         found.referrers = self._referrers(page)
         if page.state == State.EXCLUDED:

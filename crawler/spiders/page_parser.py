@@ -10,8 +10,9 @@ from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.scheduler.requests import type_filter
-from crawler.web.links import ParsedPage, parse_page
-from crawler.web.outcome import Outcome, Result
+from crawler.web.links import ParsedPage, is_html, parse_page
+from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
+from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable, source_template_hash, template_hash
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class PageParser:
         self._max_links = session.options.max_links
         self._keeps = type_filter(session.config.rules.types)
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
+        self._never_renders = session.config.rules.render == "never"
         self._anchors = anchors or self._topic is not None
 
     def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
@@ -39,12 +41,17 @@ class PageParser:
                 found = ParsedPage()
             if not self._keeps(outcome.media_type or "text/plain"):
                 outcome.result, outcome.reason = Result.UNWANTED, "type"
+            if fetch.lease.depth == 0 and is_sitemap(response.body):
+                outcome.is_sitemap = True
+                if outcome.result is Result.UNWANTED or is_html(outcome.media_type):
+                    outcome.result, outcome.reason = Result.UNWANTED, "sitemap"
         return outcome, found
 
     def add_links(self, found: ParsedPage, outcome: Outcome, links: list[str]) -> None:
         """Add canonical URLs that the page names in some other way than by a link."""
         if not links:
             return
+        outcome.reason = ""  # the page leads somewhere after all
         every = list(dict.fromkeys([*found.links, *links]))
         outcome.links = found.links = every[: self._max_links]
         if len(every) > self._max_links:
@@ -63,6 +70,9 @@ class PageParser:
             lease.url,
             outcomes.header_text(response, b"Content-Type"),
             robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
+            link_headers=[value.decode(errors="replace") for value in response.headers.getlist(b"Link")],
+            refresh=(response.headers.get(b"Refresh") or b"").decode(errors="replace"),
+            scripts=not fetch.rendered,
             agent=self._politeness.agent,
             max_links=self._max_links,
             anchors=self._anchors,
@@ -76,6 +86,10 @@ class PageParser:
             )
         if self._topic:
             outcome.weights = self._topic.weights(found)
+        if found.withheld and lease.depth == 0:
+            outcome.reason = NOFOLLOW
+        elif found.needs_javascript and self._never_renders:
+            outcome.reason = NEEDS_JAVASCRIPT
         if found.over_limit:
             outcome.dropped["max_links"] = found.over_limit
         return found

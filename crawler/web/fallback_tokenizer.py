@@ -21,7 +21,7 @@ _STEP = re.compile(
 )
 _RAW_END = {name: re.compile(rf"</{name}[\s/>]|\Z", _FLAGS) for name in _RAW.split("|")}
 _VALUES = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII)
-_USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt"))
+_USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt", "hreflang", "type"))
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}+(?![0-9]);?|#[xX][0-9a-fA-F]{1,8}+;?|([a-zA-Z0-9]{1,32}+[;=]?))")
 
 

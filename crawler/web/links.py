@@ -1,12 +1,14 @@
 """A page's links, title, text and robots directives. This runs for every page of a crawl."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crawler.web import fallback_tokenizer, markup, skimmer
 from crawler.web.decoding import charset, decode
-from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
+from crawler.web.link_relations import header_links, leads_to_page
+from crawler.web.script_redirects import redirect_targets
+from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each, split
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
@@ -27,6 +29,10 @@ _SIGNATURES = (
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.IGNORECASE | re.DOTALL)
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?)/>")
+_SCRIPT = re.compile(rb"<(?:script|body[^<>]*?onload)", re.IGNORECASE)
+# A page with more links or characters of text than these does not depend on its scripts.
+_FEW_LINKS = 10
+_LITTLE_TEXT = 300
 _VALUED_DIRECTIVES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
 
 
@@ -39,6 +45,8 @@ class ParsedPage:
     noindex: bool = False
     nofollow: bool = False
     over_limit: int = 0  # links dropped beyond max_links
+    withheld: bool = False  # it has links, and `nofollow` forbids them all
+    needs_javascript: bool = False  # it has scripts, but little text and no link into its own site
 
 
 def parse_page(
@@ -47,13 +55,19 @@ def parse_page(
     content_type: str,
     *,
     robots_tags: Sequence[str] = (),
+    link_headers: Sequence[str] = (),
+    refresh: str = "",
     agent: str = "opic",
     max_links: int = 10_000,
     anchors: bool = False,
     obey: bool = True,
     text: bool = True,
+    scripts: bool = False,
 ) -> ParsedPage:
-    """Parse the page fetched from `url`. `robots_tags` are its X-Robots-Tag header values.
+    """Parse the page fetched from `url`.
+
+    `robots_tags`, `link_headers` and `refresh` are its X-Robots-Tag, Link and Refresh header values.
+    With `scripts`, the scripts of a nearly empty page are searched for a redirect.
 
     Without `text` and `anchors` it is quicker, and the title and text may be empty.
     """
@@ -63,7 +77,10 @@ def parse_page(
         for value in robots_tags:
             _obey_header(result, value, agent)
     kind = media_type(content_type, body)
+    from_headers = _header_links(url, link_headers, refresh, obey) if link_headers or refresh else {}
     if kind not in _HTML_TYPES:
+        if from_headers and not result.nofollow:
+            _add_links(result, from_headers, url, url, "utf-8", max_links, anchors)
         return result
 
     codec = charset(body, content_type)
@@ -74,14 +91,17 @@ def parse_page(
     result.text = page.text
 
     base = None
-    references: dict[str, str] = {}
+    references = dict(from_headers)
+    unseen = set(from_headers)  # references that a reader of the page is not shown
     for name, attributes, label in page.elements:
         if name == "a" or name == "area":
             reference = attributes.get("href")
             if obey and "rel" in attributes and "nofollow" in _words(attributes["rel"]):
+                result.withheld = True
                 continue
         elif name == "link":
-            reference = attributes.get("href") if "canonical" in _words(attributes.get("rel")) else None
+            if reference := _related_page(attributes, obey):
+                unseen.add(reference)
         elif name == "meta":
             if obey and (attributes.get("name") or "").strip().lower() in ("robots", agent):
                 _obey(result, attributes.get("content"))
@@ -102,10 +122,19 @@ def parse_page(
         if not references.get(reference):
             references[reference] = label or (anchors and attributes.get("alt")) or ""
 
+    # An endless base would be copied into every link.
+    base = (canonical(base, url, codec) if base and len(base) <= 2 * MAX_URL_LENGTH else None) or url
+    if scripts and len(references) - len(unseen) <= _FEW_LINKS and _SCRIPT.search(body):
+        shown = canonical_each(references.keys() - unseen, base, codec)
+        leads_on = any(link and link != url and split(link)[0] == split(url)[0] for link in shown)
+        if not leads_on or b"location" in body:
+            code = _scripts_of_empty_page(body, page.text or _read(body, kind, False, True).text)
+            targets = list(redirect_targets("\n;".join(code)))
+            references = dict.fromkeys(targets, "") | references
+            result.needs_javascript = bool(code) and not targets and not leads_on
     if not result.nofollow:
-        # An endless base would be copied into every link.
-        base = canonical(base, url, codec) if base and len(base) <= 2 * MAX_URL_LENGTH else None
-        _add_links(result, references, url, base or url, codec, max_links, anchors)
+        _add_links(result, references, url, base, codec, max_links, anchors)
+    result.withheld = not result.links and (result.withheld or (result.nofollow and bool(references)))
     return result
 
 
@@ -137,6 +166,24 @@ def _read(body: bytes, kind: str, anchors: bool, text: bool) -> markup.Markup:
     if markup.suits_a_tree(body):
         return markup.parse(body, anchors)
     return fallback_tokenizer.scan(body.decode("utf-8", "replace"), anchors)
+
+
+def _header_links(url: str, link_headers: Sequence[str], refresh: str, obey: bool) -> dict[str, str]:
+    """They are made absolute here, because the page's <base> does not apply to them."""
+    references = [_related_page(link, obey) for value in link_headers for link in header_links(value)]
+    links = canonical_each(filter(None, [_refresh_target(refresh), *references]), url)
+    return dict.fromkeys(filter(None, links), "")
+
+
+def _related_page(attributes: Mapping[str, str | None], obey: bool) -> str | None:
+    relations = _words(attributes.get("rel"))
+    followed = leads_to_page(relations, attributes) and not (obey and "nofollow" in relations)
+    return attributes.get("href") if followed else None
+
+
+def _scripts_of_empty_page(body: bytes, text: str) -> list[str]:
+    words = text.split(maxsplit=_LITTLE_TEXT)
+    return markup.scripts(body) if len(" ".join(words)) < _LITTLE_TEXT else []
 
 
 def _add_links(

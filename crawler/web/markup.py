@@ -28,6 +28,7 @@ _UNUSUAL_TAG = re.compile(rf"<(?!{_HARMLESS})(?=(?P<tag>/?[a-zA-Z][^\s/>]*+(?:{A
 _ATTRIBUTES = re.compile(ATTRIBUTE.encode())
 _CLONED = re.compile(rf"(?:(a)|{_FORMATTING})[\s/]".encode(), re.IGNORECASE)
 _SELECTOR = "a,area,frame,iframe,link,meta,base,title"
+CODE_TYPE = re.compile(r"|module|.*(?:java|ecma|j)script.*")
 _HIDDEN = ["script", "style", "noframes", "noembed"]
 
 
@@ -98,3 +99,17 @@ def parse(page: bytes, anchors: bool) -> Markup:
         frame.decompose(recursive=False)  # what is written inside is never shown
     body = tree.body
     return Markup(elements, title or "", body.text(separator=" ") if body else "")
+
+
+def scripts(page: bytes) -> list[str]:
+    """The code of each script and `onload` handler. A script in another file gives an empty text."""
+    if not suits_a_tree(page):
+        return []
+    code = []
+    for node in LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS).css("script,[onload]"):
+        attributes = node.attributes
+        if node.tag != "script":
+            code.append(attributes["onload"] or "")
+        elif CODE_TYPE.fullmatch((attributes.get("type") or "").strip().lower()[:50]):
+            code.append("" if "src" in attributes else node.text())
+    return code

@@ -6,6 +6,10 @@ from enum import Enum, auto
 
 from crawler.web.urls import MAX_URL_LENGTH
 
+# The reasons of a fetched page that leads nowhere.
+NOFOLLOW = "nofollow"
+NEEDS_JAVASCRIPT = "needs_javascript"
+
 
 class Result(Enum):
     FETCHED = auto()
@@ -39,6 +43,7 @@ class Outcome:
     template_hash: int | None = None  # equal for pages whose text differs only in numbers
     noindex: bool = False
     rendered: bool = False
+    is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.

@@ -11,6 +11,7 @@ from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
 SCOPES = ("prefix", "host", "domain", "web")
+_FILE = re.compile(r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml)$", re.IGNORECASE)
 DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
 
 
@@ -73,6 +74,17 @@ def root_of(url: str) -> Root:
     site, path = split(url)
     directory = path.partition("?")[0].rpartition("/")[0]
     return Root(host_key(site), f"{directory}/", domain_of(site))
+
+
+def folder_root(url: str) -> Root:
+    """The root of the URL itself and of whatever lies below it: `/docs/` for `/docs`."""
+    site, path = split(url)
+    return Root(host_key(site), f"{path.partition('?')[0].removesuffix('/')}/", domain_of(site))
+
+
+def first_root(url: str) -> Root:
+    """A seed's root until it has answered. `/docs` may be a folder, so it does not yet admit all of `/`."""
+    return root_of(url) if _FILE.search(split(url)[1].partition("?")[0]) else folder_root(url)
 
 
 def _directories(path: str) -> list[str]:

@@ -27,6 +27,11 @@ _RECORDS = ("url", "sitemap", "item", "entry")
 _DATES = ("lastmod", "updated", "pubdate", "published")
 _NAMES = "|".join((*_RECORDS, *_DATES, "loc", "link", "guid"))
 _ROOT = re.compile(r"<([\w.-]{1,40}:)?(?:urlset|sitemapindex|feed)[\s>]", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    r"(?:<!--.*?-->\s*+|<(?!!--)[?!][^>]*+>\s*+)*+<(?:[\w.-]{1,40}:)?(?:urlset|sitemapindex|feed|rss|rdf)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+_URL_LINE = re.compile(r"\s*+(?:https?://\S++\s*+)?", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ABSOLUTE = re.compile(r"https?://", re.IGNORECASE)
@@ -49,6 +54,15 @@ def read_sitemap(body: bytes, url: str) -> Iterator[Entry]:
             entries = _xml_entries(_tags(rest, _prefix(first)), url) if is_xml else _text_entries(rest)
             yield from islice(entries, MAX_ENTRIES)
             return
+
+
+def is_sitemap(body: bytes) -> bool:
+    """Whether a file, of which the start is enough, is a sitemap, an index, a feed or a list of URLs."""
+    start = next(_decoded(_inflated(body)), "").lstrip("\ufeff \t\r\n")
+    if start.startswith("<"):
+        return bool(_DOCUMENT.match(start))
+    lines = start.splitlines()[:20]
+    return bool(lines) and all(_URL_LINE.fullmatch(line) for line in lines[:-1] or lines)
 
 
 def _inflated(body: bytes) -> Iterator[bytes]:

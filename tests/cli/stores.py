@@ -37,6 +37,8 @@ def build(directory, seeds, answers, rules=None):
                     record(store, frontier, lease, Outcome(Result.UNREACHABLE, "connection_refused"))
                 elif lease.kind is Kind.ROBOTS:
                     record(store, frontier, lease, Outcome(Result.FETCHED, status=200, body=ROBOTS))
+                elif lease.kind is Kind.SITEMAP:
+                    record(store, frontier, lease, Outcome(Result.FAILED, "http_404", status=404))
                 elif not lease.robots.allows(lease.url):
                     record(store, frontier, lease, Outcome(Result.REFUSED, "robots"))
                 elif lease.url in answers:

@@ -25,7 +25,7 @@ def pages(count, padding=0, delay=0.0):
 
 
 def starts(site):
-    return [request.start for request in site.log if request.path != "/robots.txt"]
+    return [request.start for request in site.pages]
 
 
 def test_pause_outlasts_a_stop_and_resume_loses_nothing(serve, opic):

@@ -46,7 +46,7 @@ def test_robots_txt_by_the_rfc(serve, opic):
     result = opic.crawl([*seeds, other_port.url + "/no"], QUICK | {"CONCURRENT_REQUESTS_PER_DOMAIN": 4})
 
     for server in obeyed + allowing:
-        pages = [hit for hit in server.log if not hit.path.startswith("/r")]
+        pages = [hit for hit in server.pages if not hit.path.startswith("/r")]
         assert {hit.path for hit in pages} == {"/", "/yes"} | ({"/no"} if server in allowing else set())
         assert pages[0].start >= max(hit.end for hit in server.log if hit.path.startswith("/r"))
     assert other_port.paths == ["/no"]
@@ -91,12 +91,12 @@ def test_delays(serve, opic):
     opic.crawl(
         seeds, QUICK | {"DOWNLOAD_DELAY": 0.3, "OPIC_ADDRESS_DELAY": 0.25, "OPIC_CONTACT": "ops@a.test"}
     )
-    assert len(plain.log) == 8 and min(gaps(plain.log)) >= 0.3
-    assert len(asking.log) == 4 and min(gaps(asking.log)) >= 0.8
+    assert len(plain.log) == 9 and min(gaps(plain.log)) >= 0.3
+    assert len(asking.log) == 5 and min(gaps(asking.log)) >= 0.8
     assert slow.log[2].start - slow.log[1].end >= 0.8
     shared = gaps([hit for site in neighbours for hit in site.log])
     # This delay counts from sending, and a busy machine can hold one request up on its way.
-    assert len(shared) == 15 and sum(shared) >= 14 * 0.25 and sorted(shared)[3] >= 0.2
+    assert len(shared) == 19 and sum(shared) >= 18 * 0.25 and sorted(shared)[4] >= 0.2
     agent = plain.log[0].headers["User-Agent"]
     assert agent.startswith("opic/") and "ops@a.test" in agent
 
@@ -117,7 +117,7 @@ def test_retry_after_pauses_the_whole_site(serve, opic):
     ]
     opic.crawl([site.url for site in sites], QUICK)
     for site in sites:
-        assert site.paths[1] == "/0" and site.log[3].start - site.log[2].start >= 2
+        assert site.paths[1] == "/0" and site.pages[2].start - site.pages[1].start >= 2
     assert len(opic.rows()) == 8
 
 
@@ -128,7 +128,7 @@ def test_a_pause_outlasts_a_restart(serve, opic):
     wait_until(lambda: opic.run("status", "--json").json()["run"]["pages"] >= 2)  # the answer is committed
     crawl.kill()
     opic.crawl()
-    assert site.log[3].start - site.log[2].start >= 8 and len(opic.rows()) == 3
+    assert site.pages[2].start - site.pages[1].start >= 8 and len(opic.rows()) == 3
 
 
 def test_a_long_pause_ends_the_run_and_is_reported(serve, opic):

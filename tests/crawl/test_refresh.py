@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+from practice.log import UNASKED
 from practice.manuals import POSTGRESQL
 from practice.nginx import nginx
 from tests.support import Reply, page, wait_until
@@ -39,7 +40,7 @@ def test_a_refresh_of_an_edited_manual(opic, tmp_path):
         (root / "added.html").write_text(page())
         server.clear_log()
         result = opic.crawl(mode="refresh")
-        log = [hit for hit in server.log if hit.path != "/robots.txt"]
+        log = [hit for hit in server.log if hit.path not in UNASKED]
 
     expected = {site + f"sql-{name}.html": "changed" for name in ("select", "insert", "update")}
     expected |= {site + "sql-do.html": "gone", site + "added.html": "new"}
@@ -117,7 +118,7 @@ def test_a_continuous_crawl_notices_changes_and_idles(serve, opic):
     crawl = opic.start(
         site.url, {"OPIC_SHORTEST_INTERVAL": 3, "OPIC_LONGEST_INTERVAL": "6s"}, mode="continuous"
     )
-    wait_until(lambda: site.log and site.log[-1].path == "/" and site.log[-1].end)
+    wait_until(lambda: site.pages and site.pages[0].end)
     before = cpu_seconds(crawl.pid)
     site.routes |= {"/": page("/new", text="two"), "/new": page()}
     wait_until(lambda: site.paths.count("/") == 3)

@@ -96,6 +96,7 @@ def test_proxies(serve, proxy, nameserver, ca, opic):
     assert plain.paths == secure.paths == direct.paths == ["/"] and not inner.connections
     assert {hit.path for hit in proxy.log} == {
         plain.url + "/robots.txt",
+        plain.url + "/sitemap.xml",
         plain.url + "/",
         f"secure.test:{secure.port}",
     }

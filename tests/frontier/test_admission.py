@@ -16,7 +16,7 @@ LINKS = [
     "http://example.org/",
 ]
 CHAIN = {f"{A}/{n}": [f"{A}/{n + 1}"] for n in range(5)}
-ROBOTS = b"Sitemap: /index.xml\nSitemap: http://b.test/foreign.xml"
+ROBOTS = b"Sitemap: /index.xml"
 
 
 @pytest.mark.parametrize(("scope", "count"), [("prefix", 1), ("host", 2), ("domain", 3), ("web", 4)])

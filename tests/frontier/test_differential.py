@@ -20,7 +20,7 @@ from tests.frontier.rig import START, A, B, C, EmbeddedRig, WorkerRig, fetched, 
 URLS = [f"{A}/", f"{A}/a", f"{A}/b", f"{A}/dir/c", f"{B}/", f"{B}/dir/d", f"{C}/"]
 TOO_LONG = f"{A}/{'x' * MAX_URL_LENGTH}"
 # Only one site has sitemaps: between two sites' sitemaps, which have equal ranks, either may go first.
-SITEMAPS = [f"{A}/map-{n}.xml" for n in range(3)]
+SITEMAPS = [f"{A}/map.xml", f"{A}/maps/given.xml", f"{A}/sitemap.xml"]
 HOUR = 3600
 IDLE_SECONDS = 700  # longer than any backoff
 
@@ -63,6 +63,7 @@ class Scenario:
         makers = dict.fromkeys(URLS, self.page) | dict.fromkeys(SITEMAPS, self.sitemap)
         makers |= {f"{site}/robots.txt": self.robots for site in (A, B, C)}
         self.web = {url: [make() for _ in range(chance.randint(1, 3))] for url, make in makers.items()}
+        self.seeds += SITEMAPS[1:2] * (chance.random() < 0.3)
 
     def page(self):
         chance = self.chance
@@ -119,10 +120,12 @@ def answer(rig, lease, outcome):
     """Settle a lease as a crawl would. Outcomes are copied, since recording writes to them."""
     if lease.robots and lease.kind is Kind.PAGE and not lease.robots.allows(lease.url):
         outcome = Outcome(Result.REFUSED, "robots")
+    elif lease.kind is Kind.PAGE and lease.url in SITEMAPS:
+        outcome = Outcome(Result.UNWANTED, "sitemap", status=200, is_sitemap=True)
     if isinstance(outcome, list):
         rig.frontier.add_listed(lease, outcome)
         outcome = fetched()
-    elif lease.url == f"{A}/robots.txt" and outcome.body:
+    elif lease.kind is Kind.ROBOTS and (outcome.body or lease.site != A):
         outcome = replace(outcome, body=outcome.body + f"\nSitemap: {SITEMAPS[0]}".encode())
     rig.settle(lease, replace(outcome))
     if isinstance(rig, EmbeddedRig):

@@ -98,7 +98,7 @@ def test_sites_on_other_addresses_go_at_once(rig):
 def test_crawl_delay_holds_from_the_first_page(rig, concurrency):
     rig.open(*PAGES, obey_robots=True, concurrency=concurrency)
     rig.crawl({}, robots=b"User-agent: *\nCrawl-delay: 5")
-    assert gaps(rig) == about([5] * 5)
+    assert gaps(rig) == about([5] * 6)
 
 
 def test_a_slow_site_is_asked_less_often(rig):

@@ -106,7 +106,7 @@ def test_the_saved_requests_and_cookies_of_a_standard_spider(opic):
         words = [SHOP_SPIDER, *ADDON, *NO_DELAY, "-a", f"site={site.url}", "-o", "items.jsonl"]
         opic.spawn("scrapy", "runspider", *words, cwd=home).wait()
     left = sorted(int(path[1:]) for path in set(CHAPTERS) - visited(expected, site.url))
-    requests = {request.path: request for request in site.log if request.path != "/robots.txt"}
+    requests = {request.path: request for request in site.pages}
     assert sorted(site.paths) == [f"/{number}" for number in left]
     assert {request.headers["Cookie"] for request in requests.values()} == {"visitor=known"}
     assert (requests["/8"].method, requests["/8"].body) == ("POST", b"size=9")

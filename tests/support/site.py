@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from http import client
 
+from practice.log import UNASKED
 from tests.support.replies import Reply, Request
 from tests.support.server import Server
 
@@ -42,6 +43,7 @@ class Site(Server):
 
     An answer is HTML, a Reply, a function from Request to an answer, or a list of answers that are
     given in turn, the last one for ever. Other paths get `default`, or else 404.
+    /sitemap.xml, which a crawl tries on every seed's site, gets 404 unless it has a route.
     """
 
     def __init__(self, routes=None, *, address=None, port=0, default=None, certificate=None):
@@ -66,8 +68,13 @@ class Site(Server):
 
     @property
     def paths(self):
-        """The paths asked for, in order, without robots.txt."""
-        return [request.path for request in self.log if request.path != "/robots.txt"]
+        """The paths asked for, in order, without the two that a crawler tries unasked."""
+        return [request.path for request in self.pages]
+
+    @property
+    def pages(self):
+        """The lines of the log that `paths` lists."""
+        return [request for request in self.log if request.path not in UNASKED]
 
     def handle(self, connection):
         with connection.makefile("rb") as stream:
@@ -93,7 +100,7 @@ class Site(Server):
 
     def _choose(self, request):
         key = request.path if request.path in self.routes else request.path.partition("?")[0]
-        answer = self.routes.get(key, self.default)
+        answer = self.routes.get(key, None if key == "/sitemap.xml" else self.default)
         while isinstance(answer, list) or callable(answer):
             if callable(answer):
                 answer = answer(request)

@@ -92,7 +92,7 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     swarm.run("swarm", "restore", tmp_path / "saved")
     assert "2 pages" in opic.run("swarm", "forget", "lost", store=swarm.stores.pop("lost")).stdout
     swarm.crawl(["kept"])
-    assert len(swarm.merge()) == 8 and len(site.paths) == 10 and len(site.log) == 11
+    assert len(swarm.merge()) == 8 and len(site.paths) == 10 and len(site.log) == 12
     bodies |= {"/1": page("/new"), "/2": None, "/3": bodies["/3"] + "<!-- 1 -->", "/new": page()}
     site.log.clear()
     swarm.crawl(["other"], mode="refresh")

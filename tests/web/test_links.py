@@ -36,6 +36,15 @@ class TestBothReaders:
         assert paths(page) == ["/1", "/2", "/3", "/4", "/5", "/6?a&b&copy=1"]
         assert paths("<frameset><frame src=f></frameset>") == ["/d/f"]
 
+    @pytest.mark.parametrize("text", [True, False])
+    def test_next_pages_and_translations(self, text):
+        page = """<link rel=next href=/1><LINK REL="Prev index" href=/2>
+            <link rel=alternate hreflang=de href=/3><link rel=alternate hreflang=fr type=text/html href=/4>
+            <link rel=alternate hreflang=de type=application/rss+xml href=/no><link rel=alternate href=/no>
+            <link rel="alternate stylesheet" hreflang=de href=/no><link rel="next nofollow" href=/no>
+            <link rel=preload href=/no><link rel=next>"""
+        assert paths(page, text=text) == ["/1", "/2", "/3", "/4"]
+
     def test_the_first_base_applies_to_all_links(self):
         assert paths("<a href=x></a><base target=t><base href=/b/><base href=/c/><a href=#y>") == [
             "/b/x",

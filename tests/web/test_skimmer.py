@@ -16,6 +16,7 @@ PIECES = [
     *("<!--", "-->", "<!-->", "<!x", "<?x", ">", "<", "</", '"', "'", " ", "=", "text", "<p title=it's>"),
     *('<img alt="<!--">', '<span class="', "<div>", "</div>", "</html>", "<abbr>", "<noscript>", "<b>"),
     *(f"<{end}{name}>" for name in ("script", "style", "textarea", "title", "template") for end in ("", "/")),
+    *("<link rel=next href=j>", "<link rel=alternate hreflang=de href=k>"),
     *("<iframe src=i>", "</iframe>", "</SCRIPT >", "<script/>", "<plaintext>"),
 ]
 

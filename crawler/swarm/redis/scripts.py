@@ -6,7 +6,16 @@ from hashlib import sha1
 from importlib.resources import files
 from typing import NamedTuple
 
-from crawler.frontier import admission, cash, orders, politeness, priority_ranges, robots_cache, sitemap_queue
+from crawler.frontier import (
+    admission,
+    cash,
+    orders,
+    politeness,
+    priority_ranges,
+    robots_cache,
+    seed_answers,
+    sitemap_queue,
+)
 from crawler.frontier.disposition import COOKIE_TRIES
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import revisit_ranks
@@ -63,6 +72,7 @@ def _constants() -> dict[str, object]:
         (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING STALE_DIVISOR LARGEST_DIVISOR"),
         (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
         (robots_cache, "ROBOTS_SECONDS"),
+        (seed_answers, "GIVEN"),
         (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS"),
         (admission, "BARRING_RULES REVERSIBLE"),
         (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),

@@ -11,6 +11,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.disposition import COOKIE_TRIES
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.robots_cache import ParsedRobots, crawl_delay, sitemaps_in
+from crawler.frontier.seed_answers import root_after, sitemap_after
 from crawler.store.contents import digest_of
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
@@ -51,7 +52,7 @@ class SettleMessage:
     page: Page
     site: Site
     payload: dict[str, Any] = field(default_factory=dict)  # for settling.lua; links are added as it is sent
-    sitemaps: list[str] = field(default_factory=list)
+    sitemaps: list[tuple[str, int]] = field(default_factory=list)  # with their levels
 
     @property
     def is_visit(self) -> bool:
@@ -79,8 +80,13 @@ class Disposition:
         if lease.kind is Kind.ROBOTS:
             self._robots_file(message)
         elif lease.kind is Kind.SITEMAP:
-            payload |= {"url": lease.url, "again": outcome.is_transient}
-            message.sitemaps = [outcome.location] if outcome.result is Result.REDIRECTED else []
+            payload |= {"url": lease.url, "level": lease.depth, "again": outcome.is_transient}
+            if outcome.result is Result.REDIRECTED:
+                message.sitemaps = [(outcome.location, lease.depth + 1)]
+        elif lease.depth == 0:
+            payload["root"] = root_after(lease.url, outcome) or False
+            if sitemap := sitemap_after(lease.url, outcome, lease.robots):
+                message.sitemaps = [sitemap]
         result = message.outcome.result
         health = result is not Result.REFUSED and self._health(message, now)
         payload |= {"health": health, "unreachable": result is Result.UNREACHABLE}
@@ -95,7 +101,7 @@ class Disposition:
             rules = self._robots[outcome.body]
             message.site.crawl_delay = delay = crawl_delay(rules)
             message.payload["robots"] = {"body": zlib.compress(outcome.body, 1), "crawl_delay": delay}
-            message.sitemaps = sitemaps_in(rules, message.lease.site)
+            message.sitemaps = [(url, 0) for url in sitemaps_in(rules, message.lease.site)]
         elif outcome.result not in (Result.REFUSED, Result.THROTTLED):
             message.outcome = replace(outcome, result=Result.UNREACHABLE)
 

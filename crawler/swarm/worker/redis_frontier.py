@@ -6,7 +6,8 @@ from typing import Any
 
 from crawler.frontier import cash
 from crawler.frontier.politeness import REVIVAL_SECONDS
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.protocol import Lease
+from crawler.frontier.seed_answers import GIVEN
 from crawler.frontier.steering import Steering
 from crawler.store.records import PageFlag
 from crawler.swarm.redis.client import SwarmClient
@@ -17,9 +18,10 @@ from crawler.swarm.worker.outbox_relay import OutboxRelay
 from crawler.swarm.worker.planner import Planner
 from crawler.swarm.worker.url_checks import ScopeForecast, UrlChecker
 from crawler.web.outcome import Outcome, Result
+from crawler.web.scope import folder_root
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
-from crawler.web.urls import MAX_URL_LENGTH
+from crawler.web.urls import MAX_URL_LENGTH, split
 
 _PLANNING_STEPS = 4
 
@@ -53,13 +55,14 @@ class RedisFrontier:
         self._forecast.forget()
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
-        payloads: list[list[Any]] = [
-            ["sitemap", *self._checker.arrival(entry.url), lease.depth + 1]
-            if entry.is_sitemap
-            else ["listed", *self._checker.arrival(entry.url), entry.lastmod or False]
-            for entry in entries
-            if not entry.is_sitemap or len(entry.url) <= MAX_URL_LENGTH
-        ]
+        payloads: list[list[Any]] = []
+        for url, lastmod, is_sitemap in entries:
+            fits, arrival = len(url) <= MAX_URL_LENGTH, self._checker.arrival(url)
+            if not is_sitemap:
+                prefix = lease.depth >= GIVEN and folder_root(url).prefix
+                payloads.append(["listed", *arrival, lastmod or False, fits, prefix])
+            elif fits:
+                payloads.append(["sitemap", *arrival, lease.depth + 1, split(url)[0] == split(lease.url)[0]])
         self.client.scatter("receive", ((payload[1], payload) for payload in payloads))
 
     def lease(self, limit: int) -> list[RemoteLease]:
@@ -183,9 +186,8 @@ class RedisFrontier:
         lease, outcome, checker = message.lease, message.outcome, self._checker
         if outcome.weights is not None:
             self._relays = 0  # stored links have no weights, so a relay would pay them all alike
-        level = lease.depth + 1 if lease.kind is Kind.SITEMAP else 0
-        urls = (url for url in message.sitemaps if len(url) <= MAX_URL_LENGTH)
-        sitemaps = [["sitemap", *checker.arrival(url), level] for url in urls]
+        kept = ((url, level) for url, level in message.sitemaps if len(url) <= MAX_URL_LENGTH)
+        sitemaps = [["sitemap", *checker.arrival(url), level] for url, level in kept]
         payload = message.payload | {"relays": self._relays, "sitemaps": sitemaps}
         if payload.get("action") == "redirect":
             payload["target"] = checker.arrival(outcome.location, with_root=True)

@@ -12,7 +12,7 @@ from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key, site_byte
 from crawler.swarm.redis.records import PageRecord
 from crawler.web.outcome import Outcome
-from crawler.web.scope import Patterns, domain_of, host_key, root_of
+from crawler.web.scope import Patterns, domain_of, first_root, host_key, root_of
 from crawler.web.seeds import Seed
 from crawler.web.urls import split
 
@@ -57,7 +57,9 @@ class UrlChecker:
     def arrival(self, url: str, with_root: bool = False) -> list[Any]:
         """The start of most messages: key, URL and checks."""
         key, checks = self.link(url)
-        return [key, url, checks | {"root": root_of(url)} if with_root else checks]
+        if with_root:
+            checks = checks | {"root": root_of(url), "first_root": first_root(url)}
+        return [key, url, checks]
 
     def seed(self, seed: Seed) -> list[Any]:
         flags = SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)

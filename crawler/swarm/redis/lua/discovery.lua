@@ -1,11 +1,15 @@
 -- The ways in which a URL arrives: as a seed, in a sitemap, as a link, or at the end of a redirect.
 
+local function seed_root(page, checks)
+  return not (page and page.state == FETCHED) and checks.first_root or checks.root
+end
+
 -- `order` keeps seeds of different partitions in the order in which they were given.
 function on.seed(page_key, url, checks, site_flags, fallback, order)
   local page, site = get_page(page_key), get_site(site_of(url))
   set_flags(site, site_flags)
   site.refused = false
-  add_root(checks.root)
+  add_root(seed_root(page, checks))
   if not page then
     state.found = max(state.found, order or 0)
     page = add_page(page_key, url, 0, NO_KEY)
@@ -46,11 +50,18 @@ local function hint(page, lastmod)
   end
 end
 
-function on.listed(page_key, url, checks, lastmod)
+-- A page of a sitemap that was given as a seed comes with a `prefix` of its own.
+function on.listed(page_key, url, checks, lastmod, fits, prefix)
   local rule = not in_scope({url = url}, checks) and 'scope' or checks.rule
-  if rule then return count('dropped:' .. rule, 1) end
+  local lacks_prefix = rule == 'scope' and fits and has_site(site_of(url), checks)
+  if rule and not lacks_prefix then return count('dropped:' .. rule, 1) end
   local page = get_page(page_key)
-  if not page then return admit(add_page(page_key, url, 1, NO_KEY), checks, nil, UNIT) end
+  if lacks_prefix and prefix then
+    call('SADD', key('roots'), 'p ' .. host_key(site_of(url)) .. prefix)
+    roots, rule = {}, checks.rule
+    if page and page.state == EXCLUDED then postpone(page) end
+  end
+  if not page then return admit(add_page(page_key, url, 1, NO_KEY), checks, rule, UNIT) end
   if page.depth > 1 then bring_nearer(page, 1, NO_KEY) end
   if lastmod then hint(page, lastmod) end
 end
@@ -58,17 +69,21 @@ end
 -- The tries that a sitemap has left, plus a fraction that keeps sitemaps in their order of discovery.
 local function unread_score(position) return config.retries + 1 + position / 2 ^ 16 end
 
-function on.sitemap(_, url, checks, level)
+local function sitemap_level(name, url) return tonumber(call('HGET', key('sitemaps:' .. name), url)) end
+
+function on.sitemap(_, url, checks, level, anywhere)
   local name = site_of(url)
-  if not has_site(name, checks) or call('HEXISTS', key('sitemaps:' .. name), url) == 1 then return end
+  if not (anywhere or has_site(name, checks)) then return end
+  local old = sitemap_level(name, url)
+  if old and not (old < GIVEN and GIVEN <= level) then return end
   local known = call('HLEN', key('sitemaps:' .. name))
-  if level > MAX_SITEMAP_LEVEL or known >= MAX_SITEMAPS then
+  if level % GIVEN > MAX_SITEMAP_LEVEL or known >= MAX_SITEMAPS then
     return count('dropped:sitemap_limit', 1)
   end
   local site = get_site(name)
   call('HSET', key('sitemaps:' .. name), url, level)
-  call('ZADD', key('unread:' .. name), unread_score(known), url)
-  site.unread, to_schedule[name] = site.unread + 1, true
+  local added = call('ZADD', key('unread:' .. name), unread_score(known), url)
+  site.unread, to_schedule[name] = site.unread + added, true
 end
 
 function on.link(page_key, url, checks, depth, referrer, start, stale, weighted)
@@ -134,8 +149,8 @@ local function point_to(page, page_key)
 end
 
 function on.redirect(page_key, url, checks, source, depth, hops, has_cookies)
-  if depth == 0 then add_root(checks.root) end
   local page = get_page(page_key)
+  if depth == 0 then add_root(seed_root(page, checks)) end
   if not page then
     page = add_page(page_key, url, depth, source)
     page.hops = min(hops + 1, 255)

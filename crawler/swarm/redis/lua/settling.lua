@@ -125,7 +125,8 @@ local function save_robots(site, robots)
   site.robots_at, site.robots_batch, site.crawl_delay = now, state.batches, robots.crawl_delay
 end
 
-local function settle_sitemap(site, url, again)
+local function settle_sitemap(site, url, level, again)
+  if level < GIVEN and GIVEN <= (sitemap_level(site.name, url) or 0) then return end -- it is read again as a seed
   local unread = key('unread:' .. site.name)
   if not again or tonumber(call('ZINCRBY', unread, -1, url)) < 1 then call('ZREM', unread, url) end
   site.unread = call('ZCARD', unread)
@@ -238,8 +239,12 @@ local function settle(token, lease, message)
     return
   end
   if message.robots then save_robots(site, message.robots) end
-  if lease.kind == SITEMAP_LEASE then settle_sitemap(site, message.url, message.again) end
-  for _, sitemap in ipairs(message.sitemaps) do send(unpack(sitemap)) end
+  if lease.kind == SITEMAP_LEASE then settle_sitemap(site, message.url, message.level, message.again) end
+  if message.root then add_root(message.root) end
+  for _, sitemap in ipairs(message.sitemaps) do
+    table.insert(sitemap, lease.kind == SITEMAP_LEASE or has_site(site.name, NO_CHECKS)) -- `anywhere`
+    send(unpack(sitemap))
+  end
   for name, amount in pairs(message.dropped) do count('dropped:' .. name, amount) end
   if message.health then observe(site, message.health) else cancel_delay(site, lease) end
   if not message.health and lease.kind == ROBOTS_LEASE then
