@@ -29,6 +29,9 @@ _SIGNATURES = (
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.IGNORECASE | re.DOTALL)
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?)/>")
+_COMMON_OTHER_RELATIONS = frozenset(  # passed over at once, for speed
+    ("stylesheet", "icon", "shortcut icon", "apple-touch-icon", "preload", "preconnect", "dns-prefetch", None)
+)
 _SCRIPT = re.compile(rb"<(?:script|body[^<>]*?onload)", re.IGNORECASE)
 # A page with more links or characters of text than these does not depend on its scripts.
 _FEW_LINKS = 10
@@ -124,11 +127,13 @@ def parse_page(
 
     # An endless base would be copied into every link.
     base = (canonical(base, url, codec) if base and len(base) <= 2 * MAX_URL_LENGTH else None) or url
-    if scripts and len(references) - len(unseen) <= _FEW_LINKS and _SCRIPT.search(body):
+    few_links = len(references) - len(unseen) <= _FEW_LINKS
+    if scripts and few_links and _is_short(page.text):
         shown = canonical_each(references.keys() - unseen, base, codec)
         leads_on = any(link and link != url and split(link)[0] == split(url)[0] for link in shown)
-        if not leads_on or b"location" in body:
-            code = _scripts_of_empty_page(body, page.text or _read(body, kind, False, True).text)
+        if (not leads_on or b"location" in body) and _SCRIPT.search(body):
+            whole_text = page.text or _read(body, kind, False, True).text  # a skimmed page has none
+            code = markup.scripts(body) if _is_short(whole_text) else []
             targets = list(redirect_targets("\n;".join(code)))
             references = dict.fromkeys(targets, "") | references
             result.needs_javascript = bool(code) and not targets and not leads_on
@@ -176,14 +181,15 @@ def _header_links(url: str, link_headers: Sequence[str], refresh: str, obey: boo
 
 
 def _related_page(attributes: Mapping[str, str | None], obey: bool) -> str | None:
-    relations = _words(attributes.get("rel"))
+    if (rel := attributes.get("rel")) in _COMMON_OTHER_RELATIONS:
+        return None
+    relations = _words(rel)
     followed = leads_to_page(relations, attributes) and not (obey and "nofollow" in relations)
     return attributes.get("href") if followed else None
 
 
-def _scripts_of_empty_page(body: bytes, text: str) -> list[str]:
-    words = text.split(maxsplit=_LITTLE_TEXT)
-    return markup.scripts(body) if len(" ".join(words)) < _LITTLE_TEXT else []
+def _is_short(text: str) -> bool:
+    return len(" ".join(text.split(maxsplit=_LITTLE_TEXT))) < _LITTLE_TEXT
 
 
 def _add_links(
