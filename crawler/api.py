@@ -5,10 +5,12 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from weakref import WeakSet
 
+from crawler.analysis.value import values_of
 from crawler.errors import OpicError
 from crawler.export.query import Match, Query, matches
 from crawler.export.rows import analysis_row, page_at, page_row
@@ -40,6 +42,12 @@ class Page:
     summary: str | None = field(repr=False)
     keywords: tuple[str, ...] = field(repr=False)
     _body: Callable[[], bytes | None] = field(repr=False, compare=False)
+    _value: Callable[[], float] = field(repr=False, compare=False)
+
+    @cached_property
+    def value(self) -> float:
+        """Importance and content together. Unless it came with the page, the store must still be open."""
+        return self._value()
 
     def body(self) -> bytes | None:
         """The stored bytes, or None if there are none. The store must still be open."""
@@ -66,11 +74,13 @@ class StoreReader:
             for found in list(self._running):
                 found.close()
 
-    def pages(self, *, top: int | None = None, text: bool = False) -> Iterator[Page]:
+    def pages(self, *, top: int | None = None, text: bool = False, by: str = "importance") -> Iterator[Page]:
         """The pages of `opic export`, best first. `text` analyses those that need it."""
         if top is not None and top < 0:
             raise ValueError(f"top must not be negative, and is {top}")
-        return self._pages(Query(Selection(top=top), analyse=text))
+        if by not in ("importance", "value"):
+            raise ValueError(f"by must be 'importance' or 'value', and is {by!r}")
+        return self._pages(Query(Selection(top=top, by=by), analyse=text))
 
     def page(self, url: str, *, text: bool = False) -> Page | None:
         """The page at an absolute URL, whatever its state, or None if the store does not know it."""
@@ -83,21 +93,27 @@ class StoreReader:
             from crawler.analysis.runner import analysed
 
             [(record, analysis)] = analysed(store, [record], workers=1)
-            return self._page(Match(record, analysis))
+            return self._page(Match(record, analysis), valued=True)
 
     def _pages(self, query: Query) -> Iterator[Page]:
         with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:
             self._running.add(found)
-            yield from map(self._page, found)
+            yield from (self._page(match, query.analyse or query.selection.by == "value") for match in found)
             self._check_open()  # a loop that `close` cut short must not look complete
 
-    def _page(self, match: Match) -> Page:
+    def _page(self, match: Match, valued: bool = False) -> Page:
         record = match.page
         row = page_row(self._store, record) | analysis_row(self._store, match.analysis)
         row["last_visit"] = datetime.fromtimestamp(record.last_visit, UTC) if record.last_visit else None
         row["keywords"] = tuple(row["keywords"] or ())
         row["_body"] = lambda: self._body(record)
+        value = self._value(record) if valued else None
+        row["_value"] = lambda: self._value(record) if value is None else value
         return Page(**{name: row[name] for name in _ATTRIBUTES})
+
+    def _value(self, record: records.Page) -> float:
+        with self._reading() as store:
+            return values_of(store).of(record)
 
     def _body(self, record: records.Page) -> bytes | None:
         with self._reading() as store:

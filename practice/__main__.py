@@ -32,7 +32,7 @@ def main() -> int:
         try:
             return run(
                 f"scrapy crawl opic -a seeds={SEEDS} -a store={STORE} -a max_pages=300 -s DOWNLOAD_DELAY=0.1"
-            ) or run(f"opic top --store {STORE}")
+            ) or run(f"opic top --by value --store {STORE}")
         finally:
             (ROOT / SEEDS).unlink()
 

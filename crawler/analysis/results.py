@@ -14,6 +14,7 @@ from crawler.analysis import database
 from crawler.analysis.database import Row, analysis_errors, checksum, is_intact, transaction
 from crawler.analysis.near_duplicates import NearDuplicates
 from crawler.errors import StoreDamagedError
+from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
 from crawler.store.problems import Progress
 from crawler.store.records import Page, PageFlag
@@ -119,13 +120,13 @@ class Results(AbstractContextManager["Results"]):
             closing(sqlite3.connect("")) as work,
             NearDuplicates() as index,
         ):
-            work.execute("CREATE TABLE pages (noindex, importance, doc_id, digest, simhash, title)")
+            work.execute("CREATE TABLE pages (left_out, importance, doc_id, digest, simhash, title)")
             work.execute("CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest, first, checksum)")
             total = work.executemany(
                 "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._simhash_rows()
             ).rowcount
-            # A noindex page is not exported, so it must not represent a group.
-            ranked = work.execute("SELECT * FROM pages ORDER BY noindex, importance DESC, doc_id")
+            # A noindex page or a copy is not exported, so it must not represent a group.
+            ranked = work.execute("SELECT * FROM pages ORDER BY left_out, importance DESC, doc_id")
             for done, (_, _, doc_id, digest, simhash, title) in enumerate(ranked, 1):
                 if first := index.first_like(doc_id, {"simhash": simhash, "title": title}):
                     values = (doc_id, digest, first)
@@ -174,7 +175,8 @@ class Results(AbstractContextManager["Results"]):
     def _simhash_rows(self) -> Iterator[Row]:
         for row in database.walk(self.writer(), "results", "doc_id, digest, version, simhash, title"):
             if row[3] and (page := self._page_of(row)):
-                yield page.flags & PageFlag.NOINDEX, importance(self._store, page), page.id, row[1], *row[3:]
+                left_out = bool(page.flags & PageFlag.NOINDEX or original_of(self._store, page))
+                yield left_out, importance(self._store, page), page.id, row[1], *row[3:]
 
     def _page_of(self, row: Row) -> Page | None:
         """The row's page, or None if the row is outdated."""

@@ -53,13 +53,14 @@ def configure(parser: Parser) -> None:
         "-o", "--output", metavar="FILE", default="-", help="default: standard output; .gz or .zst compresses"
     )
     add("--top", type=count, metavar="N", help="only the best N pages that pass the filters")
+    add("--by", choices=["importance", "value"], default="importance", help="the order (default: importance)")
     add("--all", action="store_true", help="every known URL, whatever its state")
     add("--since", type=moment, metavar="TIME", help=f"only what changed since {moment.__doc__}")
     add_list("--site", str, "only these sites")
     add_list("--status", _status, "only these HTTP statuses or states")
     add_list("--kind", lambda word: _one_of(word, _KINDS, "kind"), f"only these of {', '.join(_KINDS)}")
     add_list("--language", _language, "only these languages, such as en or zh")
-    add("--distinct", action="store_true", help="only the most important of each group of near-duplicates")
+    add("--distinct", action="store_true", help="only the best of each group of near-duplicates")
     add("--text", action="store_true", help="add the title, main text, summary, keywords and more")
     add("--markdown", action="store_true", help="add the main text as Markdown")
     add_list("--fields", _field, "only these fields, in this order")
@@ -153,7 +154,8 @@ def _check(args: argparse.Namespace, form: formats.Format) -> None:
 
 
 def _fields(args: argparse.Namespace) -> tuple[str, ...]:
-    names = [*(args.fields or FIELDS), *(TEXT_FIELDS if args.text else ())]
+    usual = (*FIELDS, "value") if args.by == "value" or args.text else FIELDS  # it reads every body
+    names = [*(args.fields or usual), *(TEXT_FIELDS if args.text else ())]
     names += ["markdown"] * args.markdown + ["change"] * (args.since is not None)
     return tuple(dict.fromkeys(names))
 
@@ -167,6 +169,7 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
         every_url=args.all,
         noindex=args.links,
         top=args.top,
+        by=args.by,
         since=None if args.since is None else since_when(store, args.since),
         responses=args.links or form.name == "warc",
         site_ids=sites or None,
@@ -193,7 +196,7 @@ def _one_of(word: str, choices: Collection[str], noun: str) -> str:
 
 
 def _field(word: str) -> str:
-    return _one_of(word, (*FIELDS, *ANALYSIS_FIELDS, "change"), "field")
+    return _one_of(word, (*FIELDS, "value", *ANALYSIS_FIELDS, "change"), "field")
 
 
 def _status(word: str) -> str:

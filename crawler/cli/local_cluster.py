@@ -155,7 +155,7 @@ class LocalCluster:
             *summary_rows(rows),
             *dead_end_lines(totals),
             "Next:",
-            f"  opic {'top' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
+            f"  opic {'top --by value' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
             f"  opic export -o pages.jsonl {flag}",
         ):
             note(line)

@@ -155,13 +155,14 @@ def _status(target: Target) -> dict[str, Any]:
 
 def _rankings(target: Target) -> dict[str, Any]:
     with target.open() as crawl:
-        pages, sites = crawl.top(_PAGES, "importance", lambda *_: None)[0], crawl.sites(_SITES)[0]
+        pages, sites = crawl.top(_PAGES, "quick_value", lambda *_: None)[0], crawl.sites(_SITES)[0]
     return {
         "pages": [
             {
                 "url": printable(row["url"]),
                 "title": printable((row["title"] or "")[:_LONGEST_TITLE]),
                 "importance": row["importance"],
+                "value": row.get("value"),
             }
             for row in pages
         ],

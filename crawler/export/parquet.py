@@ -16,7 +16,7 @@ _TIME = pa.timestamp("ms", "UTC")
 _TYPES = {
     **dict.fromkeys(("doc_id", "length"), pa.int64()),
     **dict.fromkeys(("status", "depth", "visits", "changes"), pa.int32()),
-    **dict.fromkeys(("importance", "pagerank"), pa.float64()),
+    **dict.fromkeys(("importance", "pagerank", "value"), pa.float64()),
     **dict.fromkeys(("first_visit", "last_visit"), _TIME),
     **dict.fromkeys(("noindex", "rendered"), pa.bool_()),
     "keywords": pa.list_(pa.string()),

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.analysis.value import values_of
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
 from crawler.export.selection import Selection, best_first
+from crawler.store.canonicals import original_of
 from crawler.store.problems import Progress
 from crawler.store.records import Page
 from crawler.store.store import Store
@@ -44,7 +46,9 @@ def matches(store: Store, query: Query, progress: Progress) -> Generator[Match, 
         yield from _pages(store, selection, query.analyse, progress)
     elif selection.top != 0:
         with closing(_pages(store, replace(selection, top=None), True, progress)) as found:
-            kept = _passing(query, found) if selection.since is None else _increment(store, query, found)
+            kept = (
+                _passing(store, query, found) if selection.since is None else _increment(store, query, found)
+            )
             yield from islice(kept, selection.top)
 
 
@@ -53,10 +57,12 @@ def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[st
         yield from (page_row(store, match.page) for match in found)
         return
     if "near_duplicate_of" in fields and not query.distinct and query.selection.since is None:
-        found = _marked(found)
+        found = _marked(store, found)
     with_analysis = not set(fields).isdisjoint(ANALYSIS_FIELDS)
     for page, analysis, dropped in found:
         row = page_row(store, page)
+        if "value" in fields:
+            row["value"] = values_of(store).of(page)
         if with_analysis:
             row |= analysis_row(store, analysis)
             if query.distinct and not dropped:  # it represents its group
@@ -79,21 +85,21 @@ def _pages(
         yield from (Match(page, analysis) for page, analysis in results)
 
 
-def _passing(query: Query, found: Iterator[Match]) -> Iterator[Match]:
+def _passing(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:
     accepted = (match for match in found if query.accepts(match.analysis))
     if not query.distinct:
         return accepted
-    marked = _marked(match for match in accepted if not match.page.is_duplicate)
+    marked = _marked(store, (match for match in accepted if not original_of(store, match.page)))
     return (match for match in marked if not (match.analysis and match.analysis["near_duplicate_of"]))
 
 
-def _marked(found: Iterator[Match]) -> Iterator[Match]:
+def _marked(store: Store, found: Iterator[Match]) -> Iterator[Match]:
     """Set `near_duplicate_of` afresh, since the stored values date from the last `opic analyse`."""
     from crawler.analysis.near_duplicates import NearDuplicates
 
     with NearDuplicates() as groups:
         for page, analysis, dropped in found:
-            first = None if page.is_duplicate else groups.first_like(page.id, analysis)
+            first = None if original_of(store, page) else groups.first_like(page.id, analysis)
             yield Match(page, analysis and analysis | {"near_duplicate_of": first}, dropped)
 
 
@@ -107,5 +113,5 @@ def _increment(store: Store, query: Query, found: Iterator[Match]) -> Iterator[M
         page = match.page
         if query.accepts(match.analysis) and (best is None or page.id in best):
             yield match
-        elif not selection.responses and (page.visits > 1 or not page.body_at):
+        elif not selection.responses and (page.visits > 1 or not page.body_at or original_of(store, page)):
             yield match._replace(dropped=True)

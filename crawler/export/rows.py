@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from crawler.errors import StoreDamagedError
+from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
 from crawler.store.index import fingerprint
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag
@@ -67,7 +68,7 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
     known = _urls.get(store) or {}
     if not url and ((url := known.get(page.id)) is None or fingerprint(url) != page.fingerprint):
         url = store.index.url(page)
-    target = url_of(store, page.points_to)
+    target = url_of(store, original_of(store, page) if state == "fetched" else page.points_to)
     return {
         "url": url,
         "doc_id": page.id,

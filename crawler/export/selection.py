@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -11,9 +11,10 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from crawler.analysis.value import Leaders
 from crawler.errors import OpicError
 from crawler.export.rows import AHEAD, read_urls_ahead
-from crawler.store import changes
+from crawler.store import canonicals, changes
 from crawler.store.importance import importances
 from crawler.store.problems import Progress
 from crawler.store.records import RECORD_SIZE, Page, PageFlag, State
@@ -43,6 +44,8 @@ class Selection:
         wanted = self._belongs(field)
         if self.since is not None and not self.responses:
             wanted = wanted | (field("visits") > 1) | (field("body_at") == 0)
+            # An earlier export may have held a copy that its canonical page has since replaced.
+            wanted = wanted | (field("canonical") != 0) & (field("first_visit") <= self.since)
         if self.statuses or self.states:
             if not self.responses:  # --status 404 must find failed pages without --all
                 wanted = wanted | (field("state") != State.FETCHED)
@@ -51,7 +54,7 @@ class Selection:
 
     def change(self, store: Store, page: Page) -> str:
         """Whether the page is "new", "changed" or "gone" since `since`."""
-        belongs = self._belongs(page.__getattribute__)
+        belongs = self._belongs(_fields_of(store, page))
         return changes.kind_since(store.catalog, page, self.since or 0.0) if belongs else "gone"
 
     def _belongs(self, field: Callable[[str], Any]) -> Any:
@@ -62,6 +65,13 @@ class Selection:
         return fetched & (field("points_to") == 0) & allowed | self.every_url
 
 
+def _fields_of(store: Store, page: Page) -> Callable[[str], Any]:
+    """A page's fields, where a copy of its canonical page points to it as any duplicate does."""
+    if page.text_hash and (original := canonicals.original_of(store, page)):
+        page = replace(page, points_to=original)
+    return page.__getattribute__
+
+
 def _among(value: Any, choices: frozenset[int]) -> Any:
     return value in choices if isinstance(value, int) else np.isin(value, list(choices))
 
@@ -70,9 +80,12 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
     """A merge sort: each block of records is sorted into a run, and the runs spill to a temporary file."""
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spill:
         runs, total, eligible = [], 0, _eligible(store, selection)
+        valued = Leaders(store, selection.top, progress)
         for first, block in store.pages.scan():
             _check(store, first, block)
-            run = _sorted_run(store, selection, first, block, eligible[first : first + len(block)])
+            touched = _mark_copies(store, selection, first, block, eligible)
+            found = np.flatnonzero(selection.wants(block.__getitem__) & touched)
+            run = _sorted_run(store, selection, first, block, found, valued)
             try:
                 spill.write(run.tobytes())
                 spill.flush()
@@ -86,7 +99,7 @@ def best_first(store: Store, selection: Selection, progress: Progress) -> Iterat
         for done in range(0, total, AHEAD):
             pages = [store.pages[doc_id] for _, doc_id in islice(merged, AHEAD)]
             if selection != Selection(every_url=True):  # a running crawl may have changed some since
-                pages = [page for page in pages if selection.wants(page.__getattribute__)]
+                pages = [page for page in pages if selection.wants(_fields_of(store, page))]
             read_urls_ahead(store, pages)
             yield from pages
             progress("Writing", min(done + AHEAD, total), total)
@@ -114,11 +127,29 @@ def _check(store: Store, first: int, block: NDArray[Any]) -> None:
             block.view("u1")[at : at + RECORD_SIZE] = np.frombuffer(image, "u1")
 
 
-def _sorted_run(
+def _mark_copies(
     store: Store, selection: Selection, first: int, block: NDArray[Any], eligible: NDArray[Any]
 ) -> NDArray[Any]:
-    found = np.flatnonzero(selection.wants(block.__getitem__) & eligible)
-    values = importances(store, block[found]) if selection.by == "importance" else block[selection.by][found]
+    """Point the block's copies to their canonical pages. Return its part of `eligible`, with the pages
+    that became or ceased to be copies through a change to another page.
+    """
+    touched = eligible[first : first + len(block)].copy()
+    naming = (block["text_hash"] != 0) & (block["canonical"] != 0) & (block["points_to"] == 0)
+    for at in np.flatnonzero(naming & (not selection.responses)).tolist():
+        page = store.pages[first + at]
+        block["points_to"][at] = canonicals.original_of(store, page)
+        if selection.since is not None:
+            touched[at] |= canonicals.affected_since(store, page, selection.since)
+    return touched
+
+
+def _sorted_run(
+    store: Store, selection: Selection, first: int, block: NDArray[Any], found: NDArray[Any], valued: Leaders
+) -> NDArray[Any]:
+    if selection.by == "value":
+        found, values = valued.among(first, block, found)
+    else:
+        values = importances(store, block[found])
     order = np.argsort(-values, kind="stable")[: selection.top]
     run = np.empty(len(order), _ENTRY)
     run["key"], run["id"] = -values[order], found[order] + first

@@ -6,6 +6,7 @@ from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
+from crawler.store import canonicals
 from crawler.store.records import Page, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
@@ -50,6 +51,7 @@ class Disposition:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
             self._discovery.follow_links(page, url, outcome)
+            canonicals.record(self._store, page, url, outcome)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0
             self._visits.count(page, False, now)
@@ -149,6 +151,7 @@ class Disposition:
                 return
         self._without_body(page, State.REDIRECTED, outcome, now)
         page.points_to = target.id
+        canonicals.redirected(self._store, page)
         self._store.index.set_links(page.id, [target.id])
         self._discovery.share_cash(page, [target])
 

@@ -71,7 +71,9 @@ class Invariants:
         faults = {
             "has an unknown site or state": ~placed,
             "has negative cash": pages["cash"] < 0,
-            "refers to a page that does not exist": np.maximum(pages["referrer"], pages["points_to"])
+            "refers to a page that does not exist": np.maximum.reduce(
+                [pages["referrer"], pages["points_to"], pages["canonical"]]
+            )
             > store.pages.count,
             "has an unknown reason or media type": np.maximum(pages["reason"], pages["media_type"])
             >= len(store.labels),

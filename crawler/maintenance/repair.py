@@ -142,8 +142,8 @@ class _Repair:
         store, part = self._store, None
         if max(page.reason, page.media_type) >= self._labels:
             page.reason, page.media_type, part = 0, 0, "record"
-        if page.cash < 0 or max(page.referrer, page.points_to) > store.pages.count:
-            page.cash, page.referrer, part = max(page.cash, 0), 0, "record"
+        if page.cash < 0 or max(page.referrer, page.points_to, page.canonical) > store.pages.count:
+            page.cash, page.referrer, page.canonical, part = max(page.cash, 0), 0, 0, "record"
         try:
             if not all(1 <= target <= store.pages.count for target in store.index.links(page.id)):
                 part = "links"

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from crawler.analysis.value import quick_best_pages, values_of
 from crawler.formatting import size, summary_heading, summary_rows
 from crawler.run.session import Session
 from crawler.service.dead_ends import dead_end_lines
 from crawler.store import changes
-from crawler.store.importance import best_pages, importance
 from crawler.store.records import Page
 from crawler.store.store import Store
 from crawler.web.outcome import Result
@@ -54,13 +54,13 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         )
     if run.mode != "discover":
         lines.append(_revisits(session))
-    if best := best_pages(store, _SHOWN):
-        lines.append("Best pages:")
-        lines += [f"  {importance(store, page):>9.2f}  {store.index.url(page)}" for page in best]
+    if best := quick_best_pages(store, _SHOWN):
+        lines.append("Best pages, by value:")
+        lines += [f"  {values_of(store).of(page):>9.2f}  {store.index.url(page)}" for page in best]
     flag = session.store_flag
     lines += [
         "Next:",
-        f"  opic {'top' if run.mode == 'discover' else 'changes'}{flag}",
+        f"  opic {'top --by value' if run.mode == 'discover' else 'changes'}{flag}",
         f"  opic export -o pages.jsonl{flag}",
     ]
     if totals.count("queued") and run.mode == "refresh":

@@ -40,7 +40,11 @@ class Backend(Protocol):
         """The document of `GET /api/status`. Its cost does not grow with the crawl."""
 
     def top(self, count: int, by: str, progress: Progress) -> tuple[list[Row], int]:
-        """The best pages by `importance`, `pagerank` or `discounted_pagerank`, and the number fetched."""
+        """The best pages and the number fetched.
+
+        `by` is `importance`, `value`, `pagerank`, `discounted_pagerank`, or `quick_value`, which reads
+        a bounded number of pages, and in a swarm falls back on importance.
+        """
 
     def sites(self, count: int | None) -> tuple[list[Row], int]:
         """The best sites, and the number of sites that can be listed."""

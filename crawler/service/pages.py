@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from crawler.analysis.results import Results
+from crawler.analysis.value import values_of
 from crawler.errors import OpicError
 from crawler.export.rows import Row, iso_time, page_at, page_row, url_of
 from crawler.service.lookup import known_page
@@ -31,7 +32,8 @@ def details(store: Store, text: str) -> Row:
     """The document of `opic show --json`."""
     url, page = known_page(store, text)
     page, head, _ = store.read_content(page)
-    record = page_row(store, page, url) | {"title": title(store, page)}
+    record = page_row(store, page, url) | {"value": values_of(store).of(page), "title": title(store, page)}
+    record["canonical"] = url_of(store, page.canonical)
     record["links"] = len(store.index.links(page.id))
     with Results(store) as results:
         if analysis := results.get(page):

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from crawler.analysis import value
 from crawler.errors import OpicError
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.politeness import Politeness
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 def top_pages(store: Store, count: int, by: str, progress: Progress) -> list[Page]:
     if by == "importance":
         return best_pages(store, count)
+    if by == "value":
+        return value.best_pages(store, count, progress)
+    if by == "quick_value":
+        return value.quick_best_pages(store, count)
     if by == "discounted_pagerank":
         from crawler.analysis import pagerank
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crawler.analysis.results import Results
+from crawler.analysis.value import values_of
 from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.formatting import plural
@@ -88,9 +89,9 @@ class StoreBackend:
     def top(self, count: int, by: str, progress: Progress) -> tuple[list[Row], int]:
         store = self._store
         pages = rankings.top_pages(store, count, by, progress)
-        return [page_row(store, page) | {"title": title(store, page)} for page in pages], store.totals.count(
-            "fetched"
-        )
+        value = values_of(store).of
+        rows = [page_row(store, page) | {"value": value(page), "title": title(store, page)} for page in pages]
+        return rows, store.totals.count("fetched")
 
     def sites(self, count: int | None) -> tuple[list[Row], int]:
         best, steering = rankings.best_sites(self._store, count), self.steering.read()
@@ -117,7 +118,7 @@ class StoreBackend:
                 return found.refused(row["reason"], rules)
             if found.state != "queued":
                 reason = store.labels[page.reason]
-                return found.visited(row["last_visit"], row["status"], reason, _remark(row))
+                return found.visited(row["last_visit"], row["status"], reason, _remark(row, page))
         elif any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
             return found.conclude("Added as a seed, and waiting for a crawl to take it up.")
         if rule := _refusing_rule(store, rules, url, page, site) or (
@@ -163,9 +164,13 @@ def _refusing_rule(store: Store, rules: Rules, url: str, page: Page | None, site
     return "max_site_pages" if full else None
 
 
-def _remark(row: Row) -> str:
+def _remark(row: Row, page: Page) -> str:
     if row["redirect_to"]:
         return f" It leads to {row['redirect_to']}"
+    if row["duplicate_of"] and not page.points_to:
+        return (
+            f" Only `export --all` lists it, as it has the text of its canonical page {row['duplicate_of']}"
+        )
     if row["duplicate_of"]:
         return f" Only `export --all` lists it, as it is a duplicate of {row['duplicate_of']}"
     return " Only `export --all` lists it, as it says noindex." if row["noindex"] else ""

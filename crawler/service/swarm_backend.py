@@ -60,7 +60,9 @@ class SwarmBackend:
         return found | {"dropped": snapshot.totals.dropped, "disk_bytes": None, "swarm": self._swarm_row()}
 
     def top(self, count: int, by: str, progress: Progress) -> tuple[list[Row], int]:
-        if by != "importance":
+        if by == "value":
+            raise UsageError("value needs the pages' text, which a swarm has in one store once it is merged")
+        if by not in ("importance", "quick_value"):
             raise UsageError("PageRank needs the link graph, which a swarm has once it is merged")
         pages = queries.best_pages(self._client, count) if count else []
         return [{"url": page.url, "importance": page.importance, "title": None} for page in pages], len(pages)

@@ -80,6 +80,7 @@ class PageParser:
             text=by_text,
         )
         outcome.links, outcome.noindex = found.links, found.noindex
+        outcome.canonical = found.canonical
         if found.links:
             outcome.template_hash = (
                 template_hash(found.text, dated) if by_text else source_template_hash(body)

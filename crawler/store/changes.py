@@ -25,6 +25,15 @@ def touched(catalog: Catalog, page: Page) -> None:
     catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
 
 
+def text_lost(catalog: Catalog, text_hash: int) -> None:
+    """Note that a canonical page no longer has this text, so that an increment brings its copies back."""
+    catalog.set(f"text lost {text_hash}", time.time())
+
+
+def text_lost_at(catalog: Catalog, text_hash: int) -> float:
+    return float(catalog.get(f"text lost {text_hash}", 0))
+
+
 def since(catalog: Catalog, moment: float, column: str = "at") -> Iterator[tuple[int, float]]:
     """The doc ids whose `at`, or whose `touched`, is that moment or later, each with the time."""
     return (row for row in catalog.walk("changes", column) if row[1] >= moment)

@@ -10,7 +10,7 @@ from crawler.store.catalog import Catalog
 from crawler.store.compression import HEADERS
 from crawler.store.page_store import PageStore
 from crawler.store.record_file import RecordFile
-from crawler.store.records import NO_DIGEST, Page, PageFlag
+from crawler.store.records import NO_DIGEST, Page, PageFlag, State
 from crawler.store.totals import Totals
 
 
@@ -26,10 +26,17 @@ def body_key(page: Page) -> int:
     return crc32(page.digest)
 
 
+def claim(page: Page) -> int:
+    """How strong a page's claim is to be the original of identical pages, by rel=canonical."""
+    if page.canonical:
+        return 2 if page.canonical == page.id else 0
+    return 1 if page.flags & PageFlag.NAMED else 0
+
+
 class Contents:
     """An original owns a body; its duplicates point to it and share its offset.
 
-    When an original loses its body, its first duplicate becomes the owner, so no bytes move.
+    When an original loses its body, a duplicate becomes the owner, so no bytes move.
     """
 
     def __init__(self, catalog: Catalog, pages: RecordFile[Page], file: PageStore, totals: Totals) -> None:
@@ -85,6 +92,10 @@ class Contents:
             self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
 
     def drop_body(self, page: Page) -> None:
+        if page.flags & PageFlag.NAMED:
+            named = self._pages[page.points_to] if page.state == State.REDIRECTED and page.points_to else page
+            if named.text_hash:
+                changes.text_lost(self._catalog, named.text_hash)
         if page.body_at and page.points_to:
             self._catalog.execute(
                 "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (page.points_to, page.id)
@@ -97,9 +108,22 @@ class Contents:
             if not self._hand_over(page):
                 self._file.free(page.body_at, body_key(page))
         self._totals.body_bytes -= page.length
-        page.body_at = page.points_to = page.length = 0
+        page.body_at = page.points_to = page.length = page.canonical = page.text_hash = 0
         page.digest = NO_DIGEST
         self._pages.dirty.add(page)
+
+    def make_original(self, page: Page) -> None:
+        """Let a duplicate change places with its original."""
+        former = self._pages[page.points_to]
+        self._catalog.execute(
+            "DELETE FROM originals WHERE digest = ? AND doc_id = ?", (digest_key(former), former.id)
+        )
+        self._hand_over(former, page)
+        former.points_to = page.id
+        self._pages.dirty.add(former)
+        self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (page.id, former.id))
+        self._totals.duplicates += 1
+        changes.touched(self._catalog, former)
 
     def _find_original(self, page: Page, body: bytes) -> Page | None:
         query = "SELECT doc_id FROM originals WHERE digest = ?"
@@ -111,14 +135,14 @@ class Contents:
                 return other
         return None
 
-    def _hand_over(self, original: Page) -> bool:
+    def _hand_over(self, original: Page, heir: Page | None = None) -> bool:
         query = "SELECT doc_id FROM duplicates WHERE original = ? ORDER BY doc_id"
         copies = [
             self._pages[doc_id] for (doc_id,) in self._catalog.execute(query, (original.id,)).fetchall()
         ]
         if not copies:
             return False
-        heir = copies[0]
+        heir = heir or max(copies, key=claim)
         for copy in copies:
             copy.points_to = 0 if copy is heir else heir.id
         self._pages.dirty.update(copies)

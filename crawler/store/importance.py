@@ -1,8 +1,10 @@
 """OPIC's estimate of a page's importance, in units of one page's starting cash."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from crawler.store.canonicals import original_of
 from crawler.store.records import UNIT, Page, State
 from crawler.store.store import Store
 
@@ -28,6 +30,9 @@ def best_pages(store: Store, count: int, scores: Callable[[int, Any], Any] | Non
     for first, block in store.pages.scan():
         found = np.flatnonzero((block["state"] == State.FETCHED) & (block["points_to"] == 0))
         values = -(scores(first, block)[found] if scores else importances(store, block[found]))
-        top = np.argsort(values, kind="stable")[:count]
-        best = sorted([*best, *zip(values[top].tolist(), (found[top] + first).tolist(), strict=True)])[:count]
+        if best and len(best) == count:
+            found, values = found[better := values < best[-1][0]], values[better]
+        ranked = ((values.item(at), found.item(at) + first) for at in np.argsort(values, kind="stable"))
+        originals = (entry for entry in ranked if not original_of(store, store.pages[entry[1]]))
+        best = sorted([*best, *islice(originals, count)])[:count]
     return [store.pages[doc_id] for _, doc_id in best]

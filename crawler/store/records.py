@@ -43,6 +43,7 @@ class PageFlag:
     RENDERED = 64
     HINTED = 128  # a sitemap says that it changed since the last visit
     REQUEST = 256  # a spider's own request lies in the catalog
+    NAMED = 4096  # another page names it as canonical
 
 
 class SiteFlag:
@@ -86,6 +87,8 @@ class Page:
     rank: int = 0
     body_at: int = 0
     headers_at: int = 0
+    canonical: int = 0  # the page that its rel=canonical names, which may be itself
+    text_hash: int = 0  # only where it must be compared with another page's
 
     @property
     def is_duplicate(self) -> bool:
@@ -160,5 +163,5 @@ class Codec(Generic[Record]):
         return {"names": list(self._codes), "formats": formats, "offsets": offsets, "itemsize": RECORD_SIZE}
 
 
-PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q")
+PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I")
 SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d")

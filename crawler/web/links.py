@@ -45,6 +45,7 @@ class ParsedPage:
     anchors: dict[str, str] = field(default_factory=dict)  # link -> its text, when asked for
     title: str = ""
     text: str = ""
+    canonical: str = ""  # the URL that its rel=canonical names
     noindex: bool = False
     nofollow: bool = False
     over_limit: int = 0  # links dropped beyond max_links
@@ -80,6 +81,7 @@ def parse_page(
         for value in robots_tags:
             _obey_header(result, value, agent)
     kind = media_type(content_type, body)
+    result.canonical = _header_canonical(url, link_headers) if link_headers else ""
     from_headers = _header_links(url, link_headers, refresh, obey) if link_headers or refresh else {}
     if kind not in _HTML_TYPES:
         if from_headers and not result.nofollow:
@@ -92,6 +94,7 @@ def parse_page(
     page = _read(body, kind, anchors, text)
     result.title = " ".join(page.title.lstrip()[: markup.MAX_LABEL].split())
     result.text = page.text
+    result.canonical = result.canonical or _declared_canonical(page, url, codec)
 
     base = None
     references = dict(from_headers)
@@ -209,6 +212,27 @@ def _add_links(
     result.over_limit = len(dropped)
     if anchors:
         result.anchors = links
+
+
+def _header_canonical(url: str, link_headers: Sequence[str]) -> str:
+    links = (link for value in link_headers for link in header_links(value))
+    named = (canonical(link["href"], url) for link in links if "canonical" in _words(link.get("rel")))
+    return next(named, None) or ""
+
+
+def _declared_canonical(page: markup.Markup, url: str, codec: str) -> str:
+    """Only one before the first link counts, as a later one may lie in text that a visitor wrote."""
+    base = reference = None
+    for name, attributes, _ in page.elements:
+        if name == "a":
+            break
+        if name == "base":
+            base = base or attributes.get("href")
+        elif name == "link" and not reference and "canonical" in _words(attributes.get("rel")):
+            reference = attributes.get("href")
+    if not reference:
+        return ""
+    return canonical(reference, (base and canonical(base, url, codec)) or url, codec) or ""
 
 
 def _words(value: str | None) -> list[str]:

@@ -42,6 +42,7 @@ class Outcome:
     weights: Sequence[float] | None = None
     template_hash: int | None = None  # equal for pages whose text differs only in numbers
     noindex: bool = False
+    canonical: str = ""  # the URL that its rel=canonical names
     rendered: bool = False
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit

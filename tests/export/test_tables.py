@@ -94,7 +94,9 @@ def test_the_link_graph(cli, store, tmp_path):
 
 def test_only_the_pages_asked_for_are_analysed(cli, library):
     (row,) = cli("export", "--top", 1, "--text").json_lines()
-    assert tuple(row) == (*FIELDS, *TEXT_FIELDS) and row["title"] == "Home" and "river" in row["text"]
+    assert (
+        tuple(row) == (*FIELDS, "value", *TEXT_FIELDS) and row["title"] == "Home" and "river" in row["text"]
+    )
     with Store(library) as opened, Results(opened) as results:
         assert [n for n in range(1, 6) if results.get(opened.pages[n])] == [row["doc_id"]]
 

@@ -216,13 +216,14 @@ function siteRow(site, ranked) {
 }
 
 function showRankings({ pages, sites }) {
-  const rows = pages.map(({ url, title, importance }) =>
+  const rows = pages.map(({ url, title, importance, value }) =>
     row(
-      cell("number", number(importance, 2)),
+      cell("number", number(value ?? importance, 2)),
       cell("cut", link(url, `Explain ${url}`, () => explain(url))),
       cell("cut", title, title),
     ),
   );
+  $("#score-heading").textContent = pages[0]?.value === null ? "Importance" : "Value";
   table("#pages", rows, "No page has been fetched yet.");
   const ranked = Boolean(sites[0]?.siterank);
   $("#sites-heading").textContent = ranked ? "Sites by SiteRank" : "Sites by importance, until opic rank is run";

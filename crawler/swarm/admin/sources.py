@@ -91,6 +91,7 @@ class Source:
             "seconds": page.length / page.speed if page.speed else 0.0,
             "noindex": bool(page.flags & PageFlag.NOINDEX),
             "rendered": bool(page.flags & PageFlag.RENDERED),
+            "canonical": store.index.url(store.pages[page.canonical]) if page.canonical else "",
             **({"location": links[0]} if page.state == State.REDIRECTED and links else {"links": links}),
         }
         return report | {

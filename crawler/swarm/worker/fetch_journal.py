@@ -19,7 +19,7 @@ _OUTCOME_FIELDS = {"skeleton": "template_hash"} | {
     name: name
     for name in (
         *("reason", "status", "media_type", "address", "latency", "seconds", "retry_after", "location"),
-        *("has_cookies", "links", "weights", "noindex", "rendered", "dropped", "is_sitemap"),
+        *("has_cookies", "links", "weights", "noindex", "rendered", "dropped", "is_sitemap", "canonical"),
     )
 }
 

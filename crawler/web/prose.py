@@ -1,0 +1,117 @@
+"""Quick readings of a page's visible text: a hash that copies share, and its blocks of prose and links.
+
+Regular expressions are enough for both, and cost a fraction of a parse. All of them take linear time.
+"""
+
+import re
+from typing import NamedTuple
+
+from mmh3 import mmh3_32_uintdigest as hash32
+
+_UNSEEN = re.compile(
+    rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
+)
+_MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?:[^<]++|<(?!/?\1))*+</\1\s*+>")
+_TAG = re.compile(rb"<[^<>]*+>")
+_SPACE = b" \t\r\n"
+
+_TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
+_SOURCE = re.compile(rb"""<(?:img|i?frame|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>]*+)""")
+_TOKEN = re.compile(rb"=[\da-f]{10,}+")
+_CLOCK = re.compile(
+    rb"\d(?<![\d.]\d)(?:(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}[t, ]++\d)?\d?:\d\d(?::\d\d(?:\.\d++)?)?(?: ?[ap]m)?"
+    rb"|\d{9,}+(?:\.\d++)?|\d*+\.\d++(?= ?(?:m?s|sec|seconds)\b)|\d*+(?= ?ms\b))"
+)
+_EDGE_WORDS = 40
+
+MOST_BYTES = 200_000
+_BLOCK_TAG = re.compile(
+    rb"</?(?:p|div|li|d[dt]|tr|pre|h[1-6]|[oud]l|table|section|article|header|main|form|title|label|button)"
+    rb"(?=[\s>])[^<>]*+>"
+)
+_LINK_TAG = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>")
+_LINK_TEXT = re.compile(b"\2([^\2\3]*+)")
+_HEADING_TAG = re.compile(rb"<h[1-4](?=[\s>])[^<>]*+>")
+_HEADING = re.compile(
+    _HEADING_TAG.pattern + rb"""(?:\s*+(?:<span[^<>]*+>\s*+)?<a\s[^<>]*?\bhref=["']?([^\s"'<>#]*+))?"""
+)
+_PASSWORD = re.compile(rb"""<input\s[^<>]*?\btype=["']?password""")
+
+
+class Block(NamedTuple):
+    """A paragraph, list item, table row or heading. Sizes are in bytes, without white space."""
+
+    mark: int  # a hash of its text without digits
+    size: int
+    linked: int  # the size of its links' text
+    opens_with_link: bool
+    is_heading: bool
+    leads_to: str  # for a heading that is all one link: the reference, in lower case
+
+
+class Prose(NamedTuple):
+    blocks: list[Block]
+    asks_password: bool
+
+
+def is_markup(media_type: str) -> bool:
+    return media_type in ("text/html", "application/xhtml+xml")
+
+
+def raw_title(body: bytes) -> bytes:
+    """The title's bytes, to tell most pages apart before their text is hashed."""
+    found = _TITLE.search(body)
+    return found[1].translate(None, _SPACE) if found else b""
+
+
+def text_hash(body: bytes, content_type: str) -> int:
+    """A hash of an HTML page's title, text and images, or 0 if it shows no text.
+
+    It leaves out what differs between copies: the targets of links, navigation, asides and footers,
+    and a clock near the start or the end.
+    """
+    page = _shown(body, content_type)
+    title, _, rest = page.partition(b"</title>")
+    words = _TAG.sub(b" ", rest or title).split()
+    if not words:
+        return 0
+    end = max(len(words) - _EDGE_WORDS, _EDGE_WORDS)
+    text = [
+        _TAG.sub(b"", title) if rest else b"",
+        _without_clocks(b" ".join(words[:_EDGE_WORDS])),
+        *words[_EDGE_WORDS:end],
+        _without_clocks(b" ".join(words[end:])),
+        _TOKEN.sub(b"", b" ".join(_SOURCE.findall(page))),
+    ]
+    return hash32(b"".join(text).translate(None, _SPACE)) or 1
+
+
+def read_prose(body: bytes, content_type: str) -> Prose:
+    """The blocks of an HTML page, or of the start of a long one."""
+    page = _shown(body[: 5 * MOST_BYTES], content_type)[:MOST_BYTES].translate(None, b"\0\1\2\3")
+    references = iter(_HEADING.findall(page))
+    # Control bytes stand for tags: 0 ends a block, 1 starts a heading, 2 and 3 enclose a link.
+    marked = _BLOCK_TAG.sub(b"\0", _HEADING_TAG.sub(b"\0\1", page))
+    marked = _TAG.sub(b"", _LINK_TAG.sub(b"\2", marked).replace(b"</a>", b"\3")).translate(None, _SPACE)
+    blocks = []
+    for piece in filter(None, marked.split(b"\0")):
+        text = piece.translate(None, b"\1\2\3")
+        linked = sum(map(len, _LINK_TEXT.findall(piece))) if 2 in piece else 0
+        reference = next(references, b"") if piece[0] == 1 else b""
+        leads_to = reference.decode(errors="replace") if linked >= len(text) else ""
+        if text:
+            mark = hash32(text.translate(None, b"0123456789"))
+            blocks.append(Block(mark, len(text), linked, piece[0] == 2, piece[0] == 1, leads_to))
+    return Prose(blocks, bool(_PASSWORD.search(page)))
+
+
+def _shown(body: bytes, content_type: str) -> bytes:
+    from crawler.web.decoding import decode  # most commands never read a page
+
+    return _MARGINS.sub(b" ", _UNSEEN.sub(b" ", decode(body, content_type).encode(errors="replace").lower()))
+
+
+def _without_clocks(text: bytes) -> bytes:
+    """More than two times are a timetable or a log, which is content."""
+    rest, count = _CLOCK.subn(b"", text)
+    return rest if count <= 2 else text
