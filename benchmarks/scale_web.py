@@ -13,6 +13,7 @@ NEW_HERE, NEW_ELSEWHERE = 21, 4
 MENU, KNOWN_HERE, HOMES, KNOWN_ELSEWHERE = 10, 10, 3, 2
 
 _SITES_PER_ADDRESS = 5
+_LETTERS = b"etaoinshrdlucm  " * 16  # a table that turns random bytes into words
 _HEAD = b"HTTP/1.1 200 OK\r\nServer: nginx\r\nContent-Type: text/html; charset=utf-8\r\n"
 _ROBOTS = b"User-agent: *\nDisallow: /private/\n"
 _SECTIONS = ["news", "products", "blog/archive", "docs/guide", "community/topics", "wiki", "shop/category"]
@@ -67,7 +68,7 @@ class SimulatedWeb:
         if lease.kind is Kind.SITEMAP:
             return Outcome(Result.FAILED, "http_404", status=404, latency=0.1)
         # A small body: a large one costs the same at any size, and would hide the growth of the rest.
-        body = f"<title>{lease.url}</title><p>{self._random.randbytes(200).hex()}".encode()
+        body = f"<title>{lease.url}</title><p>".encode() + self._random.randbytes(400).translate(_LETTERS)
         return Outcome(
             Result.FETCHED,
             status=200,
@@ -77,7 +78,6 @@ class SimulatedWeb:
             latency=0.1,
             seconds=0.15,
             links=self._links(site, lease.url),
-            template_hash=lease.doc_id,
         )
 
     def _links(self, site: int, source: str) -> list[str]:

@@ -17,6 +17,7 @@ from crawler.cli.terminal import note, progress_bar
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import plural, size, summary_heading, summary_rows
 from crawler.frontier.steering import SteeringFiles
+from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
 from crawler.service.lookup import opened
 from crawler.store.lock import WriterLock
@@ -141,7 +142,7 @@ class LocalCluster:
 
     def _summarise(self, started: float) -> None:
         with opened(self.store) as store:
-            totals, run = store.totals, store.catalog.get("run", {})
+            totals, run, set_aside = store.totals, store.catalog.get("run", {}), families.summary_lines(store)
         ending = summary_heading(run.get("finish_reason"))
         flag, seconds = f"--store {shlex.quote(str(self.store))}", time.time() - started
         fetched = f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}"
@@ -154,6 +155,7 @@ class LocalCluster:
             f"{timedelta(seconds=round(seconds))}. The merged store holds:",
             *summary_rows(rows),
             *dead_end_lines(totals),
+            *set_aside,
             "Next:",
             f"  opic {'top --by value' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
             f"  opic export -o pages.jsonl {flag}",

@@ -4,12 +4,13 @@ Each field declares its type, its parser and its default. To add an option, add 
 """
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, get_type_hints
 
 from crawler.config import ordering
 from crawler.config.values import (
     choice,
+    depth,
     duration,
     limit,
     mapping,
@@ -26,7 +27,7 @@ from crawler.formatting import nearest
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.web.robots import product_token
-from crawler.web.scope import SCOPES, Rules
+from crawler.web.scope import NO_DEPTH_LIMIT, SCOPES, Rules
 from crawler.web.urls import redact
 
 Parser = Callable[[object], Any]
@@ -42,7 +43,7 @@ class _Arguments:
     allow: Annotated[str, pattern] = Rules.allow
     deny: Annotated[str, pattern] = Rules.deny
     max_pages: Annotated[int | None, limit] = None
-    max_depth: Annotated[int, whole(0, 65_000)] = Rules.max_depth
+    max_depth: Annotated[int, depth] = Rules.max_depth
     max_site_pages: Annotated[int | None, limit] = Rules.max_site_pages
     types: Annotated[str, media_types] = Rules.types
     sitemaps: Annotated[bool, parse_bool] = Rules.sitemaps
@@ -69,6 +70,7 @@ class _OwnSettings:
     dns_servers: Annotated[tuple[str, ...], words] = ()
     lease_seconds: Annotated[float, number(2, 3600)] = 30.0
     longest_interval: Annotated[float, duration] = Intervals.longest
+    max_barren_pages: Annotated[int, whole(1)] = FrontierConfig.max_barren_pages
     max_calendar_pages: Annotated[int, whole(0)] = FrontierConfig.max_calendar_pages
     max_combinations: Annotated[int, whole(0)] = FrontierConfig.max_combinations
     max_links: Annotated[int, whole(1)] = 10_000
@@ -138,10 +140,11 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
             },
         )
         return FrontierConfig(
-            rules=Rules(**{**stored_rules, **self.rules}),
+            rules=replace(Rules.from_stored(stored_rules), **self.rules),
             politeness=politeness,
             damping=self.damping,
             allow_networks=self.allow_networks,
+            max_barren_pages=self.max_barren_pages,
             max_calendar_pages=self.max_calendar_pages,
             max_combinations=self.max_combinations,
             suffix_weights=ordering.suffix_weights(self.suffix_weights),
@@ -162,7 +165,7 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
             raise UsageError(
                 f"OPIC_{given[0].upper()} needs an OpicSpider: a plain spider makes its own requests"
             )
-        unlimited = {"scope": "web", "sitemaps": False, "max_depth": 0xFFFF, "max_site_pages": None}
+        unlimited = {"scope": "web", "sitemaps": False, "max_depth": NO_DEPTH_LIMIT, "max_site_pages": None}
         self.rules = unlimited | self.rules
 
 

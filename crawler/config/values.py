@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from crawler.formatting import nearest
+from crawler.web.scope import NO_DEPTH_LIMIT
 from crawler.web.times import seconds_in
 
 _TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
@@ -75,6 +76,10 @@ def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
 
 def limit(value: object) -> int | None:
     return None if str(value).strip().lower() in ("", "none") else whole(1, 2**32 - 1)(value)
+
+
+def depth(value: object) -> int:
+    return NO_DEPTH_LIMIT if str(value).strip().lower() in ("", "none") else whole(0, NO_DEPTH_LIMIT)(value)
 
 
 def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], float]:

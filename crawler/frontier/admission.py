@@ -1,17 +1,16 @@
-"""Whether a URL may be queued: the scope, the limits, and the trap rules that count earlier URLs."""
-
-import re
+"""The kinds of rule that keep a URL out, the stored scope, and counts for each site."""
 
 import mmh3
 
 from crawler.store.catalog import Catalog
 from crawler.web.scope import Root
-from crawler.web.traps import is_dated, query_family, shape
 
+# The rules under which `learning` sets a URL aside.
+YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter"})
+# A site's pages under these are listed, so that a new robots.txt or a family's revival can let them in.
+LISTED_RULES = YIELD_RULES | {"robots"}
 # Rules that put a URL outside the crawl, so that it gets no cash. Limits such as max_depth do not.
-BARRING_RULES = frozenset(
-    {"scope", "allow", "deny", "url_length", "repeating_path", "calendar", "query_combinations"}
-)
+BARRING_RULES = YIELD_RULES | {"scope", "allow", "deny", "url_length", "repeating_path", "repeating_query"}
 # Exclusions that other arguments or settings can undo.
 REVERSIBLE = BARRING_RULES | {
     "max_depth",
@@ -21,8 +20,6 @@ REVERSIBLE = BARRING_RULES | {
     "robots",
     "redirect_chain",
 }
-
-_CALENDAR_WORDS = re.compile(r"(?i)calend|kalend|agenda|\bcal\b|\b(?:day|week|month|year)\b")
 
 
 class StoredRoots:
@@ -51,37 +48,5 @@ def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
     return count
 
 
-def take_quota(catalog: Catalog, site_id: int, key: str, quota: int) -> bool:
-    """Count one more, unless the quota is used up. Refusals are not counted, so raising it makes room."""
-    return tally(catalog, site_id, key, 0) < quota and tally(catalog, site_id, key) > 0
-
-
 def tally_key(key: str) -> int:
     return mmh3.hash64(key)[0] >> 16
-
-
-def looks_like_calendar(path: str) -> bool:
-    return is_dated(path) or (_CALENDAR_WORDS.search(path) is not None and any(map(str.isdigit, path)))
-
-
-def area(path: str) -> str:
-    """A coarse part of a site, which a trap cannot leave by inventing names: its first directory."""
-    folders, mark, _ = path.partition("?")
-    return shape(folders[: folders.find("/", 1) + 1]) + mark
-
-
-def is_calendar_step(source_path: str, path: str) -> bool:
-    """For a source that `looks_like_calendar`: whether the link leads on to more of the same."""
-    return looks_like_calendar(path) and (shape(path) == shape(source_path) or not _has_slug(path))
-
-
-def _has_slug(path: str) -> bool:
-    last = path.partition("?")[0].rstrip("/").rpartition("/")[2]
-    return "?" not in path and re.search(r"[^\W\d]{3}", last.partition(".")[0]) is not None
-
-
-def combination_parts(path: str) -> tuple[str, list[str]] | None:
-    """A query of three or more parameters, as its family and its parameters."""
-    if path.count("&") < 2 or (family := query_family(path)) is None:
-        return None
-    return family, path.partition("?")[2].split("&")

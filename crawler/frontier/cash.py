@@ -11,19 +11,6 @@ RELAYS_PER_FETCH = 2
 MOST_RELAY_LINKS = 1000
 
 LONGEST_FORWARDING = 4
-STALE_DIVISOR = 16
-LARGEST_DIVISOR = (
-    4096  # cash that fell for ever would turn a large, repetitive site's order into breadth-first
-)
-
-
-def stale_starting_cash(links: int) -> int:
-    """The starting cash of a link from a page with no new text, after `links` such links.
-
-    A trap profits from starting cash. Because it falls with their number, endless pages cannot outrank
-    a finite set of similar ones.
-    """
-    return UNIT // min(STALE_DIVISOR + links, LARGEST_DIVISOR)
 
 
 def due_to_relay(pages: Iterable[Page], least: int) -> list[Page]:
@@ -81,13 +68,6 @@ class Ledger:
         totals.virtual += cash
         self._pages.dirty.add(page)
         return cash
-
-    def forfeit_start(self, page: Page) -> None:
-        """Take back most of the starting cash of a page that turned out to have no new text."""
-        if page.cash >= UNIT:
-            amount = UNIT - stale_starting_cash(0)
-            page.cash -= amount
-            self._totals.virtual += amount
 
     def pay(self, targets: Sequence[Page], amounts: Sequence[int]) -> list[Page]:
         """Credit the targets, and return who was paid: a redirect or a duplicate forwards its share."""

@@ -27,8 +27,10 @@ class FrontierConfig:
     politeness: Politeness = field(default_factory=Politeness)
     damping: float = 0.85
     allow_networks: tuple[str, ...] = ()
-    max_calendar_pages: int = 100  # for each site, found from calendar pages that say nothing new
-    max_combinations: int = 250  # for each path, made of query parameters that were all seen before
+    # Barren pages in a row before a family is set aside: one with dates, with three parameters, any other.
+    max_calendar_pages: int = 100
+    max_combinations: int = 25
+    max_barren_pages: int = 25
     suffix_weights: dict[str, float] = field(default_factory=lambda: {"edu": 2.0, "gov": 2.0, "org": 1.5})
     directory_weight: float = 0.5  # with `suffix_weights`, for order=location
     own_requests: bool = False  # a stock spider makes the requests
@@ -47,7 +49,15 @@ class FrontierConfig:
         """A signature that is equal for two runs that admit the same URLs."""
         politeness = self.politeness
         limits = [self.allow_networks, politeness.obey_robots, politeness.agent, politeness.max_redirects]
-        return repr([asdict(self.rules), limits, self.max_calendar_pages, self.max_combinations])
+        return repr(
+            [
+                asdict(self.rules),
+                limits,
+                self.max_calendar_pages,
+                self.max_combinations,
+                self.max_barren_pages,
+            ]
+        )
 
     @property
     def sitemap_seconds(self) -> float:
@@ -58,9 +68,11 @@ class FrontierConfig:
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Undo `asdict`, also after a trip through JSON."""
         parts: dict[str, Any] = {
-            "rules": Rules(**values["rules"]),
+            "rules": Rules.from_stored(values["rules"]),
             "politeness": Politeness(**values["politeness"]),
             "intervals": Intervals(**values["intervals"]),
             "allow_networks": tuple(values["allow_networks"]),
         }
+        if "max_barren_pages" not in values:  # stored when the quota counted every page, barren or not
+            parts["max_combinations"] = cls.max_combinations
         return cls(**{**values, **parts})

@@ -1,6 +1,5 @@
 """Discovery: admitting seeds and links to the frontier, and giving them cash."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -24,12 +23,12 @@ _DEEPEST = 0xFFFF
 class Discovery:
     """Admits URLs and scores links. A refused URL is recorded with its rule, to be explained or let in."""
 
-    def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, now: float) -> None:
+    def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue) -> None:
         self.seen = Seen(store)
         self.ledger = cash.Ledger(store)
         self.postponed = Postponed(store)
         self._roots = admission.StoredRoots(store.catalog)
-        self.scope = Scope(config.rules, self._roots, time.gmtime(now).tm_year)
+        self.scope = Scope(config.rules, self._roots)
         self._store = store
         self._config = config
         self._queue = queue
@@ -98,9 +97,9 @@ class Discovery:
             self._queue.push(page)
         return page
 
-    def follow_links(self, page: Page, url: str, outcome: Outcome) -> None:
+    def follow_links(self, page: Page, outcome: Outcome) -> None:
         """Queue a fetched page's new links, and share its cash among all of them."""
-        targets, weights = self._targets(page, url, outcome)
+        targets, weights = self._targets(page, outcome)
         if weights is not None:
             self._relays = 0  # stored links have no weights, so a relay would pay them all alike
         self._store.index.set_links(page.id, [target.id for target in targets])
@@ -156,15 +155,20 @@ class Discovery:
         self._store.set_state(page, State.EXCLUDED, rule)
         if rule in admission.BARRING_RULES:
             page.flags |= PageFlag.BARRED
-        elif rule == "robots":
+        if rule in admission.LISTED_RULES:
             self._store.catalog.execute(
                 "INSERT OR IGNORE INTO forbidden VALUES (?, ?)", (page.site_id, page.id)
             )
 
+    def reconsider_listed(self, site_id: int) -> None:
+        """Look again at the site's pages that robots.txt or their family's record keeps out."""
+        self.postponed.add_site("forbidden", site_id)
+        self._store.catalog.execute("DELETE FROM forbidden WHERE site_id = ?", (site_id,))
+
     def reconsider(self, page: Page) -> None:
         """Handle a postponed page: queue it again, readmit it, or pass its new depth on to its links."""
         store = self._store
-        if page.state == State.QUEUED or page.flags & PageFlag.REVISIT:
+        if page.state == State.QUEUED or (page.flags & PageFlag.REVISIT and page.state != State.EXCLUDED):
             self._queue.push(page)
         elif page.state == State.EXCLUDED and store.labels[page.reason] in admission.REVERSIBLE:
             self._readmit(page)
@@ -177,31 +181,18 @@ class Discovery:
         dropped = self._store.totals.dropped
         dropped[limit] = dropped.get(limit, 0) + count
 
-    def _targets(self, page: Page, url: str, outcome: Outcome) -> tuple[list[Page], Sequence[float] | None]:
+    def _targets(self, page: Page, outcome: Outcome) -> tuple[list[Page], Sequence[float] | None]:
         links, weights = outcome.short_links()
         if too_long := len(outcome.links) - len(links):
             self.count_dropped("url_length", too_long)
         known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
         targets = list(map(self.seen.page, links))
-        stale = (
-            outcome.template_hash is not None
-            and page.visits == 1
-            and admission.tally(self._store.catalog, page.site_id, f"text {outcome.template_hash}") > 1
-        )
-        source_path = split(url)[1]
-        in_calendar = self._store.pages.count > known and admission.looks_like_calendar(source_path)
-        stale_cash = stale and not self._config.undamped and not page.points_to
-        if stale_cash:
-            self.ledger.forfeit_start(page)
-        start = self._starting_cash(page, source_path, stale_cash, targets)
+        start = 0 if page.points_to else UNIT  # so that a mirror comes last
         for at, (link, target) in enumerate(zip(links, targets, strict=True)):
             if target.id > known:  # `find_or_add`, inlined for speed
                 target.depth, target.referrer = depth, page.id
-                path = split(link)[1]
-                step = in_calendar and admission.is_calendar_step(source_path, path)
-                rule = self._scope_rule(target, link) or self._trap(target, path, step and stale)
                 amount = int(start * min(weights[at], 1)) if weights else start
-                self._admit(target, rule, 0 if step and not self._config.undamped else amount)
+                self._admit(target, self._scope_rule(target, link), amount)
                 continue
             if weights and target.flags & PageFlag.IN_QUEUE and not target.visits:
                 # A page starts with the cash of its best link, whichever was found first.
@@ -214,15 +205,6 @@ class Discovery:
                 self._reset_hops(target)
         return targets, weights
 
-    def _starting_cash(self, source: Page, path: str, stale: bool, targets: Sequence[Page]) -> int:
-        if source.points_to:
-            return 0
-        if not stale:
-            return UNIT
-        key = f"area {admission.area(path)}"
-        waiting = sum(target.state == State.QUEUED for target in targets)
-        return cash.stale_starting_cash(admission.tally(self._store.catalog, source.site_id, key, waiting))
-
     def _admit(self, page: Page, scope_rule: str | None, starting_cash: int) -> None:
         if not scope_rule:
             self.ledger.mint(page, starting_cash)
@@ -232,17 +214,11 @@ class Discovery:
             self._queue.push(page)
 
     def _readmit(self, page: Page) -> None:
-        url = self._store.index.url(page)
-        rule = self._scope_rule(page, url)
-        was_calendar = self._store.labels[page.reason] == "calendar"
-        if not rule and page.flags & PageFlag.BARRED and not page.flags & PageFlag.SEED:
-            rule = self._trap(page, split(url)[1], was_calendar)
         starting_cash = UNIT if page.flags & PageFlag.BARRED and not page.cash else 0
-        if was_calendar and not page.flags & PageFlag.SEED:
-            starting_cash = 0
         page.flags &= ~PageFlag.BARRED
+        page.discount = 0
         self._store.set_state(page, State.QUEUED)
-        self._admit(page, rule, starting_cash)
+        self._admit(page, self._scope_rule(page, self._store.index.url(page)), starting_cash)
 
     def _scope_rule(self, page: Page, url: str) -> str | None:
         if page.flags & (PageFlag.SEED | PageFlag.REQUEST):
@@ -259,23 +235,6 @@ class Discovery:
         return (
             "max_site_pages" if most is not None and self._store.sites[page.site_id].visited >= most else None
         )
-
-    def _trap(self, page: Page, path: str, empty_calendar_step: bool) -> str | None:
-        catalog, config = self._store.catalog, self._config
-        if empty_calendar_step and not admission.take_quota(
-            catalog, page.site_id, "calendar", config.max_calendar_pages
-        ):
-            return "calendar"
-        if parts := admission.combination_parts(path):
-            family, parameters = parts
-            uses = [
-                admission.tally(catalog, page.site_id, f"{family}?{parameter}") for parameter in parameters
-            ]
-            if min(uses) > 1 and not admission.take_quota(
-                catalog, page.site_id, family, config.max_combinations
-            ):
-                return "query_combinations"
-        return None
 
     def _lower_depth(self, page: Page, depth: int, referrer: int) -> None:
         page.depth, page.referrer = depth, referrer

@@ -50,7 +50,7 @@ class Disposition:
         if result is Result.FETCHED:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
-            self._discovery.follow_links(page, url, outcome)
+            self._discovery.follow_links(page, outcome)
             canonicals.record(self._store, page, url, outcome)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0
@@ -63,7 +63,7 @@ class Disposition:
             self._redirect(page, outcome, now)
         elif result is Result.UNWANTED and outcome.links and not page.body_at:
             self._without_body(page, State.EXCLUDED, outcome, now)
-            self._discovery.follow_links(page, url, outcome)
+            self._discovery.follow_links(page, outcome)
         elif result is Result.REFUSED:
             self.refuse(page, outcome.reason, now)
         elif result is Result.RETRY and page.attempts < self._politeness.retries:

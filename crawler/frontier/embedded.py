@@ -10,6 +10,7 @@ from crawler.frontier import orders, priority_ranges
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.disposition import Disposition
+from crawler.frontier.learning.learner import Learner
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease
@@ -53,8 +54,9 @@ class EmbeddedFrontier:
         self._sitemap_key = sort_key(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self._steering = SiteSteering(store, config.politeness, self._sites)
-        self.discovery = Discovery(store, config, self._queue, self._started)
-        self._robots = RobotsCache(store, config.politeness.agent, self.discovery.postponed)
+        self.discovery = Discovery(store, config, self._queue)
+        self._learner = Learner(store, config, self._queue, self.discovery)
+        self._robots = RobotsCache(store, config.politeness.agent, self.discovery.reconsider_listed)
         self._sitemaps = SitemapQueue(store, config, self.discovery)
         self._disposition = Disposition(store, config.politeness, self._queue, self._revisits, self.discovery)
         self._visits = Visits(store)
@@ -140,6 +142,7 @@ class EmbeddedFrontier:
         elif not lease.fail_reason:
             self._observe(site, lease, outcome, not page or not page.attempts, now)
         if page:
+            self._learner.learn(page, lease, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
@@ -179,6 +182,7 @@ class EmbeddedFrontier:
     def close(self, finished: bool = True) -> None:
         """Commit, and save what makes the next start quick."""
         self._revisits.close(finished)
+        self._learner.models.save_all()
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
             for page in pages:
@@ -302,6 +306,8 @@ class EmbeddedFrontier:
             return Lease(Kind.SITEMAP, sitemap[0], name, site.id, depth=sitemap[1], robots=robots)
         assert page
         site.flags |= SiteFlag.SITEMAP_TURN
+        if self._learner.holds_back(page, url):
+            return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
         if page.state != State.QUEUED:

@@ -10,7 +10,7 @@ from typing import Protocol
 from crawler.errors import OpicError, UsageError
 from crawler.frontier import priority_ranges
 from crawler.frontier.config import FrontierConfig
-from crawler.store.records import UNIT, Page
+from crawler.store.records import DISCOUNT_SHIFT, UNIT, Page
 from crawler.web.text import printable
 from crawler.web.urls import host_of, split
 
@@ -100,9 +100,10 @@ def _unusable(name: str, cause: str) -> UsageError:
 
 
 def cash_rank(page: Page) -> int:
-    """Cash to its leading bits, so that an entry stays put until its cash grows by a thousandth or two."""
-    shift = page.cash.bit_length() - PRECISION_BITS
-    return page.cash if shift <= 0 else (shift << PRECISION_BITS - 1) + (page.cash >> shift)
+    """Discounted cash to its leading bits, so that an entry moves only when it grows by a thousandth."""
+    cash = page.cash >> (page.flags >> DISCOUNT_SHIFT)
+    shift = cash.bit_length() - PRECISION_BITS
+    return cash if shift <= 0 else (shift << PRECISION_BITS - 1) + (cash >> shift)
 
 
 def priority_rank(priority: float) -> int:

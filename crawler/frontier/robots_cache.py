@@ -1,9 +1,9 @@
 """The robots.txt of each site: stored in the catalog, and parsed on demand."""
 
 import zlib
+from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
-from crawler.frontier.page_queue import Postponed
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 from crawler.store.records import Site
@@ -53,10 +53,10 @@ class ParsedRobots:
 class RobotsCache:
     """Keeps each site's robots.txt for a day, and reconsiders disallowed pages when the file changes."""
 
-    def __init__(self, store: Store, agent: str, postponed: Postponed) -> None:
+    def __init__(self, store: Store, agent: str, on_change: Callable[[int], None]) -> None:
         self._store = store
         self._catalog = store.catalog
-        self._postponed = postponed
+        self._on_change = on_change
         self._parsed = ParsedRobots(agent)
 
     def rules(self, site: Site, now: float) -> RobotsRules | None:
@@ -70,8 +70,7 @@ class RobotsCache:
         if body != self._stored(site):
             blob = checksummed(zlib.compress(body, 1))
             self._catalog.execute("REPLACE INTO robots VALUES (?, ?)", (site.id, blob))
-            self._postponed.add_site("forbidden", site.id)
-            self._catalog.execute("DELETE FROM forbidden WHERE site_id = ?", (site.id,))
+            self._on_change(site.id)
         rules = self._parsed[body]
         site.robots_until, site.crawl_delay = int(now) + ROBOTS_SECONDS, crawl_delay(rules)
         return rules

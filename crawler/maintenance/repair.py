@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawler.errors import StoreDamagedError, UsageError
-from crawler.frontier.admission import StoredRoots
+from crawler.frontier.admission import LISTED_RULES, StoredRoots
 from crawler.frontier.bloom import SeenFilter
 from crawler.frontier.seed_answers import seed_root
 from crawler.maintenance.repair_files import make_openable
@@ -230,7 +230,7 @@ class _Repair:
             execute("INSERT INTO queue VALUES (?, ?)", (page.site_id, sort_key(page.rank, page.id)))
         elif page.state == State.QUEUED or page.flags & PageFlag.REVISIT:
             execute("INSERT OR IGNORE INTO postponed VALUES (?, 0)", (page.id,))
-        if page.state == State.EXCLUDED and store.labels[page.reason] == "robots":
+        if page.state == State.EXCLUDED and store.labels[page.reason] in LISTED_RULES:
             execute("INSERT INTO forbidden VALUES (?, ?)", (page.site_id, page.id))
         return page.cash
 

@@ -11,6 +11,7 @@ import numpy as np
 from crawler.analysis.value import quick_best_pages, values_of
 from crawler.formatting import size, summary_heading, summary_rows
 from crawler.run.session import Session
+from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
 from crawler.store import changes
 from crawler.store.records import Page
@@ -52,6 +53,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         lines.append(
             f"The spider gave {items:,} items" + (f" and {errors:,} errors (see the log)." if errors else ".")
         )
+    lines += families.summary_lines(store)
     if run.mode != "discover":
         lines.append(_revisits(session))
     if best := quick_best_pages(store, _SHOWN):

@@ -5,7 +5,9 @@ from typing import Self
 
 from crawler.export.rows import Row
 from crawler.formatting import plural
+from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import Steering
+from crawler.service import families
 from crawler.service.dead_ends import DEAD_ENDS, dead_ends
 from crawler.service.rankings import condition
 from crawler.store.totals import Totals
@@ -42,8 +44,7 @@ _RULES = {
     ),
     "url_length": (f"it is longer than {MAX_URL_LENGTH} characters", None),
     "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
-    "calendar": ("it looks like a page of an endless calendar", _AS_SEED),
-    "query_combinations": ("its query looks like one of endless combinations", _AS_SEED),
+    "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),
     "redirect_chain": ("too many redirects in a row lead to it", None),
     "deleted": ("it was removed with `opic delete`", _AS_SEED),
 }
@@ -58,6 +59,7 @@ class Explanation:
     referrers: list[str] = field(default_factory=list)  # nearest first
     verdict: str = ""
     rule: str | None = None
+    family: str | None = None
     remedy: str | None = None
     robots: str | None = None
     queue: dict[str, int] | None = None
@@ -81,6 +83,11 @@ class Explanation:
         self.rule = rule
         opening = openings.get(self.state, unseen)
         return self.conclude(f"{opening} by the rule {rule}: {meaning.format_map(vars(rules))}.", remedy)
+
+    def set_aside(self, rule: str, model: SiteModel) -> Self:
+        self.rule, self.family = rule, families.pattern_of(model, self.url, rule)
+        verdict = f"Set aside with the family {self.family} by the rule {rule}: {families.meaning(rule)}."
+        return self.conclude(verdict, families.remedy(rule))
 
     def visited(self, when: str | None, status: int | None, reason: str | None, remark: str) -> Self:
         end = DEAD_ENDS.get(reason or "")

@@ -10,7 +10,8 @@ from crawler.analysis.value import values_of
 from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.formatting import plural
-from crawler.frontier.admission import StoredRoots
+from crawler.frontier.admission import YIELD_RULES, StoredRoots
+from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.service import rankings
@@ -114,6 +115,8 @@ class StoreBackend:
             row = found.page = page_row(store, page, url)
             found.state, found.referrers = row["state"], _referrers(store, page)
             found.queue, found.retry_at = _queue_position(store, page)
+            if row["reason"] in YIELD_RULES:
+                return found.set_aside(row["reason"], stored_model(store.catalog, split(url)[0]))
             if found.state == "excluded":
                 return found.refused(row["reason"], rules)
             if found.state != "queued":
@@ -155,7 +158,7 @@ class StoreBackend:
 def _refusing_rule(store: Store, rules: Rules, url: str, page: Page | None, site: Site | None) -> str | None:
     """The rule that would refuse the URL when its turn came, under the arguments of the latest run."""
     if not (page and page.flags & PageFlag.SEED):
-        scope = Scope(rules, StoredRoots(store.catalog), time.gmtime().tm_year)
+        scope = Scope(rules, StoredRoots(store.catalog))
         if rule := scope.refusal(url, *split(url), from_seed=page is not None and page.depth == 0):
             return rule
     if (page.depth if page else 1) > rules.max_depth:

@@ -1,10 +1,10 @@
 """The `Backend` for a crawl in a swarm."""
 
-import time
 from typing import Any
 
 from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time
+from crawler.frontier.admission import YIELD_RULES
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.service.explain import Explanation
 from crawler.service.lookup import candidate_urls, has_other_scheme
@@ -93,13 +93,15 @@ class SwarmBackend:
         if config:
             found.check_robots(queries.robots(client, name), config.politeness.agent)
         if page is None:
-            rule = Patterns(rules, time.gmtime(client.now()).tm_year).refusal(url, name, path)
+            rule = Patterns(rules).refusal(url, name, path)
             if rule := rule or (found.robots == "disallowed" and "robots") or None:
                 return found.refused(rule, rules)
             verdict = "Never seen: no link that the swarm followed leads to it."
             return found.never_seen(verdict, "opic add URL", queries.totals(client))
         found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
         found.referrers = self._referrers(page)
+        if page.reason in YIELD_RULES:
+            return found.set_aside(page.reason, queries.site_model(client, name))
         if page.state == State.EXCLUDED:
             return found.refused(page.reason, rules)
         if page.state != State.QUEUED:

@@ -115,6 +115,7 @@ class OpicSpider(Spider):
     async def _extract(self, page: TextResponse, found: ParsedPage, outcome: Outcome) -> AsyncIterator[Any]:
         links: list[str] = []
         async for item in self._hooks.items(page, links):
+            outcome.items += 1
             yield item
         self._parser().add_links(found, outcome, links)
         self._hooks.weigh(page, found, outcome)

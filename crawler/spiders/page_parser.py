@@ -4,7 +4,6 @@ import logging
 
 from scrapy.http import Response
 
-from crawler.frontier.admission import looks_like_calendar
 from crawler.frontier.topic import Topic
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
@@ -13,11 +12,9 @@ from crawler.scheduler.requests import type_filter
 from crawler.web.links import ParsedPage, is_html, parse_page
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
 from crawler.web.sitemaps import is_sitemap
-from crawler.web.text import printable, source_template_hash, template_hash
+from crawler.web.text import printable
 
 logger = logging.getLogger(__name__)
-
-_LARGE_PAGE = 8192
 
 
 class PageParser:
@@ -61,10 +58,6 @@ class PageParser:
 
     def _parse(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
         lease, body = fetch.lease, response.body
-        path = lease.url[len(lease.site) :]
-        dated = looks_like_calendar(path)
-        # The text is only for telling traps, and is most of the work on a large page.
-        by_text = len(body) < _LARGE_PAGE or dated or "?" in path or self._anchors
         found = parse_page(
             body,
             lease.url,
@@ -77,16 +70,10 @@ class PageParser:
             max_links=self._max_links,
             anchors=self._anchors,
             obey=self._politeness.obey_robots,
-            text=by_text,
+            text=self._anchors,
         )
         outcome.links, outcome.noindex = found.links, found.noindex
         outcome.canonical = found.canonical
-        if found.links:
-            outcome.template_hash = (
-                template_hash(found.text, dated) if by_text else source_template_hash(body)
-            )
-        if self._topic:
-            outcome.weights = self._topic.weights(found)
         if found.withheld and lease.depth == 0:
             outcome.reason = NOFOLLOW
         elif found.needs_javascript and self._never_renders:

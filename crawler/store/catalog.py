@@ -77,11 +77,18 @@ class Catalog:
             after = rows[-1][0]
 
     def get(self, key: str, default: Any = None) -> Any:
-        blob = self.value("SELECT value FROM meta WHERE key = ?", (key,))
-        return default if blob is None else json.loads(checked(blob, f"the catalog's entry {key!r}"))
+        data = self.get_bytes(key)
+        return default if data is None else json.loads(data)
 
     def set(self, key: str, value: object) -> None:
-        self.execute("REPLACE INTO meta VALUES (?, ?)", (key, checksummed(json.dumps(value).encode())))
+        self.set_bytes(key, json.dumps(value).encode())
+
+    def get_bytes(self, key: str) -> bytes | None:
+        blob = self.value("SELECT value FROM meta WHERE key = ?", (key,))
+        return None if blob is None else checked(blob, f"the catalog's entry {key!r}")
+
+    def set_bytes(self, key: str, data: bytes) -> None:
+        self.execute("REPLACE INTO meta VALUES (?, ?)", (key, checksummed(data)))
 
     def commit(self) -> None:
         self.execute("COMMIT")

@@ -96,6 +96,11 @@ class Index:
         else:
             self._catalog.execute("DELETE FROM links WHERE doc_id = ?", (doc_id,))
 
+    def sites_with_listed_pages(self, most: int) -> list[int]:
+        """The first sites that have pages kept out by robots.txt or by their family's record."""
+        query = "SELECT DISTINCT site_id FROM forbidden LIMIT ?"
+        return [site_id for (site_id,) in self._catalog.execute(query, (most,))]
+
     def seed_addresses(self) -> list[str]:
         """The private addresses that seeds have resolved to, and that the crawl may therefore connect to."""
         return [address for (address,) in self._catalog.execute("SELECT address FROM seed_addresses")]

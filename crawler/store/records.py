@@ -43,7 +43,12 @@ class PageFlag:
     RENDERED = 64
     HINTED = 128  # a sitemap says that it changed since the last visit
     REQUEST = 256  # a spider's own request lies in the catalog
-    NAMED = 4096  # another page names it as canonical
+    NAMED = 512  # another page names it as canonical
+
+
+# Bits 12 to 15 of `Page.flags` hold the page's discount.
+DISCOUNT_SHIFT = 12
+LARGEST_DISCOUNT = 15
 
 
 class SiteFlag:
@@ -89,6 +94,15 @@ class Page:
     headers_at: int = 0
     canonical: int = 0  # the page that its rel=canonical names, which may be itself
     text_hash: int = 0  # only where it must be compared with another page's
+
+    @property
+    def discount(self) -> int:
+        """How often its cash is halved for its rank, because its family brings little."""
+        return self.flags >> DISCOUNT_SHIFT
+
+    @discount.setter
+    def discount(self, value: int) -> None:
+        self.flags = self.flags & (1 << DISCOUNT_SHIFT) - 1 | value << DISCOUNT_SHIFT
 
     @property
     def is_duplicate(self) -> bool:

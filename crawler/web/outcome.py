@@ -40,7 +40,7 @@ class Outcome:
     links: Sequence[str] = ()
     # The links' shares of the cash, if they are not equal. One below 1 also scales a link's starting cash.
     weights: Sequence[float] | None = None
-    template_hash: int | None = None  # equal for pages whose text differs only in numbers
+    items: int = 0  # that a site spider extracted
     noindex: bool = False
     canonical: str = ""  # the URL that its rel=canonical names
     rendered: bool = False

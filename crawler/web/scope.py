@@ -1,15 +1,17 @@
 """The scope rules. Each has a name, which is recorded as the reason when it refuses a URL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from crawler.web.addresses import literal_address
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
+NO_DEPTH_LIMIT = 0xFFFF  # a page's recorded depth stops here
+_FORMER_DEFAULT_DEPTH = 25
 SCOPES = ("prefix", "host", "domain", "web")
 _FILE = re.compile(r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml)$", re.IGNORECASE)
 DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
@@ -22,13 +24,20 @@ class Rules:
     scope: str = "host"
     allow: str = ""
     deny: str = ""
-    max_depth: int = 25
+    max_depth: int = NO_DEPTH_LIMIT
     max_site_pages: int | None = None
     types: str = ",".join(DEFAULT_TYPES)
     sitemaps: bool = True
     order: str = "opic"
     topic: str = ""
     render: str = "never"
+    version: int = 2  # rules without one were stored when max_depth had a default
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        if "version" not in values and values.get("max_depth") == _FORMER_DEFAULT_DEPTH:
+            values = {**values, "max_depth": NO_DEPTH_LIMIT}
+        return cls(**values)
 
 
 class Root(NamedTuple):
@@ -95,10 +104,9 @@ def _directories(path: str) -> list[str]:
 class Patterns:
     """The rules that follow from a URL alone."""
 
-    def __init__(self, rules: Rules, year: int) -> None:
+    def __init__(self, rules: Rules) -> None:
         self._allow = re.compile(rules.allow).search if rules.allow else None
         self._deny = re.compile(rules.deny).search if rules.deny else None
-        self._year = year
 
     def refusal(self, url: str, site: str, path: str, from_seed: bool = False) -> str | None:
         """The name of the rule that refuses the URL, if any. `allow` exempts a seed's redirect target."""
@@ -106,13 +114,13 @@ class Patterns:
             return "deny"
         if self._allow and not from_seed and not self._allow(url):
             return "allow"
-        return trap_rule(site, path, self._year)
+        return trap_rule(site, path)
 
 
 class Scope:
-    def __init__(self, rules: Rules, roots: Roots, year: int) -> None:
+    def __init__(self, rules: Rules, roots: Roots) -> None:
         self._kind = rules.scope
-        self._patterns = Patterns(rules, year)
+        self._patterns = Patterns(rules)
         self._roots = roots
         self.has_site = lru_cache(50_000)(self._has_site)
 

@@ -1,9 +1,7 @@
 """Links, redirects, sitemaps, traps and sweeps."""
 
 import gzip
-import random
 
-from practice import words
 from tests.support import Reply, page, redirect
 from tests.support.site import Site
 
@@ -114,32 +112,6 @@ def test_sitemaps_are_judged_by_their_bytes(serve, opic, tmp_path):
     site.log.clear()
     opic.crawl(site.url, sitemaps="false", store=tmp_path / "other")
     assert site.paths == ["/"]
-
-
-def test_a_calendar_does_not_crowd_out_real_pages(serve, opic):
-    def answer(request):
-        kind, _, number = request.path[1:].partition("/")
-        n = int(number or 0)
-        if kind == "calendar":
-            return page(
-                *(f"/calendar/{n * 5 + step}" for step in range(1, 6)), text=f"No events on day {n}", title=""
-            )
-        children = [f"/page/{child}" for child in range(n * 3 + 1, n * 3 + 4) if child < 200]
-        return page(*children, "/calendar/0", text=words.sentence(random.Random(n)))
-
-    site = serve({"/robots.txt": ""}, default=answer)
-    result = opic.crawl(site.url + "/page/0", max_pages=400)
-    assert sum(path.startswith("/page/") for path in site.paths) == 200
-    assert "calendar" in result.stderr
-
-
-def test_a_long_pagination_needs_only_a_higher_max_depth(serve, opic):
-    site = serve({f"/list?page={n}": page(f"/list?page={n + 1}", text=f"Page {n}") for n in range(500)})
-    assert "max_depth 1" in opic.crawl(site.url + "/list?page=0").stderr
-    assert "max_depth" in opic.run("explain", site.url + "/list?page=26").stdout
-    opic.crawl(max_depth=499)
-    assert len(site.paths) == len(opic.rows()) == 500
-    assert len((opic.store / "crawl.log").read_text().splitlines()) == len(site.log)
 
 
 def test_html_that_is_not_kept_is_still_followed(serve, opic):

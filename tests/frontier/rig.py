@@ -1,5 +1,6 @@
 """A frontier on a simulated clock. A back end supplies the methods that `Rig` leaves abstract."""
 
+import random
 import secrets
 from abc import ABC, abstractmethod
 from dataclasses import fields
@@ -40,6 +41,11 @@ class Known(NamedTuple):
 
 def fetched(*links, **details):
     return Outcome(Result.FETCHED, status=200, media_type="text/html", links=links, **details)
+
+
+def prose(seed):
+    """A text of its own for each seed, so that the page counts as new content."""
+    return "".join(random.Random(str(seed)).choices("abcdefghij ", k=500))
 
 
 def redirect(location, **details):
@@ -144,7 +150,7 @@ class Rig(ABC):
                 order.append(lease.url)
                 outcome = answer(lease.url)
                 if not isinstance(outcome, Outcome):
-                    outcome = fetched(*outcome, body=lease.url.encode())
+                    outcome = fetched(*outcome, body=prose(lease.url).encode())
             else:
                 outcome = fetched(body=robots, address="192.0.2.1")
             self.settle(lease, outcome)

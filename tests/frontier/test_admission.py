@@ -79,15 +79,6 @@ def test_a_new_seed_lets_in_the_known_pages_of_its_host(rig):
     assert sorted(rig.crawl({})) == [f"{B}/", f"{B}/known"]
 
 
-def test_query_combinations_are_capped_and_the_cap_can_be_raised(rig):
-    links = [f"{A}/s?a={a}&b={b}&c={c}" for a in range(5) for b in range(5) for c in range(5)]
-    rig.open(HOME, max_combinations=10)
-    assert len(rig.crawl({HOME: links})) == 1 + 13 + 10  # 13 links bring a new parameter
-    assert rig.fate(links[-1]) == ("excluded", "query_combinations")
-    rig.open(max_combinations=30)
-    assert len(rig.crawl({})) == 20
-
-
 def read_sitemaps(rig, listed):
     seen = []
     while lease := rig.next():

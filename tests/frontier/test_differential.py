@@ -75,7 +75,7 @@ class Scenario:
             body=f"<p>{text}</p>".encode(),
             weights=chance.choices([0.0, 0.25, 1.0, 3.0], k=len(links)) if self.has_weights else None,
             noindex=chance.random() < 0.1,
-            template_hash=chance.choice([None, 1, 2]),
+            items=chance.choice([0, 0, 1]),
         )
         kinds = {
             content: 10,

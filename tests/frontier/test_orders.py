@@ -88,9 +88,7 @@ def test_ranks_keep_the_order_of_priorities(one, other):
 
 def test_the_plain_rule_gives_every_page_the_same_start(rig):
     rig.open(f"{A}/0", damping=1)
-    rig.crawl(
-        {f"{A}/{n}": fetched(f"{A}/{n + 1}", body=b"%d" % n, template_hash=1) for n in range(5)}, limit=5
-    )
+    rig.crawl({f"{A}/{n}": fetched(f"{A}/{n + 1}", body=b"%d" % n) for n in range(5)}, limit=5)
     assert rig.look_up(f"{A}/5").cash == 6 * UNIT
 
 

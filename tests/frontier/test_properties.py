@@ -85,7 +85,6 @@ outcomes = st.builds(
     location=urls,
     has_cookies=st.booleans(),
     links=links,
-    template_hash=st.sampled_from([None, 1]),
 )
 options = st.fixed_dictionaries(
     {

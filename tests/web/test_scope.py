@@ -35,7 +35,7 @@ class Roots:
     ],
 )
 def test_the_rule_that_decides(rules, url, rule):
-    scope = Scope(Rules(**rules), Roots("http://example.co.uk/docs/index.html?from=/a/b"), 2026)
+    scope = Scope(Rules(**rules), Roots("http://example.co.uk/docs/index.html?from=/a/b"))
     assert scope.refusal(url, *split(url)) == rule
 
 

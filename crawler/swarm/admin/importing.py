@@ -8,6 +8,7 @@ from typing import Any
 
 from crawler.errors import StoreDamagedError, UsageError
 from crawler.frontier.config import FrontierConfig
+from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import ROBOTS_SECONDS, stored_robots
 from crawler.frontier.steering import SteeringFiles
 from crawler.store.problems import Progress
@@ -47,7 +48,7 @@ class _Import:
         self._store = store
         self._client = client
         self._progress = progress
-        self._checker = UrlChecker(FrontierConfig(Rules(scope="domain")), client.now())
+        self._checker = UrlChecker(FrontierConfig(Rules(scope="domain")))
         self._keys = bytearray(KEY_SIZE)  # by doc id
         self._originals: list[Row] = []
 
@@ -96,7 +97,9 @@ class _Import:
         rows = store.catalog.execute("SELECT url, level, waiting FROM sitemaps WHERE site_id = ?", (site_id,))
         sitemaps = {url: [level, waiting] for url, level, waiting in rows}
         packed_robots = robots is not None and zlib.compress(robots, 1)
-        return site_byte(name), [name, SITE.pack(values), packed_robots, sitemaps]
+        model = stored_model(store.catalog, name)
+        learned = [model.events, model.pack()] if model.events else []
+        return site_byte(name), [name, SITE.pack(values), packed_robots, sitemaps, *learned]
 
     def _pages(self) -> Iterator[Row]:
         store = self._store

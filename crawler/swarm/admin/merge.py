@@ -88,7 +88,7 @@ class _Merge:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
         else:
             rules = store.catalog.get("rules") or latest.store.catalog.get("rules", {})
-            self._config = FrontierConfig(Rules(**rules))
+            self._config = FrontierConfig(Rules.from_stored(rules))
 
     def run(self, progress: Progress) -> int:
         store, config, rules = self._store, self._config, self._config.rules

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+from crawler.frontier.learning.site_model import SiteModel, unpack_event
 from crawler.store.records import STATE_NAMES, UNIT, State
 from crawler.store.totals import Totals
 from crawler.swarm.redis.client import SwarmClient
@@ -96,3 +97,11 @@ def _best(client: SwarmClient, name: str, count: int) -> list[tuple[bytes, float
     lists = client.ask_each("ZRANGE", name, 0, count - 1, "REV", "WITHSCORES")
     pairs = [pair for flat in lists for pair in zip(flat[::2], map(float, flat[1::2]), strict=True)]
     return sorted(pairs, key=lambda pair: -pair[1])[:count]
+
+
+def site_model(client: SwarmClient, site: str) -> SiteModel:
+    [[(_, snapshot, _, events)]] = client.scatter("catch_up", [(site_byte(site), [site, -1, False])]).values()
+    model = SiteModel.unpack(snapshot)
+    for event in events:
+        model.apply(unpack_event(event))
+    return model

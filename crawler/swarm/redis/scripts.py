@@ -17,6 +17,7 @@ from crawler.frontier import (
     sitemap_queue,
 )
 from crawler.frontier.disposition import COOKIE_TRIES
+from crawler.frontier.learning import scoring
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import revisit_ranks
 from crawler.store import records as store_records
@@ -25,7 +26,7 @@ from crawler.swarm.redis import keys, records
 from crawler.web.addresses import NO_ADDRESS
 
 # In this order, since a Lua local must be defined before its use.
-_PARTS = "base sites pages transit cash admission discovery settling upkeep leasing bulk main"
+_PARTS = "base sites pages transit cash admission learning discovery settling upkeep leasing bulk main"
 _STEPS = 400  # of upkeep in one call, so that no call holds up Redis
 
 
@@ -69,12 +70,13 @@ def _constants() -> dict[str, object]:
         (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN"),
         (records, "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT"),
         (records, "CALLER PARTITION SITE VISIT LEASE STATUS"),
-        (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING STALE_DIVISOR LARGEST_DIVISOR"),
+        (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING"),
         (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
         (robots_cache, "ROBOTS_SECONDS"),
         (seed_answers, "GIVEN"),
         (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS"),
-        (admission, "BARRING_RULES REVERSIBLE"),
+        (admission, "BARRING_RULES LISTED_RULES REVERSIBLE"),
+        (scoring, "CREDITED_REFERRERS"),
         (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),
         (store_records, "UNIT TICKS STATE_NAMES"),
         (keys, "KEY_SIZE NO_KEY"),
@@ -89,7 +91,7 @@ def _constants() -> dict[str, object]:
         "FOUND_RANK": priority_ranges.FOUND,
         "REVISIT_RANK": priority_ranges.REVISIT,
         "HINTED_RANK": revisit_ranks.MIDDLE + revisit_ranks.HINTED,
-        "CALENDAR_TALLY": str(admission.tally_key("calendar")),
+        "DISCOUNT_UNIT": 1 << store_records.DISCOUNT_SHIFT,
         "TRUE_HINT_TALLY": str(admission.tally_key("hint 1")),
         "FALSE_HINT_TALLY": str(admission.tally_key("hint 0")),
     }

@@ -28,6 +28,7 @@ _SETTINGS = {
         for name in (
             *("address_delay", "retry_delay", "damping", "allow_networks", "max_calendar_pages"),
             *("max_combinations", "suffix_weights", "directory_weight", "revisit_share", "lease_seconds"),
+            "max_barren_pages",
         )
     },
 }
@@ -50,7 +51,7 @@ class SharedConfig:
 
     def conflicts(self, swarm: Mapping[str, Any], lasting_only: bool = False) -> list[str]:
         """The differences from the swarm's configuration, under the names that users set."""
-        theirs = dict(_flat(swarm))
+        theirs = dict(_flat(self.from_dict(swarm).to_dict()))
         found = {
             _SETTINGS.get(name, name): (value, theirs[name])
             for name, value in _flat(self.to_dict())

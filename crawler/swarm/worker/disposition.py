@@ -9,6 +9,9 @@ from typing import Any
 
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.disposition import COOKIE_TRIES
+from crawler.frontier.learning.policy import revives
+from crawler.frontier.learning.scoring import score_visit
+from crawler.frontier.learning.site_model import SiteModel, pack_event
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.robots_cache import ParsedRobots, crawl_delay, sitemaps_in
 from crawler.frontier.seed_answers import root_after, sitemap_after
@@ -40,7 +43,9 @@ class RemoteLease(Lease):
     own_delay: float | None  # from `opic set`
     address_key: bytes  # empty unless the site's address has a delay
     address_delay: float
+    referrers: list[str]  # the paths that led to the page on its site
     address_free_at: bytes = b""  # as reserved for all partitions
+    model: SiteModel | None = None  # its site's, for a page's first fetch
 
 
 @dataclass(slots=True, eq=False)
@@ -71,8 +76,11 @@ class Disposition:
         page = Page(0, **{name: getattr(lease.visit, name) for name in VISIT_COUNTS})
         if lease.record:
             page.state, page.attempts = lease.record.state, lease.record.attempts
+        visit = lease.model and score_visit(lease.model, lease.url, outcome, lease.referrers)
         message = SettleMessage(lease, _without_long_links(outcome), page, site_record(lease.site_values))
         payload = message.payload
+        if visit and lease.model:
+            payload |= {"event": pack_event(visit), "revives": revives(lease.model, visit)}
         payload |= {"token": lease.token, "reached": outcome.reached_site, "bytes": len(outcome.body)}
         if lease.kind is Kind.ADDRESS:
             payload["address"] = bool(outcome.address) and pack_address(outcome.address or "")

@@ -14,22 +14,19 @@ from crawler.web.outcome import Outcome, Result
 Report = dict[str, Any]
 
 
-# The outcome's fields that a report holds, by their stored names.
-_OUTCOME_FIELDS = {"skeleton": "template_hash"} | {
-    name: name
-    for name in (
-        *("reason", "status", "media_type", "address", "latency", "seconds", "retry_after", "location"),
-        *("has_cookies", "links", "weights", "noindex", "rendered", "dropped", "is_sitemap", "canonical"),
-    )
-}
+_OUTCOME_FIELDS = (
+    *("reason", "status", "media_type", "address", "latency", "seconds", "retry_after", "location"),
+    *("has_cookies", "links", "weights", "items", "noindex", "rendered", "dropped", "is_sitemap"),
+    "canonical",
+)
 
 
 def pack_outcome(outcome: Outcome) -> dict[str, Any]:
-    return {key: value for key, name in _OUTCOME_FIELDS.items() if (value := getattr(outcome, name))}
+    return {name: value for name in _OUTCOME_FIELDS if (value := getattr(outcome, name))}
 
 
 def unpack_outcome(report: Report, head: bytes, body: bytes) -> Outcome:
-    fields = {_OUTCOME_FIELDS[key]: value for key, value in report["outcome"].items()}
+    fields = {name: value for name, value in report["outcome"].items() if name in _OUTCOME_FIELDS}
     return Outcome(Result[report["result"]], head=head, body=body, **fields)
 
 

@@ -196,6 +196,8 @@ class WorkerFrontier:
         self.io_thread.notify()
 
     def _stage(self) -> None:
+        while self._shared.learner.set_aside:
+            self._local.record(self._shared.learner.set_aside.popleft(), self._client.now())
         """Move the settled leases into the commit that is starting."""
         self._staged += self._unsaved
         self._unsaved = []

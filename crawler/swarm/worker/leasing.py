@@ -139,7 +139,9 @@ def _robots_of(lease: RemoteLease) -> tuple[str, float]:
 
 
 def _remote_lease(row: list[Any], now: float, good_until: float) -> RemoteLease:
-    token, kind, url, depth, site_data, record_data, visit_data, address_key, address_delay, own_delay = row
+    token, kind, url, depth, site_data, record_data, visit_data, address_key, address_delay, own_delay = row[
+        :-1
+    ]
     url, site, visit = url.decode(), SITE.unpack(site_data), VISIT.unpack(visit_data)
     record = PageRecord.unpack(record_data) if record_data else None
     return RemoteLease(
@@ -156,6 +158,7 @@ def _remote_lease(row: list[Any], now: float, good_until: float) -> RemoteLease:
         cookies=[(at.decode(), [value.decode() for value in values]) for at, values in site.cookies or ()],
         token=token,
         key=page_key(url),
+        referrers=[split(referrer.decode())[1] for referrer in row[-1]],
         at=now,
         site_values=site,
         record=record,

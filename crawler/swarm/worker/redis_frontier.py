@@ -13,6 +13,7 @@ from crawler.store.records import PageFlag
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.worker.disposition import Disposition, RemoteLease, SettleMessage
+from crawler.swarm.worker.learner import SwarmLearner
 from crawler.swarm.worker.leasing import SAFE_PART, Leaser
 from crawler.swarm.worker.outbox_relay import OutboxRelay
 from crawler.swarm.worker.planner import Planner
@@ -24,6 +25,7 @@ from crawler.web.sitemaps import Entry
 from crawler.web.urls import MAX_URL_LENGTH, split
 
 _PLANNING_STEPS = 4
+_LEASING_ROUNDS = 100
 
 
 class RedisFrontier:
@@ -38,7 +40,8 @@ class RedisFrontier:
         self.outbox = OutboxRelay(client)
         self.shared_config = shared_config
         self._config = config = shared_config.config
-        self._checker = UrlChecker(config, client.now())
+        self._checker = UrlChecker(config)
+        self.learner = SwarmLearner(client, config, self.disposition)
         self._forecast = ScopeForecast(client, config.rules.scope)
         self._leaser = Leaser(client, shared_config, self._checker)
         self._planner = Planner(client, config)
@@ -67,16 +70,23 @@ class RedisFrontier:
 
     def lease(self, limit: int) -> list[RemoteLease]:
         self._plan()
-        leases = self._leaser.lease(limit)
-        self._forward_pending()
-        # A page due for a revisit was let in under rules that may since have changed.
-        barred = [
-            self.disposition.decide(lease, Outcome(Result.REFUSED, rule), self.client.now())
-            for lease in leases
-            if lease.revisit and (rule := self._rule_against(lease))
-        ]
-        self.settle_all(barred)
-        return [lease for lease in leases if all(lease is not message.lease for message in barred)]
+        kept: list[RemoteLease] = []
+        for _ in range(_LEASING_ROUNDS):
+            leases = self._leaser.lease(limit - len(kept))
+            self._forward_pending()
+            # A page due for a revisit was let in under rules that may since have changed.
+            ended = [
+                self.disposition.decide(lease, Outcome(Result.REFUSED, rule), self.client.now())
+                for lease in leases
+                if lease.revisit and (rule := self._rule_against(lease))
+            ]
+            ended += self.learner.held_back(leases)
+            self.settle_all(ended)
+            kept += [lease for lease in leases if all(lease is not message.lease for message in ended)]
+            if not ended:
+                return kept
+        self._leaser.poll()
+        return kept
 
     def settle_all(self, messages: Sequence[SettleMessage]) -> int:
         """Return how many of the leases had not expired."""
@@ -194,7 +204,7 @@ class RedisFrontier:
             if not lease.depth:  # it widens the scope
                 self._forecast.forget()
         elif message.is_visit:
-            payload["found"] = checker.links(lease.url, outcome, lease.depth, message.page.visits == 1)
+            payload["found"] = checker.links(outcome, lease.depth)
         return payload
 
     def _forecast_barred(self, payloads: dict[SettleMessage, dict[str, Any]]) -> None:

@@ -1,11 +1,10 @@
-"""The checks on a URL that Lua cannot make: patterns, query parameters, domains and ranks."""
+"""The checks on a URL that Lua cannot make: patterns, domains and ranks."""
 
-import time
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
-from crawler.frontier import admission, orders
+from crawler.frontier import orders
 from crawler.frontier.config import FrontierConfig
 from crawler.store.records import UNIT, SiteFlag
 from crawler.swarm.redis.client import SwarmClient
@@ -23,15 +22,10 @@ _NEVER_SENT = 1 << 20
 _FORECAST_SECONDS = 10.0
 
 
-def tally_name(text: str) -> str:
-    """As text, since Lua would round so long a number when it joins it to the site's name."""
-    return str(admission.tally_key(text))
-
-
 class UrlChecker:
-    def __init__(self, config: FrontierConfig, now: float) -> None:
+    def __init__(self, config: FrontierConfig) -> None:
         rules = config.rules
-        self._patterns = Patterns(rules, time.gmtime(now).tm_year)
+        self._patterns = Patterns(rules)
         self._domain_of = lru_cache(50_000)(domain_of) if rules.scope == "domain" else None
         self._is_custom = rules.order not in orders.ORDERS
         self._rank = orders.url_ranker(config) if self._is_custom or rules.order == "location" else None
@@ -45,9 +39,6 @@ class UrlChecker:
             checks["rule"] = rule
             if rule == "allow":
                 checks["rule_from_seed"] = self._patterns.refusal(url, site, path, from_seed=True) or False
-        if parts := admission.combination_parts(path):
-            checks["family"] = tally_name(parts[0])
-            checks["parameters"] = [tally_name(f"{parts[0]}?{parameter}") for parameter in parts[1]]
         if self._domain_of:
             checks["domain"] = self._domain_of(site)
         if self._rank and not self._is_custom:
@@ -72,24 +63,19 @@ class UrlChecker:
             checks = checks | {"rank": self._rank(record.url, record.depth, record.cash)}
         return key, checks
 
-    def links(self, url: str, outcome: Outcome, depth: int, first_visit: bool) -> dict[str, Any]:
+    def links(self, outcome: Outcome, depth: int) -> dict[str, Any]:
         """The input of Lua's `follow_links`. A link already sent from no greater depth is only a key."""
-        path, pairs, sent = split(url)[1], list(map(self.link, outcome.links)), self._sent
-        in_calendar, new_links = admission.looks_like_calendar(path), []
-        for at, link in enumerate(outcome.links):
-            if outcome.weights or sent.get(link, _NEVER_SENT) > depth:
-                checks = pairs[at][1]
-                if in_calendar and admission.is_calendar_step(path, split(link)[1]):
-                    checks = checks | {"step": True}
-                new_links.append((at + 1, link, checks or False))
-        may_be_stale = first_visit and outcome.template_hash is not None
+        pairs, sent = list(map(self.link, outcome.links)), self._sent
+        new_links = [
+            (at + 1, link, pairs[at][1] or False)
+            for at, link in enumerate(outcome.links)
+            if outcome.weights or sent.get(link, _NEVER_SENT) > depth
+        ]
         return {
             "keys": [key for key, _ in pairs],
             "new_links": new_links,
             "barred": {},
             "weights": list(map(float, outcome.weights)) if outcome.weights else False,
-            "template": may_be_stale and tally_name(f"text {outcome.template_hash}"),
-            "area": may_be_stale and tally_name(f"area {admission.area(path)}"),
         }
 
     def note_sent(self, found: dict[str, Any], depth: int) -> None:

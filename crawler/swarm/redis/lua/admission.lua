@@ -43,28 +43,14 @@ local function limit(page)
   return is_full(get_site(site_name(page))) and 'max_site_pages' or nil
 end
 
-local function trap(page, checks, empty_calendar_step)
-  local name = site_name(page)
-  if empty_calendar_step and not take_quota(name, CALENDAR_TALLY, config.max_calendar_pages) then
-    return 'calendar'
-  end
-  local fewest = math.huge
-  for _, parameter in ipairs(checks.parameters or NO_CHECKS) do
-    fewest = min(fewest, tally(name, parameter, 1))
-  end
-  if checks.family and fewest > 1 and not take_quota(name, checks.family, config.max_combinations) then
-    return 'query_combinations'
-  end
-end
-
--- An excluded page is listed under its host or site, so that a new seed or robots.txt can readmit it.
+-- An excluded page is listed under its host or site, so that a seed, robots.txt or a revival can readmit it.
 local function exclude(page, rule, checks)
   dequeue(page)
   set_state(page, EXCLUDED, rule)
   if BARRING_RULES[rule] then set_flags(page, BARRED) end
   if rule == 'scope' then
     call('APPEND', key('outside:' .. (checks.domain or host_key(site_name(page)))), page.key)
-  elseif rule == 'robots' then
+  elseif LISTED_RULES[rule] then
     call('APPEND', key('forbidden:' .. site_name(page)), page.key)
   end
 end
@@ -102,13 +88,11 @@ function on.nearer(page_key, depth, referrer)
 end
 
 local function readmit(page, checks)
-  local rule, was_calendar = barring_rule(page, checks), page.reason == 'calendar'
-  local was_barred, is_seed = has(page, BARRED), has(page, SEED)
-  if not rule and was_barred and not is_seed then rule = trap(page, checks, was_calendar) end
-  local starts = was_barred and page.cash == 0 and (is_seed or not was_calendar)
+  local starts = has(page, BARRED) and page.cash == 0
   clear_flags(page, BARRED)
+  page.flags = page.flags % DISCOUNT_UNIT
   set_state(page, QUEUED)
-  admit(page, checks, rule, starts and UNIT or 0)
+  admit(page, checks, barring_rule(page, checks), starts and UNIT or 0)
 end
 
 local function needs_review(page)

@@ -50,7 +50,8 @@ end
 
 function ops.load_sites(rows)
   for _, row in ipairs(rows) do
-    local name, raw, robots, sitemaps = unpack(row)
+    local name, raw, robots, sitemaps, events, model = unpack(row)
+    if model then save_model(name, events, model) end
     call('HSET', key('sites'), name, raw)
     if robots then call('HSET', key('robots'), name, robots) end
     for url, sitemap in pairs(sitemaps) do
@@ -72,7 +73,7 @@ function ops.load_pages(rows)
     count('minted', page.cash)
     if page.history > 0 then count_importance(page, page.history * UNIT) end
     if links ~= '' then call('HSET', key('links'), page_key, links) end
-    if page.reason == 'robots' then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
+    if LISTED_RULES[page.reason] then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
     if has(page, POINTS) and page.state == FETCHED then
       send('duplicate', page.visit.digest, page_key, page.order)
     end

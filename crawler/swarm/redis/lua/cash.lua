@@ -126,13 +126,3 @@ local function share_cash(page, links, weights, relays)
   end
   relay(least, relays)
 end
-
-local function stale_starting_cash(links) return floor(UNIT / min(STALE_DIVISOR + links, LARGEST_DIVISOR)) end
-
-local function forfeit_start(page)
-  if page.cash >= UNIT then
-    local amount = UNIT - stale_starting_cash(0)
-    page.cash = page.cash - amount
-    count('virtual', amount)
-  end
-end

@@ -86,12 +86,11 @@ function on.sitemap(_, url, checks, level, anywhere)
   site.unread, to_schedule[name] = site.unread + added, true
 end
 
-function on.link(page_key, url, checks, depth, referrer, start, stale, weighted)
+function on.link(page_key, url, checks, depth, referrer, start, weighted)
   local page = get_page(page_key)
   if not page then
     page = add_page(page_key, url, depth, referrer)
-    local rule = barring_rule(page, checks) or trap(page, checks, checks.step and stale)
-    return admit(page, checks, rule, checks.step and config.damping < 1 and 0 or start)
+    return admit(page, checks, barring_rule(page, checks), start)
   end
   if weighted and (page.entering or has(page, IN_QUEUE) or has(page, LEASED)) and not has(page, VISITED) then
     mint(page, max(start - page.cash, 0)) -- a page starts with the cash of its best link
@@ -102,17 +101,6 @@ function on.link(page_key, url, checks, depth, referrer, start, stale, weighted)
     touch(page)
     if page.reason == 'redirect_chain' then postpone(page) end
   end
-end
-
-local function starting_cash(page, found, stale)
-  if has(page, POINTS) then return 0 end
-  if not stale or config.damping == 1 then return UNIT end
-  forfeit_start(page)
-  local waiting = 0
-  for _, page_key in ipairs(found.keys) do
-    if not pages[page_key] or pages[page_key].state == QUEUED then waiting = waiting + 1 end
-  end
-  return stale_starting_cash(tally(site_name(page), found.area, waiting))
 end
 
 -- Whether another partition bars a link is not known here, so the worker's forecast decides.
@@ -129,13 +117,12 @@ end
 
 local function follow_links(page, found, relays)
   load_pages(found.keys)
-  local stale = found.template and tally(site_name(page), found.template, 1) > 1
-  local start, depth = starting_cash(page, found, stale), min(page.depth + 1, 0xFFFF)
+  local start, depth = has(page, POINTS) and 0 or UNIT, min(page.depth + 1, 0xFFFF)
   local links, weights = found.keys, found.weights
   for _, link in ipairs(found.new_links) do
     local at, url, checks = link[1], link[2], link[3] or NO_CHECKS
     local amount = weights and floor(start * min(weights[at], 1)) or start
-    send('link', links[at], url, checks, depth, page.key, amount, stale, weights and true)
+    send('link', links[at], url, checks, depth, page.key, amount, weights and true)
   end
   if next(found.barred) then links, weights = without_barred(links, weights, found.barred) end
   set_links(page, links)

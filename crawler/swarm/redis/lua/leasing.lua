@@ -69,7 +69,7 @@ local function lease_from(site, token)
     token, kind, url, depth or 0, encode(SITE, site), page and page_bytes(page) or false,
     page and has(page, VISITED) and encode(VISIT, visit_of(page)) or false,
     lease.address_key or false, lease.address_key and lease.address_free_at - now or 0,
-    steered(host_key(site.name))[1] or false,
+    steered(host_key(site.name))[1] or false, page and not has(page, VISITED) and referrers_of(page) or {},
   }
 end
 

@@ -119,7 +119,7 @@ local function rank_of(page)
   local order, rank = config.order, nil
   -- A page whose copy was lost is ranked with its history, so it is fetched again as early as before.
   local history = page.attempts == 0 and floor(page.history * UNIT) or 0
-  if order == 'opic' then rank = cash_rank(page.cash + history)
+  if order == 'opic' then rank = cash_rank(floor((page.cash + history) / 2 ^ floor(page.flags / DISCOUNT_UNIT)))
   elseif order == 'bfs' then rank = FOUND_RANK - 1 - page.depth
   elseif order == 'dfs' then rank = min(page.order, FOUND_RANK - 1)
   else rank = page.given_rank or page.rank % FOUND_RANK end

@@ -190,6 +190,11 @@ function actions.defer_revisit(page, message)
   if page.state == QUEUED then push(page) else defer_revisit(page, message.wait) end
 end
 
+function actions.discount(page, message)
+  page.flags = page.flags % DISCOUNT_UNIT + message.discount * DISCOUNT_UNIT
+  push(page)
+end
+
 function actions.exclude(page, message) exclude(page, message.reason, NO_CHECKS) end
 
 function actions.unchanged(page, message)
@@ -250,6 +255,7 @@ local function settle(token, lease, message)
   if not message.health and lease.kind == ROBOTS_LEASE then
     site.refused, site.unread = {state.run, message.reason}, 0
   end
+  learn(site, message)
   if page then actions[message.action](page, message) end
   if message.unreachable and not has(site, ANSWERED) then fall_back_to_http(site, message.relays) end
 end

@@ -39,10 +39,6 @@ end
 
 local function tally(name, what, step) return call('HINCRBY', key('tallies'), name .. ' ' .. what, step) end
 
-local function take_quota(name, what, quota)
-  return tally(name, what, 0) < quota and tally(name, what, 1) > 0
-end
-
 -- A host's settings from `opic set`: its delay, and whether it is blocked.
 local function steered(host)
   if not state.steered then return {} end

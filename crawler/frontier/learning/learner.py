@@ -1,0 +1,67 @@
+"""Learned yield in the embedded frontier."""
+
+from crawler.frontier.admission import YIELD_RULES
+from crawler.frontier.config import FrontierConfig
+from crawler.frontier.discovery import Discovery
+from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, revives
+from crawler.frontier.learning.scoring import CREDITED_REFERRERS, score_visit
+from crawler.frontier.learning.site_model import SetAside
+from crawler.frontier.learning.stored_models import StoredModels
+from crawler.frontier.page_queue import PageQueue
+from crawler.frontier.protocol import Lease
+from crawler.store.records import Page, PageFlag, State
+from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
+from crawler.web.urls import split
+
+
+class Learner:
+    """Asks the policy about each page before it is leased, and teaches its site's model afterwards."""
+
+    def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, discovery: Discovery) -> None:
+        self.models = StoredModels(store.catalog)
+        self._store = store
+        self._queue = queue
+        self._discovery = discovery
+        self._policy = YieldPolicy(config)
+
+    def holds_back(self, page: Page, url: str) -> bool:
+        """Move the page at the head of its queue down, or set it aside. Return whether it did either."""
+        if page.state != State.QUEUED or page.visits or page.flags & (PageFlag.SEED | PageFlag.REQUEST):
+            return False
+        site, path = split(url)
+        verdict = self._policy.judge(self.models[site], path, page.depth, page.discount, bool(page.referrer))
+        if isinstance(verdict, SetAside):
+            self.models.apply(site, verdict)
+            self._discovery.exclude(page, verdict.rule)
+        elif verdict != page.discount:
+            page.discount = verdict
+            self._store.pages.dirty.add(page)
+            self._queue.moved.add(page)
+            self._queue.flush()
+        else:
+            return False
+        return True
+
+    def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
+        """Call before the outcome's links are followed."""
+        if lease.revisit or page.flags & PageFlag.REQUEST:
+            return
+        model = self.models[lease.site]
+        if (
+            outcome.result is Result.REFUSED and outcome.reason in YIELD_RULES
+        ):  # a merge repeats a worker's decision
+            self.models.apply(lease.site, as_set_aside(model, split(lease.url)[1], outcome.reason))
+        elif visit := score_visit(model, lease.url, outcome, self._referrers(page)):
+            if revives(model, visit):
+                self._discovery.reconsider_listed(page.site_id)
+            self.models.apply(lease.site, visit)
+
+    def _referrers(self, page: Page) -> list[str]:
+        paths: list[str] = []
+        site_id = page.site_id
+        while len(paths) < CREDITED_REFERRERS and page.referrer:
+            if (page := self._store.pages[page.referrer]).site_id != site_id:
+                break
+            paths.append(split(self._store.index.url(page))[1])
+        return paths

@@ -1,0 +1,161 @@
+"""What has been learned about one site. It changes only by applying events, so copies of it stay equal."""
+
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import NamedTuple, Self
+
+import msgpack
+
+from crawler.frontier.learning.recent_hashes import RecentHashes
+from crawler.web.families import Family, family_of, is_dated
+
+PRODUCTIVE = 0.025  # the least score of a page that has brought something
+SUBSTANTIAL = 0.25
+_FAINT = 0.5
+_FAINT_PAGE_OFFSETS = 6  # barren pages
+_DECAY = 0.95
+_MOST_PATTERNS = 600
+_BYTES_A_PATTERN = 300
+
+
+@dataclass(slots=True)
+class Stats:
+    """The record of the pages that match one pattern."""
+
+    fetched: int = 0
+    productive: int = 0
+    barren_run: int = 0  # barren fetches since the last productive one
+    weight: float = 0.0  # a count of the fetches, and a sum of their scores, that both favour recent ones
+    total: float = 0.0
+    distinct: list[int] = field(default_factory=list)  # for a family: how many values each part has had
+    set_aside: int = 0  # URLs since it was last productive
+    sampled_at: int = 0  # `set_aside` at the last fetch
+    rule: str = ""
+    example: str = ""
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight if self.weight else 0.0
+
+    def count(self, score: float, conclusive: bool, dated: bool = False) -> None:
+        self.fetched += 1
+        self.weight, self.total = self.weight * _DECAY + 1, self.total * _DECAY
+        self.barren_run += conclusive
+        self.sampled_at = self.set_aside
+        self.credit(score, dated)
+
+    def credit(self, score: float, dated: bool = False) -> None:
+        """A faint page only shortens the barren run, since machinery shows a new figure now and then.
+
+        On a calendar it ends the run, as one line may be all that an event has.
+        """
+        self.total = min(self.total + score, self.weight)
+        if score >= PRODUCTIVE:
+            self.productive = min(self.productive + 1, self.fetched)
+            faint = score < _FAINT and not dated
+            self.barren_run = max(self.barren_run - _FAINT_PAGE_OFFSETS, 0) if faint else 0
+            self.set_aside = self.sampled_at = 0
+
+
+class Visit(NamedTuple):
+    """The event of a page's first fetch."""
+
+    path: str
+    score: float  # from 0 to 1: how much new content it brought
+    conclusive: bool  # whether a score of 0 counts towards setting its family aside
+    referrers: list[str]  # the paths that led to it, which share its credit
+    hashes: list[int]  # to remember
+    comparisons: list[tuple[str, bool]]  # for some of its parameters: a pattern, and whether it mattered
+
+
+class SetAside(NamedTuple):
+    """The event of a URL that is not fetched."""
+
+    path: str
+    pattern: str
+    rule: str
+
+
+Event = Visit | SetAside
+_values_of = attrgetter(*(one.name for one in fields(Stats)))
+
+
+def pack_event(event: Event) -> bytes:
+    return bytes(msgpack.packb(event))
+
+
+def unpack_event(data: bytes) -> Event:
+    values = msgpack.unpackb(data)
+    return Visit(*values) if len(values) == len(Visit._fields) else SetAside(*values)
+
+
+class SiteModel:
+    """The statistics of a site's URL patterns, and the hashes of what it has shown, in bounded space."""
+
+    def __init__(self) -> None:
+        self.stats: dict[str, Stats] = {}
+        self.hashes = RecentHashes()
+        self.events = 0
+        self.substantial_pages = 0
+        self.barren_pages = 0
+        self.deferrals = 0  # not saved: see `YieldPolicy.judge`
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes of memory that it takes."""
+        return 600 + 4 * len(self.hashes) + _BYTES_A_PATTERN * len(self.stats)
+
+    def is_worth_saving(self, unsaved_events: int) -> bool:
+        """A large model is saved less often, so that saving costs each event about the same."""
+        return unsaved_events >= 16 + self.size // 1024
+
+    def apply(self, event: Event) -> None:
+        self.events += 1
+        if isinstance(event, SetAside):
+            stats = self._stats(event.pattern)
+            stats.set_aside += 1
+            stats.rule, stats.example = event.rule, event.path if stats.set_aside == 1 else stats.example
+            return
+        self._count(family_of(event.path), event)
+        for path in event.referrers:
+            for stats in self.matching(family_of(path)):
+                stats.credit(event.score, is_dated(path))
+        for pattern, mattered in event.comparisons:
+            self._stats(pattern).count(mattered, conclusive=True)
+        for value in event.hashes:
+            self.hashes.add(value)
+        self.substantial_pages += event.score >= SUBSTANTIAL
+        self.barren_pages += event.score < PRODUCTIVE and event.conclusive
+        if len(self.stats) > _MOST_PATTERNS:
+            ranked = sorted(self.stats.items(), key=lambda pair: pair[1].fetched + pair[1].set_aside)
+            self.stats = dict(ranked[_MOST_PATTERNS // 3 :])
+
+    def matching(self, family: Family) -> list[Stats]:
+        patterns = (family.pattern, *family.variants, *family.parameters)
+        return [stats for pattern in patterns if (stats := self.stats.get(pattern))]
+
+    def pack(self) -> bytes:
+        stats = {pattern: _values_of(one) for pattern, one in self.stats.items()}
+        counts = self.events, self.substantial_pages, self.barren_pages
+        return bytes(msgpack.packb([counts, stats, self.hashes.pack()]))
+
+    @classmethod
+    def unpack(cls, data: bytes | None) -> Self:
+        model = cls()
+        if data:
+            (model.events, model.substantial_pages, model.barren_pages), stats, hashes = msgpack.unpackb(data)
+            model.stats = {pattern: Stats(*values) for pattern, values in stats.items()}
+            model.hashes = RecentHashes(*hashes)
+        return model
+
+    def _count(self, family: Family, visit: Visit) -> None:
+        distinct, dated = self._stats(family.pattern).distinct, is_dated(visit.path)
+        distinct += [0] * (len(family.variants) - len(distinct))
+        for at, variant in enumerate(family.variants):
+            distinct[at] += variant not in self.stats
+        for pattern in dict.fromkeys((family.pattern, *family.variants, *family.parameters)):
+            if pattern:
+                self._stats(pattern).count(visit.score, visit.conclusive, dated)
+
+    def _stats(self, pattern: str) -> Stats:
+        return self.stats.get(pattern) or self.stats.setdefault(pattern, Stats())
