@@ -27,12 +27,6 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(options)}"
 
 
-def summary_heading(finish_reason: str | None) -> str:
-    """The first words of a run's summary."""
-    endings = {"finished": "Finished", "max_pages": "Reached max_pages", "shutdown": "Stopped"}
-    return endings.get(finish_reason or "shutdown", f"Stopped ({finish_reason})")
-
-
 def summary_rows(pairs: Iterable[tuple[str, str]]) -> list[str]:
     """The indented rows of a run's summary. A row with no text is left out."""
     return [f"  {label:<11}{text}" for label, text in pairs if text]

@@ -15,11 +15,12 @@ from pathlib import Path
 from crawler.cli.supervisor import Supervisor
 from crawler.cli.terminal import note, progress_bar
 from crawler.errors import OpicError, UsageError
-from crawler.formatting import plural, size, summary_heading, summary_rows
+from crawler.formatting import plural, size, summary_rows
 from crawler.frontier.steering import SteeringFiles
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
 from crawler.service.lookup import opened
+from crawler.service.verdict import verdict_on
 from crawler.store.lock import WriterLock
 from crawler.store.store import Store, storage_errors
 from crawler.swarm.admin.importing import import_store
@@ -61,9 +62,7 @@ class LocalCluster:
                 remove_marker(self.store)
                 with progress_bar() as progress:
                     merge_local_workers(self.store, progress, lock)
-        if not status and not self.quiet:
-            self._summarise(started)
-        return status
+        return status or self._conclude(started)
 
     def _disk_id(self, lock: WriterLock) -> str:
         """The id under which the swarm knows this store, shared by its temporary worker stores."""
@@ -140,27 +139,31 @@ class LocalCluster:
         with spinner if live else ExitStack():
             yield show
 
-    def _summarise(self, started: float) -> None:
+    def _conclude(self, started: float) -> int:
+        """Show the summary, and return the exit status."""
         with opened(self.store) as store:
             totals, run, set_aside = store.totals, store.catalog.get("run", {}), families.summary_lines(store)
-        ending = summary_heading(run.get("finish_reason"))
         flag, seconds = f"--store {shlex.quote(str(self.store))}", time.time() - started
+        verdict = verdict_on({"mode": "discover"} | run, totals, SteeringFiles(self.store).read(), f" {flag}")
         fetched = f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}"
         rows = [
             ("fetched", fetched),
             *((s, f"{totals.count(s):,}") for s in ("failed", "excluded", "queued")),
         ]
         for line in (
-            f"{ending}: {plural(self.size, 'worker')} requested {plural(run.get('pages', 0), 'page')} in "
-            f"{timedelta(seconds=round(seconds))}. The merged store holds:",
+            f"{verdict.word}: {plural(self.size, 'worker')} requested {plural(run.get('pages', 0), 'page')} "
+            f"in {timedelta(seconds=round(seconds))}. The merged store holds:",
             *summary_rows(rows),
+            *verdict.lines(),
             *dead_end_lines(totals),
             *set_aside,
             "Next:",
             f"  opic {'top --by value' if run.get('mode', 'discover') == 'discover' else 'changes'} {flag}",
             f"  opic export -o pages.jsonl {flag}",
         ):
-            note(line)
+            if not self.quiet:
+                note(line)
+        return verdict.exit_status
 
 
 class _SteeringForwarder:

@@ -36,6 +36,11 @@ def _counts_text(label: str, found: dict[str, Any]) -> list[tuple[str, str]]:
     width = len(f"{found['urls']:,}")
     steering = Steering(**found["steering"])
     pairs = [(label, found["store"]), *_run_text(found["run"], found["running"], steering.paused)]
+    if verdict := found["verdict"]:
+        pairs += [
+            ("Verdict", verdict["word"]),
+            *(("", line) for line in verdict["problems"] + verdict["remedies"]),
+        ]
     pairs += [(f"Set: {name}", text) for name, text in settings(steering) if text != "none"]
     if found["added"]:
         pairs.append(("Added", f"{plural(found['added'], 'seed')}, not yet taken up"))

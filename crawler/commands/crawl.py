@@ -46,8 +46,12 @@ class Command(crawl.Command):
         crawler = scrapy_compat.create_crawler(self, name)
         _warn_of_unused_egg()
         self._run_to_end(crawler, arguments)
-        if not self.exitcode and (session := crawler.get_extension(Session)) and session.error:
+        if self.exitcode or not (session := crawler.get_extension(Session)):
+            return
+        if session.error:
             self._report(session.error, logged=True)
+        else:
+            self.exitcode = session.exit_status
 
     def _run_to_end(self, crawler: Crawler, arguments: dict[str, Any]) -> None:
         process = self.crawler_process

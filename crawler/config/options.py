@@ -18,6 +18,7 @@ from crawler.config.values import (
     number,
     parse_bool,
     pattern,
+    share,
     text,
     whole,
     words,
@@ -66,8 +67,10 @@ class _OwnSettings:
     chromium: Annotated[str, text] = ""
     contact: Annotated[str, text] = ""
     damping: Annotated[float, number(0, 1)] = FrontierConfig.damping
+    detect_walls: Annotated[bool, parse_bool] = True
     directory_weight: Annotated[float, number(0, 1)] = FrontierConfig.directory_weight
     dns_servers: Annotated[tuple[str, ...], words] = ()
+    fail_above: Annotated[float | None, share] = None
     lease_seconds: Annotated[float, number(2, 3600)] = 30.0
     longest_interval: Annotated[float, duration] = Intervals.longest
     max_barren_pages: Annotated[int, whole(1)] = FrontierConfig.max_barren_pages

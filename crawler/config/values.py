@@ -96,6 +96,15 @@ def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], flo
     return parse
 
 
+def share(value: object) -> float:
+    """From 0.05 or 5%."""
+    word = str(value).strip()
+    try:
+        return number(0, 100)(word[:-1]) / 100 if word.endswith("%") else number(0, 1)(word)
+    except ValueError:
+        raise ValueError("expected a share such as 0.05 or 5%") from None
+
+
 def duration(value: object) -> float:
     if not (seconds := seconds_in(str(value))):
         raise ValueError("expected a time above zero, in seconds or like 30m, 12h or 7d")

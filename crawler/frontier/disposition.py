@@ -68,7 +68,8 @@ class Disposition:
             self.refuse(page, outcome.reason, now)
         elif result is Result.RETRY and page.attempts < self._politeness.retries:
             page.attempts += 1
-            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+            wait = max(self._politeness.backoff(page.attempts), outcome.hold_seconds)
+            self._discovery.postponed.add(page.id, now + wait)
         else:
             self._give_up(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
 

@@ -310,6 +310,8 @@ class EmbeddedFrontier:
             return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
+        lease.attempts, lease.is_last_try = page.attempts, page.attempts >= self._politeness.retries
+        lease.copy_size = 0 if page.points_to else page.length
         if page.state != State.QUEUED:
             lease.revisit, lease.validators = True, self._visits.validators(page)
         return lease

@@ -37,6 +37,9 @@ class Lease:
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     revisit: bool = False
+    attempts: int = 0  # failed tries before this one
+    is_last_try: bool = False
+    copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown
     fail_reason: str = ""  # a stock spider's request to a dead site fails with this, unsent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
     # In a swarm:

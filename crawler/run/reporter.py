@@ -12,6 +12,7 @@ from scrapy.utils.log import get_scrapy_root_handler
 from crawler.errors import OpicError
 from crawler.formatting import size
 from crawler.run.session import Session
+from crawler.web.text import printable
 
 logger = logging.getLogger("opic")
 
@@ -48,9 +49,13 @@ class Reporter:
             self._crawler.stats.set_value(f"opic/{name}", value)
         if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
             session.error = OpicError(f"no seed could be reached ({cause})")
+        verdict = session.verdict()
+        self._crawler.stats.set_value("opic/verdict", verdict.word)
         if session.error:
             if self._to_file or not self._crawler.settings.getbool("_OPIC_COMMAND"):
                 logger.error("%s", session.error)
+        elif verdict.exit_status and self._quiet:
+            logger.error("%s: %s", verdict.word, printable(verdict.problems[0]))
         elif self._summary and not self._quiet:
             if not self._shares_terminal:
                 self.log("\n".join(self._summary))

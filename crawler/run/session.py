@@ -2,8 +2,9 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -22,7 +23,8 @@ from crawler.run.fetch import Fetch
 from crawler.run.network import Network
 from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
-from crawler.store.records import Page
+from crawler.service.verdict import Verdict, verdict_on
+from crawler.store.records import Page, Site
 from crawler.store.store import Store, storage_errors
 from crawler.store.totals import Totals
 from crawler.web.addresses import literal_address
@@ -33,6 +35,9 @@ from crawler.web.urls import host_of, split
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_LONG_WAIT_SECONDS = 60
+_MOST_HELD_SITES = 1000
 
 
 def is_stock_spider(spider: Spider) -> bool:
@@ -64,7 +69,7 @@ class Session:
         self.network = Network(options)
         self.seeding = Seeding(options, settings)
         self.error: OpicError | None = None
-        self.stats = RunStats(options.mode, options.download_delay)
+        self.stats = RunStats(options, self.stock_spider)
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
@@ -108,6 +113,13 @@ class Session:
         """What to add to an `opic` command that is suggested to the user."""
         directory = self.store.directory
         return "" if directory == Path(DEFAULT_STORE) else f" --store {shlex.quote(str(directory))}"
+
+    def verdict(self) -> Verdict:
+        return verdict_on(self.stats.record(), self.totals, self.steering, self.store_flag)
+
+    @property
+    def exit_status(self) -> int:
+        return self.verdict().exit_status
 
     def start(self) -> None:
         """Called once the event loop runs."""
@@ -195,12 +207,27 @@ class Session:
         await self.committer.stop()
         self.network.dns.close()
         self.stats.finish_reason = reason
+        self.stats.tally.held_sites = self.attempt(self._held_sites) or {}
         self.attempt(self.committer.log.write)
         self._close_frontier(reason)
         self.attempt(before_closing)
         self.attempt(self.store.close)
         with suppress(Exception):  # whatever went wrong has been reported
             self.store.abandon()
+
+    def _held_sites(self) -> dict[str, str]:
+        """The sites whose work this run has to leave undone, each with its reason."""
+        soon, refresh = self.frontier.now() + _LONG_WAIT_SECONDS, self.options.mode != "discover"
+        held = (
+            (name, reason or "its delay")
+            for name, site, reason in self._site_records(sorted(self.stats.troubled_sites))
+            if (site.suspended_at or site.ready_at > soon) and (site.queued or refresh)
+        )
+        return dict(islice(held, _MOST_HELD_SITES))
+
+    def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
+        """Each site's name, record and the reason of its last failure."""
+        raise NotImplementedError
 
     def _prepare(self) -> Steering:
         """Make the checks that need no store, and return the current steering."""

@@ -1,7 +1,7 @@
 """A run in one process, on the embedded frontier."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from crawler.errors import UsageError
@@ -9,6 +9,7 @@ from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.run.session import Session
 from crawler.run.summary import summary
+from crawler.store.records import Site
 from crawler.store.store import CATALOG, storage_errors
 from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.web.seeds import Seed
@@ -19,6 +20,11 @@ class SingleSession(Session):
 
     def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
         return summary(self, scrapy_stats)
+
+    def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
+        for name in names:
+            site = self.store.site_named(name)
+            yield name, site, self.store.labels[site.reason]
 
     def _prepare(self) -> Steering:
         options, directory = self.options, self.directory

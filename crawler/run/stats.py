@@ -3,19 +3,26 @@
 import os
 import time
 from collections import Counter, deque
+from dataclasses import asdict
 from typing import Any
 
+from crawler.config.options import Options
 from crawler.frontier.protocol import Kind, Lease
 from crawler.store.rate_history import History
-from crawler.web.outcome import Outcome, Result
+from crawler.store.tally import Tally
+from crawler.web.outcome import WALL_REASONS, Outcome, Result
 
 _RATE_SECONDS = 10.0
 
 
 class RunStats:
-    def __init__(self, mode: str, delay: float) -> None:
-        self.mode = mode
-        self.delay = delay
+    def __init__(self, options: Options, stock_spider: bool) -> None:
+        self.mode = options.mode
+        self.delay = options.download_delay
+        self.tally = Tally()
+        self.troubled_sites: set[str] = set()
+        self._unread_sitemaps: set[str] = set()
+        self._fixed = {"fail_above": options.fail_above, "stock_spider": stock_spider}
         self.started = time.time()
         self.seeds = 0
         self.pages = 0  # requests for pages that reached their site
@@ -40,6 +47,34 @@ class RunStats:
             self.failures[outcome.reason] += 1
             self.last_failure = f"{lease.site}: {outcome.reason}"
 
+        if outcome.is_transient or (outcome.result is Result.FAILED and outcome.status != 404):
+            self.troubled_sites.add(lease.site)
+        elif outcome.body and lease.kind is Kind.PAGE:
+            self.troubled_sites.discard(lease.site)
+        if lease.kind is Kind.PAGE:
+            self._count_page(lease, outcome)
+        elif lease.kind is Kind.SITEMAP:
+            busy = outcome.status in (429, 503)
+            (self._unread_sitemaps.add if busy else self._unread_sitemaps.discard)(lease.url)
+            self.tally.unread_sitemaps = len(self._unread_sitemaps)
+
+    def _count_page(self, lease: Lease, outcome: Outcome) -> None:
+        gives_up = outcome.result is Result.RETRY and (lease.is_last_try or outcome.targets is not None)
+        if outcome.result is Result.REFUSED or outcome.again or (outcome.is_transient and not gives_up):
+            return
+        tally, had_copy = self.tally, lease.validators is not None or bool(lease.copy_size)
+        # On a revisit a 404 is news, and a page that had failed before is no new failure.
+        known = lease.revisit and (not had_copy or outcome.status in (404, 410))
+        failed = (gives_up or outcome.result is Result.FAILED) and (
+            not known or outcome.reason in WALL_REASONS
+        )
+        tally.pages += 1
+        tally.failed += failed
+        tally.revisits += had_copy
+        tally.failed_revisits += had_copy and failed
+        if failed:
+            tally.causes[outcome.reason] = tally.causes.get(outcome.reason, 0) + 1
+
     def rate(self) -> float:
         """Pages a second, lately."""
         now, samples = time.time(), self._samples
@@ -62,6 +97,8 @@ class RunStats:
             "bytes": self.bytes,
             "rate": round(self.rate(), 2),
             "finish_reason": self.finish_reason,
+            "tally": asdict(self.tally),
+            **self._fixed,
             "pid": os.getpid(),
             "history": self._history.samples,
         }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawler.analysis.value import quick_best_pages, values_of
-from crawler.formatting import size, summary_heading, summary_rows
+from crawler.formatting import size, summary_rows
 from crawler.run.session import Session
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
@@ -26,7 +26,7 @@ _SITES_SHOWN = 3
 def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     store, run, totals = session.store, session.stats, session.store.totals
     seconds = time.time() - run.started
-    blocked = session.steering.blocked
+    blocked, verdict = session.steering.blocked, session.verdict()
     rows = [
         (
             "fetched",
@@ -43,9 +43,10 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
     ]
     lines = [
-        f"{summary_heading(run.finish_reason)}: {run.pages:,} pages requested in "
+        f"{verdict.word}: {run.pages:,} pages requested in "
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *summary_rows(rows),
+        *verdict.lines(),
         *dead_end_lines(totals),
     ]
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
@@ -67,12 +68,6 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     ]
     if totals.count("queued") and run.mode == "refresh":
         lines.append("  or crawl without mode=refresh to fetch what is queued")
-    elif totals.count("queued"):
-        lines.append("  or run the same command again to go on")
-    if blocked:
-        lines.append(f"  (a blocked site waits for `opic set --site SITE blocked=false{flag}`)")
-    if session.steering.paused:
-        lines.append(f"  (the next crawl starts paused, until `opic resume{flag}`)")
     return [printable(line) for line in lines]
 
 
@@ -83,7 +78,7 @@ def _revisits(session: Session) -> str:
         changes.kind_since(store.catalog, store.pages.read(doc_id) or Page(doc_id), since)
         for doc_id, _ in changes.since(store.catalog, since)
     )
-    failed = counts[Result.RETRY] + counts[Result.THROTTLED] + counts[Result.UNREACHABLE]
+    failed = session.stats.tally.failed_revisits
     return (
         f"Changes: {kinds['new']:,} new, {kinds['changed']:,} changed, {kinds['gone']:,} gone. "
         f"Of the revisits, {counts[Result.UNCHANGED]:,} needed no body, "

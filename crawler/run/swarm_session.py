@@ -5,21 +5,24 @@ import logging
 import math
 import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from crawler.errors import UsageError
-from crawler.formatting import summary_heading, summary_rows
+from crawler.errors import OpicError, UsageError
+from crawler.formatting import summary_rows
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
 from crawler.service.dead_ends import dead_end_lines
+from crawler.store.records import Site
 from crawler.store.totals import Totals
+from crawler.swarm.redis import queries
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.redis.records import site_record
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.dns_cache import SharedDnsCache
@@ -56,6 +59,11 @@ class SwarmSession(Session):
             return super().store_flag
         return f" --store {shlex.quote(str(self.store.directory.parents[1]))}"  # the one that the user named
 
+    @property
+    def exit_status(self) -> int:
+        """Under `opic crawl --workers`, the verdict is on all the workers together."""
+        return 0 if self._managed else super().exit_status
+
     def start(self) -> None:
         super().start()
         io_thread, loop = self.frontier.io_thread, asyncio.get_running_loop()
@@ -71,6 +79,7 @@ class SwarmSession(Session):
 
     def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
         run, totals, seconds = self.stats, self.totals, time.time() - self.stats.started
+        verdict = self.verdict()
         held = self.store.totals.count("fetched")
         if self._managed:
             return []
@@ -79,9 +88,10 @@ class SwarmSession(Session):
             ("queued", f"{totals.count('queued'):,}"),
         ]
         return [
-            f"{summary_heading(run.finish_reason)}: the worker {self.frontier.heartbeat.name} requested "
+            f"{verdict.word}: the worker {self.frontier.heartbeat.name} requested "
             f"{run.pages:,} pages in {timedelta(seconds=round(seconds))}.",
             *summary_rows(rows),
+            *verdict.lines(),
             *dead_end_lines(totals),
             "Next:",
             f"  opic status{self.store_flag}",
@@ -98,6 +108,12 @@ class SwarmSession(Session):
         self.attempt(self.frontier.close, finished)
         if not self.frontier.leave(reason, finished):
             logger.warning("The swarm did not hear this worker leave: what it held will go to others")
+
+    def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
+        with suppress(OpicError):  # Redis is away, which leaving reports
+            for name, values in zip(names, queries.sites(self._client, names), strict=True):
+                if values:
+                    yield name, site_record(values), values.reason.decode()
 
     def _prepare(self) -> Steering:
         options = self.options
@@ -144,4 +160,8 @@ class SwarmSession(Session):
             "rate": run.last_rate,
             "in_flight": len(self.fetches),
         }
-        return values | {"seeding": not self.seeding.done}
+        return values | {
+            "seeding": not self.seeding.done,
+            "tally": asdict(run.tally),
+            "fail_above": self.options.fail_above,
+        }

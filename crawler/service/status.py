@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.steering import Steering
+from crawler.service.verdict import verdict_on
 from crawler.store.records import STATE_NAMES
 from crawler.store.totals import Totals
 from crawler.web.text import printable
@@ -60,7 +61,9 @@ class Snapshot:
 
     def _common(self) -> Row:
         row: Row = {"store": self.name, "running": self.running, "steering": steering_row(self.steering)}
-        return row | {"added": self.added, "sites": self.totals.sites}
+        has_ended = self.run and (self.run["finish_reason"] or not self.running)
+        verdict = asdict(verdict_on(self.run, self.totals, self.steering)) if self.run and has_ended else None
+        return row | {"added": self.added, "sites": self.totals.sites, "verdict": verdict}
 
     def _counts(self) -> dict[str, int]:
         return {state: self.totals.count(state) for state in STATE_NAMES}

@@ -1,5 +1,6 @@
 """The `Backend` for a crawl in a swarm."""
 
+from dataclasses import asdict
 from typing import Any
 
 from crawler.errors import UsageError
@@ -12,6 +13,7 @@ from crawler.service.rankings import site_row
 from crawler.service.status import UNFETCHED_STATES, Snapshot
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, PageFlag, State
+from crawler.store.tally import total_tally
 from crawler.swarm.redis import queries, registry
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
@@ -169,6 +171,8 @@ class SwarmBackend:
             "pages": sum(state.spent - state.out for state in states),
             "bytes": sum(state.bytes for state in states),
             "rate": sum(self._beats[name]["rate"] for name in self._living if name in self._beats),
+            "tally": asdict(total_tally(beats)),
+            "fail_above": beats[-1].get("fail_above") if beats else None,
             "finish_reason": beats[-1]["ending"] if beats and not self._living else None,
         }
 

@@ -9,6 +9,7 @@ from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.scheduler.requests import type_filter
+from crawler.spiders.wall_detector import WallDetector
 from crawler.web.links import ParsedPage, is_html, parse_page
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
 from crawler.web.sitemaps import is_sitemap
@@ -24,12 +25,15 @@ class PageParser:
         self._max_links = session.options.max_links
         self._keeps = type_filter(session.config.rules.types)
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
+        self._walls = WallDetector(self._politeness.delay) if session.options.detect_walls else None
         self._never_renders = session.config.rules.render == "never"
         self._anchors = anchors or self._topic is not None
 
     def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
         """The outcome, and the parsed page if there is a body."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
+        if self._walls:
+            outcome = self._walls.check(fetch.lease, outcome)
         if outcome.result is Result.FETCHED:
             try:
                 found = self._parse(fetch, response, outcome)

@@ -12,6 +12,7 @@ from urllib.parse import unquote_to_bytes
 from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.web.families import parameters_of
+from crawler.web.prose import TAG
 
 _MOST_BYTES = 1 << 20
 _MOST_PASSAGES = 1000
@@ -30,7 +31,6 @@ _LINK = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)")
 _INLINE_TAG = re.compile(
     rb"</?(?:span|code|em|strong|t[dht]|[abiu]|font|small|su[bp]|time|abbr|var)\b[^<>]*+>"
 )
-_TAG = re.compile(rb"<[^<>]*+>")
 _ENDS = (b". ", b".\n", b"\n\n", "。".encode())
 
 _WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
@@ -65,7 +65,7 @@ def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequenc
         text = _HIDDEN.sub(b" ", text)
         images = _IMAGE.findall(text)[:_MOST_IMAGES]
         parts = _LINK.split(text)
-        text, anchors = _TAG.sub(b"\0", _INLINE_TAG.sub(b" ", b" ".join(parts[::2]))), parts[1::2]
+        text, anchors = TAG.sub(b"\0", _INLINE_TAG.sub(b" ", b" ".join(parts[::2]))), parts[1::2]
     for end in _ENDS:
         text = text.replace(end, b"\0")
     pieces = list(dict.fromkeys(map(bytes.strip, text.split(b"\0"))))
@@ -73,7 +73,7 @@ def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequenc
         pieces = sorted(pieces, key=len)[-_MOST_PASSAGES:]
     passages, figures, whole = _hash_passages(pieces, unquote_to_bytes(path).lower())
     passages += [(mark := hash32(image), mark, _IMAGE_WEIGHT) for image in images]
-    whole += sum(map(hash32, images)) + sum(hash32(_TAG.sub(b"", anchor)) for anchor in set(anchors))
+    whole += sum(map(hash32, images)) + sum(hash32(TAG.sub(b"", anchor)) for anchor in set(anchors))
     signature = hash32(_link_targets(url, links).encode(), whole & 0xFFFFFFFF)
     return Content(_thinned(passages), figures, signature, _subfolders(url, links))
 

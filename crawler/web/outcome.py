@@ -37,6 +37,7 @@ class Outcome:
     latency: float = 0.0  # until the headers
     seconds: float = 0.0  # until the last byte
     retry_after: float | None = None
+    hold_seconds: float = 0.0  # the least wait before this page's next try
     location: str = ""
     has_cookies: bool = False
     links: Sequence[str] = ()

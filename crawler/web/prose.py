@@ -12,7 +12,7 @@ _UNSEEN = re.compile(
     rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
 )
 _MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?:[^<]++|<(?!/?\1))*+</\1\s*+>")
-_TAG = re.compile(rb"<[^<>]*+>")
+TAG = re.compile(rb"<[^<>]*+>")
 _SPACE = b" \t\r\n"
 
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
@@ -72,12 +72,12 @@ def text_hash(body: bytes, content_type: str) -> int:
     """
     page = _shown(body, content_type)
     title, _, rest = page.partition(b"</title>")
-    words = _TAG.sub(b" ", rest or title).split()
+    words = TAG.sub(b" ", rest or title).split()
     if not words:
         return 0
     end = max(len(words) - _EDGE_WORDS, _EDGE_WORDS)
     text = [
-        _TAG.sub(b"", title) if rest else b"",
+        TAG.sub(b"", title) if rest else b"",
         _without_clocks(b" ".join(words[:_EDGE_WORDS])),
         *words[_EDGE_WORDS:end],
         _without_clocks(b" ".join(words[end:])),
@@ -92,7 +92,7 @@ def read_prose(body: bytes, content_type: str) -> Prose:
     references = iter(_HEADING.findall(page))
     # Control bytes stand for tags: 0 ends a block, 1 starts a heading, 2 and 3 enclose a link.
     marked = _BLOCK_TAG.sub(b"\0", _HEADING_TAG.sub(b"\0\1", page))
-    marked = _TAG.sub(b"", _LINK_TAG.sub(b"\2", marked).replace(b"</a>", b"\3")).translate(None, _SPACE)
+    marked = TAG.sub(b"", _LINK_TAG.sub(b"\2", marked).replace(b"</a>", b"\3")).translate(None, _SPACE)
     blocks = []
     for piece in filter(None, marked.split(b"\0")):
         text = piece.translate(None, b"\1\2\3")

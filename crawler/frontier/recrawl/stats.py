@@ -11,6 +11,7 @@ from crawler.frontier.recrawl.revisit_ranks import can_revisit
 from crawler.store.importance import importances
 from crawler.store.records import TICKS, UNIT, State
 from crawler.store.store import Store
+from crawler.store.tally import total_tally
 
 _MOST_A_ROUND = TICKS // 4  # so that the window spans at least four rounds, and evens out their order
 _SAMPLE_BLOCKS = 50
@@ -91,4 +92,6 @@ def estimated_freshness(store: Store, now: float) -> float | None:
             weights, ages = importances(store, block), np.maximum(now - block["last_visit"], 0)
             fresh += float(weights @ np.exp(-rates_of(block, priors, intervals) * ages))
             total += float(weights.sum())
-    return fresh / total if total else None
+    # A page whose revisit has just failed cannot be vouched for, however young its copy is.
+    failed = total_tally([store.catalog.get("run", {})]).failed_revisits
+    return fresh / total * max(1 - failed / store.totals.count("fetched"), 0) if total else None

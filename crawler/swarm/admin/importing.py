@@ -121,6 +121,7 @@ class _Import:
         values = {name: getattr(page, name) for name in (*VISIT_COUNTS, "status", "dividend_mark")}
         values["points_to"] = page.points_to > 0 and self._key(page.points_to)
         if page.body_at:
+            values["length"] = page.length
             values["digest"] = digest = page.digest + bytes([page.flags & PageFlag.NOINDEX > 0])
             if not page.points_to:
                 self._originals.append((digest, ["originals", digest, self._key(page.id)]))

@@ -24,6 +24,7 @@ from crawler.store.lock import WriterLock
 from crawler.store.problems import Progress
 from crawler.store.records import Page, State
 from crawler.store.store import CATALOG, CRAWL_LOG, Store, storage_errors
+from crawler.store.tally import total_tally
 from crawler.swarm.admin.sources import Source
 from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.swarm.redis.records import VISIT_COUNTS
@@ -138,7 +139,11 @@ class _Merge:
                 runs.append(other.get("run"))
         if runs:
             sums = {name: sum(run[name] for run in runs) for name in ("pages", "bytes")}
-            start = {"started": min(run["started"] for run in runs), "history": []}
+            start = {
+                "started": min(run["started"] for run in runs),
+                "history": [],
+                "tally": asdict(total_tally(runs)),
+            }
             catalog.set("run", max(runs, key=itemgetter("updated")) | sums | start)
 
     def _copy_logs(self) -> None:

@@ -41,7 +41,7 @@ class Layout:
 
     def unpack(self, data: bytes | None) -> SimpleNamespace:
         values = unpack(data) if data else self.defaults.values()
-        return SimpleNamespace(**dict(zip(self.defaults, values, strict=True)))
+        return SimpleNamespace(**self.defaults | dict(zip(self.defaults, values, strict=False)))
 
 
 CALLER = Layout(id="", partition=0, partitions=1, worker=0, run=0, now=False, chance=0)
@@ -116,6 +116,7 @@ VISIT = Layout(
     meaning=False,
     etag=False,
     modified=False,
+    length=-1,
 )
 
 LEASE = Layout(

@@ -162,7 +162,9 @@ class Disposition:
             case Result.REFUSED:
                 return {"action": "exclude"} if page.state == State.QUEUED else self._defer_revisit(page, now)
             case Result.RETRY if page.attempts < politeness.retries:
-                return _later(page.attempts + 1, politeness.backoff(page.attempts + 1))
+                return _later(
+                    page.attempts + 1, max(politeness.backoff(page.attempts + 1), outcome.hold_seconds)
+                )
         return self._give_up(message, outcome.reason, now)
 
     def _fetched(self, message: SettleMessage, now: float) -> dict[str, Any]:
@@ -177,7 +179,7 @@ class Disposition:
                 meaning = bool(found) and (found or b"") + digest[-1:]
         changed = digest != old.digest and not (meaning and meaning == old.meaning)
         validators = {} if outcome.rendered else validators_in(outcome.head)
-        values = {"digest": digest, "meaning": meaning, "status": outcome.status}
+        values = {"digest": digest, "meaning": meaning, "length": len(outcome.body), "status": outcome.status}
         for name, header in (("etag", "If-None-Match"), ("modified", "If-Modified-Since")):
             values[name] = 0 < len(validators.get(header, "")) < _LONGEST_HEADER and validators[header]
         return _visit(message, "visit", State.FETCHED, changed, now, values) | {"digest": digest}

@@ -15,7 +15,7 @@ from crawler.frontier.robots_cache import ParsedRobots
 from crawler.store.records import State
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
-from crawler.swarm.redis.records import SITE, STATUS, VISIT, PageRecord
+from crawler.swarm.redis.records import POINTS, SITE, STATUS, VISIT, PageRecord
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.worker.disposition import RemoteLease
 from crawler.swarm.worker.url_checks import UrlChecker
@@ -87,7 +87,8 @@ class Leaser:
             rows += [(self.statuses[at].now, row) for at in limits for row in self.statuses[at].leases]
             if not (limits := {at: limits[at] for at in reviewed}):
                 break
-        leases = self._reserve_addresses([_remote_lease(row, now, good_until) for now, row in rows])
+        retries = self._shared.config.politeness.retries
+        leases = self._reserve_addresses([_remote_lease(row, now, good_until, retries) for now, row in rows])
         self._add_robots(leases)
         return leases
 
@@ -138,7 +139,7 @@ def _robots_of(lease: RemoteLease) -> tuple[str, float]:
     return lease.site, lease.site_values.robots_at
 
 
-def _remote_lease(row: list[Any], now: float, good_until: float) -> RemoteLease:
+def _remote_lease(row: list[Any], now: float, good_until: float, retries: int) -> RemoteLease:
     token, kind, url, depth, site_data, record_data, visit_data, address_key, address_delay, own_delay = row[
         :-1
     ]
@@ -154,6 +155,9 @@ def _remote_lease(row: list[Any], now: float, good_until: float) -> RemoteLease:
         address=site.address,
         revisit=bool(record and record.state != State.QUEUED),
         validators=_validators(visit) if record and record.state == State.FETCHED else None,
+        attempts=record.attempts if record else 0,
+        is_last_try=bool(record and record.attempts >= retries),
+        copy_size=int(visit.length) if visit.digest and record and not record.flags & POINTS else 0,
         good_until=good_until,
         cookies=[(at.decode(), [value.decode() for value in values]) for at, values in site.cookies or ()],
         token=token,

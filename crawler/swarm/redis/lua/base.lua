@@ -10,7 +10,10 @@ local function key(name) return PREFIX .. name end
 
 local function decode(layout, raw)
   local values, record = raw and unpacked(raw) or layout.defaults, {}
-  for at, name in ipairs(layout.names) do record[name] = values[at] end
+  for at, name in ipairs(layout.names) do
+    record[name] = values[at]
+    if values[at] == nil then record[name] = layout.defaults[at] end -- a field that an earlier release lacked
+  end
   return record
 end
 

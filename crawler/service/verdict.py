@@ -1,0 +1,102 @@
+"""The verdict on a run: whether its work is complete, what is left and why, and its exit status.
+
+The summary, the exit status and `opic status` all take it from here, from the run's record and the totals.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawler.formatting import plural
+from crawler.frontier.steering import Steering
+from crawler.store.tally import Tally, total_tally
+from crawler.store.totals import Totals
+
+FAILED_STATUS, ABOVE_LIMIT_STATUS = 1, 3
+_SHOWN = 3
+_WALLS = {
+    "wall_sign_in": "asks to sign in",
+    "wall_challenge": "shows a bot challenge, which the crawler does not try to pass",
+    "wall_maintenance": "is closed for maintenance",
+    "wall_same_page": "gives the same page for many URLs, which may be a wall",
+}
+
+
+@dataclass
+class Verdict:
+    """The fields are the keys of `verdict` in `opic status --json`."""
+
+    word: str
+    complete: bool = False
+    exit_status: int = 0
+    failed_share: float = 0.0
+    problems: list[str] = field(default_factory=list)  # what is left, and why
+    remedies: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        return [*self.problems, *(f"  {remedy}" for remedy in self.remedies)]
+
+
+def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store_flag: str = "") -> Verdict:
+    """For a run that has ended, or was killed."""
+    tally, ending = total_tally([run]), run.get("finish_reason")
+    found = Verdict("Finished", failed_share=tally.failed / tally.pages if tally.pages else 0.0)
+    _note_what_is_left(found, run["mode"], tally, totals, steering, store_flag)
+    causes = ", ".join(f"{cause} {count:,}" for cause, count in Counter(tally.causes).most_common(_SHOWN))
+    limit = run.get("fail_above")
+    if ending in ("finished", "max_pages") and (what := _total_failure(run, tally, totals)):
+        found.word, found.exit_status = "Failed", FAILED_STATUS
+        found.problems.insert(0, f"Every {what} failed{f' ({causes})' if causes else ''}.")
+    elif limit is not None and found.failed_share > limit:
+        found.word, found.exit_status = "Failed", ABOVE_LIMIT_STATUS
+        share = f"{found.failed_share:.1%} of the pages failed ({causes})"
+        found.problems.insert(0, f"{share}, and OPIC_FAIL_ABOVE allows {limit:.1%}.")
+    elif ending != "finished":
+        words = {"max_pages": "Reached max_pages", "shutdown": "Stopped", None: "Cut short"}
+        found.word = words.get(ending, f"Stopped ({ending})")
+    elif found.problems:
+        found.word = "Incomplete"
+    if found.exit_status and totals.count("failed"):
+        found.remedies.append(f"`opic retry{store_flag}` queues the failed pages for the next crawl.")
+    found.complete = found.word == "Finished"
+    return found
+
+
+def _total_failure(run: Mapping[str, Any], tally: Tally, totals: Totals) -> str | None:
+    if run.get("stock_spider"):  # only its own code knows what it wanted
+        return None
+    tried = tally.failed or tally.held_sites
+    if run["mode"] == "refresh" and totals.count("fetched"):
+        refused_all = tally.revisits == tally.failed_revisits and (tally.revisits or tally.held_sites)
+        return "revisit" if refused_all else None
+    kept = totals.count("fetched") + totals.count("gone") + totals.reasons("excluded").get("type", 0)
+    return "seed" if tried and not kept else None
+
+
+def _note_what_is_left(
+    found: Verdict, mode: str, tally: Tally, totals: Totals, steering: Steering, store_flag: str
+) -> None:
+    problems, remedies = found.problems, found.remedies
+    if mode != "refresh" and (queued := totals.count("queued")):
+        problems.append(f"{plural(queued, 'page')} still queued.")
+    if tally.failed_revisits:
+        problems.append(f"{plural(tally.failed_revisits, 'revisit')} failed; the stored copies are kept.")
+    if tally.unread_sitemaps:
+        problems.append(f"{plural(tally.unread_sitemaps, 'sitemap')} could not be read for now.")
+    for site, reason in list(tally.held_sites.items())[:_SHOWN]:
+        problems.append(f"{site} {_WALLS.get(reason, f'is left alone for now ({reason})')}.")
+    if (more := len(tally.held_sites) - _SHOWN) > 0:
+        problems.append(f"So are {plural(more, 'more site')}: see `opic sites{store_flag}`.")
+    if steering.blocked and (problems or mode == "refresh"):
+        problems.append(f"Blocked by `opic set`: {', '.join(steering.blocked[:_SHOWN])}.")
+        remedies.append(f"`opic set --site SITE blocked=false{store_flag}` lifts a block.")
+    if problems:
+        waits = tally.held_sites or tally.failed_revisits or tally.unread_sitemaps
+        remedies.append(
+            f"Run the same command again{' once the cause has passed' if waits else ''} to go on."
+        )
+    if not _WALLS.keys().isdisjoint(tally.causes):
+        remedies.append("If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false.")
+    if problems and steering.paused:
+        remedies.append(f"The next crawl starts paused, until `opic resume{store_flag}`.")

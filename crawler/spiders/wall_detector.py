@@ -1,0 +1,116 @@
+"""Turning a wall into a failure, so that it neither replaces a stored copy nor counts as content."""
+
+from dataclasses import dataclass, field
+
+from crawler.frontier.protocol import Lease
+from crawler.web import walls
+from crawler.web.content import Content, read_content
+from crawler.web.headers import header_value
+from crawler.web.links import is_html
+from crawler.web.outcome import Outcome, Result
+from crawler.web.urls import split
+
+_SAME_PAGES = 3  # in a row, that make a wall
+_SAME_REDIRECTS = 5
+_SAME_NEW_FORMS = 10
+_MOST_SITES = 20_000
+
+
+@dataclass
+class _Run:
+    """A site's latest pages, which all turned out to be the same thing."""
+
+    signature: int
+    urls: set[str] = field(default_factory=set)
+
+
+class WallDetector:
+    """One reply can be a wall by its own signs. Others are walls because several in a row are the same.
+
+    The first of those cannot be told from a real change. So a page that shrinks by much or begins to
+    redirect is held back once, and asked for again after some other pages of its site.
+    """
+
+    def __init__(self, delay: float) -> None:
+        self._hold_seconds = 1 + 2 * _SAME_REDIRECTS * delay
+        self._runs: dict[str, _Run] = {}
+
+    def check(self, lease: Lease, outcome: Outcome) -> Outcome:
+        """The outcome as it is, or the failure that stands in for it."""
+        if outcome.result in (Result.FETCHED, Result.FAILED) and walls.has_challenge_header(outcome.head):
+            return _failure(outcome, "wall_challenge")
+        if outcome.result is Result.REDIRECTED and lease.copy_size:
+            return self._redirect(lease, outcome)
+        if outcome.result is Result.FETCHED and (not outcome.body or is_html(outcome.media_type)):
+            return self._page(lease, outcome)
+        self._runs.pop(lease.site, None)
+        return outcome
+
+    def _redirect(self, lease: Lease, outcome: Outcome) -> Outcome:
+        if walls.is_sign_in_url(outcome.location) and not walls.is_sign_in_url(lease.url):
+            return _failure(outcome, "wall_sign_in")
+        target = outcome.location.partition("?")[0]
+        if _last_segment(target) == _last_segment(lease.url.partition("?")[0]):  # the page itself has moved
+            return outcome
+        if self._repeats(lease, hash(target)) >= _SAME_REDIRECTS:
+            return _failure(outcome, "wall_same_page")
+        return self._hold(lease, outcome)
+
+    def _page(self, lease: Lease, outcome: Outcome) -> Outcome:
+        body, old_size = outcome.body, lease.copy_size
+        if not body.strip() and (old_size or outcome.status == 202):
+            return _failure(outcome, "wall_challenge" if outcome.status == 202 else "empty_body")
+        if old_size and abs(len(body) - old_size) <= max(16, old_size // 200):  # it is what it was
+            self._runs.pop(lease.site, None)
+            return outcome
+        content_type = header_value(outcome.head, "content-type")
+        if reason := walls.notice_in(body, content_type, replaces_copy=bool(old_size)):
+            return _failure(outcome, reason)
+        asks_password = walls.is_sign_in_page(body, content_type) and not walls.is_sign_in_url(lease.url)
+        if asks_password and old_size:
+            return _failure(outcome, "wall_sign_in")
+        if not asks_password and not old_size:
+            self._runs.pop(lease.site, None)
+            return outcome
+        content = read_content(lease.url, split(lease.url)[1], body, True, ())
+        repeats = self._repeats(lease, _signature(content))
+        if asks_password:  # the first is a page; copies of it stand for pages that are private
+            reason = "wall_sign_in" if repeats >= _SAME_NEW_FORMS else "sign_in"
+            return _failure(outcome, reason) if repeats > 1 else outcome
+        if repeats >= _SAME_PAGES:
+            return _failure(outcome, "wall_same_page")
+        return self._hold(lease, outcome) if len(body) < 0.6 * old_size else outcome
+
+    def _repeats(self, lease: Lease, signature: int) -> int:
+        """How many of the site's pages in a row have now been this same thing."""
+        if len(self._runs) > _MOST_SITES:
+            self._runs.clear()
+        run = self._runs.get(lease.site)
+        if run is None or run.signature != signature:
+            run = self._runs[lease.site] = _Run(signature)
+        if len(run.urls) < _SAME_NEW_FORMS:
+            run.urls.add(lease.url)
+        return len(run.urls)
+
+    def _hold(self, lease: Lease, outcome: Outcome) -> Outcome:
+        if lease.attempts or lease.is_last_try:
+            return outcome
+        held = _failure(outcome, "unconfirmed")
+        held.result, held.hold_seconds = Result.RETRY, self._hold_seconds
+        return held
+
+
+def _failure(outcome: Outcome, reason: str) -> Outcome:
+    failure = Outcome(Result.FAILED, reason, outcome.status, outcome.head, address=outcome.address)
+    failure.latency, failure.seconds = outcome.latency, outcome.seconds
+    return failure
+
+
+def _last_segment(url: str) -> str:
+    return split(url)[1].rstrip("/").rpartition("/")[2].partition(".")[0].lower()
+
+
+def _signature(content: Content) -> int:
+    """Equal for pages that differ only in what echoes their URLs."""
+    words = [own for _, own, size in content.passages if size]
+    return hash((*words, *(own for _, _, own in content.figures)))
