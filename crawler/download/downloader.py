@@ -8,22 +8,30 @@ from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
+from crawler.download.unleased import UnleasedDownloads
 from crawler.run.fetch import META_KEY, AbortedError
+from crawler.run.session import Session
+from crawler.web.urls import canonical
 
 
 class DirectDownloader(Downloader):
-    """Requests that no lease covers, such as a media pipeline's, still go through Scrapy's slots."""
+    """A stock spider's requests that no lease covers, such as a media pipeline's, use Scrapy's slots."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._sending: set[asyncio.Timeout] = set()
         self._aborted = False
         self.on_new_request: Callable[[Request, Request], None] | None = None
+        session = Session.of(crawler)
+        self._unleased = None if session.stock_spider else UnleasedDownloads(crawler, self)
 
     def fetch(self, request: Request) -> "Deferred[Any]":  # type: ignore[override]
         if META_KEY not in request.meta:
+            if self._unleased and canonical(request.url):
+                return deferred_from_coro(self._unleased.download(request))
             return super().fetch(request)
         self.active.add(request)
         fetching = Deferred.fromFuture(asyncio.create_task(self.download(request)))
@@ -62,14 +70,17 @@ class DirectDownloader(Downloader):
         return response
 
     async def _send(self, request: Request) -> Response:
-        if self._aborted:
+        fetch = request.meta[META_KEY]
+        if self._aborted and not fetch.unleased:
             raise AbortedError
+        fetch.sent = True
         announce, spider = self.signals.send_catch_log, self.crawler.spider
         announce(signals.request_reached_downloader, request=request, spider=spider)
         sending = asyncio.timeout(None)
         try:
             async with sending:
-                self._sending.add(sending)
+                if not fetch.unleased:  # its page is recorded after it, so a stop lets it finish
+                    self._sending.add(sending)
                 response = await self.handlers.download_request_async(request)
         except TimeoutError:
             if sending.expired():

@@ -139,6 +139,8 @@ class EmbeddedFrontier:
             self._seed_answered(site, lease.url, outcome, now)
         if outcome.result is Result.REFUSED:
             self._cancel_delay(site, lease, leased_at, outcome.reason)
+        elif outcome.cached and not outcome.is_transient:
+            self._cancel_delay(site, lease, leased_at, "")
         elif not lease.fail_reason:
             self._observe(site, lease, outcome, not page or not page.attempts, now)
         if page:
@@ -359,7 +361,7 @@ class EmbeddedFrontier:
             site.ready_at = leased_at
         for shared, delay in self._politeness.shared_delays(site, lease.site):
             self._sites.cancel_delay(shared, leased_at + delay)
-        if lease.kind is Kind.ROBOTS:
+        if lease.kind is Kind.ROBOTS and reason:
             if len(self._refused_sites) > _MOST_REFUSED_SITES:
                 self._refused_sites.clear()
             self._refused_sites[site.id] = reason

@@ -42,6 +42,7 @@ class Lease:
     copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown
     fail_reason: str = ""  # a stock spider's request to a dead site fails with this, unsent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
+    proxy: tuple[str | None, bytes | None] | None = None  # for robots.txt: a request's own, and its login
     # In a swarm:
     good_until: float = math.inf  # by the wall clock, which goes on while a machine sleeps
     cookies: Sequence[tuple[str, list[str]]] = ()  # that the site set while redirecting, with their URLs

@@ -6,8 +6,10 @@ import zlib
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.orders import cash_rank
 from crawler.frontier.page_queue import PageQueue
+from crawler.frontier.priority_ranges import EVERYTHING
 from crawler.store.files import checked, checksummed
 from crawler.store.records import UNIT, Page, PageFlag, State
+from crawler.store.schema import doc_id_at
 from crawler.store.store import Store
 
 _CASH_BITS = 15
@@ -36,6 +38,15 @@ class SavedRequests:
 
     def finish_round(self) -> None:
         self._catalog.set("round", self.round + 1)
+
+    def forget(self) -> None:
+        """Let every request that has been made be made again."""
+        self._catalog.execute("DELETE FROM fingerprints")
+
+    def next_of(self, site_id: int) -> int | None:
+        """The doc id of the site's best queued request."""
+        best = self._queue.best(site_id, set(), EVERYTHING)
+        return None if best is None else doc_id_at(best)
 
     def add(self, url: str, fingerprint: bytes, source_id: int, redirect: bool) -> tuple[int, bool]:
         """Return the request's doc id, and whether it must now be given to `save`."""

@@ -34,7 +34,7 @@ class RenderingMiddleware(Component):
 
     async def process_response(self, request: Request, response: Response) -> Response:
         fetch = fetch_of(request)
-        if not fetch or fetch.lease.kind is not Kind.PAGE or SUBRESOURCE in request.meta:
+        if not fetch or fetch.unleased or fetch.lease.kind is not Kind.PAGE or SUBRESOURCE in request.meta:
             return response
         kind = media_type(header_text(response, b"Content-Type"), response.body)
         if not 200 <= response.status <= 203 or not is_html(kind):

@@ -22,7 +22,9 @@ class Fetch:
     may_cut: bool = False  # keep the start of a body that is too large
     sniffs: bool = False  # read the start of a body of an unwanted type, which may be a sitemap
     error: Exception | None = None  # to raise in place of sending it
+    unleased: bool = False  # the project's own download, whose `lease` no frontier knows
     # Filled in by the download.
+    sent: bool = False  # it reached a handler
     answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only
     status: int = 0
     head: bytes = b""

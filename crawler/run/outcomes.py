@@ -54,6 +54,7 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
             outcome.retry_after = retry_after(fetch.head, time.time())
             if status == 429 or outcome.retry_after is not None:
                 outcome.result = Result.THROTTLED
+    outcome.cached = not fetch.sent and "cached" in response.flags
     return outcome
 
 

@@ -47,7 +47,7 @@ class PrerequisiteFetcher:
             elif self._requests.lacks_login(fetch.lease):
                 outcome = Outcome(Result.UNREACHABLE, "credentials_needed")
             elif kind is Kind.ROBOTS:
-                outcome = await self._robots(fetch)
+                outcome = await self.robots(fetch)
             else:
                 outcome = await self._sitemap(fetch)
         except AbortedError:
@@ -61,7 +61,7 @@ class PrerequisiteFetcher:
         addresses = await self._session.network.dns.resolve(host_of(fetch.lease.site))
         return Outcome(Result.FETCHED, address=next(iter(addresses), None))
 
-    async def _robots(self, fetch: Fetch) -> Outcome:
+    async def robots(self, fetch: Fetch) -> Outcome:
         """RFC 9309: a file that is unavailable allows everything, and one that is unreachable nothing."""
         outcome = await self._download(fetch, fetch.lease.url)
         address = outcome.address
@@ -72,7 +72,7 @@ class PrerequisiteFetcher:
                 break
             await asyncio.sleep(self._session.config.politeness.delay)
             trusted = fetch.trusted and host_of(split(outcome.location)[0]) == host_of(fetch.lease.site)
-            hop = Fetch(fetch.lease, fetch.max_size, trusted, may_cut=True)
+            hop = Fetch(fetch.lease, fetch.max_size, trusted, may_cut=True, unleased=fetch.unleased)
             outcome = await self._download(hop, outcome.location)
         if outcome.result in (Result.REDIRECTED, Result.FAILED) and outcome.status:
             outcome = replace(outcome, result=Result.FETCHED, body=b"")

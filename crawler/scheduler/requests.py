@@ -36,6 +36,13 @@ def _is_public(packed: bytes) -> bool:
     return address is not None and is_public(address)
 
 
+def own_proxy(request: Request) -> tuple[str | None, bytes | None] | None:
+    """The proxy that a request names, where None is "go direct", and its login."""
+    if "proxy" not in request.meta:
+        return None
+    return request.meta["proxy"], request.headers.get(b"Proxy-Authorization")
+
+
 class Requests:
     def __init__(self, session: Session) -> None:
         settings = session.settings
@@ -65,4 +72,8 @@ class Requests:
         meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}
         if fetch.lease.kind is not Kind.PAGE:  # where Scrapy's own middlewares are on
             meta |= {"dont_retry": True, "dont_redirect": True}
+        if fetch.lease.proxy:
+            meta["proxy"], proxy_login = fetch.lease.proxy
+            if proxy_login:
+                headers["Proxy-Authorization"] = proxy_login
         return Request(url, headers=headers, meta=meta, dont_filter=True, **callbacks)

@@ -47,6 +47,7 @@ class Outcome:
     noindex: bool = False
     canonical: str = ""  # the URL that its rel=canonical names
     rendered: bool = False
+    cached: bool = False  # Scrapy's HTTP cache answered, and nothing was sent
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from contextlib import suppress
 from contextvars import ContextVar
 from hashlib import sha1
 from os import urandom
@@ -16,8 +17,10 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
+from crawler.frontier.protocol import Kind, Lease
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
 from crawler.run.single_session import SingleSession
+from crawler.scheduler.requests import own_proxy
 from crawler.scheduler.scheduler import Scheduler
 from crawler.scheduler.stock_spider import codec
 from crawler.scheduler.stock_spider.cookies import SavedCookies
@@ -118,15 +121,27 @@ class StockSpiderScheduler(Scheduler):
             message = f"{request} cannot be {what}: {cause}. {effect}. Others like it are not reported."
             logger.warning("%s", printable(redact(message)))
 
+    def _start(self, lease: Lease) -> None:
+        if lease.kind is Kind.ROBOTS and (
+            doc_id := self._session.attempt(self._saved.next_of, lease.site_id)
+        ):
+            with suppress(Exception):  # `_send` reports a request that cannot be restored
+                lease.proxy = own_proxy(self._restore(doc_id))
+        super()._start(lease)
+
+    def _restore(self, doc_id: int) -> Request:
+        if request := self._unsaved.get(doc_id):
+            return request
+        if not (data := self._session.attempt(self._saved.load, doc_id)):
+            raise ValueError("it was never saved")
+        return codec.decode(data, self._spider)
+
     def _send(self, fetch: Fetch) -> None:
         lease = fetch.lease
-        request = self._unsaved.get(lease.doc_id)
-        data = self._session.attempt(self._saved.load, lease.doc_id)
         try:
-            request = request or codec.decode(data or b"", self._spider)
+            request = self._restore(lease.doc_id)
         except Exception as error:
-            cause = str(error) if data else "it was never saved"
-            self._warn_once(Request(lease.url), cause, "restored")
+            self._warn_once(Request(lease.url), str(error), "restored")
             self._session.record(fetch, Outcome(Result.REFUSED, "not_saved"))
             return
         if lease.fail_reason:

@@ -1,0 +1,51 @@
+"""Media pipelines, `download_async` and download handlers in a site spider's project."""
+
+import io
+from itertools import pairwise
+
+from PIL import Image
+
+from tests.spiders.guides import lines
+from tests.spiders.test_site_spiders import configure, crawl, spider
+from tests.support import Reply, redirect
+
+MEDIA = """
+async def extract(self, response):
+    answer = await self.crawler.engine.download_async(scrapy.Request(response.urljoin("/api")))
+    yield {
+        "api": answer.text,
+        "file_urls": [response.urljoin(url) for url in response.css("i::text").getall()],
+        "image_urls": [response.urljoin("/photo.png")],
+    }
+"""
+
+
+def test_media_pipelines_and_download_async_work_within_the_guards(project, serve, opic):
+    photo = io.BytesIO()
+    Image.new("RGB", (4, 4)).save(photo, "PNG")
+    private = serve(default=lambda _: "secret")
+    robots = "User-agent: *\nCrawl-delay: 0.15\nDisallow: /barred"
+    site = serve({"/robots.txt": robots, "/api": "42", "/photo.png": Reply(photo.getvalue())})
+    other = serve({"/robots.txt": robots, "/far.txt": "far"}, address=site.address)
+    site.routes |= {
+        "/flaky.txt": [Reply(status=503), "flaky"],
+        "/big.txt": "x" * 6000,
+        "/moved.txt": redirect(other.url + "/far.txt"),
+        "/inward.txt": redirect(private.url + "/a.txt"),
+    }
+    urls = ["/flaky.txt", "/big.txt", "/moved.txt", "/inward.txt", "/barred.txt", other.url + "/barred.txt"]
+    site.routes["/"] = "".join(f"<i>{url}</i>" for url in [*urls, private.url + "/b.txt"])
+    spider(project, MEDIA)
+    pipelines = {"scrapy.pipelines.files.FilesPipeline": 1, "scrapy.pipelines.images.ImagesPipeline": 2}
+    configure(project, f"ITEM_PIPELINES = {pipelines}\nFILES_STORE = IMAGES_STORE = 'media'")
+    settings = {"DOWNLOAD_MAXSIZE": 5000, "MEDIA_ALLOW_REDIRECTS": True, "OPIC_RETRY_DELAY": 0.05}
+    result = crawl(opic, project, site.url, settings, sitemaps=False)
+    (item,) = lines(project / "items.jsonl")
+    assert item["api"] == "42" and len(item["images"]) == 1
+    assert [(project / "media" / file["path"]).read_text() for file in item["files"]] == ["flaky", "far"]
+    assert not private.connections and "/barred.txt" not in site.paths + other.paths
+    assert result.stderr.count("(private_address)") == result.stderr.count("(robots)") == 1
+    assert "too_large" in result.stderr
+    for server in (site, other):
+        assert min(later.start - earlier.start for earlier, later in pairwise(server.log)) >= 0.15
+    opic.verify()
