@@ -1,18 +1,24 @@
 """The Scrapy add-on that installs the crawler's components and defaults in a project."""
 
+import sys
 from typing import Any, Self
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
+from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawler import __version__, scrapy_compat
 from crawler.config.options import OWN_DEFAULTS
 from crawler.download.downloader import DirectDownloader
 from crawler.errors import UsageError
+from crawler.run.feeds import FeedGuard
+from crawler.run.session import Session
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
+from crawler.spiders.settings_check import warn_of_settings
 
 _HANDLER = "crawler.download.handler.HttpHandler"
 _REDIRECT_COOKIES = "crawler.middlewares.cookies.RedirectCookiesMiddleware"
@@ -36,7 +42,10 @@ _COMPONENTS: dict[str, dict[str, Any]] = {
         "crawler.middlewares.robots.RobotsMiddleware": 100,
         f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,
     },
-    "EXTENSIONS": {"crawler.run.extension.SessionExtension": 0},
+    "EXTENSIONS": {
+        "crawler.run.extension.SessionExtension": 0,
+        "crawler.addon.OpeningChecks": 1,  # after Scrapy's FeedExporter
+    },
 }
 
 # The rest is for an OpicSpider alone. A stock spider keeps Scrapy's handlers and middlewares.
@@ -65,6 +74,7 @@ _OPIC_SPIDER_COMPONENTS: dict[str, dict[str, Any]] = {
     "DOWNLOADER_MIDDLEWARES": {
         "crawler.middlewares.rendering.RenderingMiddleware": 580,
         "crawler.middlewares.decoding.DecodingMiddleware": 590,
+        "crawler.middlewares.address_guard.AddressGuardMiddleware": 10_000,  # on the URL that is sent
         f"{_STOCK}.offsite.OffsiteMiddleware": None,
         f"{_STOCK}.retry.RetryMiddleware": None,
         f"{_STOCK}.redirect.MetaRefreshMiddleware": None,
@@ -100,7 +110,16 @@ class OpicAddon:
             raise NotConfigured
         return cls(issubclass(crawler.spidercls, OpicSpider))
 
+    @classmethod
+    def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
+        """Scrapy's own commands would show an error from `update_settings` as a traceback."""
+        if scrapy_compat.running_command() in ("crawl", "runspider") and (problem := _bad_reactor(settings)):
+            print(f"opic: {problem}", file=sys.stderr)
+            sys.exit(UsageError.exit_status)
+
     def update_settings(self, settings: BaseSettings) -> None:
+        if problem := _bad_reactor(settings):
+            raise UsageError(problem)
         _set_defaults(settings, _DEFAULTS, _COMPONENTS)
         contact = " ".join(str(settings["OPIC_CONTACT"]).split())
         agent = f"opic/{__version__} (importance-first crawler{f'; +{contact}' if contact else ''})"
@@ -120,6 +139,31 @@ class OpicAddon:
             raise UsageError(
                 f"the crawler needs its own scheduler: remove SCHEDULER = {settings['SCHEDULER']!r}"
             )
+
+
+class OpeningChecks:
+    """An extension that checks the settings and the feeds, before the first request."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        crawler.signals.connect(self._check, signals.spider_opened)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _check(self) -> None:
+        FeedGuard(self._crawler).check()
+        warn_of_settings(Session.of(self._crawler))
+
+
+def _bad_reactor(settings: BaseSettings) -> str | None:
+    reactor = settings["TWISTED_REACTOR"]
+    if not settings.getbool("TWISTED_REACTOR_ENABLED") or reactor == default_settings.TWISTED_REACTOR:
+        return None
+    if is_reactor_installed() and is_asyncio_reactor_installed():
+        return None
+    return f"the crawler needs Twisted's asyncio reactor: remove TWISTED_REACTOR = {reactor!r}"
 
 
 def _set_defaults(

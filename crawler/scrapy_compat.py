@@ -75,7 +75,13 @@ def flush_feeds(crawler: Crawler) -> None:
     feeds = crawler.get_extension(FeedExporter)
     for slot in feeds.slots if feeds else ():
         with suppress(AttributeError, ValueError):  # not yet open, or closed
-            slot.file.flush()  # type: ignore[union-attr]
+            getattr(slot.file, "head_plugin", slot.file).flush()  # type: ignore[union-attr]
+
+
+def open_feeds(crawler: Crawler) -> list[tuple[str, object, dict[str, Any]]]:
+    """Each feed's URI, storage and options. A change to the options holds, if made before the first item."""
+    feeds = crawler.get_extension(FeedExporter)
+    return [(slot.uri, slot.storage, slot.feed_options) for slot in (feeds.slots if feeds else ())]
 
 
 def cookies_by_domain(jar: CookieJar) -> dict[str, dict[str, dict[str, Cookie]]]:

@@ -59,6 +59,8 @@ class Probe(Spider):
         await asyncio.sleep(0.05)
         events.append(f"woken {asked.is_set()}")
         await compat.process_item(engine, {"n": 1}, response)
+        ((uri, storage, options),) = compat.open_feeds(self.crawler)
+        assert uri == storage.path == feed and options["format"] == "jsonlines"
         compat.flush_feeds(self.crawler)
         events.append(open(feed).read())
         async def output():

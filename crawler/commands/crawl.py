@@ -4,8 +4,6 @@ import argparse
 import asyncio
 import logging
 import sys
-import zipfile
-from pathlib import Path
 from typing import Any
 
 from scrapy.commands import crawl
@@ -14,7 +12,6 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.utils.log import get_scrapy_root_handler
 
 from crawler import scrapy_compat
-from crawler.config.paths import scrapyd_project
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
 from crawler.run.session import Session
@@ -44,7 +41,6 @@ class Command(crawl.Command):
             raise UsageError(f"there is no spider {name!r}: {nearest(name, names)}")
         process.settings.set("_OPIC_COMMAND", True)
         crawler = scrapy_compat.create_crawler(self, name)
-        _warn_of_unused_egg()
         self._run_to_end(crawler, arguments)
         if self.exitcode or not (session := crawler.get_extension(Session)):
             return
@@ -73,17 +69,3 @@ class Command(crawl.Command):
 
 def _logs_to_file() -> bool:
     return isinstance(get_scrapy_root_handler(), logging.FileHandler)
-
-
-def _warn_of_unused_egg() -> None:
-    """scrapyd puts the egg last on the path, so any other copy of the package hides it."""
-    if not scrapyd_project():
-        return
-    used = Path(__file__).parents[2]
-    for egg in (entry for entry in sys.path if entry.endswith(".egg") and zipfile.is_zipfile(entry)):
-        if Path(egg).resolve() != used.resolve() and zipfile.Path(egg, "crawler/addon.py").exists():
-            logger.warning(
-                "This job runs the crawler in %s, not the deployed egg: "
-                "start scrapyd in another directory, or uninstall that copy",
-                used,
-            )

@@ -25,6 +25,7 @@ from crawler.config.values import (
 )
 from crawler.errors import UsageError
 from crawler.formatting import nearest
+from crawler.frontier.autothrottle import AutoThrottle
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.politeness import Politeness
 from crawler.web.robots import product_token
@@ -91,6 +92,10 @@ class _OwnSettings:
 class _ScrapySettings:
     """Scrapy's settings that the crawler acts on itself. Their defaults are Scrapy's or the add-on's."""
 
+    autothrottle_enabled: Annotated[bool, parse_bool] = False
+    autothrottle_max_delay: Annotated[float, number()] = AutoThrottle.max_delay
+    autothrottle_start_delay: Annotated[float, number()] = AutoThrottle.start_delay
+    autothrottle_target_concurrency: Annotated[float, number()] = AutoThrottle.target_concurrency
     concurrent_requests: Annotated[int, whole(0)] = 0
     concurrent_requests_per_domain: Annotated[int, whole(1)] = 1
     depth_limit: Annotated[int, whole(0, 65_000)] = 0
@@ -142,6 +147,13 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
                 if "delay" in slot
             },
         )
+        if self.autothrottle_enabled and self.autothrottle_target_concurrency and not self.swarm:
+            politeness = AutoThrottle(
+                **vars(politeness),
+                start_delay=self.autothrottle_start_delay,
+                max_delay=self.autothrottle_max_delay,
+                target_concurrency=self.autothrottle_target_concurrency,
+            )
         return FrontierConfig(
             rules=replace(Rules.from_stored(stored_rules), **self.rules),
             politeness=politeness,

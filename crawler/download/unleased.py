@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
-from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
 from crawler.frontier.protocol import Kind, Lease
@@ -59,10 +58,11 @@ class UnleasedDownloads(Component):
         self._retry_codes = {int(code) for code in crawler.settings.getlist("RETRY_HTTP_CODES")}
         self._sites: dict[str, _SiteTurns] = {}
         self._reported: set[str] = set()
-        try:
-            self._redirects: RedirectMiddleware | None = RedirectMiddleware.from_crawler(crawler)
-        except NotConfigured:
-            self._redirects = None
+        self._redirects: RedirectMiddleware | None = None
+        if crawler.settings.getbool("REDIRECT_ENABLED"):
+            # Its `from_crawler` would warn that the referer middleware is off.
+            self._redirects = RedirectMiddleware(crawler.settings)
+            self._redirects.crawler = crawler
 
     async def download(self, request: Request) -> Response | Request:
         """The response, or the request that follows from it, which the engine brings back here."""

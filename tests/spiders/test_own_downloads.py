@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.spiders.guides import lines
 from tests.spiders.test_site_spiders import configure, crawl, spider
-from tests.support import Reply, redirect
+from tests.support import Reply, page, redirect
 
 MEDIA = """
 async def extract(self, response):
@@ -45,7 +45,16 @@ def test_media_pipelines_and_download_async_work_within_the_guards(project, serv
     assert [(project / "media" / file["path"]).read_text() for file in item["files"]] == ["flaky", "far"]
     assert not private.connections and "/barred.txt" not in site.paths + other.paths
     assert result.stderr.count("(private_address)") == result.stderr.count("(robots)") == 1
-    assert "too_large" in result.stderr
+    assert "too_large" in result.stderr and "Referer" not in result.stderr
     for server in (site, other):
         assert min(later.start - earlier.start for earlier, later in pairwise(server.log)) >= 0.15
     opic.verify()
+
+
+def test_a_handler_of_the_project_keeps_the_address_guard(serve, opic):
+    private = serve(default=lambda _: "secret")
+    site = serve({"/": page("/a", private.url + "/"), "/a": page()})
+    handlers = {"http": "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"}
+    result = opic.crawl(site.url, {"DOWNLOAD_HANDLERS": handlers}, scope="web")
+    assert site.paths == ["/", "/a"] and not private.connections
+    assert result.stderr.count("DOWNLOAD_HANDLERS") == 1

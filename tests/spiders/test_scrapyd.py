@@ -30,7 +30,7 @@ APP = '<body><p></p><script>document.querySelector("p").textContent = "Written b
 
 
 class Scrapyd:
-    def __init__(self, home, opic):
+    def __init__(self, home, opic, env):
         self.home, self.root = home, home / "stores"
         self.port = free_port("127.0.0.1")
         home.mkdir()
@@ -38,7 +38,7 @@ class Scrapyd:
             f"[scrapyd]\nhttp_port = {self.port}\npoll_interval = 0.1\nmax_proc = 4\n"
             "jobs_dir = jobs\nitems_dir = items\njobs_to_keep = 20\n"
         )
-        opic.spawn("scrapyd", cwd=home, env={"OPIC_STORE_ROOT": self.root})
+        opic.spawn("scrapyd", cwd=home, env={"OPIC_STORE_ROOT": self.root, **env})
         wait_until(self._listening, 60)
 
     def _listening(self):
@@ -68,8 +68,8 @@ class Scrapyd:
 
 
 @pytest.fixture
-def scrapyd(tmp_path, opic):
-    return Scrapyd(tmp_path / "scrapyd", opic)
+def scrapyd(request, tmp_path, opic):
+    return Scrapyd(tmp_path / "scrapyd", opic, getattr(request, "param", {}))
 
 
 @pytest.fixture
@@ -150,3 +150,14 @@ def test_deploy_cancel_deploy_and_resume(scrapyd, checkout, serve, opic):
     (row,) = opic.rows("--text", store=app_store).values()
     assert row["rendered"] and "Written by a script" in row["text"]
     assert {path.name for path in store.parent.iterdir()} == {"opic", "titles", "app"}
+
+
+@pytest.mark.parametrize("scrapyd", [{"PYTHONPATH": ROOT}], indirect=True)
+def test_the_egg_wins_over_an_installed_copy(scrapyd, checkout, serve):
+    site = serve({"/": page(title="Home")})
+    (checkout / "crawler/spiders/titles.py").write_text(SPIDER)
+    shell(blocks("scrapyd.md", "sh")[0], checkout)
+    scrapyd.schedule("titles", "new", seeds=site.url)
+    assert "WARNING" not in scrapyd.final_log("titles", "new")
+    (item,) = lines(scrapyd.home / "items/crawler/titles/new.jl")
+    assert item["title"] == "Home" and item["code"].endswith(".egg/crawler/__init__.py")

@@ -57,10 +57,9 @@ class Connection:
         }
         self.client: Any = redis.Redis(**arguments)
         with self.errors():
-            info = self.client.info()
-            if int(str(info["redis_version"]).partition(".")[0]) < _OLDEST:
-                raise UsageError(f"a swarm needs Redis {_OLDEST} or later, not {info['redis_version']}")
-            self.is_cluster = bool(info.get("cluster_enabled"))
+            version, self.is_cluster = self._identify()
+            if int(version.partition(".")[0]) < _OLDEST:
+                raise UsageError(f"a swarm needs Redis {_OLDEST} or later, not {version}")
             if self.is_cluster:
                 self.client.close()
                 del arguments["db"]
@@ -85,11 +84,12 @@ class Connection:
         """Run a script once for each call, which is a key and its arguments."""
         if not calls:
             return []
+        keyed = [self._with_keys(*call) for call in calls]
         with self.errors():
-            answers = self._pipeline([("EVALSHA", script.sha, 1, *call) for call in calls])
+            answers = self._pipeline([("EVALSHA", script.sha, *call) for call in keyed])
             for at, answer in enumerate(answers):
                 if isinstance(answer, exceptions.NoScriptError):
-                    answers[at] = self.client.execute_command("EVAL", script.text, 1, *calls[at])
+                    answers[at] = self.client.execute_command("EVAL", script.text, *keyed[at])
             return _raised(answers)
 
     def servers(self) -> list[Any]:
@@ -103,16 +103,24 @@ class Connection:
             for server in self.servers():
                 yield from server.scan_iter(pattern, count=1000)
 
+    def infos(self, *sections: str) -> list[dict[str, Any]]:
+        """Each server's INFO, or nothing for a user who may not ask."""
+        with self.errors():
+            try:
+                return [server.info(*sections) for server in self.servers()]
+            except exceptions.NoPermissionError:
+                return []
+
     def risks(self) -> list[str]:
         """Warnings about server settings that could lose the crawl."""
         found = set()
-        with self.errors():
-            for server in self.servers():
-                info = server.info()
-                if not info.get("aof_enabled"):
-                    found.add("keeps no append-only file, so a restart loses work: set `appendonly yes`")
-                if info.get("maxmemory_policy", "noeviction") != "noeviction":
-                    found.add("evicts keys when full, which loses pages: set `maxmemory-policy noeviction`")
+        if not (infos := self.infos()):
+            found.add("refuses INFO: see for yourself that it has `appendonly yes` and evicts no keys")
+        for info in infos:
+            if not info.get("aof_enabled"):
+                found.add("keeps no append-only file, so a restart loses work: set `appendonly yes`")
+            if info.get("maxmemory_policy", "noeviction") != "noeviction":
+                found.add("evicts keys when full, which loses pages: set `maxmemory-policy noeviction`")
         return [f"Redis at {self.address} {risk}" for risk in sorted(found)]
 
     def gone(self) -> OpicError:
@@ -125,6 +133,24 @@ class Connection:
             yield
         except (exceptions.RedisError, exceptions.RedisClusterException, OSError, UnicodeError) as error:
             raise self._explained(error) from None
+
+    def _identify(self) -> tuple[str, bool]:
+        """The server's version, and whether it is in a cluster."""
+        try:
+            info = self.client.info()
+        except exceptions.NoPermissionError:
+            words = self.client.execute_command("HELLO")  # which every user may send
+            hello = dict(zip(words[::2], words[1::2], strict=True))
+            return hello[b"version"].decode(), hello[b"mode"] == b"cluster"
+        return str(info["redis_version"]), bool(info.get("cluster_enabled"))
+
+    def _with_keys(self, key: str, *arguments: Any) -> Command:
+        """A script's key count, keys and arguments.
+
+        While a slot moves, its keys lie on two servers, and a script would fail half done. Naming a key
+        that never exists makes both servers answer TRYAGAIN until the move is over.
+        """
+        return (2, key, f"{key}:absent", *arguments) if self.is_cluster else (1, key, *arguments)
 
     def _pipeline(self, commands: Sequence[Command]) -> list[Any]:
         if len(commands) == 1:

@@ -40,9 +40,8 @@ def outstanding(client: SwarmClient) -> dict[str, int]:
 
 
 def memory(client: SwarmClient) -> tuple[int, bool]:
-    """The bytes that Redis uses, for every crawl in it, and whether a server is full."""
-    with client.redis.errors():
-        infos = [server.info("memory") for server in client.redis.servers()]
+    """The bytes that Redis uses for all its crawls (0 if it will not say), and whether a server is full."""
+    infos = client.redis.infos("memory")
     is_full = any(0 < info["maxmemory"] < info["used_memory"] for info in infos)
     return sum(info["used_memory"] for info in infos), is_full
 

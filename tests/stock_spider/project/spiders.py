@@ -116,3 +116,15 @@ class Unsavable(Base):
 
     def parse(self, response):
         yield {"url": self.path(response.url)}
+
+
+class Chain(Base):
+    name = "chain"
+    proxy = None
+
+    async def start(self):
+        yield scrapy.Request(self.site + "/0", meta={"proxy": self.proxy}, dont_filter=True)
+
+    def parse(self, response):
+        yield {"url": self.path(response.url)}
+        yield from response.follow_all(css="a", meta={"proxy": self.proxy})
