@@ -13,6 +13,7 @@ from crawler.frontier.steering import Steering
 from crawler.service.backend import Target
 from crawler.web.seeds import Seed, seeds_from_stream
 
+_SEEDS_NAMED = 20
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
 
 
@@ -53,7 +54,10 @@ def add(target: Target, urls: Sequence[str]) -> str:
     with target.open() as crawl:
         crawl.check_accepts_seeds()
         crawl.steering.add(seeds)
-        return f"Added {plural(len(seeds), 'seed')}{'' if crawl.is_running() else ' for the next crawl'}."
+        when = "" if crawl.is_running() else " for the next crawl"
+    named = " ".join(seed.url for seed in seeds[:_SEEDS_NAMED])
+    more = f" and {len(seeds) - _SEEDS_NAMED:,} more" if len(seeds) > _SEEDS_NAMED else ""
+    return f"Added {plural(len(seeds), 'seed')}{when}: {named}{more}"
 
 
 def set_values(target: Target, texts: Mapping[str, str], site: str | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Reads seeds from a list, a table, or URLs on the command line."""
+"""Reads seeds from a list, a table, JSON, or URLs on the command line."""
 
 import csv
 import gzip
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from crawler.errors import UsageError
 from crawler.web.decoding import charset
+from crawler.web.json_seeds import is_json, json_entries
 from crawler.web.urls import MAX_URL_LENGTH, canonical, credentials, redact, split
 
 _MAX_LINE = 1_000_000
@@ -22,7 +23,14 @@ _BLANK = " \t\r\n\x00\x0c\x1a\xa0\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufef
 _QUOTES = {'"': '"', "'": "'", "`": "`", "<": ">", "“": "”", "‘": "’", "„": "“", "«": "»"}
 
 _EXPLICIT = re.compile(r"https?://", re.IGNORECASE)
-_SITE = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
+_SECOND_SCHEME = re.compile(r"https?://+(?:https?:?/|[^/?#]*(?:https?:/|://))", re.IGNORECASE)
+# A host, and a comma or semicolon where a dot may have been meant.
+_SPLIT_HOST = re.compile(
+    r"\s*(?i:https?://)?(?P<host>[\w.-]++)(?P<mark>[,;])"
+    r"(?P<rest>[a-z][a-z0-9.-]*+|(?<=\d[,;])[\d.]++)(?:(?P<path>(?::\d+)?/|:\d+\s*$)|\s*$|[,;])"
+)
+_COMMON_ENDINGS = ("com", "org", "net", "edu", "gov")
+_SITE = re.compile(r"https?://(?:(?:[\w-]++\.?)++|\[[0-9a-f:]+\])(?::\d+)?")
 _BARE = re.compile(
     r"(?://)?(?:[^\s/:@]++:[^\s/@]*+@)?"
     r"(?P<host>\[[0-9a-f:.]++\]|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]++\.)+[^\W\d_][\w-]++\.?|localhost"
@@ -55,6 +63,11 @@ class _Table(NamedTuple):
     delimiter: str
     column: int | None  # None: wherever a row has URLs
     header_line: int  # this line and those above it are not data
+    width: int = 0  # the header's number of columns
+
+
+_Line = tuple[int, str]
+_Entry = tuple[str, str, list[Seed]]  # its place in the file, its text and its seeds
 
 
 def read_seeds(spec: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
@@ -67,12 +80,15 @@ def read_seeds(spec: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
         raise UsageError(f"the seeds file {_shown(os.path.abspath(path), 4096)} is a directory")
     if os.path.exists(path):
         return _from_file(path, on_bad_line)
+    if is_json(spec):
+        return seeds_from_stream(io.BytesIO(spec.encode(errors="replace")), "the seeds", on_bad_line)
     words = [(word, _seed(word)) for word in _words(spec)]
     seeds = [seed for _, seed in words if seed]
     if not seeds and spec.strip() and "://" not in spec and "@" not in spec:
         raise UsageError(f"no seeds file at {_shown(os.path.abspath(path), 4096)}")
     if not seeds:
-        raise UsageError(f"no usable seed in '{_shown(spec)}': give a file or http(s) URLs")
+        why = _typo(spec.strip()) or "give a file or http(s) URLs"
+        raise UsageError(f"no usable seed in '{_shown(spec)}': {why}")
     for number, (word, seed) in enumerate(words, 1):
         if seed is None:
             on_bad_line(f"seed {number}: {_complaint(word)}")
@@ -88,21 +104,35 @@ def seeds_from_stream(stream: BinaryIO, name: str, on_bad_line: Callable[[str], 
         if line.strip(_BLANK + ',;"') and not _is_comment(line)
     )
     sample = list(islice(lines, _SAMPLE_LINES))
-    table = _find_table(sample)
+    entries = _json_seeds if sample and is_json(sample[0][1]) else _text_seeds
     usable = False
-    for number, line in _whole_rows(chain(sample, lines), table):
-        if table and number <= table.header_line:
-            continue
-        seeds = [] if len(line) >= _MAX_LINE else _row_seeds(line, table) if table else _line_seeds(line)
+    for place, text, seeds in entries(sample, lines, name):
         if seeds:
             usable = True
             yield from seeds
-        elif not _HEADING.fullmatch(_unquote(line)):
-            on_bad_line(f"{name}, line {number}: {_complaint(line)}")
+        elif not _HEADING.fullmatch(_unquote(text)):
+            on_bad_line(f"{name}, {place}: {_complaint(text)}")
     if not usable:
         raise UsageError(
             f"no usable seed in {name}: write one http(s) URL or host name on each line, in UTF-8"
         )
+
+
+def _json_seeds(sample: list[_Line], rest: Iterator[_Line], name: str) -> Iterator[_Entry]:
+    for place, text in json_entries(chain(sample, rest), name, _is_heading):
+        seed = None if " " in text.strip() else _seed(text)
+        yield place, text, [seed] if seed else []
+
+
+def _text_seeds(sample: list[_Line], rest: Iterator[_Line], name: str) -> Iterator[_Entry]:
+    table = _find_table(sample)
+    for number, line in _whole_rows(chain(sample, rest), table):
+        if len(line) >= _MAX_LINE or is_json(line):
+            yield f"line {number}", line, []
+        elif not table:
+            yield f"line {number}", line, _line_seeds(line)
+        elif number > table.header_line:
+            yield f"line {number}", line, _row_seeds(line, table)
 
 
 def _from_file(path: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
@@ -150,7 +180,7 @@ def _unquote(text: str) -> str:
 
 def _seed(text: str) -> Seed | None:
     text = _unquote(text)
-    if "\ufffd" in text or "\0" in text or len(text) > 4 * MAX_URL_LENGTH:
+    if "\ufffd" in text or "\0" in text or len(text) > 4 * MAX_URL_LENGTH or _SECOND_SCHEME.match(text):
         return None
     fallback = None
     if not _EXPLICIT.match(text):
@@ -177,7 +207,8 @@ def _words(text: str) -> Iterator[str]:
             start = 0
             for comma in re.finditer("[,;]", part):
                 piece = part[start : comma.start()]
-                if _PATH.search(piece) and not _ends_url(piece, part[comma.end() : comma.end() + 300]):
+                ends = _ends_url if _PATH.search(piece) else _ends_host
+                if not ends(piece, part[comma.end() : comma.end() + 300]):
                     break
                 yield from [piece] if piece else []
                 start = comma.end()
@@ -189,6 +220,31 @@ def _ends_url(url: str, after: str) -> bool:
     following = re.split("[,;]", after)[0]
     plainly = url.endswith(("/", '"', "'")) or following.startswith("www.") or re.search(r":\d", following)
     return bool(plainly) and "?" not in url and _seed(following) is not None
+
+
+def _ends_host(host: str, after: str) -> bool:
+    """Whether a comma that follows a host ends the URL, and cannot be a mistyped dot."""
+    following = re.split("[,;]", after)[0]
+    if not host or not following or re.search(r"(?::\d+|[\"'])$", host):
+        return True
+    if not (_seed(host) and _seed(following)):
+        return False
+    # `https://www,example.com` would be two seeds.
+    return not _EXPLICIT.match(host) or re.match(r"www\.|\d+\.\d+\.\d+\.\d", following) is not None
+
+
+def _splits_host(line: str, alone: bool) -> bool:
+    """Whether a row's first delimiter may be a mistyped dot. A row `alone` has no others to show a table."""
+    found = _SPLIT_HOST.match(line)
+    if not found or _line_seeds(line):
+        return False
+    host, rest = found["host"], found["rest"]
+    if rest[0].isdigit():
+        return re.fullmatch(r"\d+(?:\.\d+){3}", f"{host}.{rest}") is not None
+    if "." not in host and host != "www" and not _EXPLICIT.match(line.lstrip()):
+        return False  # a name or a number in the first column
+    unfinished = rest in _COMMON_ENDINGS and not host.endswith(_COMMON_ENDINGS)
+    return alone or unfinished or bool(found["path"]) or "." not in host
 
 
 def _line_seeds(line: str) -> list[Seed]:
@@ -212,6 +268,8 @@ def _row_seeds(line: str, table: _Table) -> list[Seed]:
     cells = _cells(line, table.delimiter)
     if len(cells) == 1:
         return _line_seeds(line)
+    if len(cells) != table.width and _splits_host(line, alone=False):
+        return []
     if table.column is not None:
         cells = cells[table.column : table.column + 1]
     seeds = [seed for cell in cells if (seed := _seed(cell))]
@@ -260,7 +318,11 @@ def _find_table(sample: list[tuple[int, str]]) -> _Table | None:
             if number < first and len(cells) > 1 and (len(cells) in widths or any(map(_is_heading, cells)))
         ]
         # A comma in a URL's path or query is no sign of a table.
-        evidence = sum(not _line_seeds(line) or f"/{delimiter}" in line for _, line, _ in data)
+        alone = sum(not _line_seeds(line) for _, line, _ in data) == 1
+        evidence = sum(
+            (not _line_seeds(line) or f"/{delimiter}" in line) and not _splits_host(line, alone)
+            for _, line, _ in data
+        )
         if not headers and not (evidence and 2 * len(data) > sum(number >= first for number, _, _ in rows)):
             continue
         score = len(data) + evidence + (_SAMPLE_LINES if headers else 0)
@@ -268,7 +330,9 @@ def _find_table(sample: list[tuple[int, str]]) -> _Table | None:
             best, best_score = _Table(delimiter, None, 0), score
             if headers:
                 number, names = max(reversed(headers), key=lambda row: any(map(_is_heading, row[1])))
-                best = _Table(delimiter, _url_column(names, [cells for _, _, cells in data]), number)
+                best = _Table(
+                    delimiter, _url_column(names, [cells for _, _, cells in data]), number, len(names)
+                )
     return best
 
 
@@ -291,6 +355,8 @@ def _complaint(text: str) -> str:
     text = text.strip(_BLANK)
     if "\ufffd" in text or "\0" in text:
         why = "not valid text; save the file as UTF-8"
+    elif typo := _typo(text):
+        why = typo
     elif not _EXPLICIT.match(text):
         why = "not an http(s) URL or a host name"
     elif len(text) > MAX_URL_LENGTH:
@@ -300,6 +366,14 @@ def _complaint(text: str) -> str:
     else:
         why = "not a valid URL"
     return f"skipped '{_shown(text)}': {why}"
+
+
+def _typo(text: str) -> str:
+    if _SECOND_SCHEME.match(text):
+        return "it has a second scheme where its host should be"
+    if _SPLIT_HOST.match(text):
+        return "a host has no comma or semicolon; write a dot, or put a space between two seeds"
+    return ""
 
 
 def _shown(text: str, limit: int = 100) -> str:

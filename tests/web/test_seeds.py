@@ -36,6 +36,11 @@ def read(data):
         f"{A}\tFirst one\n{B}\tSecond",
         f'1,"{A}"\n2,b.test',
         f'"{A}",first\n{B},second',
+        f'["{A}","{B}"]',
+        f'[\r\n  "{A}",\r\n  "b.test"\r\n]'.encode("utf-16"),
+        f'{{"name": "x", "urls": ["{A}", "{B}"]}}'.replace("/", r"\/"),
+        f'[{{"url": "{A}", "site": "http://no.test"}}, {{"link": "{B}"}}]',
+        f'{{"url": "{A}"}}\n{{"url": "{B}"}}',
         f'#,Adresse\n1,"{A}"\n2,{B}',
     ],
 )
@@ -50,6 +55,59 @@ def test_bad_lines_are_reported_by_number_without_secrets():
     assert urls == [A, B]
     assert [re.match(r"seeds.txt, line (\d):", message)[1] for message in bad] == list("234567")
     assert all(message.isprintable() and "secret" not in message for message in bad)
+
+
+@pytest.mark.parametrize(
+    "data", [f"['{A}', '{B}']", f'["{A}", "{B}"', f"[{A}, {B}]", f'["{A}"]\n{B}', "[" * 5000 + '"']
+)
+def test_broken_json_is_refused(data):
+    with pytest.raises(UsageError, match="looks like JSON"):
+        read(data)
+
+
+def test_json_entries_that_are_no_urls_are_reported():
+    urls, bad = read(f'["{A}", 7, {{"name": "c.test"}}, "{B}"]')
+    assert urls == [A, B] and [message.split(":")[0][-7:] for message in bad] == ["entry 2", "entry 3"]
+    assert [seed.url for seed in read_seeds(f'["{A}", "{B}"]', pytest.fail)] == [A, B]
+
+
+@pytest.mark.parametrize(
+    "typo",
+    [
+        "https://docs.example,test/page",
+        "https://docs.example;test/page",
+        "https://docs.example,test",
+        "https://www,example.test/page",
+        "https://docs,example.test",
+        "docs.example,test/page",
+        "www,example.test",
+        "http://127.0.0,1:8000/",
+        "https://https://a.test/",
+        "http://https//a.test/",
+        "https://a.testhttps://b.test/",
+        "https://a..test/",
+    ],
+)
+def test_a_mistyped_seed_is_never_another_host(typo):
+    with pytest.raises(UsageError):
+        read(typo)
+    with pytest.raises(UsageError):
+        read_seeds(typo, pytest.fail)
+    for data in (f"{A}\n{typo}\n{B}", f'url,name\n"{A}",a\n{typo},b\n{B},c'):
+        if typo.endswith(",test") and data.startswith("url"):
+            continue  # this could be a row with a cell too many
+        urls, bad = read(data)
+        assert urls == [A, B] and len(bad) == 1
+
+
+def test_hosts_in_a_table_are_not_taken_for_typos():
+    for data in (
+        "https://a.test,news\nb.test,en",
+        "a.test,12\nb.test,3",
+        "x,a.test\ny,b.test",
+        "a.test,b.test",
+    ):
+        assert read(data) == (["https://a.test/", B], [])
 
 
 def test_an_endless_line_is_one_bad_line():
