@@ -6,6 +6,7 @@ Protego matches the paths. The groups are chosen here, because Protego takes `Us
 
 import math
 import re
+import weakref
 from dataclasses import dataclass, field
 
 from protego import Protego
@@ -16,7 +17,8 @@ MAX_ROBOTS_BYTES = 500 * 1024
 
 _LINE = re.compile(
     rb"\s*+(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
-    rb"|(?P<delay>crawl[-_ ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
+    rb"|(?P<delay>crawl[-_ ]?delay)|(?P<pace>request[-_ ]?rate|visit[-_ ]?time)"
+    rb"|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
     re.IGNORECASE,
 )
 _BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
@@ -42,6 +44,8 @@ class RobotsRules:
         self._matcher: Protego | None = None
         if any(rule.startswith("disallow") for rule in group.rules):
             self._matcher = Protego.parse("\n".join(["user-agent: *", *group.rules]))
+            # Protego and its rules refer to each other, so only a rare full collection would free them.
+            weakref.finalize(self, vars(self._matcher).clear)
 
     def allows(self, url: str) -> bool:
         if self._matcher is None:
@@ -70,7 +74,10 @@ class RobotsRules:
             elif kind == "sitemap":
                 if value:
                     self.sitemaps.append(value.decode("utf-8", "replace"))
+            elif kind == "pace":  # not obeyed, but like any rule it ends the list of agents
+                in_rules = True
             elif kind == "delay":
+                in_rules = True
                 for group in current.values():
                     group.delays.extend(_seconds(value))
             else:

@@ -1,4 +1,5 @@
 import base64
+import gc
 import json
 import tarfile
 
@@ -34,6 +35,24 @@ def test_the_longest_rule_wins():
 )
 def test_crawl_delay(value, delay):
     assert RobotsRules(f"User-agent: *\nCrawl-delay: {value}".encode(), "opic").crawl_delay == delay
+
+
+@pytest.mark.parametrize("line", ["Crawl-delay: 1", "Request-rate: 1/5"])
+def test_a_delay_ends_the_list_of_agents(line):
+    rules = RobotsRules(
+        f"User-agent: *\n{line}\nUser-agent: x\nDisallow: /\nCrawl-delay: 99".encode(), "opic"
+    )
+    assert rules.allows("http://a.test/") and rules.crawl_delay != 99
+
+
+def test_dropped_rules_are_freed_without_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        assert allowed("User-agent: *\n" + "".join(f"Disallow: /{n}/\n" for n in range(1000)), "/7/") == []
+        assert gc.collect() < 100
+    finally:
+        gc.enable()
 
 
 def test_sitemaps_belong_to_no_group():
