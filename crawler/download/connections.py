@@ -1,6 +1,5 @@
 """aiohttp sessions that go through our DNS cache and guard, and keep few sockets open."""
 
-import os
 import socket
 import ssl
 import time
@@ -12,14 +11,16 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 from scrapy.settings import BaseSettings
 
+from crawler.download.framing import LONGEST_HEAD, Framing
 from crawler.frontier.protocol import Lease
 from crawler.run.fetch import AbortedError, FetchError
 from crawler.run.network import Network
+from crawler.run.tls import load_authorities, tls_context
 from crawler.web.outcome import Result
 
 _IDLE_SOCKETS = 256
 _IDLE_SECONDS = 15.0
-_LONGEST_HEADER = 32 << 10
+_MOST_HEADERS = 4096
 
 # Whose name the running download resolves: "link", "seed" or "proxy".
 resolving: ContextVar[str] = ContextVar("resolving", default="link")
@@ -31,15 +32,22 @@ class _LeasedRequest(aiohttp.ClientRequest):
         # At the last moment, as the process may have been frozen while it connected.
         if time.time() > sending.get().good_until:
             raise AbortedError
+        if conn.transport:
+            Framing.of(conn.transport).expect_reply(self.method)
         return await super().send(conn)
 
 
 class Reply(aiohttp.ClientResponse):
     address: str | None = None
+    framing: Framing | None = None
+    cipher: tuple[str, str, int] | None = None
 
     async def start(self, connection: Connection) -> Self:
-        peer = connection.transport and connection.transport.get_extra_info("peername")
-        self.address = peer[0] if peer else None
+        if (transport := connection.transport) and not transport.is_closing():
+            peer = transport.get_extra_info("peername")
+            self.address = peer[0] if peer else None
+            self.cipher = transport.get_extra_info("cipher")
+            self.framing = Framing.of(transport)
         try:
             await super().start(connection)
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
@@ -81,7 +89,8 @@ class Connections:
     """aiohttp has no cap on idle sockets, so only a bounded set of sites gets to keep them."""
 
     def __init__(self, settings: BaseSettings, network: Network) -> None:
-        self._tls = _tls_context(settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"))
+        self._tls = tls_context(settings)
+        self._lacks_authorities = self._tls.verify_mode != ssl.CERT_NONE
         self._resolver = _Resolver(network)
         bind = settings.get("DOWNLOAD_BIND_ADDRESS")
         self._bind = (bind, 0) if isinstance(bind, str) else bind
@@ -89,6 +98,12 @@ class Connections:
         self._kept: dict[str, float] = {}
         self._keeping = self._session(keep=True)
         self._closing = self._session(keep=False)
+
+    def prepare_tls(self) -> None:
+        """Call this before a request that may use TLS."""
+        if self._lacks_authorities:
+            load_authorities(self._tls)
+            self._lacks_authorities = False
 
     def session_for(self, site: str) -> aiohttp.ClientSession:
         kept, now = self._kept, time.monotonic()
@@ -121,17 +136,7 @@ class Connections:
             request_class=_LeasedRequest,
             response_class=Reply,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            max_line_size=_LONGEST_HEADER,
-            max_field_size=_LONGEST_HEADER,
+            max_line_size=LONGEST_HEAD,
+            max_field_size=LONGEST_HEAD,
+            max_headers=_MOST_HEADERS,
         )
-
-
-def _tls_context(verify: bool) -> ssl.SSLContext | bool:
-    if not verify:
-        return False
-    paths = ssl.get_default_verify_paths()
-    if paths.cafile or (paths.capath and os.listdir(paths.capath)):
-        return True  # aiohttp's own context, which has loaded these already
-    import certifi
-
-    return ssl.create_default_context(cafile=certifi.where())

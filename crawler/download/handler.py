@@ -5,7 +5,7 @@ sockets or keep the headers as they were sent.
 """
 
 import asyncio
-import ssl
+import logging
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -18,12 +18,16 @@ from scrapy.responsetypes import responsetypes
 from yarl import URL
 
 from crawler.download.connections import Connections, Reply, resolving, sending
+from crawler.download.failures import Failures
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
 from crawler.run.network import SMALL_BODY
+from crawler.run.proxies import ONLY_HTTP, http_proxy
 from crawler.web.addresses import literal_address
-from crawler.web.links import media_type
+from crawler.web.links import DOWNLOAD_TYPES, PDF, PDF_START, media_type
 from crawler.web.outcome import Result
+
+logger = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 15.0
 _ERROR_BODY = 32 << 10  # read only so that the connection can be used again
@@ -31,20 +35,6 @@ _SNIFFED_BYTES = 256 << 10  # more than one block of any content coding
 _DRIP_SECONDS = 10.0
 _DRIP_BYTES_A_SECOND = 500
 _DRIP_PIECES = 5
-
-# In order: a class comes before its bases.
-_FAILURES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Result, str]] = [
-    ((aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError), Result.UNREACHABLE, "proxy"),
-    (aiohttp.ClientConnectorCertificateError, Result.UNREACHABLE, "tls_certificate"),
-    (aiohttp.ClientSSLError, Result.UNREACHABLE, "tls"),
-    (aiohttp.ClientConnectorError, Result.UNREACHABLE, "connection_failed"),
-    (aiohttp.ConnectionTimeoutError, Result.UNREACHABLE, "connect_timeout"),
-    (TimeoutError, Result.RETRY, "timeout"),
-    (aiohttp.ClientPayloadError, Result.RETRY, "truncated"),
-    (aiohttp.InvalidURL, Result.FAILED, "bad_url"),
-    ((aiohttp.ClientConnectionError, ssl.SSLError, OSError), Result.RETRY, "connection_lost"),
-    ((aiohttp.ClientError, aiohttp.http.HttpProcessingError), Result.RETRY, "bad_response"),
-]
 
 
 class HttpHandler(Component):
@@ -54,6 +44,8 @@ class HttpHandler(Component):
         super().__init__(crawler)
         self._network = self._session.network
         self._connections = Connections(crawler.settings, self._network)
+        self._failures = Failures()
+        self._logs_tls = crawler.settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
         self._timeout = self._session.options.download_timeout
 
     async def download_request(self, request: Request) -> Response:
@@ -64,9 +56,8 @@ class HttpHandler(Component):
             async with asyncio.timeout(seconds) as deadline:
                 return await self._download(request, fetch, seconds, deadline)
         except Exception as error:
-            for kinds, result, reason in _FAILURES:
-                if isinstance(error, kinds):
-                    raise FetchError(result, reason) from error
+            if failure := self._failures.classify(request.url, error):
+                raise FetchError(*failure) from error
             raise
 
     async def close(self) -> None:
@@ -76,6 +67,11 @@ class HttpHandler(Component):
         self, request: Request, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
     ) -> Response:
         url, proxy = URL(request.url, encoded=True), request.meta.get("proxy")
+        if proxy and not (proxy := http_proxy(proxy)):
+            self._failures.report(request.url, "proxy", ONLY_HTTP)
+            raise FetchError(Result.UNREACHABLE, "proxy")
+        if proxy or url.scheme == "https":
+            self._connections.prepare_tls()
         await self._check_host(url.raw_host or "", fetch.trusted, bool(proxy))
         headers = [(name.decode(), value.decode(errors="replace")) for name, value in _pairs(request.headers)]
         proxy_headers = None
@@ -100,15 +96,12 @@ class HttpHandler(Component):
             fetch.status, fetch.head = reply.status, _head(reply)
             fetch.address = None if proxy else reply.address
             kind = media_type(reply.headers.get("Content-Type", ""))
-            if not 200 <= reply.status < 300:
-                body = await _drain(reply)
-            elif fetch.wants_type and not fetch.wants_type(kind):
-                if not fetch.sniffs:
-                    raise FetchError(Result.UNWANTED, "type")
-                fetch.max_size, fetch.may_cut = _SNIFFED_BYTES, True
-                body = await self._read(reply, fetch, seconds, deadline)
+            if self._logs_tls and reply.cipher:
+                logger.debug("TLS connection to %s: cipher %s, protocol %s", url.host, *reply.cipher[:2])
+            if 200 <= reply.status < 300:
+                body = await self._wanted_body(reply, kind, fetch, seconds, deadline)
             else:
-                body = await self._read(reply, fetch, seconds, deadline)
+                body = await _drain(reply)
         fetch.seconds = time.monotonic() - started
         return _response_class(kind)(
             request.url,
@@ -129,12 +122,35 @@ class HttpHandler(Component):
         elif by_proxy and not trusted and await self._network.dns.resolve(host):
             await self._network.addresses(host)  # a name that only the proxy knows is the proxy's to judge
 
-    async def _read(self, reply: Reply, fetch: Fetch, seconds: float, deadline: asyncio.Timeout) -> bytes:
+    async def _wanted_body(
+        self, reply: Reply, kind: str, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
+    ) -> bytes:
+        try:
+            start = b""
+            if fetch.wants_type and not fetch.wants_type(kind):
+                may_be_pdf = kind in DOWNLOAD_TYPES and fetch.wants_type(PDF)
+                while may_be_pdf and len(start) < len(PDF_START) and not reply.content.at_eof():
+                    start += await reply.content.readany()
+                # A compressed body is judged once it is decoded.
+                if not (may_be_pdf and (start.startswith(PDF_START) or "Content-Encoding" in reply.headers)):
+                    if not fetch.sniffs:
+                        raise FetchError(Result.UNWANTED, "type")
+                    fetch.max_size, fetch.may_cut = _SNIFFED_BYTES, True
+            return await self._read(reply, start, fetch, seconds, deadline)
+        except aiohttp.ClientPayloadError as error:
+            if reply.framing and reply.framing.complaint:
+                raise aiohttp.http.HttpProcessingError(message=reply.framing.complaint) from error
+            raise
+
+    async def _read(
+        self, reply: Reply, start: bytes, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
+    ) -> bytes:
         if (reply.content_length or 0) > fetch.max_size and not fetch.may_cut:
             raise FetchError(Result.FAILED, "too_large")
         pieces: list[bytes] = []
         size, started = 0, time.monotonic()
-        while piece := await reply.content.readany():
+        while piece := start or await reply.content.readany():
+            start = b""
             pieces.append(piece)
             size += len(piece)
             if size > fetch.max_size:

@@ -6,8 +6,10 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, store_path
+from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
 from crawler.run.single_session import SingleSession
+from crawler.run.tls import tls_context
 
 
 def options_of(spider: Spider, settings: BaseSettings) -> Options:
@@ -34,6 +36,10 @@ class SessionExtension:
     def from_crawler(cls, crawler: Crawler) -> Session:
         assert crawler.spider
         options = options_of(crawler.spider, crawler.settings)
+        if not is_stock_spider(crawler.spider):  # which keeps Scrapy's own handlers
+            tls_context(crawler.settings)  # refuses bad settings before the crawl starts
+            if crawler.settings.getbool("HTTPPROXY_ENABLED"):
+                settle_proxy_variables()
         if not options.swarm:
             return SingleSession(crawler, options)
         from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client

@@ -10,7 +10,7 @@ from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.scheduler.requests import type_filter
 from crawler.spiders.wall_detector import WallDetector
-from crawler.web.links import ParsedPage, is_html, parse_page
+from crawler.web.links import ParsedPage, is_html, media_type, parse_page
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
 from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable
@@ -40,7 +40,8 @@ class PageParser:
             except Exception as error:
                 logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
                 found = ParsedPage()
-            if not self._keeps(outcome.media_type or "text/plain"):
+            label = media_type(outcomes.header_text(response, b"Content-Type"))
+            if not (self._keeps(outcome.media_type or "text/plain") or (label and self._keeps(label))):
                 outcome.result, outcome.reason = Result.UNWANTED, "type"
             if fetch.lease.depth == 0 and is_sitemap(response.body):
                 outcome.is_sitemap = True

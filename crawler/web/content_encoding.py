@@ -1,7 +1,9 @@
 """Decompresses HTTP bodies within a size limit. A truncated body is an error."""
 
+import struct
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
 import brotli
 import zstandard
@@ -42,9 +44,25 @@ def decode_content(body: bytes, content_encoding: str, limit: int) -> bytes:
 def _inflate(data: bytes, most: int, window: int) -> tuple[bytes, bytes]:
     stream = zlib.decompressobj(window)
     output = stream.decompress(data, most)
-    if not stream.eof and len(output) < most:
+    if (
+        not stream.eof
+        and len(output) < most
+        and (window < 0 or not _lacks_only_trailer(stream, data, output))
+    ):
         raise BadCodingError
     return output, stream.unused_data
+
+
+def _lacks_only_trailer(stream: "zlib._Decompress", data: bytes, output: bytes) -> bool:
+    """Whether the stream ends once it is given the rest of the checksum that its output should have."""
+    gzip_trailer = struct.pack("<II", zlib.crc32(output), len(output) & 0xFFFFFFFF)
+    trailer = gzip_trailer if data.startswith(b"\x1f\x8b") else struct.pack(">I", zlib.adler32(output))
+    for sent in range(len(trailer)):
+        attempt = stream.copy()
+        with suppress(zlib.error):
+            if not attempt.decompress(trailer[sent:], 1) and attempt.eof and not attempt.unused_data:
+                return True
+    return False
 
 
 def _gzip(data: bytes, most: int) -> bytes:

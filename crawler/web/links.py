@@ -10,6 +10,16 @@ from crawler.web.link_relations import header_links, leads_to_page
 from crawler.web.script_redirects import redirect_targets
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each, split
 
+PDF, PDF_START = "application/pdf", b"%PDF-"
+# Labels that say only "save this file". Object stores and download scripts put them on PDFs.
+DOWNLOAD_TYPES = frozenset(
+    ["binary/octet-stream"]
+    + [
+        f"application/{name}"
+        for name in ("octet-stream", "download", "x-download", "force-download", "x-pdf")
+    ]
+)
+
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _HTML_START = re.compile(
@@ -18,7 +28,7 @@ _HTML_START = re.compile(
     re.IGNORECASE,
 )
 _SIGNATURES = (
-    (b"%PDF-", "application/pdf"),
+    (PDF_START, PDF),
     (b"\x89PNG\r\n", "image/png"),
     (b"\xff\xd8\xff", "image/jpeg"),
     (b"GIF8", "image/gif"),
@@ -153,6 +163,8 @@ def is_html(content_type: str) -> bool:
 def media_type(content_type: str, body: bytes = b"") -> str:
     """The lower-case type without parameters, judged from the body when the header names none."""
     kind = content_type.partition(";")[0].partition(",")[0].strip().lower()
+    if kind in DOWNLOAD_TYPES and body.startswith(PDF_START):
+        return PDF
     if kind not in _UNKNOWN_TYPES or not body:
         return kind
     start = decode(body[:1024], "text/plain; charset=utf-8").encode()

@@ -26,8 +26,17 @@ each_coding = pytest.mark.parametrize(("name", "encode"), CODINGS, ids=[name for
 def test_a_whole_body_is_decoded_and_a_cut_one_refused(name, encode, body, cut):
     data = encode(body)
     assert decode_content(data, name, 10_000) == body
+    trailer = 8 if encode is gzip.compress else 4 if encode is zlib.compress else 0
     with pytest.raises(BadCodingError):
-        decode_content(data[: 1 + cut % (len(data) - 1)], name, 10_000)
+        decode_content(data[: 1 + cut % (len(data) - trailer - 1)], name, 10_000)
+    for missing in range(1, trailer + 1):
+        assert decode_content(data[:-missing], name, 10_000) == body
+
+
+def test_a_wrong_checksum_is_refused_even_in_part():
+    for data in (gzip.compress(b"abc")[:-8] + b"xx", gzip.compress(b"abc")[:-8] + bytes(8)):
+        with pytest.raises(BadCodingError):
+            decode_content(data, "gzip", 9)
 
 
 @each_coding
