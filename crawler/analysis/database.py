@@ -175,6 +175,7 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
                 raise
             time.sleep(0.05)
     db.execute("PRAGMA synchronous = NORMAL")  # results lost in a power cut can be recomputed
+    db.execute("PRAGMA fullfsync = ON")  # for macOS
     db.execute("PRAGMA secure_delete = ON")
     with transaction(db):
         if not _has_tables(db, path):

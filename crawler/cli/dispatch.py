@@ -42,6 +42,7 @@ COMMANDS = {
     "merge": "join workers' stores into one",
     "swarm": "import, checkpoint or restore a swarm; forget a worker",
     "verify": "check every checksum and invariant",
+    "backup": "copy the store, even while a crawl runs",
     "delete": "remove pages or whole sites",
     "compact": "give unused space back to the disk",
 }
@@ -87,7 +88,11 @@ def _run(words: list[str]) -> int:
     parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
     args = parser.read(words)
     args.store = _store(args)
-    if name != "merge" and not hasattr(args, "swarm") and (args.store / WORKER_STORES).exists():
+    if (
+        name not in ("merge", "backup")
+        and not hasattr(args, "swarm")
+        and (args.store / WORKER_STORES).exists()
+    ):
         note("Pages that workers hold are left out until their crawl ends, or `opic merge` takes them in")
     return command.run(args) or 0
 

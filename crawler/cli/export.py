@@ -21,6 +21,7 @@ from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELD
 from crawler.formatting import did_you_mean, plural
 from crawler.service.lookup import is_site, opened, since_when, site_ids
 from crawler.store import manifest
+from crawler.store.log_files import LOG_NAMES
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _STORE_FILES = {
     *MAGICS,
     *SEALED,
+    *LOG_NAMES,
     *database.FILES,
     BLOOM,
     manifest.NAME,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from crawler.errors import OpicError, UsageError
+from crawler.store.files import sync_file
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 _DEVICES = ("/dev/fd/", "/proc/")
@@ -52,7 +53,7 @@ def destination(name: str) -> Iterator[BinaryIO]:
                 yield file
                 with write_errors(name):
                     file.flush()
-                    os.fsync(file.fileno())
+                    sync_file(file.fileno())
                     draft.replace(path)
         finally:
             with suppress(OSError):

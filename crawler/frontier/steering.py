@@ -5,6 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -78,6 +79,11 @@ class SteeringFiles:
 
     def remove(self, name: str) -> None:
         (self._directory / name).unlink(missing_ok=True)
+
+    def copy_to(self, directory: Path) -> None:
+        for name in (_STATE, *self.batches()):
+            with suppress(FileNotFoundError):
+                SteeringFiles(directory)._save(name, self._load(name))
 
     def verify(self) -> list[str]:
         return [f"bad checksum in {name}" for name in self._damaged()]

@@ -6,6 +6,7 @@ from pathlib import Path
 from crawler.store.contents import body_key
 from crawler.store.files import HEADER_SIZE, header, sync_path
 from crawler.store.free_list import FreeList
+from crawler.store.lock import no_backups
 from crawler.store.page_store import MAGIC, PageStore
 from crawler.store.problems import Progress
 from crawler.store.record_file import RecordFile
@@ -18,7 +19,7 @@ _BATCH = 1000
 def compact(store: Store, progress: Progress) -> None:
     """The old files stay untouched until one commit switches to the new ones."""
     drafts = store.directory / f"{PAGES}.new", store.directory / f"{CONTENT}.new"
-    with storage_errors(store.directory):
+    with storage_errors(store.directory), no_backups(store.directory):
         store.checkpoint()
         try:
             content_end = _write_drafts(store, *drafts, progress)

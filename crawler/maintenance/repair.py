@@ -14,7 +14,7 @@ from crawler.store.contents import digest_key
 from crawler.store.files import HEADER_SIZE
 from crawler.store.free_list import FreeList
 from crawler.store.index import fingerprint
-from crawler.store.lock import WriterLock
+from crawler.store.lock import WriterLock, no_backups
 from crawler.store.problems import Progress
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import sort_key
@@ -28,7 +28,7 @@ def repair(directory: Path, progress: Progress) -> list[str]:
     """Return what was done. A repair that is cut short keeps the store closed until it is run again."""
     if not (directory / CATALOG).exists() and not (directory / PAGES).exists():
         raise UsageError(f"there is no store at {directory.absolute()}; name one with --store")
-    with storage_errors(directory):
+    with storage_errors(directory), no_backups(directory):
         lock = WriterLock(directory)
         try:
             done = make_openable(directory, progress)

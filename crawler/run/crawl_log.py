@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from crawler.frontier.protocol import Lease
-from crawler.store.store import CRAWL_LOG
+from crawler.store.log_files import CRAWL_LOG, append_to_log
 from crawler.web.outcome import Outcome
 
 
@@ -13,11 +13,11 @@ class CrawlLog:
     """Lines are written ahead of each commit, so a page that a crash takes back can appear twice."""
 
     def __init__(self, directory: Path) -> None:
-        self._path = directory / CRAWL_LOG
+        self._directory = directory
         self._lines: list[str] = []
         self._second = 0
         self._stamp = ""
-        with self._path.open("a+b") as file:
+        with (directory / CRAWL_LOG).open("a+b") as file:
             if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
                 self._lines.append("\n")  # the last run died in the middle of a line
 
@@ -33,6 +33,5 @@ class CrawlLog:
 
     def write(self) -> None:
         if self._lines:
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write("".join(self._lines))
+            append_to_log(self._directory, "".join(self._lines).encode())
             self._lines.clear()

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ class Catalog:
             if writable:
                 self.execute("PRAGMA journal_mode = WAL")
                 self.execute("PRAGMA synchronous = FULL")
+                self.execute("PRAGMA fullfsync = ON")  # for macOS
                 self.execute("PRAGMA wal_autocheckpoint = 8000")
                 self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
                 self.execute("BEGIN IMMEDIATE")
@@ -93,6 +95,11 @@ class Catalog:
     def commit(self) -> None:
         self.execute("COMMIT")
         self.execute("BEGIN IMMEDIATE")
+
+    def copy_to(self, path: Path) -> None:
+        """Copy the last commit to a new file, in one read."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def vacuum(self) -> None:
         self.execute("COMMIT")

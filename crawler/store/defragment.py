@@ -16,7 +16,7 @@ def defragment(store: Store) -> None:
     store.commit()
     space = store.content_file.space
     live, start, passed = space.end - space.free_bytes, 0, 0
-    if space.end <= _MOST_OVERHEAD * live:
+    if space.end <= _MOST_OVERHEAD * live or store.content_file.append_only:
         return
     for start in sorted(space.holes):
         passed += space.holes[start]

@@ -1,5 +1,7 @@
 """File primitives shared by the store's parts."""
 
+import errno
+import fcntl
 import os
 import struct
 from pathlib import Path
@@ -11,7 +13,22 @@ from crawler.store.records import FORMAT_VERSION
 HEADER_SIZE = 128
 _HEADER = struct.Struct(f"<8sI{HEADER_SIZE - 16}x")
 
-sync_data = getattr(os, "fdatasync", os.fsync)
+
+def sync_file(descriptor: int) -> None:
+    """Wait until the file is on the disk. On macOS `fsync` leaves it in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # the file system lacks it
+                raise
+    os.fsync(descriptor)
+
+
+def sync_data(descriptor: int) -> None:
+    """`sync_file` without the file's times, where the system can leave them out."""
+    (sync_file if hasattr(fcntl, "F_FULLFSYNC") else getattr(os, "fdatasync", sync_file))(descriptor)
 
 
 def checksummed(data: bytes) -> bytes:
@@ -57,7 +74,7 @@ def write_at(descriptor: int, data: bytes, offset: int) -> None:
 def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_file(descriptor)
     finally:
         os.close(descriptor)
 

@@ -8,7 +8,7 @@ _LEAVES = 1 << 32
 
 
 class FreeList:
-    """The holes in a file. No two holes touch, and none touches the end of the file.
+    """The holes in a file. No two holes touch, and only `extend` leaves one at the end of the file.
 
     The file is cut into zones. A sparse binary tree over them holds the largest hole that starts under
     each node, so the first hole that fits is found by one descent and a look through one small zone.
@@ -29,6 +29,15 @@ class FreeList:
     def append(self, size: int) -> int:
         self.end += size
         return self.end - size
+
+    def extend(self, end: int) -> None:
+        """Move the end of the file outwards. What that adds is a hole."""
+        if end > self.end:
+            start = self._start_by_end.get(self.end, self.end)
+            if start < self.end:
+                self._remove(start)
+            self._add(start, end - start)
+            self.end = end
 
     def allocate(self, size: int) -> int:
         largest = self._largest

@@ -1,8 +1,10 @@
-"""One writer for each store, under a lock that dies with its process."""
+"""A store's locks, which die with their process: one for its writer, and one for backups."""
 
 import fcntl
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from crawler.errors import StoreLockedError
@@ -30,6 +32,38 @@ def is_locked(directory: Path) -> bool:
             return not _take(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+
+
+@contextmanager
+def backup_lock(directory: Path) -> Iterator[None]:
+    """While this is held the writer keeps its journal, and overwrites no content."""
+    with _opened(directory) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
+def no_backups(directory: Path) -> Iterator[None]:
+    """For work that replaces a store's files. A backup that starts meanwhile waits."""
+    with _opened(directory) as descriptor:
+        if not _take(descriptor, fcntl.LOCK_EX):
+            raise StoreLockedError(f"{directory} is locked: a backup or another command is using it")
+        yield
+
+
+def is_being_backed_up(directory: Path) -> bool:
+    with _opened(directory) as descriptor:
+        return not _take(descriptor, fcntl.LOCK_EX) and _take(descriptor, fcntl.LOCK_SH)
+
+
+@contextmanager
+def _opened(directory: Path) -> Iterator[int]:
+    # The directory itself is locked, so that a store on a read-only disk can be backed up.
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _take(descriptor: int, kind: int) -> bool:

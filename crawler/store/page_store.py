@@ -29,6 +29,7 @@ class PageStore:
         self.compression = Compression(catalog)
         self.space = FreeList(end, catalog.execute("SELECT start, size FROM holes") if writable else ())
         self.freed_bytes = 0
+        self.append_only = False
         self._catalog = catalog
         self._freed: list[tuple[int, int]] = []
         self._unsynced = False
@@ -45,6 +46,7 @@ class PageStore:
         return _PREFIX.pack(checksum, size, dictionary) + packed
 
     def write_packed(self, record: bytes, at_end: bool = False) -> int:
+        at_end = at_end or self.append_only
         offset = self.space.append(len(record)) if at_end else self.space.allocate(len(record))
         write_at(self._descriptor, record, offset)
         self._unsynced = True
@@ -93,8 +95,12 @@ class PageStore:
             sync_data(self._descriptor)
             self._unsynced = False
 
-    def truncate(self) -> None:
-        if self.file_size() > self.space.end:
+    def release_space(self, for_backup: bool) -> None:
+        """After a commit, let freed space be reused, unless a backup may still have to read it."""
+        self.append_only = for_backup
+        if for_backup:
+            self.space.extend(self.file_size())
+        elif self.file_size() > self.space.end:
             os.ftruncate(self._descriptor, self.space.end)
 
     def file_size(self) -> int:

@@ -14,7 +14,7 @@ from crawler.store.catalog import Catalog
 from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
 from crawler.store.index import Index
-from crawler.store.lock import WriterLock
+from crawler.store.lock import WriterLock, is_being_backed_up
 from crawler.store.record_file import RecordFile
 from crawler.store.records import PAGE_CODEC, SITE_CODEC, STATE_NAMES, Page, Site, State
 from crawler.store.totals import Labels, Totals
@@ -24,9 +24,8 @@ PAGES = "pages.rec"
 SITES = "sites.rec"
 CONTENT = "content.dat"
 BLOOM = "seen.bloom"
-CRAWL_LOG = "crawl.log"
 MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.MAGIC}
-SEALED = (CATALOG, CONTENT, CRAWL_LOG)
+SEALED = (CATALOG, CONTENT)
 REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out
 
 # A full pass of the garbage collector visits every cached record, and holds up the event loop meanwhile.
@@ -190,7 +189,7 @@ class Store(AbstractContextManager["Store"]):
         self.catalog.set("totals", asdict(self.totals))
 
     def persist(self) -> None:
-        if self._journal_bytes > _JOURNAL_BYTES:
+        if self._journal_bytes > _JOURNAL_BYTES and not is_being_backed_up(self.directory):
             self.pages.sync()
             self.sites.sync()
             self.catalog.execute("DELETE FROM journal")
@@ -208,7 +207,7 @@ class Store(AbstractContextManager["Store"]):
         for records, entry in zip(self._record_files, self._staged, strict=True):
             records.apply(entry)
             records.trim_cache()
-        self.content_file.truncate()
+        self.content_file.release_space(is_being_backed_up(self.directory))
         self._committing = False
 
     def switch_files(self, content_end: int) -> None:
@@ -221,7 +220,7 @@ class Store(AbstractContextManager["Store"]):
         self.reopen()
 
     def checkpoint(self) -> None:
-        """Commit, and leave the record files complete and the journal empty."""
+        """Commit, and leave the record files complete and, unless a backup needs it, the journal empty."""
         self.commit()
         self._journal_bytes = _JOURNAL_BYTES + 1
         self.commit()
@@ -299,6 +298,8 @@ class Store(AbstractContextManager["Store"]):
         self._open_files.callback(self.sites.close)
         self.content_file = page_store.PageStore(self._path(CONTENT), catalog, writable, totals.content_end)
         self._open_files.callback(self.content_file.close)
+        if writable and is_being_backed_up(self.directory):
+            self.content_file.release_space(for_backup=True)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
             for records, entry in zip(self._record_files, entries, strict=True):

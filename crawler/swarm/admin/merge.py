@@ -21,9 +21,10 @@ from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.recording import record
 from crawler.frontier.recrawl.stats import Survey
 from crawler.store.lock import WriterLock
+from crawler.store.log_files import copy_log
 from crawler.store.problems import Progress
 from crawler.store.records import Page, State
-from crawler.store.store import CATALOG, CRAWL_LOG, Store, storage_errors
+from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.tally import total_tally
 from crawler.swarm.admin.sources import Source
 from crawler.swarm.marker import WORKER, WORKER_STORES
@@ -148,11 +149,8 @@ class _Merge:
 
     def _copy_logs(self) -> None:
         for source in self._sources:
-            if source.worker and (path := source.store.directory / CRAWL_LOG).exists():
-                with path.open("rb") as log, (self._store.directory / CRAWL_LOG).open("ab") as merged:
-                    log.seek(taken := self._taken.get(mark := f"log {_id(source)}", 0))
-                    whole_lines = (line for line in log if line.endswith(b"\n"))
-                    self._taken[mark] = taken + sum(map(merged.write, whole_lines))
+            if source.worker:
+                copy_log(source.store.directory, self._store.directory, self._taken, f"log {_id(source)}")
 
     def _replay(self, report: Report) -> bool:
         """Replay one report. Return whether it gave a page a new copy or state."""
