@@ -14,6 +14,7 @@ NAMES = [
     "speed",
     "scheduling",
     "scale",
+    "soak",
     "swarm",
 ]
 
