@@ -355,6 +355,8 @@ def _complaint(text: str) -> str:
     text = text.strip(_BLANK)
     if "\ufffd" in text or "\0" in text:
         why = "not valid text; save the file as UTF-8"
+    elif is_json(text):
+        why = "JSON is read only when the whole file is JSON, and its entries are URLs"
     elif typo := _typo(text):
         why = typo
     elif not _EXPLICIT.match(text):
