@@ -1,14 +1,12 @@
 """The Scrapy add-on that installs the crawler's components and defaults in a project."""
 
-import sys
 from typing import Any, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
-from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawler import __version__, scrapy_compat
 from crawler.config.options import OWN_DEFAULTS
@@ -18,6 +16,7 @@ from crawler.run.feeds import FeedGuard
 from crawler.run.session import Session
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
+from crawler.spiders.compat import exit_on_bad_reactor, reactor_problem
 from crawler.spiders.settings_check import warn_of_settings
 
 _HANDLER = "crawler.download.handler.HttpHandler"
@@ -112,13 +111,10 @@ class OpicAddon:
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
-        """Scrapy's own commands would show an error from `update_settings` as a traceback."""
-        if scrapy_compat.running_command() in ("crawl", "runspider") and (problem := _bad_reactor(settings)):
-            print(f"opic: {problem}", file=sys.stderr)
-            sys.exit(UsageError.exit_status)
+        exit_on_bad_reactor(settings)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        if problem := _bad_reactor(settings):
+        if problem := reactor_problem(settings):
             raise UsageError(problem)
         _set_defaults(settings, _DEFAULTS, _COMPONENTS)
         contact = " ".join(str(settings["OPIC_CONTACT"]).split())
@@ -155,15 +151,6 @@ class OpeningChecks:
     def _check(self) -> None:
         FeedGuard(self._crawler).check()
         warn_of_settings(Session.of(self._crawler))
-
-
-def _bad_reactor(settings: BaseSettings) -> str | None:
-    reactor = settings["TWISTED_REACTOR"]
-    if not settings.getbool("TWISTED_REACTOR_ENABLED") or reactor == default_settings.TWISTED_REACTOR:
-        return None
-    if is_reactor_installed() and is_asyncio_reactor_installed():
-        return None
-    return f"the crawler needs Twisted's asyncio reactor: remove TWISTED_REACTOR = {reactor!r}"
 
 
 def _set_defaults(

@@ -16,7 +16,7 @@ from crawler.pipelines.store import PageItem
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, fetch_of
 from crawler.run.session import Session
-from crawler.spiders.compat import check_conventions, split_arguments
+from crawler.spiders.compat import check_conventions, exit_on_bad_reactor, split_arguments
 from crawler.spiders.hooks import Hooks, as_text, extractor
 from crawler.spiders.page_parser import PageParser
 from crawler.web.links import ParsedPage
@@ -61,6 +61,7 @@ class OpicSpider(Spider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
+        exit_on_bad_reactor(settings)
         _enable(settings, "ADDONS", _ADDON, 100)
         if extractor(cls):
             _enable(

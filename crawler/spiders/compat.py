@@ -2,10 +2,14 @@
 
 import inspect
 import logging
+import sys
 from typing import Any
 
 from scrapy import Spider
+from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
+from crawler import scrapy_compat
 from crawler.config.options import ARGUMENTS
 from crawler.errors import UsageError
 
@@ -49,3 +53,19 @@ def check_conventions(spider: Spider, base: type[Spider]) -> None:
     for name in ("allowed_domains", "rules"):
         if getattr(spider, name, None):
             logger.warning("An OpicSpider ignores `%s`: use `scope`, `allow` and `deny`", name)
+
+
+def reactor_problem(settings: BaseSettings) -> str | None:
+    reactor = settings["TWISTED_REACTOR"]
+    if not settings.getbool("TWISTED_REACTOR_ENABLED") or reactor == default_settings.TWISTED_REACTOR:
+        return None
+    if is_reactor_installed() and is_asyncio_reactor_installed():
+        return None
+    return f"the crawler needs Twisted's asyncio reactor: remove TWISTED_REACTOR = {reactor!r}"
+
+
+def exit_on_bad_reactor(settings: BaseSettings) -> None:
+    """End `scrapy crawl` with one line, where Scrapy would show an exception as a traceback."""
+    if scrapy_compat.running_command() in ("crawl", "runspider") and (problem := reactor_problem(settings)):
+        print(f"opic: {problem}", file=sys.stderr)
+        sys.exit(UsageError.exit_status)

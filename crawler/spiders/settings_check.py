@@ -40,7 +40,7 @@ _BY_OUR_HANDLER = {
     ),
     "DOWNLOAD_FAIL_ON_DATALOSS": "a body that is cut short is never kept",
     "DOWNLOAD_WARNSIZE": "only DOWNLOAD_MAXSIZE applies",
-    "DOWNLOADER_CLIENTCONTEXTFACTORY DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING": "TLS is not Twisted's here",
+    "DOWNLOADER_CLIENTCONTEXTFACTORY": "TLS is not Twisted's here",
     "HTTP2_MAX_FRAME_SIZE HTTPX_HTTP2_ENABLED": "the crawler speaks HTTP/1.1",
 }
 _IN_A_SWARM = {"AUTOTHROTTLE_ENABLED": "a swarm waits DOWNLOAD_DELAY, or longer for a slow site"}

@@ -1,4 +1,4 @@
-"""Media pipelines, `download_async` and download handlers in a site spider's project."""
+"""Media pipelines, `download_async`, download handlers and reactors in a site spider's project."""
 
 import io
 from itertools import pairwise
@@ -58,3 +58,11 @@ def test_a_handler_of_the_project_keeps_the_address_guard(serve, opic):
     result = opic.crawl(site.url, {"DOWNLOAD_HANDLERS": handlers}, scope="web")
     assert site.paths == ["/", "/a"] and not private.connections
     assert result.stderr.count("DOWNLOAD_HANDLERS") == 1
+
+
+def test_another_reactor_is_refused_in_one_line(project, serve, opic):
+    spider(project, "")
+    configure(project, "TWISTED_REACTOR = 'twisted.internet.selectreactor.SelectReactor'")
+    result = crawl(opic, project, serve().url, check=False)
+    (line,) = result.stderr.splitlines()
+    assert result.status == 2 and "remove TWISTED_REACTOR" in line
