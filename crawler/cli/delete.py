@@ -7,11 +7,9 @@ from itertools import chain
 from crawler.analysis.results import Results
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
-from crawler.errors import OpicError, UsageError
+from crawler.errors import UsageError
 from crawler.formatting import plural
-from crawler.service.lookup import candidate_urls, is_site, known_page, opened, site_ids
-from crawler.store.store import Store
-from crawler.web.urls import split
+from crawler.service.lookup import known_page, named_site_ids, opened
 
 
 def configure(parser: Parser) -> None:
@@ -29,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     # Every name is checked before opening for writing, so that a mistake leaves the store untouched.
     with opened(args.store) as store:
         doc_ids = {known_page(store, text)[1].id for text in args.urls}
-        sites = {site_id for text in args.site for site_id in _site_ids(store, text)}
+        sites = {site_id for text in args.site for site_id in named_site_ids(store, text)}
     with opened(args.store, write=True) as store:
         of_sites = (at for site_id in sites for at in store.index.doc_ids_of(site_id) if at not in doc_ids)
         chosen = array("I", chain(sorted(doc_ids), of_sites))
@@ -37,11 +35,3 @@ def run(args: argparse.Namespace) -> None:
             results.forget(chosen)
         deleted = delete_pages(store, chosen)
     say([f"Deleted {plural(deleted, 'page')}. `opic compact` gives the space back to the disk."])
-
-
-def _site_ids(store: Store, text: str) -> list[int]:
-    if not is_site(text):
-        raise UsageError(f"--site takes a site without a path, such as {split(candidate_urls(text)[0])[0]}")
-    if not (found := site_ids(store, text)):
-        raise OpicError(f"the site {text} is not in the store; `opic sites` lists them")
-    return found

@@ -37,6 +37,7 @@ COMMANDS = {
     "resume": "let a paused crawl go on",
     "stop": "end the running crawl",
     "add": "give the crawl more seeds",
+    "retry": "queue failed pages again",
     "set": "limit the crawl; slow or block a site",
     "console": "watch and steer the crawl in a browser",
     "merge": "join workers' stores into one",

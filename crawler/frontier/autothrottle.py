@@ -27,7 +27,7 @@ class AutoThrottle(Politeness):
             return delay
         return max(delay, self._delays.get(site.id, self.start_delay))
 
-    def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
+    def note_answer(self, site: Site, name: str, outcome: Outcome, now: float) -> None:
         if outcome.status:
             old = self._delays.pop(site.id, self.start_delay)
             target = outcome.latency / self.target_concurrency
@@ -36,4 +36,4 @@ class AutoThrottle(Politeness):
             self._delays[site.id] = new if outcome.status == 200 else max(new, old)
             if len(self._delays) > _MOST_SITES:
                 del self._delays[next(iter(self._delays))]
-        super().observe(site, name, outcome, first_try, now)
+        super().note_answer(site, name, outcome, now)

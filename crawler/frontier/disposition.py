@@ -6,6 +6,7 @@ from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
+from crawler.frontier.trouble import is_withheld, wall_wait
 from crawler.store import canonicals
 from crawler.store.records import Page, State
 from crawler.store.store import Store
@@ -47,7 +48,9 @@ class Disposition:
         self._store.pages.dirty.add(page)
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
-        if result is Result.FETCHED:
+        if is_withheld(page, outcome):
+            self._withheld(page, now)
+        elif result is Result.FETCHED:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
             self._discovery.follow_links(page, outcome)
@@ -101,6 +104,13 @@ class Disposition:
     def _keep_copy(self, page: Page, now: float) -> None:
         if due := self._revisits.postpone(page, now):
             self._discovery.postponed.add(page.id, due)
+
+    def _withheld(self, page: Page, now: float) -> None:
+        if page.state == State.QUEUED:
+            self._discovery.postponed.add(page.id, now + wall_wait(self._revisits.mode))
+        else:
+            self._keep_copy(page, now)
+        page.attempts = 1
 
     def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         self._revisits.done(page, self._visits.without_body(page, state, outcome, now))

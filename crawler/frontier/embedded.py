@@ -1,12 +1,14 @@
 """The frontier of a single process, kept in its store."""
 
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from crawler.frontier import orders, priority_ranges
+from crawler.frontier.clock_watch import ClockWatch
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.disposition import Disposition
@@ -15,6 +17,7 @@ from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
 from crawler.frontier.protocol import Clock, Kind, Lease
 from crawler.frontier.recrawl.planner import RevisitPlanner
+from crawler.frontier.requeueing import Suspects
 from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
 from crawler.frontier.saved_requests import SavedRequests, request_rank
 from crawler.frontier.seed_answers import GIVEN, root_after, sitemap_after
@@ -22,6 +25,7 @@ from crawler.frontier.site_queue import SiteQueue
 from crawler.frontier.site_steering import SiteSteering
 from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
+from crawler.frontier.trouble import Trouble, is_turned_away
 from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
@@ -42,12 +46,15 @@ _MOST_REFUSED_SITES = 100_000
 class EmbeddedFrontier:
     """Implements `Frontier`. Its changes become durable with the store's next commit."""
 
-    def __init__(self, store: Store, config: FrontierConfig, clock: Clock = time.time) -> None:
+    def __init__(
+        self, store: Store, config: FrontierConfig, clock: Clock = time.time, replays: bool = False
+    ) -> None:
+        """With `replays`, the clock gives the times of past fetches, which need not be in order."""
         self._store = store
         self._config = config
         self._politeness = config.politeness
         self._clock = clock
-        self._started = clock()
+        self.trouble = Trouble(started := clock())
         rank = request_rank if config.own_requests else orders.ranker(config, store.index.url)
         self._queue = PageQueue(store, rank)
         self._revisits = RevisitPlanner(store, config, self._queue, clock)
@@ -61,7 +68,9 @@ class EmbeddedFrontier:
         self._disposition = Disposition(store, config.politeness, self._queue, self._revisits, self.discovery)
         self._visits = Visits(store)
         self.requests = SavedRequests(store, self._queue, self.discovery)
-        self._revived_at = self._started
+        self._suspects = Suspects(store, self._queue)
+        self._watch = None if replays else ClockWatch(store)
+        self._revived_at = started
         self._leases: dict[Lease, float] = {}
         self._leased_pages: set[int] = set()
         self._load: Counter[int] = Counter()
@@ -69,7 +78,10 @@ class EmbeddedFrontier:
         self._refused_sites: dict[int, str] = {}
         if self._revisits.new_batch:
             self._robots.expire_all()
-            self._sitemaps.requeue_all(self._started)
+            self._sitemaps.requeue_all(started)
+        self.discovery.postponed.bring_forward(math.inf)  # the pages that waited for the next run
+        self.now()
+        self.trouble.started = started
         store.before_commit.append(self._flush)
         self._queue.rerank(orders.signature(config))
 
@@ -89,11 +101,10 @@ class EmbeddedFrontier:
                 self._revisits.hint(page, entry.lastmod)
 
     def lease(self, limit: int) -> list[Lease]:
-        now = self._clock()
+        now = self.now()
         for page in self.discovery.postponed.take_due(now, _STEPS // 4):
             self.discovery.reconsider(page)
-        if now >= self._sitemaps.due:
-            self._sitemaps.requeue_all(now)
+        self._sitemaps.requeue_due(now)
         planning = self._revisits.plan(now)
         self._flush()
         if planning:
@@ -110,7 +121,16 @@ class EmbeddedFrontier:
         return leases
 
     def now(self) -> float:
-        return self._clock()
+        now = self._clock()
+        if self._watch and (seconds := self._watch.check(now)):
+            self._revived_at = now
+            self.trouble.set_back(seconds)
+            self._sites.reset()
+            self._steering.forget_waits()
+            self._sitemaps.set_back(seconds, now)
+            self._revisits.plan_again()
+            self.discovery.postponed.bring_forward(now, sys.float_info.max)
+        return now
 
     def leased_page(self, lease: Lease) -> Page | None:
         return self._store.pages[lease.doc_id] if lease.kind is Kind.PAGE and lease in self._leases else None
@@ -118,7 +138,7 @@ class EmbeddedFrontier:
     def settle(self, lease: Lease, outcome: Outcome) -> Page | None:
         if (leased_at := self._end(lease)) is None:
             return None
-        store, now = self._store, self._clock()
+        store, now = self._store, self.now()
         site = store.sites[lease.site_id]
         page = store.pages[lease.doc_id] if lease.kind is Kind.PAGE else None
         store.sites.dirty.add(site)
@@ -134,7 +154,7 @@ class EmbeddedFrontier:
             # Without its rules nothing may be fetched, so back off as for a dead site.
             outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
-            self._sitemaps.settle(lease, outcome)
+            self._sitemaps.settle(lease, outcome, now)
         elif page and lease.depth == 0 and not self._config.own_requests:
             self._seed_answered(site, lease.url, outcome, now)
         if outcome.result is Result.REFUSED:
@@ -142,9 +162,10 @@ class EmbeddedFrontier:
         elif outcome.cached and not outcome.is_transient:
             self._cancel_delay(site, lease, leased_at, "")
         elif not lease.fail_reason:
-            self._observe(site, lease, outcome, not page or not page.attempts, now)
+            self._observe(site, lease, page, outcome, now)
         if page:
-            self._learner.learn(page, lease, outcome)
+            if not is_turned_away(outcome):
+                self._learner.learn(page, lease, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
@@ -165,12 +186,13 @@ class EmbeddedFrontier:
         self._end(lease)
 
     def next_wake(self) -> float | None:
+        self.now()
         self._flush()
         if not self._leases:
             self.discovery.open_new_domains()
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
         if self._config.mode != "discover":
-            times += [self._revisits.next_wake, self._sitemaps.due]
+            times += [self._revisits.next_wake, self._sitemaps.next_wake]
         if self._config.mode == "continuous":
             times.append(self._sites.next_suspended_wake())
         return min((at for at in times if at is not None and at < math.inf), default=None)
@@ -224,7 +246,7 @@ class EmbeddedFrontier:
             self._sites.hold(site.id)
             return
         best = self._best_key(site)
-        if self._sitemaps.has_waiting(site):
+        if self._sitemaps.has_waiting(site) or site.flags & SiteFlag.PROBE:
             best = max(best or 0, self._sitemap_key)
         if best is None and (site.id in self._load or (site.queued and self._config.mode == "refresh")):
             self._sites.hold_until_offer(site.id)
@@ -239,9 +261,8 @@ class EmbeddedFrontier:
         return bool(self._steering.blocked) and host_key(name) in self._steering.blocked
 
     def _is_suspended(self, site: Site) -> bool:
-        return (
-            site.suspended_at >= self._started and site.suspended_at > 0
-        )  # a new run tries every site again
+        """A new run tries every site again."""
+        return site.suspended_at >= self.trouble.started and site.suspended_at > 0
 
     def _fails_unsent(self, site: Site) -> bool:
         """Whether a stock spider's requests fail at once: its errbacks must hear of a dead site."""
@@ -252,10 +273,10 @@ class EmbeddedFrontier:
             return 0.0
         ready_at = site.ready_at
         if self._is_suspended(site):
-            ready_at = max(ready_at, site.suspended_at + SUSPENSION_SECONDS)
+            ready_at = max(ready_at, site.suspended_at + max(site.suspended_for, SUSPENSION_SECONDS))
         if self._store.crashed:  # its last request may not have been recorded
             name = self._store.index.site_name(site.id)
-            ready_at = max(ready_at, self._started + self._politeness.site_delay(site, name))
+            ready_at = max(ready_at, self.trouble.started + self._politeness.site_delay(site, name))
         return ready_at
 
     def _lease_from(self, site: Site, now: float) -> Lease | None:
@@ -292,7 +313,7 @@ class EmbeddedFrontier:
         sitemap_turn = not page or site.flags & SiteFlag.SITEMAP_TURN or self._config.mode == "refresh"
         if sitemap_turn and self._sitemaps.has_waiting(site):
             sitemap = self._sitemaps.next(site)
-        if not page and not sitemap:
+        if not page and not sitemap and not site.flags & SiteFlag.PROBE:
             return None
         if page and self._fails_unsent(site):
             self._leased_pages.add(page.id)
@@ -302,6 +323,9 @@ class EmbeddedFrontier:
         robots: RobotsRules | None = None
         if self._politeness.obey_robots and (robots := self._robots.rules(site, now)) is None:
             return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id)
+        if site.flags & SiteFlag.PROBE:
+            witness = self._store.index.url(self._store.pages[site.witness])
+            return Lease(Kind.PROBE, witness, name, site.id, robots=robots)
         if sitemap:
             # Pages and sitemaps take turns, so a thousand sitemaps cannot keep the best pages waiting.
             site.flags &= ~SiteFlag.SITEMAP_TURN
@@ -342,8 +366,19 @@ class EmbeddedFrontier:
             self._to_schedule.add(lease.site_id)
         return leased_at
 
-    def _observe(self, site: Site, lease: Lease, outcome: Outcome, first_try: bool, now: float) -> None:
-        self._politeness.observe(site, lease.site, outcome, first_try, now)
+    def _observe(self, site: Site, lease: Lease, page: Page | None, outcome: Outcome, now: float) -> None:
+        had_refusals = site.refusals > 0
+        verdict = self.trouble.observe(self._politeness, site, lease, page, outcome, now)
+        if page and verdict.works and not self._config.own_requests:
+            site.witness = page.id
+        if page and verdict.suspect:
+            self._suspects.add(page)
+        elif verdict.banned:
+            self._suspects.requeue(site)
+        elif had_refusals and not site.refusals:
+            self._suspects.forget(site)
+        if verdict.address_pause:
+            self._sites.start_delay(site.address, now + verdict.address_pause, now)
         if outcome.retry_after:
             self._steering.note_retry_after(site, now + outcome.retry_after, now)
         # Suspended sites are retried only while others answer, so that they cannot keep a run alive.
@@ -361,6 +396,8 @@ class EmbeddedFrontier:
             site.ready_at = leased_at
         for shared, delay in self._politeness.shared_delays(site, lease.site):
             self._sites.cancel_delay(shared, leased_at + delay)
+        if lease.kind in (Kind.ROBOTS, Kind.PROBE):
+            site.flags &= ~SiteFlag.PROBE
         if lease.kind is Kind.ROBOTS and reason:
             if len(self._refused_sites) > _MOST_REFUSED_SITES:
                 self._refused_sites.clear()

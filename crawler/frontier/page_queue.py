@@ -1,5 +1,6 @@
 """The lower level of the frontier: each site's pages, best first."""
 
+import math
 from collections.abc import Callable, Container
 
 import numpy as np
@@ -120,6 +121,11 @@ class Postponed:
         query = f"INSERT OR IGNORE INTO postponed SELECT doc_id, 0 FROM {table} WHERE site_id = ?"
         if self._catalog.execute(query, (site_id,)).rowcount:
             self.next_due = 0.0
+
+    def bring_forward(self, earliest: float, latest: float = math.inf) -> None:
+        """Make the pages that are due between these times due at once."""
+        self._catalog.execute("UPDATE postponed SET due = 0 WHERE due BETWEEN ? AND ?", (earliest, latest))
+        self._update_next_due()
 
     def take_due(self, now: float, limit: int) -> list[Page]:
         if self.next_due is None or self.next_due > now:

@@ -7,7 +7,8 @@ from crawler.web.addresses import NO_ADDRESS, pack_address
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 
-SUSPENSION_SECONDS = 1800.0
+SUSPENSION_SECONDS = 1800.0  # the first time
+_LONGEST_SUSPENSION = 4 * 86400.0
 REVIVAL_SECONDS = 10.0  # between looks at the sites that are suspended
 LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
@@ -59,8 +60,8 @@ class Politeness:
     def failures_in_a_row(self, site: Site) -> int:
         return site.failure_score // SITE_FAILURE
 
-    def observe(self, site: Site, name: str, outcome: Outcome, first_try: bool, now: float) -> None:
-        """Update a site's record after something was sent to it."""
+    def note_answer(self, site: Site, name: str, outcome: Outcome, now: float) -> None:
+        """Update a site's address, latency and wait after something was sent to it."""
         if outcome.address:
             site.address = pack_address(outcome.address)
         if outcome.status:
@@ -70,18 +71,35 @@ class Politeness:
             weight = 0.7 if outcome.latency > site.latency else 0.3
             site.latency += weight * (outcome.latency - site.latency)
         pause = max(self.site_delay(site, name) if self.concurrency == 1 else 0.0, outcome.retry_after or 0.0)
-        if outcome.result in (Result.UNREACHABLE, Result.THROTTLED):
-            site.failure_score = min(site.failure_score + SITE_FAILURE, 2 * _DEAD)
-            if not outcome.retry_after:
-                pause = max(pause, self.backoff(self.failures_in_a_row(site)))
+        site.ready_at = max(site.ready_at, now + pause)
+
+    def count_result(self, site: Site, outcome: Outcome, first_try: bool, now: float) -> None:
+        """Update the failure score of a site that was reached."""
+        if outcome.result is Result.THROTTLED:
+            self.count_site_failure(site, outcome, now)
         elif outcome.result is not Result.RETRY:
             site.failure_score, site.suspended_at = 0, 0.0
-        elif first_try:
+        else:
             step = _PAGE_FAILURE if outcome.status == 500 else _OVERLOAD_FAILURE
-            site.failure_score = min(site.failure_score + step, 2 * _DEAD)
+            self._add_to_score(site, step if first_try else 0, now)
+
+    def count_site_failure(self, site: Site, outcome: Outcome, now: float) -> None:
+        self._add_to_score(site, SITE_FAILURE, now)
+        if not outcome.retry_after:
+            site.ready_at = max(site.ready_at, now + self.backoff(self.failures_in_a_row(site)))
+
+    def suspend(self, site: Site, now: float) -> None:
+        """Leave the site alone: for twice as long, if it sat out the last time and has shown no page."""
+        if now >= site.suspended_at + site.suspended_for:
+            site.suspended_for = min(max(2 * site.suspended_for, SUSPENSION_SECONDS), _LONGEST_SUSPENSION)
+        site.suspended_at, site.refusals = now, 0
+        site.failure_score = max(site.failure_score, _NEVER_ALIVE)
+        site.flags &= ~SiteFlag.PROBE
+
+    def _add_to_score(self, site: Site, step: int, now: float) -> None:
+        site.failure_score = min(site.failure_score + step, 2 * _DEAD)
         if site.failure_score >= (_DEAD if site.flags & SiteFlag.ANSWERED else _NEVER_ALIVE):
-            site.suspended_at = now
-        site.ready_at = max(site.ready_at, now + pause)
+            self.suspend(site, now)
 
     def _adaptive(self, site: Site) -> float:
         return min(site.latency * LATENCY_FACTOR, LONGEST_ADAPTIVE_DELAY)

@@ -23,6 +23,7 @@ class Kind(Enum):
     ROBOTS = auto()
     SITEMAP = auto()
     ADDRESS = auto()  # look the host up, so that its address's delay holds from the first request
+    PROBE = auto()  # ask again for a page that worked, to tell a site's trouble from its pages' own
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +49,21 @@ class Lease:
     cookies: Sequence[tuple[str, list[str]]] = ()  # that the site set while redirecting, with their URLs
 
 
+class OutageWatch(Protocol):
+    """What a run sets and reads of its frontier's `Trouble`."""
+
+    patience: float  # how long an outage is waited out
+    answered_at: float
+    lost_at: float
+
+    def in_outage(self, now: float) -> bool: ...
+
+
 class Frontier(Protocol):
     """Every lease ends in one `settle` or `release`. Ending it again changes nothing."""
+
+    @property
+    def trouble(self) -> OutageWatch: ...
 
     def add(self, seeds: Sequence[Seed]) -> None:
         """Queue seeds and widen the scope to them. A known URL keeps its state."""

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
+from crawler.frontier.trouble import CLOCK_SLACK
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 from crawler.store.records import Site
@@ -61,7 +62,7 @@ class RobotsCache:
 
     def rules(self, site: Site, now: float) -> RobotsRules | None:
         """The site's rules, or None if robots.txt must be fetched first."""
-        if site.robots_until <= now:
+        if not now < site.robots_until <= now + ROBOTS_SECONDS + CLOCK_SLACK:
             return None
         body = self._stored(site)
         return None if body is None else self._parsed[body]

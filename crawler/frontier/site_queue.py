@@ -32,8 +32,13 @@ class SiteQueue:
         self._sweep_above = _MOST_DELAYS
         self._alarms: list[tuple[float, int]] = []
         self._alarm_at: dict[int, float] = {}  # heap entries that differ from this are void
-        # Every site starts as ready. That is safe, as its record is checked again before each lease.
-        catalog.execute("UPDATE site_queue SET lane = 0, place = abs(place) WHERE lane < 0 OR lane > 0")
+        self.reset()
+
+    def reset(self) -> None:
+        """Make every site ready. That is safe, as its record is checked again before each lease."""
+        self._catalog.execute("UPDATE site_queue SET lane = 0, place = abs(place) WHERE lane < 0 OR lane > 0")
+        self._delay_ends.clear()
+        self._alarm_at.clear()
 
     def offer(self, keys: dict[int, int]) -> None:
         self._catalog.many(

@@ -27,6 +27,9 @@ class SiteSteering:
             self._sweep_above = len(self._asked_until) + _MOST_WAITS
         self._asked_until[site.id] = max(until, self._asked_until.get(site.id, 0.0))
 
+    def forget_waits(self) -> None:
+        self._asked_until.clear()
+
     def apply(self, steering: Steering, now: float) -> set[int]:
         """Return the sites that must be scheduled again."""
         politeness, blocked = self._politeness, frozenset(steering.blocked)

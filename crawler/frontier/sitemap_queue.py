@@ -14,10 +14,14 @@ from crawler.web.urls import MAX_URL_LENGTH, split
 
 MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
 MAX_SITEMAPS = 50_000  # for each site
+SITEMAP_RETRY_SECONDS = 60.0  # until the busy sitemaps are tried again; it doubles each time
 
 
 class SitemapQueue:
-    """Every known sitemap has a row, whose `waiting` column is the number of tries that it has left."""
+    """Every known sitemap has a row, whose `waiting` column is the number of tries that it has left.
+
+    A sitemap that used up its tries on passing trouble has -1, and gets another later and in the next run.
+    """
 
     def __init__(self, store: Store, config: FrontierConfig, discovery: Discovery) -> None:
         self._store = store
@@ -27,6 +31,8 @@ class SitemapQueue:
         self._tries = config.politeness.retries + 1
         self.sites_with_new_work: set[int] = set()
         self.due = self._next_reading(self._catalog.get("sitemaps_read", 0.0))
+        self._retry_at, self._retry_seconds = math.inf, SITEMAP_RETRY_SECONDS
+        self._retry_busy()
         if config.rules.sitemaps:  # an earlier run's arguments or address guard may have left some unread
             query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
             for (site_id,) in self._catalog.execute(query).fetchall():
@@ -48,6 +54,22 @@ class SitemapQueue:
         self._catalog.execute("REPLACE INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))
         self._mark_waiting(site)
 
+    def requeue_due(self, now: float) -> None:
+        if now >= self.due:
+            self.requeue_all(now)
+        if now >= self._retry_at:
+            self._retry_at, self._retry_seconds = math.inf, 2 * self._retry_seconds
+            self._retry_busy()
+
+    @property
+    def next_wake(self) -> float:
+        """Only a continuous crawl waits for a busy sitemap."""
+        return min(self.due, self._retry_at) if self._config.mode == "continuous" else math.inf
+
+    def set_back(self, seconds: float, now: float) -> None:
+        self.due = min(self.due, self._next_reading(now))
+        self._retry_at -= seconds
+
     def requeue_all(self, now: float) -> None:
         self._catalog.set("sitemaps_read", now)
         self.due = self._next_reading(now)
@@ -65,7 +87,7 @@ class SitemapQueue:
         """The URL and level of a sitemap that waits."""
         query = (
             "SELECT url, level FROM sitemaps INDEXED BY sitemaps_waiting"
-            " WHERE site_id = ? AND waiting LIMIT 1"
+            " WHERE site_id = ? AND waiting AND waiting > 0 LIMIT 1"
         )
         row: tuple[str, int] | None = self._catalog.execute(query, (site.id,)).fetchone()
         if row is None:
@@ -73,18 +95,28 @@ class SitemapQueue:
             self._store.sites.dirty.add(site)
         return row
 
-    def settle(self, lease: Lease, outcome: Outcome) -> None:
+    def settle(self, lease: Lease, outcome: Outcome, now: float) -> None:
+        if outcome.result is Result.UNREACHABLE:
+            return  # the site failed, so the sitemap loses no try
         if lease.depth < GIVEN <= (self._level(lease.site_id, lease.url) or 0):
             return  # it has turned out to be a seed meanwhile, and is read again as one
-        self._catalog.execute(
-            "UPDATE sitemaps SET waiting = max(waiting - 1, 0) * ? WHERE site_id = ? AND url = ?",
-            (outcome.is_transient, lease.site_id, lease.url),
-        )
+        which, row = "WHERE site_id = ? AND url = ?", (lease.site_id, lease.url)
+        tries = self._catalog.value(f"SELECT waiting FROM sitemaps {which}", row) or 0
+        left = 0 if not outcome.is_transient else tries - 1 if tries > 1 else -1
+        self._catalog.execute(f"UPDATE sitemaps SET waiting = ? {which}", (left, *row))
+        if left < 0:
+            self._retry_at = min(self._retry_at, now + self._retry_seconds)
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
         if outcome.result is Result.REDIRECTED:
             self.add(outcome.location, lease.depth + 1, anywhere=True)
         self.next(self._store.sites[lease.site_id])
+
+    def _retry_busy(self) -> None:
+        busy = "WHERE waiting AND waiting < 0"
+        for (site_id,) in self._catalog.execute(f"SELECT DISTINCT site_id FROM sitemaps {busy}").fetchall():
+            self._mark_waiting(self._store.sites[site_id])
+        self._catalog.execute(f"UPDATE sitemaps SET waiting = 1 {busy}")
 
     def _level(self, site_id: int, url: str) -> int | None:
         query = "SELECT level FROM sitemaps WHERE site_id = ? AND url = ?"

@@ -42,6 +42,9 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
         outcome.media_type = _label(media_type(header_text(response, b"Content-Type"), response.body))
     elif status == 304 and fetch.lease.validators:
         outcome = _outcome(fetch, Result.UNCHANGED, "")
+    elif status == 407:  # the proxy's word: the site has not answered
+        outcome = _outcome(fetch, Result.UNREACHABLE, "proxy")
+        outcome.status = 0
     elif status in REDIRECTS:
         reference = quote_from_bytes(response.headers.get(b"Location") or b"", _ASCII)
         location = canonical(reference, response.url) if b"Location" in response.headers else None

@@ -1,4 +1,4 @@
-"""Fetches what a site needs besides its pages: its address, robots.txt and sitemaps. No spider sees them."""
+"""Fetches what a site needs besides its pages: its address, robots.txt, sitemaps and probes."""
 
 import asyncio
 from collections.abc import Callable
@@ -48,6 +48,8 @@ class PrerequisiteFetcher:
                 outcome = Outcome(Result.UNREACHABLE, "credentials_needed")
             elif kind is Kind.ROBOTS:
                 outcome = await self.robots(fetch)
+            elif kind is Kind.PROBE:
+                outcome = replace(await self._download(fetch, fetch.lease.url), body=b"")
             else:
                 outcome = await self._sitemap(fetch)
         except AbortedError:

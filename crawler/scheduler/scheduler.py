@@ -29,6 +29,7 @@ from crawler.web.urls import host_of
 _TICK_SECONDS = 0.5
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
+_BRIEF_OUTAGE_SECONDS = 3.0
 
 
 @runtime_checkable
@@ -57,6 +58,7 @@ class Scheduler(Component, BaseScheduler):
         self._prerequisite_fetches: set[Fetch] = set()
         self._seeding = self._sweeping = True
         self._may_lease = True
+        self._outage_reported = False
         self._waiting = True  # the frontier has something worth waiting for
         self._timer: asyncio.TimerHandle | None = None
         crawler.signals.connect(self._on_idle, signals.spider_idle)
@@ -190,6 +192,21 @@ class Scheduler(Component, BaseScheduler):
         self._max_wait = max(session.options.max_wait, 2 * longest_delay)
         if session.options.mode == "continuous":
             self._max_wait = math.inf
+        # A stock spider's own middlewares decide how often its requests are tried.
+        session.frontier.trouble.patience = 0.0 if session.stock_spider else self._max_wait
+
+    def _report_outage(self) -> None:
+        """Say that the crawl waits, once an outage has lasted a while, and that it is over."""
+        trouble, now = self._session.frontier.trouble, time.time()
+        if trouble.in_outage(now):
+            if not self._outage_reported and now - trouble.lost_at > _BRIEF_OUTAGE_SECONDS:
+                self._outage_reported = True
+                limit = f" for up to {self._max_wait:g} s (OPIC_MAX_WAIT)" * (self._max_wait < math.inf)
+                self._reporter.announce(f"No site answers any more. Waiting and trying again{limit}.")
+        elif self._outage_reported:
+            self._outage_reported = False
+            is_over = trouble.answered_at >= trouble.lost_at
+            self._reporter.announce("Answers are coming again." if is_over else "Still no site answers.")
 
     async def _steer(self) -> None:
         async with self._steering:  # `_seed` may still be taking up a long list of added URLs
@@ -215,6 +232,7 @@ class Scheduler(Component, BaseScheduler):
                 session.record(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
             suspects = lost
             await self._steer()
+            self._report_outage()
             session.stats.sample(session.totals.count("queued"))
             if session.steering.paused:
                 continue

@@ -80,3 +80,12 @@ def find_site(store: Store, name: str) -> Site | None:
 def since_when(store: Store, moment: float | str) -> float:
     """Resolve `last`, the start of the last run. A refresh that was resumed counts as one run."""
     return float(store.catalog.get("changes_since", 0.0) if moment == "last" else moment)
+
+
+def named_site_ids(store: Store, text: str) -> list[int]:
+    """The sites that a --site flag names. It is an error if there is none."""
+    if not is_site(text):
+        raise UsageError(f"--site takes a site without a path, such as {split(candidate_urls(text)[0])[0]}")
+    if not (found := site_ids(store, text)):
+        raise OpicError(f"the site {text} is not in the store; `opic sites` lists them")
+    return found

@@ -58,6 +58,7 @@ class SiteFlag:
     SITEMAPS = 8  # has sitemaps waiting
     SITEMAP_TURN = 16
     LOGIN = 32  # its seed came with credentials
+    PROBE = 64  # its next request asks for its witness
 
 
 @dataclass(slots=True, eq=False)
@@ -130,6 +131,10 @@ class Site:
     robots_until: int = 0
     changes: int = 0
     watched_seconds: float = 0.0
+    answered_at: float = 0.0  # 0 once it could not be reached
+    suspended_for: float = 0.0
+    witness: int = 0  # the page that it last showed
+    refusals: int = 0  # in a row
 
     @property
     def visited(self) -> int:
@@ -178,4 +183,4 @@ class Codec(Generic[Record]):
 
 
 PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I")
-SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d")
+SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d d f I H")

@@ -21,7 +21,11 @@ _STEPS = 6
 
 
 def site_rates(changes: Array, watched_seconds: Array, intervals: Intervals) -> Array:
-    rates: Array = (changes + 1) / (watched_seconds + 4 * math.sqrt(intervals.shortest * intervals.longest))
+    """The rates start from a guess of one change in a span between the two intervals."""
+    # Whoever sets a shortest interval below the default expects pages that change as much sooner.
+    haste = min(intervals.shortest / Intervals.shortest, 1.0)
+    span = 4 * max(haste * math.sqrt(intervals.shortest * intervals.longest), intervals.shortest)
+    rates: Array = (changes + 1) / (watched_seconds + span)
     return rates
 
 

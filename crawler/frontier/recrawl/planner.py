@@ -77,6 +77,10 @@ class RevisitPlanner:
             self._plan = None
         return self._plan is not None and self.mode == "refresh"
 
+    def plan_again(self) -> None:
+        if self.mode == "continuous":
+            self._next_plan = 0.0
+
     @property
     def next_wake(self) -> float | None:
         return 0.0 if self._plan else None if self._next_plan == math.inf else self._next_plan

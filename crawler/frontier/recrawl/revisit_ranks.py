@@ -8,6 +8,7 @@ import numpy as np
 from crawler.frontier.config import Intervals
 from crawler.frontier.recrawl import freshness
 from crawler.frontier.recrawl.freshness import Array
+from crawler.frontier.trouble import CLOCK_SLACK
 from crawler.store.records import PageFlag, State
 
 STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age
@@ -44,7 +45,7 @@ class Candidates:
     def for_batch(self, now: float) -> Array:
         """Each page's rank with its fraction, or -1 if it is left out."""
         block, shortest = self.block, self.intervals.shortest
-        ages = np.maximum(now - block["last_visit"], 0)
+        ages = np.maximum(self._ages(now), 0)
         # Without the added time, a few seconds' difference would outweigh importance on a young store.
         scores = self._scores(ages + shortest)
         just_refused = (
@@ -56,7 +57,7 @@ class Candidates:
         """The ranks, which pages are due, and when the next one will be."""
         block, intervals, flags = self.block, self.intervals, self.block["flags"]
         # Visits are recorded to the second, and the next plan may be a gap away.
-        ages = now - block["last_visit"] - 1
+        ages = self._ages(now) - 1
         deadline = max(intervals.longest - plan_gap(intervals) - 1, intervals.shortest)
         relative = self.importances / mean_importance
         due_ages = np.minimum(freshness.due_ages(relative, self.rates, intervals), deadline)
@@ -65,6 +66,11 @@ class Candidates:
         open_to = can_revisit(block) & ~put_off
         scores = self._scores(np.maximum(ages, 0)) + OVERDUE * (ages >= deadline)
         return scores, open_to & (waits <= 0), now + waits[open_to & (waits > 0)].min(initial=math.inf)
+
+    def _ages(self, now: float) -> Array:
+        """A visit in the future was dated by a wrong clock, so its page is taken to be as old as any."""
+        ages = now - self.block["last_visit"]
+        return np.where(ages < -CLOCK_SLACK, self.intervals.longest + 1, ages)
 
     def _scores(self, ages: Array) -> Array:
         stored = np.where(self.block["state"] == State.FETCHED, 1, _BODILESS_WEIGHT)

@@ -91,11 +91,13 @@ class _Import:
     def _site(self, site_id: int) -> Row:
         store, site, name = self._store, self._store.sites[site_id], self._store.index.site_name(site_id)
         values = site_values(site) | dict.fromkeys(STATE_NAMES, 0) | {"reason": store.labels[site.reason]}
+        if site.witness:
+            values["witness_key"] = page_key(store.index.url(store.pages[site.witness]))
         robots = stored_robots(store.catalog, site_id)
         if robots is not None:
             values["robots_at"] = site.robots_until - ROBOTS_SECONDS
         rows = store.catalog.execute("SELECT url, level, waiting FROM sitemaps WHERE site_id = ?", (site_id,))
-        sitemaps = {url: [level, waiting] for url, level, waiting in rows}
+        sitemaps = {url: [level, abs(waiting)] for url, level, waiting in rows}
         packed_robots = robots is not None and zlib.compress(robots, 1)
         model = stored_model(store.catalog, name)
         learned = [model.events, model.pack()] if model.events else []

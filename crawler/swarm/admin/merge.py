@@ -6,6 +6,7 @@ from the code that crawls, and Redis is not needed.
 
 import heapq
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -97,7 +98,7 @@ class _Merge:
         # A user's own order may not be importable here, and ranks the queue at each start anyway.
         ranked = rules if rules.order in orders.ORDERS else replace(rules, order="opic")
         self._frontier = EmbeddedFrontier(
-            store, replace(config, mode="discover", rules=ranked), lambda: self._now
+            store, replace(config, mode="discover", rules=ranked), lambda: self._now, replays=True
         )
         store.before_commit.append(lambda: store.catalog.set(_MERGED, self._taken))
         self._copy_settings()
@@ -193,7 +194,11 @@ class _Merge:
             return False  # the copy that the 304 is about is in none of these stores
         # A worker's report is replayed only once anyway, and may be from the same second as the last.
         at = int(report["at"]) + ("once" not in report)
-        return (not page or not page.visits or at > page.last_visit) and not self._is_deleted(report["url"])
+        # A visit that is dated in the future must not keep out every later one.
+        is_later = (
+            not page or not page.visits or at > page.last_visit or at - 1 <= time.time() < page.last_visit
+        )
+        return is_later and not self._is_deleted(report["url"])
 
     def _take_counts(self, page: Page, report: Report) -> None:
         """Copy the swarm's visit counts, since a worker's store has only each page's last visit."""

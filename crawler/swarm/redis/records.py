@@ -81,6 +81,13 @@ PARTITION = Layout(
     plan_at=0,
     planned_revisits=0,
     plan_mean=0,
+    # Passing trouble.
+    answered_at=0,
+    lost_at=0,
+    sitemap_retry_at=False,
+    sitemap_retries=0,
+    clock=0,  # about the latest time seen
+    set_back=0,  # seconds by which the pass over the sites moves their times
 )
 
 SITE = Layout(
@@ -103,6 +110,11 @@ SITE = Layout(
     changes=0,
     watched_seconds=0,
     **dict.fromkeys(STATE_NAMES, 0),
+    answered_at=0,
+    suspended_for=0,
+    refusals=0,
+    witness_key=False,
+    suspects=False,
 )
 
 VISIT_COUNTS = ("visits", "changes", "unchanged", "first_visit", "last_visit", "quiet_seconds")
@@ -147,6 +159,9 @@ STATUS = Layout(
     reviews=(),
     leases=(),
     sort_keys=(),
+    started=0,
+    answered_at=0,
+    lost_at=0,
 )
 
 _PAGE = struct.Struct(f"<dfBHHiBBI{KEY_SIZE}s")
@@ -203,7 +218,8 @@ _SITE_FIELDS = [field.name for field in fields(Site) if field.name in SITE.defau
 
 def site_record(found: SimpleNamespace) -> Site:
     """Convert a `SITE` to the store's record, which `Politeness` works on."""
-    return Site(0, **{name: getattr(found, name) for name in _SITE_FIELDS})
+    witness = int(bool(found.witness_key))  # a swarm has no doc ids
+    return Site(0, witness=witness, **{name: getattr(found, name) for name in _SITE_FIELDS})
 
 
 def site_values(site: Site) -> dict[str, Any]:

@@ -12,9 +12,11 @@ from crawler.frontier import (
     orders,
     politeness,
     priority_ranges,
+    requeueing,
     robots_cache,
     seed_answers,
     sitemap_queue,
+    trouble,
 )
 from crawler.frontier.disposition import COOKIE_TRIES
 from crawler.frontier.learning import scoring
@@ -67,14 +69,16 @@ def _constants() -> dict[str, object]:
     by_name: list[tuple[object, str]] = [
         (State, "QUEUED FETCHED REDIRECTED FAILED GONE EXCLUDED"),
         (PageFlag, "IN_QUEUE SEED BARRED REVISIT HINTED"),
-        (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN"),
+        (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN PROBE"),
         (records, "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT"),
         (records, "CALLER PARTITION SITE VISIT LEASE STATUS"),
         (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING"),
         (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
         (robots_cache, "ROBOTS_SECONDS"),
         (seed_answers, "GIVEN"),
-        (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS"),
+        (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS SITEMAP_RETRY_SECONDS"),
+        (trouble, "CLOCK_SLACK"),
+        (requeueing, "MOST_SUSPECTS"),
         (admission, "BARRING_RULES LISTED_RULES REVERSIBLE"),
         (scoring, "CREDITED_REFERRERS"),
         (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),

@@ -15,6 +15,7 @@ from crawler.frontier.learning.site_model import SiteModel, pack_event
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.robots_cache import ParsedRobots, crawl_delay, sitemaps_in
 from crawler.frontier.seed_answers import root_after, sitemap_after
+from crawler.frontier.trouble import CLOCK_SLACK, Trouble, is_turned_away, is_withheld, wall_wait
 from crawler.store.contents import digest_of
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
@@ -66,7 +67,8 @@ class SettleMessage:
 
 
 class Disposition:
-    def __init__(self, config: FrontierConfig) -> None:
+    def __init__(self, config: FrontierConfig, started: float) -> None:
+        self.trouble = Trouble(started)
         self._config = config
         self._politeness = config.politeness
         self._robots = ParsedRobots(config.politeness.agent)
@@ -76,7 +78,8 @@ class Disposition:
         page = Page(0, **{name: getattr(lease.visit, name) for name in VISIT_COUNTS})
         if lease.record:
             page.state, page.attempts = lease.record.state, lease.record.attempts
-        visit = lease.model and score_visit(lease.model, lease.url, outcome, lease.referrers)
+        model = None if is_turned_away(outcome) else lease.model
+        visit = model and score_visit(model, lease.url, outcome, lease.referrers)
         message = SettleMessage(lease, _without_long_links(outcome), page, site_record(lease.site_values))
         payload = message.payload
         if visit and lease.model:
@@ -91,7 +94,7 @@ class Disposition:
             payload |= {"url": lease.url, "level": lease.depth, "again": outcome.is_transient}
             if outcome.result is Result.REDIRECTED:
                 message.sitemaps = [(outcome.location, lease.depth + 1)]
-        elif lease.depth == 0:
+        elif lease.kind is Kind.PAGE and lease.depth == 0:
             payload["root"] = root_after(lease.url, outcome) or False
             if sitemap := sitemap_after(lease.url, outcome, lease.robots):
                 message.sitemaps = [sitemap]
@@ -119,31 +122,43 @@ class Disposition:
         if lease.own_delay is not None:
             politeness = replace(politeness, steered_delays={host_key(lease.site): lease.own_delay})
         site.ready_at = now + site.crawl_delay if "robots" in message.payload else now
-        site.suspended_at = 0.0
         # With several requests to a site at once, the lease's copy of its record lacks the latest outcomes.
         observed_at, latest = self._observed.get(lease.site, (0.0, site))
-        if observed_at >= lease.at:
+        if lease.at <= observed_at <= now + CLOCK_SLACK:
             site.failure_score, site.latency = latest.failure_score, latest.latency
             site.flags |= latest.flags & SiteFlag.ANSWERED
+            site.refusals, site.answered_at = latest.refusals, latest.answered_at
+            site.suspended_at, site.suspended_for = latest.suspended_at, latest.suspended_for
         if len(self._observed) > _RECENT_SITES:
             self._observed.clear()
         self._observed[lease.site] = now, site
-        politeness.observe(site, lease.site, outcome, not message.page.attempts, now)
-        return {
-            "flags": site.flags & SiteFlag.ANSWERED,
+        page, trouble = message.page if lease.kind is Kind.PAGE else None, self.trouble
+        had_probe = site.flags & SiteFlag.PROBE
+        verdict = trouble.observe(politeness, site, lease, page, outcome, now)
+        return vars(verdict) | {
+            "flags": site.flags & (SiteFlag.ANSWERED | (SiteFlag.PROBE ^ had_probe)),
+            "probed": bool(had_probe) and not site.flags & SiteFlag.PROBE,
+            "refusals": site.refusals,
+            "answered_at": site.answered_at,
+            "suspended_for": site.suspended_for,
+            "outage": [trouble.answered_at, trouble.lost_at],
             "address": site.address,
             "latency": site.latency,
             "failure_score": site.failure_score,
             "reason": outcome.reason if site.failure_score else "",
             "pause": site.ready_at - now,
             "asked": outcome.retry_after or 0,
-            "suspended": site.suspended_at > 0,
+            "suspended": site.suspended_at == now,
             "reached": outcome.reached_site,
             "cookies": outcome.has_cookies and [lease.url, _cookies(outcome.head)],
         }
 
     def _action(self, message: SettleMessage, now: float) -> dict[str, Any]:
         page, outcome, politeness = message.page, message.outcome, self._politeness
+        if is_withheld(page, outcome):
+            if page.state == State.QUEUED:
+                return _later(1, wall_wait(self._config.mode))
+            return self._defer_revisit(page, now) | {"attempts": 1}
         match outcome.result:
             case Result.UNREACHABLE:
                 return {"action": "keep"}

@@ -107,6 +107,7 @@ class WorkerFrontier:
         store.catalog.set("changes_since", client.require()["run"]["started"])
         self._client = client
         self._shared = RedisFrontier(client, self.shared_config)
+        self.trouble = self._shared.trouble
         self._local = LocalStore(store)
         self._store = store
         self._unsaved: list[RemoteLease] = []

@@ -125,7 +125,9 @@ class Leaser:
         if self._robots_bytes > _ROBOTS_BYTES:
             self._robots, self._robots_bytes = {}, 0
         client = self._client
-        names = {lease: _robots_of(lease) for lease in leases if lease.kind in (Kind.PAGE, Kind.SITEMAP)}
+        names = {
+            lease: _robots_of(lease) for lease in leases if lease.kind not in (Kind.ADDRESS, Kind.ROBOTS)
+        }
         unknown = {name: lease.key for lease, name in names.items() if name not in self._robots}
         reads = [("HGET", client.key_for("robots", key), site) for (site, _), key in unknown.items()]
         for name, file in zip(unknown, client.redis.ask_all(reads), strict=True):

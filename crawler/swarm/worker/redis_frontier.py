@@ -35,7 +35,8 @@ class RedisFrontier:
     """
 
     def __init__(self, client: SwarmClient, shared_config: SharedConfig) -> None:
-        self.disposition = Disposition(shared_config.config)
+        self.disposition = Disposition(shared_config.config, client.now())
+        self.trouble = self.disposition.trouble
         self.client = client
         self.outbox = OutboxRelay(client)
         self.shared_config = shared_config
@@ -74,6 +75,7 @@ class RedisFrontier:
         for _ in range(_LEASING_ROUNDS):
             leases = self._leaser.lease(limit - len(kept))
             self._forward_pending()
+            self._hear_of_outage()
             # A page due for a revisit was let in under rules that may since have changed.
             ended = [
                 self.disposition.decide(lease, Outcome(Result.REFUSED, rule), self.client.now())
@@ -102,6 +104,8 @@ class RedisFrontier:
                 self._checker.note_sent(payload["found"], lease.depth)
             if lease.address_free_at and message.outcome.result is Result.REFUSED:  # nothing was sent
                 client.shared("unreserve", "gates", lease.address_key, lease.address_free_at)
+            if lease.address_free_at and (pause := (payload.get("health") or {}).get("address_pause")):
+                client.shared("ZADD", "gates", "GT", client.now() + pause, lease.address_key)
         self.outbox.forward(answers.keys())
         self._revive(messages)
         return sum(map(sum, answers.values()))
@@ -167,10 +171,16 @@ class RedisFrontier:
         self._checker.forget_sent()
         self.client.call_all("restart_passes")
 
+    def _hear_of_outage(self) -> None:
+        statuses = self._leaser.statuses
+        self.trouble.started = statuses[0].started
+        for status in statuses:
+            self.trouble.hear(status.answered_at, status.lost_at, status.now)
+
     def _revive(self, messages: Sequence[SettleMessage]) -> None:
         """Retry suspended sites, but only while others answer: otherwise the crawl would never end."""
         answered = any(one.payload.get("health") and not one.site.failure_score for one in messages)
-        if answered and self.client.now() - self._revived_at > REVIVAL_SECONDS:
+        if answered and abs(self.client.now() - self._revived_at) > REVIVAL_SECONDS:
             self.client.call_all("revive")
             self._revived_at = self.client.now()
 

@@ -23,10 +23,12 @@ local function next_request(site)
   if rule then return refuse(page, rule) end
   -- Pages and sitemaps take turns, except in a refresh, where sitemaps say which pages are worth the budget.
   local sitemap = wants_sitemaps(site) and (not page or has(site, SITEMAP_TURN) or config.mode == 'refresh')
-  if not page and not sitemap then return end
+  if not page and not sitemap and not has(site, PROBE) then return end
   if config.delay > 0 and not has(site, RESOLVED) then return ADDRESS_LEASE, nil, site.name .. '/' end
-  local has_rules = site.robots_at + ROBOTS_SECONDS > now and site.robots_batch == state.batches
+  local has_rules = site.robots_at + ROBOTS_SECONDS > now and site.robots_at <= now + CLOCK_SLACK
+    and site.robots_batch == state.batches
   if config.obey_robots and not has_rules then return ROBOTS_LEASE, nil, site.name .. '/robots.txt' end
+  if has(site, PROBE) then return PROBE_LEASE, nil, get_page(site.witness_key).url end
   if not sitemap then
     set_flags(site, SITEMAP_TURN)
     return PAGE_LEASE, page, page.url, page.depth
@@ -114,6 +116,7 @@ local function next_wake()
   if not state.planning and call('EXISTS', key('ready')) == 1 then return now end
   if config.mode == 'continuous' then
     first = min(first, lowest('aside') or first, state.sitemaps_read + config.sitemap_seconds)
+    first = min(first, state.sitemap_retry_at or first)
   end
   return first < math.huge and first
 end
@@ -123,7 +126,7 @@ local function status(reviews, leases, sort_keys)
     now = now, reviews = reviews, leases = leases, sort_keys = sort_keys, wake = next_wake(),
     leased = call('ZCARD', key('leases')), in_transit = call('XLEN', key('outbox')), spent = state.spent,
     out = state.out, version = state.version, planning = state.planning, plan_at = state.plan_at,
-    bytes = state.bytes,
+    bytes = state.bytes, started = state.started, answered_at = state.answered_at, lost_at = state.lost_at,
   })
 end
 

@@ -6,6 +6,7 @@ end
 
 local op = ARGV[1]
 if op ~= 'create' and state.id ~= caller.id then return redis.error_reply('OPICGONE no such crawl') end
+if config.mode then watch_clock() end
 if op ~= 'hold' and state.held_until > now then return redis.error_reply('OPICHELD by a checkpoint') end
 math.randomseed(caller.chance)
 -- Most of what a settle allocates lives until it ends, so one garbage collection afterwards is cheapest.

@@ -100,7 +100,29 @@ function ops.confirm(tokens)
   end
 end
 
-local function observe(site, health)
+-- Keeps the site's witness, and the pages that it has refused since it last showed one.
+local function apply_verdict(site, page, health)
+  if health.works then site.witness_key = page.key end
+  if health.suspect then
+    site.suspects = site.suspects or {}
+    table.insert(site.suspects, page.key)
+    if #site.suspects > MOST_SUSPECTS then table.remove(site.suspects, 1) end
+  elseif health.banned or (site.refusals > 0 and health.refusals == 0) then
+    for _, page_key in ipairs(health.banned and site.suspects or {}) do
+      local suspect = get_page(page_key)
+      if suspect.state == FAILED and not has(suspect, LEASED) then requeue_lost(suspect) end
+    end
+    site.suspects = false
+  end
+  if health.address_pause > 0 then extend_delay('@' .. health.address, now + health.address_pause) end
+  state.answered_at = max(state.answered_at, health.outage[1])
+  state.lost_at = max(state.lost_at, health.outage[2])
+end
+
+local function observe(site, page, health)
+  apply_verdict(site, page, health)
+  site.refusals, site.suspended_for, site.answered_at = health.refusals, health.suspended_for, health.answered_at
+  if health.probed then clear_flags(site, PROBE) end
   if bit.band(health.flags, ANSWERED) ~= 0 and not has(site, ANSWERED) then
     call('DEL', key('fallbacks:' .. site.name))
   end
@@ -128,7 +150,13 @@ end
 local function settle_sitemap(site, url, level, again)
   if level < GIVEN and GIVEN <= (sitemap_level(site.name, url) or 0) then return end -- it is read again as a seed
   local unread = key('unread:' .. site.name)
-  if not again or tonumber(call('ZINCRBY', unread, -1, url)) < 1 then call('ZREM', unread, url) end
+  if not again or tonumber(call('ZINCRBY', unread, -1, url)) < 1 then
+    call('ZREM', unread, url)
+    call(again and 'SADD' or 'SREM', key('busy_sitemaps'), url)
+    if again and not state.sitemap_retry_at then
+      state.sitemap_retry_at = now + SITEMAP_RETRY_SECONDS * 2 ^ state.sitemap_retries
+    end
+  end
   site.unread = call('ZCARD', unread)
 end
 
@@ -188,6 +216,7 @@ end
 
 function actions.defer_revisit(page, message)
   if page.state == QUEUED then push(page) else defer_revisit(page, message.wait) end
+  page.attempts = message.attempts or page.attempts
 end
 
 function actions.discount(page, message)
@@ -244,14 +273,17 @@ local function settle(token, lease, message)
     return
   end
   if message.robots then save_robots(site, message.robots) end
-  if lease.kind == SITEMAP_LEASE then settle_sitemap(site, message.url, message.level, message.again) end
+  if lease.kind == SITEMAP_LEASE and not message.unreachable then
+    settle_sitemap(site, message.url, message.level, message.again)
+  end
   if message.root then add_root(message.root) end
   for _, sitemap in ipairs(message.sitemaps) do
     table.insert(sitemap, lease.kind == SITEMAP_LEASE or has_site(site.name, NO_CHECKS)) -- `anywhere`
     send(unpack(sitemap))
   end
   for name, amount in pairs(message.dropped) do count('dropped:' .. name, amount) end
-  if message.health then observe(site, message.health) else cancel_delay(site, lease) end
+  if message.health then observe(site, page, message.health) else cancel_delay(site, lease) end
+  if not message.health and not page and lease.kind ~= SITEMAP_LEASE then clear_flags(site, PROBE) end
   if not message.health and lease.kind == ROBOTS_LEASE then
     site.refused, site.unread = {state.run, message.reason}, 0
   end

@@ -12,6 +12,8 @@ elseif op == 'reserve' then -- for each address and delay: whether it may be use
   redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
   for at = 3, #ARGV, 2 do
     local opens = redis.call('ZSCORE', KEYS[1], ARGV[at])
+    -- No delay is this long, so the clock has been set back.
+    if opens and opens - now > ARGV[at + 1] + 2 * 60 then opens = false end
     if not opens then redis.call('ZADD', KEYS[1], now + ARGV[at + 1], ARGV[at]) end
     answers[#answers + 1] = {opens and 0 or 1, opens or redis.call('ZSCORE', KEYS[1], ARGV[at])}
   end

@@ -83,7 +83,7 @@ end
 
 local function ready_at(site)
   local moment = max(site.ready_at, config.delay > 0 and free_at(authority(site.name)) or 0)
-  return is_suspended(site) and max(moment, site.suspended_at + SUSPENSION_SECONDS) or moment
+  return is_suspended(site) and max(moment, site.suspended_at + max(site.suspended_for, SUSPENSION_SECONDS)) or moment
 end
 
 local function wants_sitemaps(site)
@@ -115,7 +115,8 @@ local function sort_key(rank, entry) return rank * RANK_SCALE + struct.unpack('>
 local function best_sort_key(site)
   local entry, rank = best_in('queue:' .. site.name)
   local best = entry and sort_key(rank, entry)
-  return wants_sitemaps(site) and max(best or 0, (config.sitemap_rank + 0.5) * RANK_SCALE) or best
+  local has_other_work = wants_sitemaps(site) or has(site, PROBE)
+  return has_other_work and max(best or 0, (config.sitemap_rank + 0.5) * RANK_SCALE) or best
 end
 
 local function enter(site, lane, score)
