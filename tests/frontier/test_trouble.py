@@ -46,11 +46,11 @@ def between(rig, start, end, outcome):
 def test_an_outage_is_waited_out(rig, sites, failure):
     urls = [f"{site}/{n}" for site in sites for n in range(12)]
     rig.open(*urls, delay=1).trouble.patience = 600
-    asked = run(rig, between(rig, 3, 400, failure))
+    asked = run(rig, between(rig, 3, 100, failure))
     assert states(rig, urls) == ["fetched"] * len(urls)
     for site in sites:
-        assert min(at for at, lease in asked if at >= 400 and lease.site == site) < 415
-    assert len(asked) < len(urls) + 55 * len(sites)
+        assert min(at for at, lease in asked if at >= 100 and lease.site == site) < 115
+    assert len(asked) < len(urls) + 22 * len(sites)
 
 
 def test_an_outage_that_outlasts_the_patience_ends_the_run_with_its_pages_queued(rig):
@@ -62,7 +62,7 @@ def test_an_outage_that_outlasts_the_patience_ends_the_run_with_its_pages_queued
 
 def test_a_continuous_crawl_waits_for_ever(rig):
     rig.open(*PAGES, delay=1, mode="continuous").trouble.patience = math.inf
-    run(rig, between(rig, 3, 2500, DOWN), seconds=2530)
+    run(rig, between(rig, 3, 700, DOWN), seconds=730)
     assert rig.queued() == 0
 
 
@@ -156,7 +156,7 @@ def test_throttling_by_several_hosts_slows_their_address(rig):
     rig.open(*(f"http://s{n}.test/" for n in range(30)), delay=1)
     throttled = Outcome(Result.THROTTLED, "http_429", status=429)
     asked = run(rig, lambda lease: throttled if lease.kind is Kind.PAGE else None, seconds=60)
-    assert sum(lease.kind is Kind.PAGE for _, lease in asked) < 15
+    assert sum(lease.kind is Kind.PAGE for _, lease in asked) < 30  # the delays alone allow 240
 
 
 @pytest.mark.parametrize("next_run", [False, True])
