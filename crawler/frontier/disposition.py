@@ -6,7 +6,7 @@ from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
-from crawler.frontier.trouble import is_withheld, wall_wait
+from crawler.frontier.trouble import WITHHELD, is_withheld, tries_used, wall_wait
 from crawler.store import canonicals
 from crawler.store.records import Page, State
 from crawler.store.store import Store
@@ -46,6 +46,7 @@ class Disposition:
             return  # the site failed, so the page stays queued and loses no try
         self._queue.remove(page)
         self._store.pages.dirty.add(page)
+        page.attempts = tries_used(page.attempts)
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
         if is_withheld(page, outcome):
@@ -110,7 +111,7 @@ class Disposition:
             self._discovery.postponed.add(page.id, now + wall_wait(self._revisits.mode))
         else:
             self._keep_copy(page, now)
-        page.attempts = 1
+        page.attempts = WITHHELD
 
     def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         self._revisits.done(page, self._visits.without_body(page, state, outcome, now))
@@ -122,6 +123,7 @@ class Disposition:
         if failures < 2:
             return
         self._queue.remove(page)
+        page.attempts = tries_used(page.attempts)
         # One try for each run of refusals: only a good answer to another page starts a new run.
         if failures == 2:
             if page.attempts > self._politeness.retries:

@@ -25,7 +25,7 @@ from crawler.frontier.site_queue import SiteQueue
 from crawler.frontier.site_steering import SiteSteering
 from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
-from crawler.frontier.trouble import Trouble, is_turned_away
+from crawler.frontier.trouble import Trouble, is_turned_away, tries_used
 from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
@@ -226,6 +226,8 @@ class EmbeddedFrontier:
     def _flush(self) -> None:
         if keys := self._queue.flush():
             self._sites.offer(keys)
+            if self._config.mode == "continuous":  # a revisit's higher key must not hide a site's new pages
+                self._to_schedule.update(keys)
         while self._to_schedule:
             self._schedule(self._store.sites[self._to_schedule.pop()], self._clock())
 
@@ -336,7 +338,8 @@ class EmbeddedFrontier:
             return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
-        lease.attempts, lease.is_last_try = page.attempts, page.attempts >= self._politeness.retries
+        lease.attempts = tries_used(page.attempts)
+        lease.is_last_try = lease.attempts >= self._politeness.retries
         lease.copy_size = 0 if page.points_to else page.length
         if page.state != State.QUEUED:
             lease.revisit, lease.validators = True, self._visits.validators(page)

@@ -12,6 +12,7 @@ from crawler.web.urls import host_of
 
 CLOCK_SLACK = 5.0  # a clock that goes back by more seconds than this has been set
 REFUSALS_IN_A_ROW = 5
+WITHHELD = 254  # in place of a page's attempts: its last fetch was withheld, and it has all its tries
 LONGEST_ADDRESS_PAUSE = 60.0
 _REFUSING = (401, 403, 418, 451)
 _DOWN = (0, 502, 503, 504)  # statuses of failures that are seldom one page's own; 0 is no answer
@@ -33,6 +34,10 @@ def is_turned_away(outcome: Outcome) -> bool:
 def is_withheld(page: Page, outcome: Outcome) -> bool:
     """Whether a wall stands before the page, or a page that used to work is refused. It keeps its state."""
     return is_wall(outcome) or (page.state == State.FETCHED and is_turned_away(outcome))
+
+
+def tries_used(attempts: int) -> int:
+    return 0 if attempts == WITHHELD else attempts
 
 
 def wall_wait(mode: str) -> float:
@@ -89,7 +94,7 @@ class Trouble:
     ) -> Verdict:
         """Call after something was sent to the site. `page` is the leased one, not yet settled."""
         result, score, is_probe = outcome.result, site.failure_score, lease.kind is Kind.PROBE
-        first_try = not page or not page.attempts
+        first_try = not page or not tries_used(page.attempts)
         is_down = result is Result.UNREACHABLE or (result is Result.RETRY and outcome.status in _DOWN)
         was_lost = not site.answered_at
         politeness.note_answer(site, lease.site, outcome, now)
@@ -138,7 +143,7 @@ class Trouble:
             return Verdict(banned=True)
         if is_withheld(page, outcome):
             # Only a page's first refusal counts, or a few that stay shut would block their site in every run.
-            site.refusals += not page.attempts
+            site.refusals += page.attempts != WITHHELD
             if site.refusals >= REFUSALS_IN_A_ROW:
                 politeness.suspend(site, now)
                 return Verdict(banned=True)

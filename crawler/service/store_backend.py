@@ -14,6 +14,7 @@ from crawler.frontier.admission import YIELD_RULES, StoredRoots
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.frontier.trouble import WITHHELD
 from crawler.service import rankings
 from crawler.service.explain import Explanation
 from crawler.service.lookup import disk_bytes, find_page, find_site, has_other_scheme
@@ -134,6 +135,8 @@ class StoreBackend:
             verdict = "Never seen: no rule bars it, but no link that the crawl followed leads to it."
             return found.never_seen(verdict, "give it as a seed", store.totals)
         tried = f"after {plural(page.attempts, 'failed attempt')}" if page.attempts else "not fetched yet"
+        if page.attempts == WITHHELD:
+            tried = "after a wall was shown in its place"
         if steering.paused:
             return found.conclude(f"Queued, {tried}; the crawl is paused.", "opic resume")
         return found.conclude(f"Queued, {tried}.")

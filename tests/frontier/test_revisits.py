@@ -19,7 +19,7 @@ from crawler.web.change_detection import says_the_same
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
-from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, redirect
+from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, prose, redirect
 
 DAY = 86400
 
@@ -66,7 +66,7 @@ def test_only_the_sites_word_takes_a_copy_away(rig):
     assert changed(rig) == {A + "/404": "gone", A + "/410": "gone", A + "/moved": "gone", A + "/there": "new"}
     assert rig.fate(A + "/404") == ("gone", "http_404")
     for path in ("/403", "/500", "/timeout", "/forbidden", "/loop"):
-        assert rig.store.contents.body(record(rig, A + path)) == (A + path).encode()
+        assert rig.store.contents.body(record(rig, A + path)) == prose(A + path).encode()
     refresh(rig, {A + "/410": failure(410), A + "/moved": answers["/moved"]})
     assert changed(rig) == {A + "/404": "new"}
     rig.close_and_verify()
@@ -122,7 +122,7 @@ def refresh_with_sitemap(rig, lastmods):
         if lease.kind is Kind.SITEMAP:
             rig.frontier.add_listed(lease, [Entry(url, at, False) for url, at in lastmods.items()])
         order += [lease.url] * (lease.kind is Kind.PAGE)
-        rig.settle(lease, fetched(body=lease.url.encode() if order else b"Sitemap: /map"))
+        rig.settle(lease, fetched(body=prose(lease.url).encode() if order else b"Sitemap: /map"))
     return order
 
 

@@ -132,7 +132,7 @@ def test_a_refresh_that_meets_a_wall_stops_and_the_next_revisits_everything(rig,
     assert set(states(rig)) == {"fetched"}
     rig.now += 10
     rig.open(mode="refresh")
-    assert sorted(lease.url for _, lease in run(rig)) == sorted(PAGES)
+    assert sorted((lease.url, lease.attempts) for _, lease in run(rig)) == sorted((url, 0) for url in PAGES)
     rig.close_and_verify()
 
 

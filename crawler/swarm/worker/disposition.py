@@ -15,7 +15,15 @@ from crawler.frontier.learning.site_model import SiteModel, pack_event
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.robots_cache import ParsedRobots, crawl_delay, sitemaps_in
 from crawler.frontier.seed_answers import root_after, sitemap_after
-from crawler.frontier.trouble import CLOCK_SLACK, Trouble, is_turned_away, is_withheld, wall_wait
+from crawler.frontier.trouble import (
+    CLOCK_SLACK,
+    WITHHELD,
+    Trouble,
+    is_turned_away,
+    is_withheld,
+    tries_used,
+    wall_wait,
+)
 from crawler.store.contents import digest_of
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
@@ -157,8 +165,9 @@ class Disposition:
         page, outcome, politeness = message.page, message.outcome, self._politeness
         if is_withheld(page, outcome):
             if page.state == State.QUEUED:
-                return _later(1, wall_wait(self._config.mode))
-            return self._defer_revisit(page, now) | {"attempts": 1}
+                return _later(WITHHELD, wall_wait(self._config.mode))
+            return self._defer_revisit(page, now) | {"attempts": WITHHELD}
+        page.attempts = tries_used(page.attempts)
         match outcome.result:
             case Result.UNREACHABLE:
                 return {"action": "keep"}

@@ -12,6 +12,7 @@ from typing import Any
 
 from crawler.frontier.protocol import Kind
 from crawler.frontier.robots_cache import ParsedRobots
+from crawler.frontier.trouble import tries_used
 from crawler.store.records import State
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import page_key
@@ -157,8 +158,8 @@ def _remote_lease(row: list[Any], now: float, good_until: float, retries: int) -
         address=site.address,
         revisit=bool(record and record.state != State.QUEUED),
         validators=_validators(visit) if record and record.state == State.FETCHED else None,
-        attempts=record.attempts if record else 0,
-        is_last_try=bool(record and record.attempts >= retries),
+        attempts=tries_used(record.attempts) if record else 0,
+        is_last_try=bool(record and tries_used(record.attempts) >= retries),
         copy_size=int(visit.length) if visit.digest and record and not record.flags & POINTS else 0,
         good_until=good_until,
         cookies=[(at.decode(), [value.decode() for value in values]) for at, values in site.cookies or ()],

@@ -149,6 +149,8 @@ local function flush_queues()
   moved = {}
   for name, list in pairs(entries) do
     in_batches('ZADD', key('queue:' .. name), list)
+    -- A revisit's higher rank must not hide a site's new pages.
+    if config.mode == 'continuous' then to_schedule[name] = true end
     if not to_schedule[name] then call('ZADD', key('ready'), 'XX', 'GT', best[name], name) end
   end
   for name in pairs(to_schedule) do schedule(get_site(name)) end
