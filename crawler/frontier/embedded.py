@@ -378,6 +378,7 @@ class EmbeddedFrontier:
             self._suspects.add(page)
         elif verdict.banned:
             self._suspects.requeue(site)
+            site.robots_until = 0  # a refused robots.txt was taken to allow everything
         elif had_refusals and not site.refusals:
             self._suspects.forget(site)
         if verdict.address_pause:

@@ -123,7 +123,7 @@ class Trouble:
     def _unreachable(self, politeness: Politeness, site: Site, outcome: Outcome, now: float) -> None:
         # A continuous crawl may have been restarted in the middle of an outage.
         was_answering = site.answered_at >= self.started or (site.answered_at and self.patience == math.inf)
-        if was_answering and self.lost_at <= self.answered_at:
+        if was_answering and self.lost_at <= self.answered_at and outcome.reason != "credentials_needed":
             self.lost_at = max(now, math.nextafter(self.answered_at, math.inf))
         site.answered_at = 0.0
         if self.in_outage(now) and not site.suspended_at:

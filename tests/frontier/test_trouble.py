@@ -103,6 +103,15 @@ def test_a_ban_stops_the_asking_and_keeps_every_page(rig, shown, concurrency):
     rig.close_and_verify()
 
 
+def test_robots_txt_is_read_again_after_a_ban(rig):
+    rig.open(*PAGES, obey_robots=True)
+    rig.crawl({}, limit=1)
+    run(rig, lambda lease: FORBIDDEN)
+    rig.now += 10
+    rig.open(obey_robots=True)
+    assert rig.next().kind is Kind.ROBOTS
+
+
 def test_private_pages_are_no_ban(rig):
     rig.open(*PAGES)
     asked = run(rig, lambda lease: FORBIDDEN if lease.url in PAGES[1:-1] else None)

@@ -114,6 +114,7 @@ local function apply_verdict(site, page, health)
     end
     site.suspects = false
   end
+  if health.banned then site.robots_at = 0 end -- a refused robots.txt was taken to allow everything
   if health.address_pause > 0 then extend_delay('@' .. health.address, now + health.address_pause) end
   state.answered_at = max(state.answered_at, health.outage[1])
   state.lost_at = max(state.lost_at, health.outage[2])
