@@ -79,6 +79,8 @@ class PageParser:
         )
         outcome.links, outcome.noindex = found.links, found.noindex
         outcome.canonical = found.canonical
+        if self._topic:
+            outcome.weights = self._topic.weights(found)
         if found.withheld and lease.depth == 0:
             outcome.reason = NOFOLLOW
         elif found.needs_javascript and self._never_renders:

@@ -108,6 +108,8 @@ def _reader(key: bytes, kind: bytes, cursor: Any) -> Command:
         return _SCANS[kind], key, cursor, "COUNT", 1000
     if kind == b"stream":
         return "XRANGE", key, b"(" + cursor if cursor else "-", "+", "COUNT", 100
+    if kind == b"list":  # a site's events since its last snapshot, which are few
+        return "LRANGE", key, 0, -1
     return "GET", key
 
 
@@ -120,6 +122,8 @@ def _writes(kind: bytes, answer: Any) -> tuple[Any, list[tuple[str, list[Any]]]]
             return answer[0], [("ZADD", [part for member, score in answer[1] for part in (score, member)])]
         case b"set":
             return answer[0], [("SADD", list(answer[1]))]
+        case b"list":
+            return 0, [("RPUSH", list(answer))]
         case b"stream":
             adds = [("XADD", [at, *chain.from_iterable(fields.items())]) for at, fields in answer]
             return answer and answer[-1][0], adds
