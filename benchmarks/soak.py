@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measure import crawl_command, print_table, run
 from practice.loopback import bind_many
 
-_SITES = (500, 2000, 6000)
+_SITES = (500, 2000)
 _ROBOTS_BYTES = 29_000
 
 

@@ -8,13 +8,18 @@ import math
 import re
 import weakref
 from dataclasses import dataclass, field
+from itertools import compress
+from urllib.parse import unquote, urlsplit
 
 from protego import Protego
 
 from crawler.web.decoding import charset, decode
 
 MAX_ROBOTS_BYTES = 500 * 1024
+_FEW_RULES = 200
 
+# It stops before `index`, since allowing /index.html allows / too.
+_LITERAL_START = re.compile(r"\w+: (/(?!/)(?:(?!index)[A-Za-z0-9/_-])*+)")
 _LINE = re.compile(
     rb"\s*+(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
     rb"|(?P<delay>crawl[-_ ]?delay)|(?P<pace>request[-_ ]?rate|visit[-_ ]?time)"
@@ -34,6 +39,14 @@ class _Group:
     delays: list[float] = field(default_factory=list)
 
 
+class _Matcher:
+    def __init__(self, rules: list[str]) -> None:
+        self.rules = rules
+        self.protego = Protego.parse("\n".join(["user-agent: *", *rules]))
+        # Protego and its rules refer to each other, so only a rare full collection would free them.
+        weakref.finalize(self, vars(self.protego).clear)
+
+
 class RobotsRules:
     """What one robots.txt asks of the crawler whose product token is `agent`."""
 
@@ -41,17 +54,22 @@ class RobotsRules:
         self.sitemaps: list[str] = []
         group = self._read(_lines(body), agent.lower())
         self.crawl_delay: float | None = max(group.delays, default=None)
-        self._matcher: Protego | None = None
-        if any(rule.startswith("disallow") for rule in group.rules):
-            self._matcher = Protego.parse("\n".join(["user-agent: *", *group.rules]))
-            # Protego and its rules refer to each other, so only a rare full collection would free them.
-            weakref.finalize(self, vars(self._matcher).clear)
+        restricts = any(rule.startswith("disallow") for rule in group.rules)
+        self._rules = list(group.rules) if restricts else []
+        # A matcher takes many times the memory of its rules, so a long file gets one for few at a time.
+        is_long = len(self._rules) > _FEW_RULES
+        self._starts = [_literal_start(rule) for rule in self._rules] if is_long else None
+        self._matcher: _Matcher | None = None
 
     def allows(self, url: str) -> bool:
-        if self._matcher is None:
+        if not (rules := self._rules):
             return True
         try:
-            return self._matcher.can_fetch(url, "*")
+            if self._starts and not (path := unquote(urlsplit(url).path) or "/").startswith("//"):
+                rules = list(compress(rules, map(path.startswith, self._starts)))
+            if self._matcher is None or self._matcher.rules != rules:
+                self._matcher = _Matcher(rules)
+            return self._matcher.protego.can_fetch(url, "*")
         except ValueError:
             return False
 
@@ -108,6 +126,12 @@ def _lines(body: bytes) -> list[bytes]:
     lines = _BOM.sub(b"", body).splitlines()
     # A truncated rule would match other paths than the whole one.
     return lines[:-1] if cut and not body.endswith((b"\r", b"\n")) else lines
+
+
+def _literal_start(rule: str) -> str:
+    """What every path that the rule matches begins with, once it is unquoted."""
+    start = _LITERAL_START.match(rule)
+    return start[1] if start else ""
 
 
 def _agent_name(value: str) -> str | None:

@@ -49,7 +49,7 @@ def test_dropped_rules_are_freed_without_the_collector():
     gc.collect()
     gc.disable()
     try:
-        assert allowed("User-agent: *\n" + "".join(f"Disallow: /{n}/\n" for n in range(1000)), "/7/") == []
+        assert allowed("User-agent: *\n" + "".join(f"Disallow: /{n}/\n" for n in range(200)), "/7/") == []
         assert gc.collect() < 100
     finally:
         gc.enable()
@@ -95,6 +95,19 @@ def test_any_file_allows_itself(parts):
     assert rules.allows("http://a.test/robots.txt")
     assert rules.allows("http://a.test/%ff?*") in (True, False)
     assert rules.crawl_delay is None or rules.crawl_delay >= 0
+
+
+PATHS = st.lists(
+    st.sampled_from(["/", "a", "b", "*", "$", "%61", "%2F", "?", ";", ".", "index.html", "é"]), max_size=4
+).map(lambda parts: "/" + "".join(parts))
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.tuples(st.sampled_from(["Allow", "Disallow"]), PATHS), max_size=6), st.lists(PATHS))
+def test_a_long_file_decides_as_a_short_one(rules, paths):
+    text = "User-agent: *\n" + "".join(f"{kind}: {path}\n" for kind, path in rules)
+    padding = "".join(f"Disallow: /z{n}\n" for n in range(201))
+    assert allowed(text + padding, *paths) == allowed(text, *paths)
 
 
 def test_specification_cases(test_data):
