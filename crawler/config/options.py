@@ -130,7 +130,7 @@ OWN_DEFAULTS = {f"OPIC_{one.name.upper()}": one.default for one in fields(_OwnSe
 class Options(_Arguments, _OwnSettings, _ScrapySettings):
     rules: dict[str, Any] = field(default_factory=dict)  # the fields of `Rules` that this run was given
 
-    def frontier_config(self, stored_rules: Mapping[str, Any]) -> FrontierConfig:
+    def frontier_config(self, stored_rules: Rules) -> FrontierConfig:
         delay = self.download_delay
         politeness = Politeness(
             delay=delay,
@@ -155,7 +155,7 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
                 target_concurrency=self.autothrottle_target_concurrency,
             )
         return FrontierConfig(
-            rules=replace(Rules.from_stored(stored_rules), **self.rules),
+            rules=replace(stored_rules, **self.rules),
             politeness=politeness,
             damping=self.damping,
             allow_networks=self.allow_networks,

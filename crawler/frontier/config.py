@@ -1,12 +1,15 @@
 """A frontier's configuration."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from crawler.frontier.politeness import Politeness
-from crawler.web.scope import Rules
+from crawler.store.catalog import Catalog
+from crawler.web.scope import NO_DEPTH_LIMIT, Rules
 
+_FORMER_DEFAULT_DEPTH = 25
+_DEPTH_IS_MEANT = "depth_is_meant"  # a catalog entry that stores with the former default lack
 _DAY = 24 * 3600.0
 
 
@@ -68,11 +71,26 @@ class FrontierConfig:
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Undo `asdict`, also after a trip through JSON."""
         parts: dict[str, Any] = {
-            "rules": Rules.from_stored(values["rules"]),
+            "rules": Rules(**values["rules"]),
             "politeness": Politeness(**values["politeness"]),
             "intervals": Intervals(**values["intervals"]),
             "allow_networks": tuple(values["allow_networks"]),
         }
-        if "max_barren_pages" not in values:  # stored when the quota counted every page, barren or not
+        if "max_barren_pages" not in values:  # stored before families were judged by their yield
+            parts["rules"] = _without_former_depth(parts["rules"])
             parts["max_combinations"] = cls.max_combinations
         return cls(**{**values, **parts})
+
+
+def stored_rules(catalog: Catalog) -> Rules:
+    rules = Rules(**catalog.get("rules", {}))
+    return rules if catalog.get(_DEPTH_IS_MEANT) else _without_former_depth(rules)
+
+
+def save_rules(catalog: Catalog, rules: Rules) -> None:
+    catalog.set("rules", asdict(rules))
+    catalog.set(_DEPTH_IS_MEANT, True)
+
+
+def _without_former_depth(rules: Rules) -> Rules:
+    return replace(rules, max_depth=NO_DEPTH_LIMIT) if rules.max_depth == _FORMER_DEFAULT_DEPTH else rules

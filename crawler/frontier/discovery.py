@@ -1,12 +1,11 @@
 """Discovery: admitting seeds and links to the frontier, and giving them cash."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
 from crawler.frontier import admission, cash
-from crawler.frontier.config import FrontierConfig
+from crawler.frontier.config import FrontierConfig, save_rules
 from crawler.frontier.page_queue import PageQueue, Postponed
 from crawler.frontier.seed_answers import seed_root
 from crawler.frontier.seen import Seen
@@ -280,4 +279,4 @@ class Discovery:
                 for index in np.flatnonzero(block["state"] == State.EXCLUDED).tolist():
                     self.postponed.add(first + index)
         store.catalog.set("admission", current)
-        store.catalog.set("rules", asdict(config.rules))
+        save_rules(store.catalog, config.rules)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from crawler.errors import UsageError
+from crawler.frontier.config import stored_rules
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.run.session import Session
@@ -45,7 +46,7 @@ class SingleSession(Session):
         if worker := store.catalog.get(WORKER):
             advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
             raise UsageError(f"{store.directory} is the store of a worker: {advice}")
-        self.config = self.options.frontier_config(store.catalog.get("rules", {}))
+        self.config = self.options.frontier_config(stored_rules(store.catalog))
         self.config.own_requests = self.stock_spider
         self.frontier = EmbeddedFrontier(store, self.config, time.time)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import summary_rows
+from crawler.frontier.config import save_rules
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
 from crawler.service.dead_ends import dead_end_lines
@@ -33,6 +34,7 @@ from crawler.swarm.worker.frontier import (
     identity,
     retry_while_unavailable,
 )
+from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 
 logger = logging.getLogger(__name__)
@@ -131,9 +133,9 @@ class SwarmSession(Session):
     def _open_frontier(self) -> None:
         store, options, client, metadata = self.store, self.options, self._client, self._metadata or {}
         rules = (
-            metadata["run"]["agreement"]["config"]["rules"]
+            SharedConfig.from_dict(metadata["run"]["agreement"]).config.rules
             if metadata.get("run")
-            else metadata.get("rules", {})
+            else Rules(**metadata.get("rules", {}))
         )
         config = options.frontier_config(rules)
         wanted = SharedConfig(config, options.max_pages, options.lease_seconds, self.spider_name)
@@ -141,7 +143,7 @@ class SwarmSession(Session):
         self.frontier = WorkerFrontier(store, client, who, wanted, self._report)
         self.config, self.steering_source = self.frontier.shared_config.config, self.frontier.heartbeat
         self.leases_at_once = self.frontier.io_thread.batch_size
-        store.catalog.set("rules", asdict(self.config.rules))
+        save_rules(store.catalog, self.config.rules)
         self.frontier.heartbeat.seed_addresses = self.network.guard.seed_addresses
         self.network.dns.shared = SharedDnsCache(client)
         if not self.frontier.began_run:

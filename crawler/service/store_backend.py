@@ -11,6 +11,7 @@ from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.formatting import plural
 from crawler.frontier.admission import YIELD_RULES, StoredRoots
+from crawler.frontier.config import stored_rules
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import Steering, SteeringFiles
@@ -103,7 +104,7 @@ class StoreBackend:
 
     def explain(self, text: str) -> Explanation:
         store = self._store
-        rules = Rules(**store.catalog.get("rules", {}))
+        rules = stored_rules(store.catalog)
         if has_other_scheme(text):
             return Explanation(redact(text)).refused("scheme", rules)
         url, page = find_page(store, text)

@@ -1,17 +1,16 @@
 """The scope rules. Each has a name, which is recorded as the reason when it refuses a URL."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 from crawler.web.addresses import literal_address
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
 NO_DEPTH_LIMIT = 0xFFFF  # a page's recorded depth stops here
-_FORMER_DEFAULT_DEPTH = 25
 SCOPES = ("prefix", "host", "domain", "web")
 _FILE = re.compile(r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml)$", re.IGNORECASE)
 DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
@@ -31,13 +30,6 @@ class Rules:
     order: str = "opic"
     topic: str = ""
     render: str = "never"
-    version: int = 2  # rules without one were stored when max_depth had a default
-
-    @classmethod
-    def from_stored(cls, values: Mapping[str, Any]) -> Self:
-        if "version" not in values and values.get("max_depth") == _FORMER_DEFAULT_DEPTH:
-            values = {**values, "max_depth": NO_DEPTH_LIMIT}
-        return cls(**values)
 
 
 class Root(NamedTuple):

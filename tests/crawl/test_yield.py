@@ -6,6 +6,7 @@ import pytest
 
 from crawler.store.records import PageFlag, State
 from crawler.store.store import Store
+from crawler.web.scope import NO_DEPTH_LIMIT
 from practice import words
 from tests.support import page
 from tests.support.needs import need_redis
@@ -51,8 +52,10 @@ def test_pages_that_the_former_rules_excluded_are_reconsidered(serve, opic):
         assert record.flags & PageFlag.BARRED
         store.set_state(record, State.EXCLUDED, "query_combinations")
         rules = store.catalog.get("rules") | {"deny": ""}
-        del rules["version"]
+        store.catalog.set("depth_is_meant", False)
         store.catalog.set("rules", rules)
         store.catalog.set("admission", repr([rules, [(), True, "opic", 20], 100, 250]))
     opic.crawl(settings={"OPIC_MAX_BARREN_PAGES": 100})
     assert {row["state"] for row in opic.rows("--all").values()} == {"fetched"} and len(site.paths) == 60
+    with Store(opic.store) as store:
+        assert store.catalog.get("rules")["max_depth"] == NO_DEPTH_LIMIT

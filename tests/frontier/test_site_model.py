@@ -10,7 +10,6 @@ from crawler.frontier.learning.scoring import score_visit
 from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, pack_event, unpack_event
 from crawler.web.content import read_content
 from crawler.web.families import family_of, is_dated
-from crawler.web.scope import NO_DEPTH_LIMIT, Rules
 from tests.frontier.rig import A, fetched
 
 PATHS = st.lists(st.sampled_from([*"/?&=;:*-1a", "%3A", ".php", "2024", "do", "%ff"]), max_size=14).map(
@@ -89,8 +88,3 @@ def test_a_model_stays_bounded_and_keeps_its_large_families():
     for value in range(200_000):
         hashes.add(value)
     assert len(hashes) <= 80_000 and 170_000 in hashes and 5 not in hashes
-
-
-def test_only_the_former_default_depth_is_lifted():
-    depths = [{"max_depth": 25}, {"max_depth": 3}, vars(Rules(max_depth=25))]
-    assert [Rules.from_stored(values).max_depth for values in depths] == [NO_DEPTH_LIMIT, 3, 25]

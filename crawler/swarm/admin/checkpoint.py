@@ -144,7 +144,7 @@ def _read(path: Path) -> Iterator[Any]:
                 raise OpicError(f"{path} has format {version}, and {known}: upgrade opic")
             yield metadata
             for piece in iter(items.unpack, _END):
-                if piece[1] not in ("HSET", "ZADD", "SADD", "XADD", "SET"):
+                if piece[1] not in ("HSET", "ZADD", "SADD", "RPUSH", "XADD", "SET"):
                     raise damaged
                 yield piece
             file.read()  # which reaches the checksum

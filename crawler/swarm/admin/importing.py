@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
 from crawler.errors import StoreDamagedError, UsageError
-from crawler.frontier.config import FrontierConfig
+from crawler.frontier.config import FrontierConfig, stored_rules
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import ROBOTS_SECONDS, stored_robots
 from crawler.frontier.steering import SteeringFiles
@@ -38,7 +39,7 @@ def import_store(store: Store, client: SwarmClient, progress: Progress, replace:
         raise UsageError(f"{store.directory} is a worker's store: `opic merge` the workers' stores first")
     if catalog.get("spider", ["", False])[1]:
         raise UsageError(f"{store.directory} cannot join a swarm: its spider makes its own requests")
-    with loading(client, client.new_metadata() | {"rules": catalog.get("rules", {})}, replace):
+    with loading(client, client.new_metadata() | {"rules": asdict(stored_rules(catalog))}, replace):
         client.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
         _Import(store, client, progress).run()
 

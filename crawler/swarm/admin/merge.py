@@ -16,7 +16,7 @@ from pathlib import Path
 from crawler.errors import UsageError
 from crawler.frontier import orders
 from crawler.frontier.admission import StoredRoots
-from crawler.frontier.config import FrontierConfig
+from crawler.frontier.config import FrontierConfig, save_rules, stored_rules
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.recording import record
@@ -32,7 +32,7 @@ from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.swarm.redis.records import VISIT_COUNTS
 from crawler.swarm.worker.fetch_journal import Report, unpack_outcome
 from crawler.web.outcome import Result
-from crawler.web.scope import Root, Rules
+from crawler.web.scope import Root
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 
@@ -90,8 +90,8 @@ class _Merge:
         if latest.worker:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
         else:
-            rules = store.catalog.get("rules") or latest.store.catalog.get("rules", {})
-            self._config = FrontierConfig(Rules.from_stored(rules))
+            owner = store if store.catalog.get("rules") else latest.store
+            self._config = FrontierConfig(stored_rules(owner.catalog))
 
     def run(self, progress: Progress) -> int:
         store, config, rules = self._store, self._config, self._config.rules
@@ -124,7 +124,7 @@ class _Merge:
 
     def _copy_settings(self) -> None:
         catalog, latest = self._store.catalog, self._latest.store.catalog
-        catalog.set("rules", asdict(self._config.rules))
+        save_rules(catalog, self._config.rules)
         catalog.set("admission", self._config.admission)
         for key in ("spider", "user_agent", "agent"):
             if value := latest.get(key):

@@ -12,7 +12,7 @@ from crawler.store.records import STATE_NAMES, UNIT, Site
 from crawler.swarm.redis.keys import KEY_SIZE, NO_KEY
 from crawler.web.addresses import NO_ADDRESS
 
-FORMAT = 1  # of all that a swarm keeps in Redis, and of a checkpoint
+FORMAT = 2  # of all that a swarm keeps in Redis, and of a checkpoint; 2 only added keys and fields
 
 # Flags of a page, beside those of `PageFlag`.
 VISITED = 1 << 9

@@ -9,6 +9,7 @@ from typing import Any
 from crawler.errors import OpicError, UsageError
 from crawler.frontier import orders
 from crawler.swarm.redis.client import METADATA, Metadata, SwarmClient
+from crawler.swarm.redis.records import FORMAT
 from crawler.swarm.redis.shared_config import SharedConfig
 
 Beats = dict[str, dict[str, Any]]  # each worker's latest report of itself, by name
@@ -69,6 +70,7 @@ def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig) -> tup
         if not known:
             metadata["numbered"] += 1
             known = {"number": metadata["numbered"], "disk": disk}
+        metadata["format"] = FORMAT  # so that an older worker is refused from now on
         metadata["workers"][name] = known | {"joined": now}
         metadata["run"]["members"] = sorted({*metadata["run"]["members"], name})
         return metadata
