@@ -116,7 +116,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--applications", nargs="+", choices=APPLICATIONS, default=list(APPLICATIONS))
     parser.add_argument("--crawlers", nargs="+", choices=CRAWLERS, default=CRAWLERS)
-    parser.add_argument("--cap", type=int, default=2000, help="fetches after which a crawler is stopped")
+    parser.add_argument("--cap", type=int, default=1500, help="fetches after which a crawler is stopped")
     parser.add_argument("--directory", type=Path, help="where to keep the built applications between runs")
     parser.add_argument("--picture", type=Path, default=measure.ROOT / "docs" / "applications.png")
     args = parser.parse_args(words)

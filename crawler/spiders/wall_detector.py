@@ -13,6 +13,7 @@ from crawler.web.urls import split
 _SAME_PAGES = 3  # in a row, that make a wall
 _SAME_REDIRECTS = 5
 _SAME_NEW_FORMS = 10
+_LARGEST_NEW_WALL = 60_000  # bytes; where no copy is at stake, larger pages are spared the search
 _MOST_SITES = 20_000
 
 
@@ -60,7 +61,8 @@ class WallDetector:
         body, old_size = outcome.body, lease.copy_size
         if not body.strip() and (old_size or outcome.status == 202):
             return _failure(outcome, "wall_challenge" if outcome.status == 202 else "empty_body")
-        if old_size and abs(len(body) - old_size) <= max(16, old_size // 200):  # it is what it was
+        is_as_before = abs(len(body) - old_size) <= max(16, old_size // 200)
+        if is_as_before if old_size else len(body) > _LARGEST_NEW_WALL:
             self._runs.pop(lease.site, None)
             return outcome
         content_type = header_value(outcome.head, "content-type")

@@ -230,7 +230,10 @@ def _ends_host(host: str, after: str) -> bool:
     if not (_seed(host) and _seed(following)):
         return False
     # `https://www,example.com` would be two seeds.
-    return not _EXPLICIT.match(host) or re.match(r"www\.|\d+\.\d+\.\d+\.\d", following) is not None
+    is_whole = not _EXPLICIT.match(host) or (
+        "." in host and host.rpartition(".")[2].lower() in _COMMON_ENDINGS
+    )
+    return is_whole or re.match(r"www\.|\d+\.\d+\.\d+\.\d", following) is not None
 
 
 def _splits_host(line: str, alone: bool) -> bool:

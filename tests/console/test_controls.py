@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crawler.cli.dispatch import main
+from crawler.config.options import Options
 from crawler.errors import UsageError
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.run import stats
@@ -98,7 +99,7 @@ def test_damaged_files_are_found_and_removed(serve, opic):
 def test_the_history_is_bounded_and_spans_the_run(monkeypatch):
     now = 0.0
     monkeypatch.setattr(stats.time, "time", lambda: now)
-    counts = stats.RunStats("discover", 1.0)
+    counts = stats.RunStats(Options(), stock_spider=False)
     for now in range(50_000):
         counts.sample(now)
     history = counts.record()["history"]
