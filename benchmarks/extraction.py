@@ -1,4 +1,4 @@
-"""The analyser's quality on labelled pages, each judged by weights that were fitted without it."""
+"""The analyser's quality on labelled pages and on manuals."""
 
 import os
 import time
@@ -9,16 +9,12 @@ from pathlib import Path
 import trafilatura
 
 from benchmarks import extraction_data as data
-from benchmarks.extraction_fit import Example, example, fit_blocks, fit_list
+from benchmarks import extraction_manuals
+from benchmarks.extraction_fit import Example, example, fit_list
 from benchmarks.measure import print_table
-from crawler.analysis.page import analyse_page, listing, main_text, render
+from crawler.analysis.page import analyse_page, listing
 
 MANUALS = ("/usr/share/doc/python3.11/html", "/usr/share/doc/postgresql-doc-15/html")
-
-
-def held_out_texts(examples: Sequence[Example], folds: int = 3) -> list[str]:
-    fitted = [fit_blocks([e for i, e in enumerate(examples) if i % folds != k]) for k in range(folds)]
-    return [render.text(main_text.choose(e.page, fitted[i % folds])) for i, e in enumerate(examples)]
 
 
 def held_out_list_accuracy(examples: Sequence[Example]) -> float:
@@ -28,39 +24,52 @@ def held_out_list_accuracy(examples: Sequence[Example]) -> float:
     return data.balanced_accuracy(found, [e.sample.label in data.LISTS for e in judged])
 
 
-def print_unseen(directory: Path) -> None:
-    """The shipped analyser on sites that played no part in fitting or designing it."""
-    samples = data.page_types(directory, "page-types-check")
-    ours = [(analyse_page(s.body, "text/html", data.URL)["text"], s.text) for s in samples]
-    theirs = [(trafilatura.extract(s.body) or "", s.text) for s in samples]
-    articles = [at for at, sample in enumerate(samples) if sample.label == "article"]
-    rows = [
-        [
-            f"{len(chosen)} {name}",
-            *(f"{data.f1([pairs[at] for at in chosen]):.3f}" for pairs in (ours, theirs)),
+def print_quality(name: str, samples: Sequence[data.Sample]) -> None:
+    """The main text's F1 by type of page, and how the declared authors and dates agree with the labels."""
+    found = [analyse_page(sample.body, "text/html", data.URL) for sample in samples]
+    texts = [page["text"] for page in found], [trafilatura.extract(sample.body) or "" for sample in samples]
+    labels = sorted({sample.label for sample in samples})
+    rows = []
+    for group in [*([label] for label in labels), *([labels] if len(labels) > 1 else [])]:
+        pairs = [
+            [(t, s.text) for t, s in zip(each, samples, strict=True) if s.label in group] for each in texts
         ]
-        for name, chosen in (("articles", articles), ("pages of all types", list(range(len(samples)))))
+        kind = group[0] if len(group) == 1 else "in all"
+        rows.append([f"{len(pairs[0])} {kind}", *(f"{data.f1(each):.3f}" for each in pairs)])
+    print_table([name, "Main text F1", "trafilatura's defaults"], rows)
+    fields: dict[str, list[tuple[str | None, str]]] = {
+        "author": [(p["author"], s.author) for p, s in zip(found, samples, strict=True) if s.author],
+        "published": [
+            ((p["published"] or "")[:10], s.published[:10])
+            for p, s in zip(found, samples, strict=True)
+            if s.published
+        ],
+    }
+    counts = [
+        [field, len(both), sum(bool(ours) for ours, _ in both), sum(_agree(*pair) for pair in both)]
+        for field, both in fields.items()
+        if both
     ]
-    print_table(["Unseen sites", "Main text F1", "trafilatura's defaults"], rows)
+    if counts:
+        print_table(["Field", "Labelled", "Found", "Right"], counts)
+
+
+def _agree(found: str | None, label: str) -> bool:
+    """Whether one holds the other: a label may name only the first author, or add a job title."""
+    return bool(found and (found.casefold() in label.casefold() or label.casefold() in found.casefold()))
 
 
 def main() -> None:
+    extraction_manuals.main()
     if not (directory := os.environ.get("OPIC_TEST_DATA")):
         print("Skipped: OPIC_TEST_DATA is not set.\n")
         return
-    samples = data.articles(Path(directory)) + data.page_types(Path(directory))
+    news, typed = data.articles(Path(directory)), data.page_types(Path(directory))
+    print_quality("News that the rules were designed on", news)
+    print_quality("Pages that the rules were designed on", typed)
+    print_quality("Unseen sites", data.page_types(Path(directory), "page-types-check"))
+    samples = news + typed
     examples = [example(sample) for sample in samples]
-    texts = held_out_texts(examples), [trafilatura.extract(sample.body) or "" for sample in samples]
-    labels = sorted({sample.label for sample in samples})
-    groups = {label: {label} for label in labels} | {"all but news": set(labels) - {"news"}}
-    rows = []
-    for name, group in groups.items():
-        pairs = (
-            [(t, s.text) for t, s in zip(found, samples, strict=True) if s.label in group] for found in texts
-        )
-        rows.append([name, *(f"{data.f1(each):.3f}" for each in pairs)])
-    print_table(["Pages", "Main text F1, held out", "trafilatura's defaults"], rows)
-    print_unseen(Path(directory))
     print(f"`list` against `content`, balanced accuracy, held out: {held_out_list_accuracy(examples):.3f}\n")
 
     manuals = [path for folder in MANUALS for path in sorted(Path(folder).rglob("*.html"))]

@@ -20,6 +20,8 @@ class Sample(NamedTuple):
     body: bytes
     label: str
     text: str = ""
+    author: str | None = None
+    published: str | None = None
 
 
 def articles(data: Path) -> list[Sample]:
@@ -31,7 +33,12 @@ def articles(data: Path) -> list[Sample]:
 def page_types(data: Path, folder: str = "page-types") -> list[Sample]:
     bodies = _bodies(data / folder)
     rows = map(json.loads, lzma.decompress((data / folder / "labels.jsonl.xz").read_bytes()).splitlines())
-    return [Sample(row["id"], bodies[row["id"]], row["page_type"], row["main_content"] or "") for row in rows]
+    return [
+        Sample(
+            r["id"], bodies[r["id"]], r["page_type"], r["main_content"] or "", r["author"], r["publish_date"]
+        )
+        for r in rows
+    ]
 
 
 def login_forms(data: Path) -> list[Sample]:

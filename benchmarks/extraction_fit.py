@@ -1,43 +1,32 @@
-"""Fits the analyser's two linear models. Run it to rewrite crawler/analysis/page/weights.py."""
+"""Fits the linear model that tells lists from content. Run it to rewrite crawler/analysis/page/weights.py."""
 
 import os
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from benchmarks import extraction_data as data
 from benchmarks.measure import ROOT
-from crawler.analysis.page import features, listing, main_text
-from crawler.analysis.page.features import Floats
+from crawler.analysis.page import listing, main_text
 from crawler.web.decoding import decode
+
+Floats = NDArray[np.float64]
 
 
 class Example(NamedTuple):
     sample: data.Sample
     page: main_text.Reading
-    rows: tuple[Floats, Floats, Floats] | None  # each block's features, truth and weight
     signs: list[float]
 
 
 def example(sample: data.Sample) -> Example:
     page = main_text.read(decode(sample.body, data.UTF8))
-    if not page.blocks:
-        return Example(sample, page, None, [])
-    truth, size = np.sqrt(features.votes(page.blocks, sample.text)[0]), features.sizes(page.blocks)
-    weight = size / max(
-        float(size @ truth), 500, 0.1 * size.sum()
-    )  # pages count alike, whatever their length
-    rows = features.of_blocks(page.blocks, page.vote, page.types), truth, weight
-    return Example(sample, page, rows, list(listing.signs(page).values()))
-
-
-def fit_blocks(examples: Sequence[Example]) -> list[float]:
-    x, y, weight = (np.concatenate(part) for part in zip(*(e.rows for e in examples if e.rows), strict=True))
-    return _logistic(x, y, weight, 0.3)
+    has_text = any(block.text for block in page.blocks)
+    return Example(sample, page, list(listing.signs(page).values()) if has_text else [])
 
 
 def fit_list(examples: Sequence[Example]) -> list[float]:
@@ -59,11 +48,10 @@ def _logistic(x: Floats, y: Floats, weight: Floats, ridge: float) -> list[float]
 
 
 def write(examples: Sequence[Example]) -> None:
-    lines = ['"""Written by `python -m benchmarks.extraction_fit`."""', "", "# fmt: off"]
-    for name, values in (("BLOCKS", fit_blocks(examples)), ("LIST", fit_list(examples))):
-        numbers = textwrap.indent(textwrap.fill(", ".join(map(str, values)), 100), "    ")
-        lines += [f"{name} = (", numbers + ",", ")"]
-    (ROOT / "crawler/analysis/page/weights.py").write_text("\n".join(lines) + "\n")
+    heading = '"""Written by `python -m benchmarks.extraction_fit`."""'
+    (ROOT / "crawler/analysis/page/weights.py").write_text(
+        f"{heading}\n\nLIST = {tuple(fit_list(examples))}\n"
+    )
 
 
 if __name__ == "__main__":

@@ -48,9 +48,12 @@ def test_code_and_tables_survive():
         assert "\n    match status:\n        case 400:\n" in form and "¶" not in form
     page = analyse(manual("/usr/share/doc/postgresql-doc-15/html/datatype-numeric.html"))
     assert "\nsmallint | 2 bytes | small-range integer |" in page["text"]
-    assert "| --- |\n| smallint | 2 bytes |" in page["markdown"]
+    assert "| --- |\n| `smallint` | 2 bytes |" in page["markdown"]
     page = analyse(manual("/usr/share/doc/postgresql-doc-15/html/functions-trigger.html"))  # one column
-    assert "\n| tsvector" in page["markdown"] and "tsvector_update_trigger_column" in page["text"]
+    assert (
+        "\n`tsvector_update_trigger` (" in page["markdown"]
+        and "tsvector_update_trigger_column" in page["text"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,4 +135,4 @@ PIECES = [f"<{end}{tag}>" for tag in TAGS for end in ("", "/")] + ["¶", "&#11;"
 def test_any_markup_gives_json(pieces):
     page = analyse_page(b"".join(pieces), "text/html; charset=utf-8", "http://127.0.0.1/")
     assert json.loads(json.dumps(page, ensure_ascii=False).encode()) == page
-    assert bool(page["text"]) == bool(page["markdown"])
+    assert page["markdown"] or not page["text"]

@@ -2,9 +2,9 @@
 
 from typing import Literal, TypedDict
 
-__all__ = ["VERSION", "Analysis", "Image", "Kind", "Link", "analyse_page"]
+__all__ = ["VERSION", "Analysis", "Heading", "Image", "Kind", "Link", "analyse_page"]
 
-VERSION = 2  # raise it when stored analyses should be made again
+VERSION = 3  # raise it when stored analyses should be made again
 
 Kind = Literal["content", "list", "login", "error"]
 
@@ -19,21 +19,36 @@ class Link(TypedDict):
     anchor: str
 
 
+class Heading(TypedDict):
+    level: int
+    text: str
+    anchor: str  # the fragment that leads to it on the page, without `#`; or empty
+
+
 class Analysis(TypedDict):
     title: str
     description: str
     language: str | None  # ISO 639-1
     text: str
     markdown: str
+    headings: list[Heading]  # those of the Markdown, in order
     keywords: list[str]
     summary: str
     images: list[Image]
     links: list[Link]
     kind: Kind
+    published: str | None  # ISO 8601
+    modified: str | None
+    author: str | None
+    canonical: str | None
 
 
-def analyse_page(body: bytes, content_type: str, url: str) -> Analysis:
-    """Analyse HTML, XHTML or plain text; any other type has empty fields. `url` only resolves links."""
+def analyse_page(body: bytes, content_type: str, url: str, content: str = "", remove: str = "") -> Analysis:
+    """Analyse HTML, XHTML or plain text; any other type has empty fields. `url` only resolves links.
+
+    `content` and `remove` are lists of CSS selectors: the main regions, and the parts to leave out.
+    If `content` matches nothing, the regions are found automatically.
+    """
     from crawler.analysis.page.analyser import analyse
 
-    return analyse(body, content_type, url)
+    return analyse(body, content_type, url, content, remove)

@@ -2,8 +2,6 @@
 
 import re
 
-from lxml.html import HtmlElement
-
 from crawler.analysis.page import (
     Analysis,
     Image,
@@ -12,11 +10,14 @@ from crawler.analysis.page import (
     kind,
     listing,
     main_text,
-    render,
+    markdown,
     weights,
     words,
+    zones,
 )
-from crawler.analysis.page.blocks import Block, Zone
+from crawler.analysis.page.blocks import Block
+from crawler.analysis.page.inline import image_source
+from crawler.analysis.page.tree import Element, text_of
 from crawler.web.decoding import charset, decode
 from crawler.web.links import is_html, media_type
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
@@ -27,10 +28,10 @@ MAX_REFERENCES = 10_000  # links, and images
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def analyse(body: bytes, content_type: str, url: str) -> Analysis:
+def analyse(body: bytes, content_type: str, url: str, content: str, remove: str) -> Analysis:
     media = media_type(content_type, body)
     if is_html(media):
-        return _html(decode(body, content_type), url, charset(body, content_type))
+        return _html(decode(body, content_type), url, charset(body, content_type), content, remove)
     return _plain(decode(body, content_type) if media == "text/plain" else "")
 
 
@@ -45,38 +46,43 @@ def _plain(source: str) -> Analysis:
         description="",
         language=language,
         text=text,
-        markdown=render.markdown([Block("pre", text)]) if text else "",  # its layout is all its structure
+        markdown=markdown.verbatim(text),  # its layout is all its structure
+        headings=[],
         keywords=keywords,
         summary=summary,
         images=[],
         links=[],
         kind="error" if len(text) < 300 and kind.is_error(title, blocks) else "content",
+        published=None,
+        modified=None,
+        author=None,
+        canonical=None,
     )
 
 
-def _html(source: str, url: str, codec: str) -> Analysis:
+def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analysis:
     page = main_text.read(source)
-    root, blocks = page.root, main_text.choose(page, weights.BLOCKS)
-    meta: dict[str, str] = {}
-    for element in root.iter("meta"):
-        if content := _label(element.get("content")):
-            meta.setdefault((element.get("name") or element.get("property") or "").lower(), content)
+    root, meta = page.root, page.declared.meta
+    document, blocks = main_text.choose(page, content, remove)
+    blocks = [block for block in blocks if block.text]
     heading = next((block.text for block in page.blocks if block.tag == "h1"), "")
     title = _label(root.findtext(".//title")) or meta.get("og:title") or _label(heading)
-    prose = [b.text for b in blocks if b.tag != "pre" and not b.zone & Zone.CAPTION.value]
+    prose = [b.text for b in blocks if b.tag != "pre" and not b.zone & zones.CAPTION]
     language = words.language("\n".join(prose) or title, root.get("lang") or root.get("xml:lang") or "")
     quotable = [block.text for block in blocks if block.tag in ("p", "li")]
     keywords, summary = words.digest(title, prose, language, quotable)
-    href = next(iter(root.xpath("//base/@href")), "")
-    base = (href and len(href) <= MAX_URL_LENGTH and canonical(str(href), url, codec)) or url
+    href = next((element.get("href") for element in root.iter("base") if "href" in element.attrib), "")
+    base = (href and len(href) <= MAX_URL_LENGTH and canonical(href, url, codec)) or url
+    written, headings = markdown.write(document, base, codec)
     return Analysis(
         title=title,
         description=meta.get("description")
         or meta.get("og:description")
         or meta.get("twitter:description", ""),
         language=language,
-        text=render.text(blocks),
-        markdown=render.markdown(blocks),
+        text="\n".join(block.text for block in blocks),
+        markdown=written,
+        headings=headings,
         keywords=keywords,
         summary=summary,
         images=[Image(url=u, alt=alt) for u, alt in _resolve(_images(root), base, codec).items()],
@@ -85,6 +91,10 @@ def _html(source: str, url: str, codec: str) -> Analysis:
             for link, anchor in _resolve(_links(root), base, codec, itself=canonical(url)).items()
         ],
         kind=_kind(page, title),
+        published=page.declared.published(),
+        modified=page.declared.modified(),
+        author=page.declared.author(),
+        canonical=page.declared.canonical(base, codec),
     )
 
 
@@ -96,25 +106,20 @@ def _kind(page: main_text.Reading, title: str) -> Kind:
     return "list" if listing.is_list(page, weights.LIST) else "content"
 
 
-def _images(root: HtmlElement) -> list[tuple[str, str]]:
-    found = []
-    for image in root.iter("img"):
-        # A lazily loaded image has a placeholder in `src`.
-        sources = [
-            image.get(name, "").strip() for name in ("data-src", "data-original", "data-lazy-src", "src")
-        ]
-        sources += [first.rstrip(",") for first in image.get("srcset", "").split()[:1]]
-        source = next((source for source in sources if source and not source.startswith("data:")), None)
-        if source and not {image.get("width"), image.get("height")} <= {"0", "1"}:
-            found.append((source, _label(image.get("alt"))))
-    return found
-
-
-def _links(root: HtmlElement) -> list[tuple[str, str]]:
+def _images(root: Element) -> list[tuple[str, str]]:
     return [
-        (href, _label(" ".join(link.text_content().split()) or "".join(link.xpath("@alt | .//img/@alt")[:1])))
+        (source, _label(image.get("alt"))) for image in root.iter("img") if (source := image_source(image))
+    ]
+
+
+def _links(root: Element) -> list[tuple[str, str]]:
+    return [
+        (
+            href,
+            text_of(link)[:MAX_LABEL] or _label(next(filter(None, (e.get("alt") for e in link.iter())), "")),
+        )
         for link in root.iter("a", "area")
-        if (href := link.get("href")) is not None
+        if (href := link.get("href")) is not None and not href.startswith("#")
     ]
 
 

@@ -1,250 +1,269 @@
 """A page's visible text, cut into paragraphs, headings, list items, code blocks and tables."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from enum import IntFlag
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from lxml import etree
-from lxml.html import HtmlElement
+
+from crawler.analysis.page import inline, tables
+from crawler.analysis.page.inline import BREAK, PLAIN, Span, Style
+from crawler.analysis.page.tree import Element, text_of
 
 
-class Zone(IntFlag):
-    """What a block's ancestors say about it."""
+@dataclass(slots=True, eq=False)
+class Box:
+    """A block-level element, and the range of the page's blocks that lie in it."""
 
-    MAIN = 1
-    ARTICLE = 2
-    FRAME = 4  # navigation, footer and the like, by tag or role
-    NAMED_FRAME = 8  # the same, by class or id
-    HIDDEN = 16
-    FORM = 32
-    COMMENTS = 64
-    CAPTION = 128
-    QUOTE = 256
-
-
-@dataclass(slots=True)
-class Block:
-    tag: str  # p, h1 to h6, li, pre or table
-    text: str
-    linked: int = 0  # characters inside links
+    element: Element
+    tag: str
+    parent: "Box | None"
+    start: int
+    end: int = 0
+    role: str = "p"  # the tag of the blocks directly in it
+    names: str = ""  # its classes
+    shape: int = 0  # shared by boxes that a template repeats
     zone: int = 0
-    shape: int = 0  # shared by blocks that a template repeats
-    marker: str = ""  # a list item's indentation and bullet
-    spans: Sequence[tuple[str, bool]] = ()  # the text in pieces, and whether each is code
-    rows: list[list[str]] = field(default_factory=list)
 
 
-_UNSEEN = {
-    "title",
-    "script",
-    "style",
-    "template",
-    "svg",
-    "select",
-    "textarea",
-    "iframe",
-    "noscript",
-    "button",
-}
-_UNSEEN |= {"noframes", "video", "audio", "canvas", "annotation", "rt", "rp"}
-_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
-_BREAKS = _HEADINGS | {"p", "div", "li", "ul", "ol", "dl", "dt", "dd", "table", "tr", "td", "th", "caption"}
-_BREAKS |= {
-    "main",
-    "article",
-    "section",
-    "nav",
-    "aside",
-    "header",
-    "footer",
-    "form",
-    "blockquote",
-    "pre",
-    "hr",
-}
-_BREAKS |= {"figure", "figcaption", "address", "details", "summary", "center", "fieldset", "dialog", "body"}
-_ZONES = {
-    name: int(zone)
-    for zone, names in {
-        Zone.MAIN: "main",
-        Zone.ARTICLE: "article",
-        Zone.FRAME: "nav aside footer dialog navigation banner contentinfo complementary menu search",
-        Zone.FORM: "form",
-        Zone.CAPTION: "figcaption",
-        Zone.QUOTE: "blockquote",
-    }.items()
-    for name in names.split()
-}
-_FRAME_NAME = re.compile(
-    r"(?<![a-z])(?:nav|navbar|navigation|navheader|navfooter|(?:mega|sub)?menu|footer|sidebar|breadcrumbs?|cookies?"
-    r"|consent|modal|popup|drawer|newsletter|share|social|related|filters?|facets?|pagination|dropdown|toc)(?![a-z])"
+_NOWHERE = Box(etree.Element("html"), "html", None, 0)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    tag: str  # p, h1 to h6, li, dt, pre or table
+    text: str  # empty if it has only images
+    box: Box = _NOWHERE
+    spans: Sequence[Span] = ()
+    linked: int = 0  # characters inside links
+    size: int = 0  # in UTF-8 bytes, which put Chinese and English on much the same scale
+    rows: Sequence[Sequence[Sequence[Span]]] = ()
+
+    @property
+    def zone(self) -> int:
+        return self.box.zone
+
+
+HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+_UNSEEN = "title script style template svg select textarea iframe noscript noframes video audio canvas"
+_UNSEEN += " annotation annotation-xml rt rp datalist"
+_BOXES = "p div li ul ol dl dt dd table tr td th caption main article section nav aside header footer form"
+_BOXES += " blockquote pre hr figure figcaption address details summary center fieldset dialog body menu"
+_SPECIAL = "a code tt kbd samp em i strong b br img sup sub msup msub mfrac math button del s strike"
+_KINDS = (
+    dict.fromkeys(_UNSEEN.split(), "unseen")
+    | dict.fromkeys([*_BOXES.split(), *HEADINGS], "box")
+    | dict.fromkeys(_SPECIAL.split(), "special")
 )
-_HIDING = re.compile(r"display:\s*none|visibility:\s*hidden")
-_IN_MAIN = int(Zone.MAIN | Zone.ARTICLE)
+_ROLES = {tag: tag for tag in (*HEADINGS, "li", "dt")} | {"summary": "dt", "dd": "p"}
+_OPERATORS = {"msup": "^", "msub": "_", "mfrac": "/"}
+_LINES = {"line", "code-line", "token-line"}
+_LISTINGS = re.compile(r"(?:^| )(?:fragment|code|highlight)(?: |$)")
 
 
-def split(root: HtmlElement) -> list[Block]:
-    return _Splitter().run(root)
+def split(
+    root: Element,
+    left_out: Collection[Element] = (),
+    regions: Collection[Element] = (),
+    noscript: bool = False,
+) -> tuple[list[Block], list[Box]]:
+    """The blocks in order, and the boxes that hold any, each before those inside it.
 
-
-class _Splitter:
-    def __init__(self) -> None:
-        self.blocks: list[Block] = []
-        self.spans: list[tuple[str, bool]] = []
-        self.linked = self.links = self.codes = 0
-        self.open = [("p", 0, 0)]  # tag, zone and shape of each open block element
-        self.lists: list[list[int]] = []  # each open list's last number (-1 for bullets) and indentation
-        self.marker = ""
-
-    def run(self, root: HtmlElement) -> list[Block]:
-        walk = etree.iterwalk(root, events=("start", "end"))
-        for event, element in walk:
-            tag = element.tag
-            if event == "end":
-                self.leave(tag)
-                if element.tail:
-                    self.add(element.tail)
-            elif tag in _UNSEEN or not self.enter(tag, element):
-                walk.skip_subtree()
-            elif element.text:
-                self.add(element.text)
-        self.flush()
-        return self.blocks
-
-    def enter(self, tag: str, element: HtmlElement) -> bool:
-        """False when the element was taken whole."""
-        if tag == "a":
-            self.links += 1 if "href" in element.attrib or self.links else 0
-        elif tag == "code":
-            self.codes += 1
-        elif tag == "br":
-            self.spans.append(("\0", False))
-        elif tag in _BREAKS:
-            self.flush()
-            outer, zone, shape = self.open[-1]
-            zone |= _zone(tag, element, zone)
-            shape = hash((shape, tag, element.get("class", "").partition(" ")[0].rstrip("0123456789")))
-            self.open.append((tag if tag in _HEADINGS else outer, zone, shape))
-            if tag in ("ul", "ol"):
-                self.lists.append([0 if tag == "ol" else -1, min(len(self.lists), 8) * 4])
-            elif tag == "li" and self.lists:
-                current = self.lists[-1]
-                current[0] += current[0] >= 0
-                self.marker = " " * current[1] + (f"{current[0]}. " if current[0] > 0 else "- ")
-            elif tag == "pre":
-                if code := _code(element):
-                    self.blocks.append(Block("pre", code, 0, zone, shape))
-                return False
-            elif tag == "table" and (rows := _rows(element)):
-                if caption := _line(element.find("caption")):
-                    self.blocks.append(Block("p", caption, 0, zone, shape, spans=[(caption, False)]))
-                linked = sum(len(link.text_content().strip()) for link in element.iter("a"))
-                text = "\n".join(" | ".join(row) for row in rows)
-                self.blocks.append(Block("table", text, linked, zone, shape, rows=rows))
-                return False
-        return True
-
-    def leave(self, tag: str) -> None:
-        if tag == "a":
-            self.links = max(0, self.links - 1)
-        elif tag == "code":
-            self.codes -= 1
-        elif tag in _BREAKS:
-            self.flush()
-            self.open.pop()
-            if tag in ("ul", "ol"):
-                self.lists.pop()
-            elif tag == "li":
-                self.marker = ""
-
-    def add(self, text: str) -> None:
-        if self.spans or not text.isspace():
-            self.spans.append((text, self.codes > 0))
-            if self.links:
-                self.linked += len(text.strip())
-
-    def flush(self) -> None:
-        if not self.spans:
-            return
-        if text := tidy("".join([text for text, _ in self.spans])):
-            tag, zone, shape = self.open[-1]
-            tag = "li" if self.marker and tag == "p" else tag
-            self.blocks.append(Block(tag, text, self.linked, zone, shape, self.marker, self.spans))
-            self.marker = ""
-        self.spans, self.linked = [], 0
+    Each of `regions` gets a box, whatever its tag.
+    """
+    splitter = _Splitter(root, left_out, regions, noscript)
+    splitter.run(root)
+    return splitter.blocks, splitter.boxes[::-1]
 
 
 def tidy(text: str) -> str:
-    """Collapse white space, and turn the NUL that stands for <br> into a line break."""
-    return "\n".join(filter(None, [" ".join(line.split()) for line in text.split("\0")]))
+    """Collapse white space, and turn each <br> into a line break."""
+    if BREAK not in text:
+        return " ".join(text.split())
+    return "\n".join(filter(None, [" ".join(line.split()) for line in text.split(BREAK)]))
 
 
-def _zone(tag: str, element: HtmlElement, outer: int) -> int:
-    zone = _ZONES.get(tag, 0)
-    if tag == "header" and not outer & _IN_MAIN:
-        zone = _ZONES["nav"]
-    if (attributes := dict(element.items())) and tag != "body":
-        zone |= _ZONES.get(attributes.get("role", ""), 0)
-        names = f"{attributes.get('class', '')} {attributes.get('id', '')}".lower()
-        # A wrapper of the whole page may be called `has-sidebar`.
-        if _FRAME_NAME.search(names) and element.find(".//h1") is None and element.find(".//main") is None:
-            zone |= Zone.NAMED_FRAME.value
-        if "comment" in names:
-            zone |= Zone.COMMENTS.value
-        if "caption" in names:
-            zone |= Zone.CAPTION.value
-        hidden = "hidden" in attributes or attributes.get("aria-hidden") == "true"
-        if hidden or _HIDING.search(attributes.get("style", "")):
-            zone |= Zone.HIDDEN.value
-    return zone
+class _Splitter:
+    def __init__(
+        self, root: Element, left_out: Collection[Element], regions: Collection[Element], noscript: bool
+    ) -> None:
+        self.left_out, self.regions = left_out, regions
+        self.kinds = _KINDS | {"noscript": "box"} if noscript else _KINDS
+        self.blocks: list[Block] = []
+        self.boxes: list[Box] = []
+        self.box = Box(root, "html", None, 0)
+        self.spans: list[Span] = []
+        self.style = PLAIN
+        self.listing: Box | None = None  # the open <pre>
+        self.restore: list[tuple[Element, Style, str]] = []  # at an element's end: the style, and a mark
 
-
-def _raw(element: HtmlElement, gap: str) -> str:
-    """An element's visible text, with `gap` at each <br> and after each block."""
-    if not len(element):
-        return element.text or ""
-    parts = [""]
-    walk = etree.iterwalk(element, events=("start", "end"))
-    for event, inner in walk:
-        if event == "start":
-            if inner.tag in _UNSEEN:
+    def run(self, root: Element) -> None:
+        walk = etree.iterwalk(root, events=("start", "end"))
+        restore, spans = self.restore, self.spans
+        for event, element in walk:
+            if event == "end":
+                if restore and restore[-1][0] is element:
+                    self.leave_inline()
+                if element is self.box.element and element is not root:
+                    self.leave_box()
+                text = element.tail
+            elif self.enter(element):
+                text = element.text
+            else:
                 walk.skip_subtree()
-            elif inner.text:
-                parts.append(inner.text)
-        elif inner is not element:
-            tail = inner.tail or ""
-            if inner.tag == "br" or (inner.tag in _BREAKS and gap not in (parts[-1][-1:], tail[:1])):
-                parts.append(gap)
-            if tail:
-                parts.append(tail)
-    return "".join(parts)
+                continue
+            if text and (spans or self.listing or not text.isspace()):
+                spans.append((text, self.style))
+        self.leave_box()
 
+    def enter(self, element: Element) -> bool:
+        """False when what the element holds is to be skipped."""
+        tag = element.tag
+        kind = self.kinds.get(tag)
+        if element in self.left_out:
+            return False
+        classes = element.get("class", "")
+        if element in self.regions:
+            kind = "box"
+        elif kind == "unseen" or (classes and inline.is_decoration(element, classes)):
+            return False
+        if self.listing and (kind == "box" or classes in _LINES):
+            self.end_line()
+            self.restore.append((element, self.style, "\n"))
+        elif kind == "box":
+            self.enter_box(tag, element, classes)
+        elif kind == "special":
+            return self.enter_inline(tag, element)
+        elif tag == "span" and not self.listing:
+            return not (
+                "katex-html" in classes or ("none" in element.get("style", "") and is_hidden(element))
+            )
+        return True
 
-def _code(element: HtmlElement) -> str:
-    return _raw(element, "\n").replace("\r\n", "\n").replace("\xa0", " ").rstrip().lstrip("\n")
+    def enter_box(self, tag: str, element: Element, classes: str) -> None:
+        if self.spans:
+            self.flush()
+        outer = self.box
+        role = outer.role if outer.role in HEADINGS else _ROLES.get(tag, outer.role)
+        shape = hash((outer.shape, tag, classes.partition(" ")[0].rstrip("0123456789")))
+        self.box = Box(element, tag, outer, len(self.blocks), 0, role, classes, shape)
+        if tag == "pre" or (classes and tag == "div" and _is_listing(element, classes)):
+            self.listing = self.box
 
+    def leave_box(self) -> None:
+        box = self.box
+        if self.spans:
+            self.flush()
+        self.listing = None
+        if box.tag == "table":
+            self.join_table(box)
+        box.end = len(self.blocks)
+        if box.end > box.start:
+            self.boxes.append(box)
+        self.box = box.parent or box
 
-def _line(element: HtmlElement | None) -> str:
-    return "" if element is None else " ".join(_raw(element, " ").split())
+    def enter_inline(self, tag: str, element: Element) -> bool:
+        style = self.style
+        href, code, emphasis, _ = style
+        before = after = ""
+        if tag == "a":
+            href = element.get("href", href)
+            if href and "#" in href and not self.listing and inline.is_permalink(element):
+                return False
+        elif tag in ("code", "tt", "kbd", "samp"):
+            code = True
+        elif tag in ("em", "i", "strong", "b"):
+            emphasis = emphasis or ("em" if tag in ("em", "i") else "strong")
+        elif tag == "br":
+            before = "\n" if self.listing else BREAK
+        elif tag == "img":
+            self.spans.append(("", Style(href, image=element)))
+        elif tag in ("sup", "sub"):
+            before, after = inline.script_marks(element)
+        elif tag in ("del", "s", "strike"):
+            before = after = "~~" if text_of(element) and not self.listing else ""
+        elif tag == "button":
+            # The label of folded content is text; other buttons are controls.
+            return self.box.role in HEADINGS or self.box.role == "dt" or _unfolds(element)
+        elif tag == "math" and (source := inline.formula(element)):
+            self.spans.append((source, Style(href, True)))
+            return False
+        elif tag in _OPERATORS and len(element) == 2:
+            self.spans.append((inline.operation(element, _OPERATORS), style))
+            return False
+        if before:
+            self.spans.append((before, style))
+        self.restore.append((element, style, after))
+        self.style = Style(href, code, emphasis)
+        return True
 
+    def leave_inline(self) -> None:
+        _, self.style, mark = self.restore.pop()
+        if mark == "\n":
+            self.end_line()
+        elif mark:
+            self.spans.append((mark, self.style))
 
-def _rows(table: HtmlElement) -> list[list[str]]:
-    """A table's cells; none if it only lays the page out."""
-    if next(table.iterdescendants("table", "pre", "form", "h1", "h2"), None) is not None:
-        return []
-    rows = []
-    for row in table.iter("tr"):
-        cells = []
-        for cell in row.iterchildren("td", "th"):
-            span = cell.get("colspan", "")
-            cells += [
-                _line(cell),
-                *[""] * (min(int(span), 20) - 1 if span[:3].isdecimal() and len(span) < 4 else 0),
+    def end_line(self) -> None:
+        if self.spans and not self.spans[-1][0].endswith("\n"):
+            self.spans.append((BREAK, self.style))
+
+    def flush(self) -> None:
+        spans = self.spans[:]
+        self.spans.clear()
+        text = "".join([text for text, _ in spans])
+        if self.listing:
+            # A line that is an element of its own may be followed by a line feed as well.
+            text = re.sub(f"{BREAK}+\n?", "\n", text.replace("\r\n", "\n")).replace("\r", "\n")
+            if text := text.replace("\xa0", " ").rstrip().lstrip("\n"):
+                self.blocks.append(Block("pre", text, self.box, (), 0, len(text)))
+        elif (text := tidy(text)) or any(style.image is not None for _, style in spans):
+            linked = sum([len(piece.strip()) for piece, style in spans if style.href is not None])
+            tag = self.box.role if text else "p"
+            self.blocks.append(Block(tag, text, self.box, spans, linked, len(text.encode())))
+
+    def join_table(self, table: Box) -> None:
+        """Make one block of a table's cells, unless it only lays the page out."""
+        inside = self.blocks[table.start :]
+        if any(block.tag in ("pre", "table", "h1", "h2", "h3") for block in inside):
+            return
+        first = len(self.boxes)
+        while first and self.boxes[first - 1].start >= table.start:
+            first -= 1
+        cells: dict[Element, list[Span]] = {}
+        taken = set()
+        for box in self.boxes[first:]:
+            if box.tag in ("table", "form") or box.element in self.regions:
+                return
+            if box.tag in ("td", "th"):
+                blocks = self.blocks[box.start : box.end]
+                cells[box.element] = [span for block in blocks for span in (*block.spans, (" ", PLAIN))]
+                taken.update(blocks)
+        if rows := tables.grid(table.element, cells):
+            lines = (" | ".join(tables.cell_text(cell) for cell in row) for row in rows)
+            text, linked = "\n".join(lines), sum(block.linked for block in taken)
+            captions = [replace(block, box=table) for block in inside if block not in taken]
+            self.blocks[table.start :] = [
+                *captions,
+                Block("table", text, table, (), linked, len(text.encode()), rows),
             ]
-        if any(cells):
-            rows.append(cells)
-    columns = 1 if table.find("thead") is not None else 2
-    if len(rows) < 2 or max(sum(map(bool, row)) for row in rows) < columns:
-        return []
-    return rows if table.find(".//th") is not None or max(len(c) for row in rows for c in row) < 600 else []
+            del self.boxes[first:]
+
+
+def is_hidden(element: Element) -> bool:
+    style = element.get("style", "").replace(" ", "")
+    return "display:none" in style or "visibility:hidden" in style or element.get("hidden") is not None
+
+
+def _unfolds(button: Element) -> bool:
+    return button.get("aria-expanded") is not None and len(text_of(button)) > 25
+
+
+def _is_listing(element: Element, classes: str) -> bool:
+    """Whether it is code that is laid out with an element for each line, and no <pre>."""
+    return (
+        len(element) > 0
+        and element[0].tag == "div"
+        and element[0].get("class") == "line"
+        and bool(_LISTINGS.search(classes))
+    )

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from lxml.html import HtmlElement
-
-from crawler.analysis.page.blocks import Block, Zone
-from crawler.analysis.page.features import OUTSIDE
+from crawler.analysis.page.blocks import Block
+from crawler.analysis.page.tree import Element
+from crawler.analysis.page.zones import FORM, OUTSIDE
 
 _PARTS = re.compile(r"\s+[-–—·•/]+\s+|\s*(?:[|｜»_]|::)\s*|[:：!！,，.。]\s*|(?<=[\u3400-\u9fff])-")
 _SIGN_IN = re.compile(
@@ -80,7 +79,7 @@ def _names_error(label: str) -> bool:
     return any(_ERROR_LABEL.fullmatch(part) and (not part.isdigit() or part == "404") for part in parts)
 
 
-def is_login(root: HtmlElement, title: str, blocks: Sequence[Block]) -> bool:
+def is_login(root: Element, title: str, blocks: Sequence[Block]) -> bool:
     """A page whose purpose is its login form."""
     own = _own(blocks)
     prose = _prose(own)
@@ -101,10 +100,10 @@ def is_login(root: HtmlElement, title: str, blocks: Sequence[Block]) -> bool:
         return prose < (2000 if placed else 500)
     if not placed or _SIGN_UP.search(title) or _SIGN_UP.search(top):
         return False
-    return prose < 400 and sum(len(block.text) for block in own if not block.zone & Zone.FORM.value) < 800
+    return prose < 400 and sum(len(block.text) for block in own if not block.zone & FORM) < 800
 
 
-def _signs_in(field: HtmlElement) -> bool:
+def _signs_in(field: Element) -> bool:
     """Forms that open an account or change a password ask for more."""
     form = next(field.iterancestors("form"), None)
     if form is None:
@@ -113,7 +112,7 @@ def _signs_in(field: HtmlElement) -> bool:
     return types.count("password") == 1 and types.count("text") + types.count("email") <= 3
 
 
-def _boxed(field: HtmlElement) -> bool:
+def _boxed(field: Element) -> bool:
     for outer in field.iterancestors():
         if outer.tag in ("main", "body") or outer.find(".//main") is not None:
             break
@@ -125,7 +124,7 @@ def _boxed(field: HtmlElement) -> bool:
 
 
 def _own(blocks: Sequence[Block]) -> list[Block]:
-    return [block for block in blocks if not block.zone & OUTSIDE]
+    return [block for block in blocks if block.text and not block.zone & OUTSIDE]
 
 
 def _prose(blocks: Sequence[Block]) -> int:

@@ -1,92 +1,248 @@
-"""Chooses the blocks that are a page's main text.
+"""Chooses a page's main regions, and the blocks in them that are its text."""
 
-trafilatura decides well on articles, but takes too little of forums and listings and rewrites what it
-keeps. So its text is a vote, a linear model weighs that with each block's setting, and the page's own
-blocks are what comes out.
-"""
-
-import warnings
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-from lxml import etree
-from lxml.html import HtmlElement
+from crawler.analysis.page import tree, zones
+from crawler.analysis.page.blocks import HEADINGS, Block, Box, split
+from crawler.analysis.page.inline import PLAIN
+from crawler.analysis.page.metadata import ARTICLES, THREADS, Declared
+from crawler.analysis.page.tree import Element
 
-from crawler.analysis.page import features, tree
-from crawler.analysis.page.blocks import Block, split
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # its downloader, which is never used here, asks for PySocks
-    import trafilatura
-
-_MAX_BLOCKS = 10_000  # trafilatura's time grows faster than the page; beyond this the page's zones vote
+STOPS = tuple('.!?。！？”"')
+_SCANT = 300  # bytes of prose
+_PARTS_OF_TEXT = {"p", "ul", "ol", "li", "dl", "dd", "blockquote", "table", "pre"}
+_PRODUCTS = {"product", "productgroup", "og:product"}
 
 
 class Reading(NamedTuple):
-    """All that is known of a page before any fitted weight is used."""
+    """A page, cut into blocks whose zones are known."""
 
-    root: HtmlElement
+    root: Element
+    declared: Declared
     blocks: list[Block]
-    types: set[str]
-    vote: features.Floats
-    unseen: list[str]  # text that trafilatura found outside the visible page, as in JSON-LD or <noscript>
+    boxes: list[Box]
+
+
+class Choice(NamedTuple):
+    document: list[Block]
+    body: list[Block]  # the same, less what is beside an article's text: headline, lead, captions, lone links
 
 
 def read(source: str) -> Reading:
     root = tree.parse(source)
-    blocks, types = split(root), features.declared(root)
-    if len(blocks) > _MAX_BLOCKS:
-        return Reading(
-            root, blocks, types, np.array([not b.zone & features.OUTSIDE for b in blocks], float), []
-        )
-    # trafilatura copies and searches the tree many times, so it is spared what holds no text.
-    etree.strip_elements(root, "style", "svg", "source", with_tail=False)
-    for script in root.xpath("//script[not(@type='application/ld+json')]"):
-        script.text = None
-    try:
-        extracted = trafilatura.extract(root, fast=True, include_comments=False) or ""
-    except RecursionError:
-        extracted = ""
-    vote, unseen = features.votes(blocks, extracted)
-    return Reading(root, blocks, types, vote, unseen if sum(map(len, unseen)) * 4 > len(extracted) else [])
+    return _read(root, Declared(root))
 
 
-def choose(page: Reading, weights: Sequence[float]) -> list[Block]:
-    unseen = [Block("p", line) for line in page.unseen]
-    if not page.blocks:
-        return unseen
-    size, voted = features.sizes(page.blocks), page.vote > 0.4
-    inside = np.array([not block.zone & features.OUTSIDE for block in page.blocks])
-    score = features.of_blocks(page.blocks, page.vote, page.types) @ np.array(weights)
-    # It takes some confidence to overrule trafilatura, and more to add to an article.
-    drop, add = (-0.5, 0.5) if features.is_article(page.types, float(page.vote @ size)) else (-1, -0.6)
-    keep = score > np.where(voted, drop, add)
-    if size @ keep < 0.5 * (size @ voted):
-        keep |= voted
-    if not page.types & features.ARTICLES and size @ inside < 1000:
-        keep |= inside  # too little for statistics, and little to lose
-    if not keep.any() and not unseen:
-        keep = inside if inside.any() else ~inside
-    _fill(page.blocks, keep, inside)
-    return [block for block, kept in zip(page.blocks, keep, strict=True) if kept] + unseen
+def _read(root: Element, declared: Declared, left_out: Collection[Element] = ()) -> Reading:
+    blocks, boxes = split(root, left_out)
+    zones.mark(blocks, boxes)
+    # A page that scripts build may give its text to readers without them.
+    if _own_prose(blocks) < _SCANT and root.find(".//noscript") is not None:
+        fuller, its_boxes = split(root, left_out, noscript=True)
+        zones.mark(fuller, its_boxes)
+        if _own_prose(fuller) > _SCANT + _own_prose(blocks):
+            blocks, boxes = fuller, its_boxes
+    return Reading(root, declared, blocks, boxes)
 
 
-def _fill(blocks: Sequence[Block], keep: features.Flags, inside: features.Flags) -> None:
-    """Add the code and tables in or just beside the text, and the heading of each kept passage."""
-    kept = np.flatnonzero(keep)
-    if not len(kept):
-        return
-    first, last = kept[0], kept[-1]
-    for i, block in enumerate(blocks):
-        is_data = block.tag == "table" and block.linked * 2 < len(block.text)
-        if inside[i] and (block.tag == "pre" or (is_data and first - 1 <= i <= last + 1)):
-            keep[i] = True
-    for i in range(last - 1, first, -1):
-        if (
-            blocks[i].tag[0] == "h"
-            and keep[i + 1]
-            and inside[i]
-            and blocks[i].linked < len(blocks[i].text) / 2
-        ):
-            keep[i] = True
+def _own_prose(blocks: Sequence[Block]) -> int:
+    return sum(zones.prose(block) for block in blocks if not block.zone & zones.OUTSIDE)
+
+
+def choose(page: Reading, content: str = "", remove: str = "") -> Choice:
+    """The main text. The selectors of `content` and `remove` overrule the choice."""
+    left_out = set(tree.select(page.root, remove))
+    if regions := set(tree.select(page.root, content)):
+        blocks, boxes = split(page.root, left_out, regions)
+        for box in boxes:
+            box.zone = zones.MAIN if box.element in regions else box.parent.zone if box.parent else 0
+        blocks = [block for block in blocks if block.zone]
+        return Choice(blocks, blocks)
+    if left_out:
+        page = _read(page.root, page.declared, left_out)
+    elif _own_prose(page.blocks) < _SCANT and len(body := page.declared.body()) > 2 * _SCANT:
+        lines = filter(None, re.sub("<[^<>]*>", " ", body).splitlines())
+        blocks = [
+            Block("p", text, spans=[(text, PLAIN)]) for line in lines if (text := " ".join(line.split()))
+        ]
+        return Choice(blocks, blocks)
+    return _automatic(page) if page.blocks else Choice([], [])
+
+
+def _automatic(page: Reading) -> Choice:
+    types = page.declared.types
+    is_thread, is_article = bool(types & THREADS), bool(types & ARTICLES)
+    is_product = bool(types & _PRODUCTS) and not is_article
+    unwanted = zones.OUTSIDE | (zones.REVIEWS if is_product else 0)
+    # Comments are the text of a page that has little else.
+    own = _own_prose([block for block in page.blocks if not block.zone & zones.COMMENTS])
+    if "qapage" in types or (not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)):
+        unwanted |= zones.COMMENTS
+    title, is_manual = _title(page), not is_thread and _is_manual(page)
+    if is_article and not is_thread and not is_manual and (choice := _article(page, title, unwanted)):
+        return choice
+    region = _main_region(page, title, unwanted)
+    for mask in (unwanted, zones.OUTSIDE, zones.HIDDEN, 0):
+        kept = [block for block in page.blocks[region.start : region.end] if not block.zone & mask]
+        if any(block.text for block in kept):
+            break
+    if not is_manual:
+        kept = _trim(kept, title)
+        if is_thread or is_product:
+            kept = _without_controls(kept, title)
+    return Choice(_with_title(kept, title), kept)
+
+
+def _title(page: Reading) -> Block | None:
+    """The heading that the page's title repeats, or else its first <h1>."""
+    named = f"{page.root.findtext('.//title')} {page.declared.meta.get('og:title', '')}".casefold()
+    found = [b for b in page.blocks if b.tag in ("h1", "h2") and not b.zone & zones.HIDDEN][:30]
+    # A site's name is in the title too, but stands in the page's frame and links to its home.
+    repeated = [
+        b for b in found if b.text.casefold()[:40] in named and not (b.zone & zones.FRAME and b.linked)
+    ]
+    first = next((b for b in found if b.tag == "h1" and not b.zone & zones.FRAME), None)
+    return max(repeated, key=lambda block: (block.tag == "h1", block.size), default=first)
+
+
+def _is_manual(page: Reading) -> bool:
+    """Whether it is documentation or a plain page, in which short lines and lists of links are text too."""
+    declared = page.declared
+    if not any(name.startswith(("og:", "twitter:")) for name in declared.meta) and len(declared.types) < 2:
+        return True
+    if declared.types & {"newsarticle", "blogposting"}:
+        return False
+    own = [block for block in page.blocks if not block.zone & (zones.OUTSIDE | zones.COMMENTS)]
+    return any(
+        block.tag == "pre" or (block.tag in HEADINGS and _links_to_itself(block.box.element)) for block in own
+    )
+
+
+def _links_to_itself(heading: Element) -> bool:
+    names = heading.get("id"), heading.getparent().get("id")
+    return any(link.get("href") == f"#{name}" for link in heading.iter("a") for name in names)
+
+
+def _main_region(page: Reading, title: Block | None, unwanted: int) -> Box:
+    """The innermost <main> with a fair part of the text, or the whole page."""
+    total = list(
+        accumulate((0 if b.zone & unwanted else zones.prose(b) + 10 for b in page.blocks), initial=0)
+    )
+    titled = page.blocks.index(title) if title else -1
+    for box in reversed(page.boxes):
+        if zones.is_main(box):
+            held = total[box.end] - total[box.start]
+            if held > 0.3 * total[-1] or (held > _SCANT and box.start <= titled < box.end):
+                return box
+    return page.boxes[0]
+
+
+def _trim(kept: list[Block], title: Block | None) -> list[Block]:
+    """Leave out forms, and what stands before the title or after the last prose, if they are a small part."""
+    if title in kept:
+        start = kept.index(title)
+        if sum(map(zones.prose, kept[:start])) < 0.2 * sum(map(zones.prose, kept)):
+            kept = kept[start:]
+    is_text = [
+        zones.prose(b) > 30 or b.tag in ("pre", "table") or bool(b.zone & (zones.MAIN | zones.ARTICLE))
+        for b in kept
+    ]
+    end = len(kept) - is_text[::-1].index(True) if any(is_text) else len(kept)
+    if _size(kept[end:]) < 0.2 * _size(kept):
+        kept = kept[:end]
+    return _most(kept, [block for block in kept if not block.zone & zones.FORM])
+
+
+def _without_controls(kept: list[Block], title: Block | None) -> list[Block]:
+    """Leave out the links, profiles and labels that surround each post of a thread, or a product."""
+    kept = _most(kept, [block for block in kept if not block.zone & zones.EXTRA])
+    first: dict[str, Block] = {}
+    return [
+        block
+        for block in kept
+        if block is title
+        or block.tag == "pre"
+        or not block.text
+        or (not _is_link(block) and first.setdefault(block.text, block) is block)
+    ] or kept
+
+
+def _most(blocks: list[Block], chosen: list[Block]) -> list[Block]:
+    """The chosen blocks, unless that would lose half of the text."""
+    return chosen if 2 * _size(chosen) > _size(blocks) else blocks
+
+
+def _article(page: Reading, title: Block | None, unwanted: int) -> Choice | None:
+    """An article's text; None if the page only says that it is one."""
+    blocks = page.blocks
+    if (region := _article_region(page, _weights(blocks, title, unwanted))) is None:
+        return None
+    in_main = [block for block in blocks if block.zone & zones.MAIN and not block.zone & unwanted]
+    unwanted |= (zones.EXTRA | zones.FORM) & ~region.zone
+    kept = [block for block in blocks[region.start : region.end] if not block.zone & unwanted]
+    body = [b for b in kept if b.text and not b.zone & zones.CAPTION & ~region.zone and b is not title]
+    if not body or _size(body) < 0.4 * _size(in_main):
+        return None
+    links = {block for block in body if _is_link(block) and not block.zone & zones.QUOTE}
+    if _size(links) < max(0.2 * _size(body), min(600, 0.5 * _size(body))):
+        body = [block for block in body if block not in links]
+    # A heading or a label that nothing follows introduced something that was left out.
+    while len(body) > 1 and (
+        body[-1].tag in HEADINGS or (body[-1].text.endswith(":") and body[-1].size < 60)
+    ):
+        body.pop()
+    lead = [b for b in blocks[blocks.index(title) : region.start] if not b.zone & unwanted] if title else []
+    lead = [block for block in lead if block is title or not block.text or zones.prose(block) > 30]
+    return Choice(_with_title(lead + kept, title), body)
+
+
+def _article_region(page: Reading, weights: Sequence[int]) -> Box | None:
+    """The smallest element that holds most of the running text."""
+    by_shape: Counter[int] = Counter()
+    for block, weight in zip(page.blocks, weights, strict=True):
+        by_shape[block.box.shape] += weight
+    shape, most = by_shape.most_common(1)[0]
+    if most < _SCANT / 2:
+        return None
+    # Paragraphs that are marked up like most of the text count for more.
+    alike = (w * (1 if b.box.shape == shape else 0.6) for b, w in zip(page.blocks, weights, strict=True))
+    total = list(accumulate(alike, initial=0))
+    region = page.boxes[0]
+    for box in page.boxes:
+        share = (total[box.end] - total[box.start]) / total[-1]
+        if share > 0.5 and box.tag not in _PARTS_OF_TEXT:
+            region = box if share > 0.8 or "articleBody" in box.element.get("itemprop", "") else region
+    return region
+
+
+def _size(blocks: Iterable[Block]) -> int:
+    return sum(block.size for block in blocks)
+
+
+def _weights(blocks: Sequence[Block], title: Block | None, unwanted: int) -> list[int]:
+    """How much each block says about where an article lies."""
+    weights, seen = [], set()
+    for at, block in enumerate(blocks):
+        weight = 0 if block.zone & (unwanted | zones.CAPTION) or block.text in seen else zones.prose(block)
+        if weight:
+            seen.add(block.text)
+            # A lone paragraph under a link is the summary of another page.
+            after_link = any(b is not title and _is_link(b) for b in blocks[max(0, at - 4) : at])
+            is_lone = not any(zones.prose(b) > 30 for b in (*blocks[at - 1 : at], *blocks[at + 1 : at + 2]))
+            if block.zone & zones.EXTRA or (after_link and is_lone and weight < 600):
+                weight //= 5
+        weights.append(weight)
+    return weights
+
+
+def _is_link(block: Block) -> bool:
+    return block.linked > 0.7 * len(block.text) and block.tag != "table"
+
+
+def _with_title(kept: list[Block], title: Block | None) -> list[Block]:
+    has_title = title in kept or any(block.tag == "h1" for block in kept)
+    return kept if has_title or not title else [title, *kept]

@@ -1,11 +1,15 @@
 """A page as an lxml tree, with the text that lxml would otherwise lose."""
 
 import re
+from functools import lru_cache
+from typing import TypeAlias
 
 from lxml import etree
-from lxml.html import HtmlElement, HTMLParser
+from lxml.cssselect import CSSSelector
 
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
+Element: TypeAlias = etree._Element
+
+_CONTROL = bytes(32 if byte < 32 and byte not in b"\t\n\r" else byte for byte in range(256))
 _CONTROL_REFERENCE = re.compile(
     rb"&#(?:0*+(?:[1-8]|1[124-9]|2\d|3[01]|6553[45])(?!\d)|x0*+(?:[1-8bcef]|1[\da-f]|fff[ef])(?![\da-f]));?",
     re.I,
@@ -15,28 +19,37 @@ _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?
 _TAG = re.compile(rb"<(/?)([a-zA-Z][^\s/<>]*+)[^<>]*+>")
 _NEVER_NESTED = re.compile(rb"html|head|body|title|meta|base|script|style|img|input|br|a|p")
 _INLINE = re.compile(rb"span|font|b|i|u|em|strong|code|small|big|tt")
-_ANCHOR_MARKS = {"¶", "#", "§", "🔗", "⚓", "∞"}
-_PERMALINK = re.compile("headerlink|permalink|hash-link|heading-anchor|header-anchor|anchor-link")
-_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt")
 
 
-def parse(source: str) -> HtmlElement:
-    data = _CONTROL.sub(b" ", source.encode("utf-8", "replace"))
+def parse(source: str) -> Element:
+    data = source.replace("\ufffe", " ").replace("\uffff", " ").encode("utf-8", "replace").translate(_CONTROL)
     data = _SELF_CLOSED.sub(rb"<\1\2></\1>", _EARLY_END.sub(b"", _CONTROL_REFERENCE.sub(b" ", data)))
     root, whole = _parse(data, huge=False)
     if not whole:
         # libxml2 gives up 256 elements deep, which unclosed tags soon reach.
         root, _ = _parse(_TAG.sub(_flatten, data), huge=True)
-    for link in root.xpath("//a[contains(@href, '#')]"):
-        mark = link.text_content().strip(" \n\t\u200b\ufe0f")
-        beside_heading = link.getparent().tag in _HEADINGS and link.getparent().text_content().strip() != mark
-        if mark in _ANCHOR_MARKS or (beside_heading and _PERMALINK.search(link.get("class", ""))):
-            link.drop_tree()
     return root
 
 
-def _parse(data: bytes, huge: bool) -> tuple[HtmlElement, bool]:
-    parser = HTMLParser(
+def text_of(element: Element) -> str:
+    """All the text in an element, on one line."""
+    if not len(element):
+        return " ".join((element.text or "").split())
+    return " ".join(etree.tostring(element, method="text", encoding=str, with_tail=False).split())
+
+
+def select(root: Element, selectors: str) -> list[Element]:
+    """The elements that a list of CSS selectors matches, in the page's order."""
+    return list(_compile(selectors)(root)) if selectors.strip() else []
+
+
+@lru_cache(maxsize=256)
+def _compile(selectors: str) -> CSSSelector:
+    return CSSSelector(selectors, translator="html")
+
+
+def _parse(data: bytes, huge: bool) -> tuple[Element, bool]:
+    parser = etree.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, collect_ids=False, huge_tree=huge
     )
     root = etree.fromstring(data, parser) if data.strip() else None

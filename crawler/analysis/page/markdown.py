@@ -1,0 +1,239 @@
+"""Blocks as Markdown.
+
+html-to-markdown writes it, from HTML that is built here out of the blocks alone. So the library meets
+only a few tags, shallow nesting and checked URLs, whatever the page held.
+"""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from itertools import groupby, islice
+from urllib.parse import quote
+
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+
+from crawler.analysis.page import Heading, inline
+from crawler.analysis.page.blocks import HEADINGS, Block, Box
+from crawler.analysis.page.inline import BREAK, Span
+from crawler.analysis.page.tree import Element
+from crawler.web.urls import MAX_URL_LENGTH, canonical
+
+_MAX_NESTING = 16  # lists, their items and quotations
+_OPTIONS = ConversionOptions(
+    bullets="-",
+    escape_asterisks=True,
+    escape_underscores=True,
+    escape_misc=True,
+    autolinks=False,
+    compact_tables=True,
+    extract_metadata=False,
+    keep_inline_images_in=[*HEADINGS, "td", "th", "a"],
+    preprocessing=PreprocessingOptions(enabled=False),
+)
+_CODE_OR_ESCAPE = re.compile(r"\\.|`(`*+).*?(?<!`)`\1(?!`)", re.DOTALL)
+_LINE_OPENING = re.compile(r"[\s>\-\d.#]*")
+_UNSAFE_IN_URL = re.compile(r"[^\w!#$%&*+,./:;=?@~-]|&(?=#?\w+;)", re.ASCII)
+_UNSAFE_IN_ALT = re.compile(r"[\s\\`\[\]<>|*]+")
+_MAIL = re.compile(r"mailto:[\w.+-]+@[\w.-]+", re.ASCII)
+
+
+def write(blocks: Sequence[Block], base: str, codec: str) -> tuple[str, list[Heading]]:
+    """The Markdown, with URLs resolved against `base`, and its headings."""
+    headings = [
+        Heading(level=int(block.tag[1]), text=block.text.replace("\n", " "), anchor=_anchor(block))
+        for block in blocks
+        if block.tag in HEADINGS
+    ]
+    return _convert(_Writer(base, codec).document(blocks)), headings
+
+
+def verbatim(text: str) -> str:
+    """Plain text as one code block."""
+    return _convert(f"<pre><code>{escape(text)}</code></pre>") if text else ""
+
+
+def _convert(html: str) -> str:
+    return _CODE_OR_ESCAPE.sub(_unescape, convert(html, _OPTIONS).content or "").strip("\n")
+
+
+def _unescape(found: re.Match[str]) -> str:
+    """Undo an escape that has no effect. The library writes `well\\-known` and `snake\\_case`."""
+    piece, text, start, end = found[0], found.string, found.start(), found.end()
+    following = text[end : end + 1]
+    if piece == r"\_":
+        return "_" if text[start - 1 : start].isalnum() and following.isalnum() else piece
+    if piece[0] != "\\" or piece[1] not in "-+=.)>#" or (piece[1] == "#" and following in "\n\\"):
+        return piece
+    if piece[1] == "." and following.isdigit():
+        return "."
+    line = text[max(0, start - 100) : start].rpartition("\n")[2]
+    return piece if _LINE_OPENING.fullmatch(line) else piece[1]
+
+
+class _Writer:
+    def __init__(self, base: str, codec: str) -> None:
+        self.base, self.codec = base, codec
+        self.urls: dict[str, str | None] = {}
+        self.paths: dict[Box, tuple[Box, ...]] = {}
+
+    def document(self, blocks: Sequence[Block]) -> str:
+        parts: list[str] = []
+        opened: tuple[Box, ...] = ()
+        for block in blocks:
+            if not (html := self.block(block)):
+                continue
+            # A heading always starts its line, so that readers of the Markdown can cut there.
+            path = () if block.tag in HEADINGS else self.path(block.box)
+            if path and path[-1].tag in ("ul", "ol"):
+                path = path[:-1]
+            shared = 0
+            while shared < min(len(path), len(opened)) and path[shared] is opened[shared]:
+                shared += 1
+            parts += [f"</{box.tag}>" for box in reversed(opened[shared:])]
+            parts += [_opening(box, path[at + 1 : at + 2]) for at, box in enumerate(path) if at >= shared]
+            alone = path and block.tag == "li" and block.box is path[-1] and len(path) > shared
+            parts.append(html[3:-4] if alone else html)
+            opened = path
+        return "".join(parts + [f"</{box.tag}>" for box in reversed(opened)])
+
+    def path(self, box: Box) -> tuple[Box, ...]:
+        """The lists, items and quotations around a box, outermost first."""
+        unknown = []
+        outer: Box | None = box
+        while outer and outer not in self.paths:
+            unknown.append(outer)
+            outer = outer.parent
+        path = self.paths[outer] if outer else ()
+        for inner in reversed(unknown):
+            in_list = bool(path) and path[-1].tag in ("ul", "ol")
+            if inner.tag in ("ul", "ol", "blockquote") and len(path) < _MAX_NESTING:
+                path = (*(path[:-1] if in_list else path), inner)
+            elif inner.tag == "li" and in_list:
+                path = (*path, inner)
+            self.paths[inner] = path
+        return path
+
+    def block(self, block: Block) -> str:
+        if block.tag == "pre":
+            language = inline.code_language(block.box.element)
+            named = f' class="language-{language}"' if language else ""
+            return f"<pre><code{named}>{escape(block.text, quote=False)}</code></pre>"
+        if block.tag == "table":
+            rows = (
+                "".join(f"<{tag}>{self.line(cell, ' ')}</{tag}>" for cell in row)
+                for tag, row in zip(["th", *["td"] * len(block.rows)], block.rows, strict=False)
+            )
+            return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+        if block.tag in HEADINGS:
+            # A heading that links to itself is no link.
+            spans = [
+                (text, s._replace(href=None) if (s.href or "")[:1] == "#" else s) for text, s in block.spans
+            ]
+            return f"<{block.tag}>{self.line(spans, ' ', emphasis=False)}</{block.tag}>"
+        if block.tag == "dt":
+            return f"<p><strong>{self.line(block.spans, ' ', emphasis=False)}</strong></p>"
+        return f"<p>{html}</p>" if (html := self.line(block.spans, "<br>")) else ""
+
+    def line(self, spans: Sequence[Span], line_break: str, emphasis: bool = True) -> str:
+        parts: list[str] = []
+        for url, group in groupby(spans, lambda span: span[1].href and self.url(span[1].href)):
+            html = self.styled(list(group), emphasis and not url, bool(url))
+            if url and (label := html.replace(BREAK, " ").strip()):
+                if parts and parts[-1].endswith("!") and not html[0].isspace():
+                    parts.append(" ")  # or the link would become an image
+                html = _wrap(html.replace(BREAK, " "), f'<a href="{url}">{label}</a>')
+            if html:
+                parts.append(html)
+        html = "".join(parts).replace("</code><code>", "")
+        return line_break.join(filter(None, [" ".join(line.split()) for line in html.split(BREAK)]))
+
+    def styled(self, spans: Sequence[Span], emphasis: bool, in_link: bool) -> str:
+        runs = [
+            (style, escape("".join([text for text, _ in group]), quote=False))
+            for style, group in groupby(
+                spans,
+                lambda s: (
+                    "code"
+                    if s[1].code
+                    else s[1].image
+                    if s[1].image is not None
+                    else s[1].emphasis * emphasis
+                ),
+            )
+        ]
+        parts = []
+        for at, (style, text) in enumerate(runs):
+            if not isinstance(style, str):
+                text = self.image(style)
+            elif style and (inner := text.replace(BREAK, " ").strip()):
+                if style == "code":
+                    # The library would escape a bracket inside the code of a link.
+                    if not (in_link and ("[" in inner or "]" in inner)):
+                        text = _wrap(text, f"<code>{inner}</code>")
+                elif BREAK not in text.strip(BREAK + " \n"):
+                    before = (runs[at - 1][1][-1:] or "x") if at else " "
+                    after = (runs[at + 1][1][:1] or "x") if at + 1 < len(runs) else " "
+                    # Markdown cannot emphasise every part of a word.
+                    if (text[0].isspace() or before in " \n\t(\0") and (
+                        text[-1].isspace() or after in " \n\t.,:;!?)\0"
+                    ):
+                        text = _wrap(text, f"<{style}>{inner}</{style}>")
+            parts.append(text)
+        return "".join(parts)
+
+    def image(self, image: Element) -> str:
+        url = self.url(inline.image_source(image) or "javascript:")
+        alt = _UNSAFE_IN_ALT.sub(" ", image.get("alt", "")[:1000]).strip()
+        return f'<img src="{url}" alt="{escape(alt)}">' if url else ""
+
+    def url(self, reference: str) -> str | None:
+        """An absolute http(s) or mailto URL with its fragment, ready for an attribute; else None."""
+        address, mark, fragment = reference.strip().partition("#")
+        if address not in self.urls:
+            url = address if _MAIL.fullmatch(address) else canonical(address, self.base, self.codec)
+            if url and len(url) <= MAX_URL_LENGTH:
+                start = url.find("/", 8) if "://[" in url[:9] else 0  # an IPv6 address keeps its brackets
+                self.urls[address] = url[:start] + _quote(url[start:])
+            else:
+                self.urls[address] = None
+        url = self.urls[address]
+        return url + mark + _quote(fragment) if url and fragment else url
+
+
+def _quote(url: str) -> str:
+    return _UNSAFE_IN_URL.sub(lambda found: quote(found[0], safe=""), url).replace("&", "&amp;")
+
+
+def _wrap(text: str, html: str) -> str:
+    """`html` with the white space that surrounds `text`."""
+    before, after = (edge if edge.isspace() or edge == BREAK else "" for edge in (text[0], text[-1]))
+    return before + html + after
+
+
+def _opening(box: Box, inner: Sequence[Box]) -> str:
+    if box.tag != "ol":
+        return f"<{box.tag}>"
+    # A list that a heading interrupts goes on counting.
+    start = box.element.get("start", "")
+    earlier = sum(1 for _ in islice(inner[0].element.itersiblings("li", preceding=True), 999))
+    return f'<ol start="{(int(start) if start.isdecimal() and len(start) < 8 else 1) + earlier}">'
+
+
+def _anchor(block: Block) -> str:
+    """The id of the heading, of a mark in or just before it, or of a section that it opens."""
+    box = block.box
+    while box.tag not in HEADINGS and box.parent:
+        box = box.parent
+    heading, sections, outer = box.element, [], box.parent
+    while outer and outer.start == box.start and outer.tag in ("section", "div", "header", "article"):
+        sections.append(outer.element)
+        outer = outer.parent
+    marks = [
+        e
+        for e in islice(heading.itersiblings("a", "span", preceding=True), 1)
+        if e is heading.getprevious() and not e.text
+    ]
+    candidates = [heading, *sections[:1], *islice(heading.iterdescendants(), 20), *marks, *sections[1:5]]
+    names = [name for e in candidates if (name := e.get("id") or (e.tag == "a" and e.get("name")))]
+    # Generators number their own marks anew with each build; the author's names last.
+    return str(next((name for name in names if not re.match(r"id[-m]?\d", name)), names[0] if names else ""))

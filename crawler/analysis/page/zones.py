@@ -1,0 +1,188 @@
+"""What the elements around a block say about it: their tags, roles and names."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+from crawler.analysis.page.blocks import HEADINGS, Block, Box, is_hidden
+
+# Plain integers, since the members of an IntFlag are slow to combine.
+MAIN = 1
+ARTICLE = 2
+FRAME = 4  # navigation, footers and the like
+HIDDEN = 8
+FORM = 16
+COMMENTS = 32
+CAPTION = 64
+EXTRA = 128  # what is put beside a text: bylines, tags, promotions
+REVIEWS = 256
+QUOTE = 512
+OUTSIDE = FRAME | HIDDEN
+
+_LANDMARKS = {
+    name: zone
+    for zone, names in {
+        MAIN: "main",
+        ARTICLE: "article",
+        FRAME: "nav aside footer dialog alertdialog navigation banner contentinfo complementary menu search",
+        FORM: "form",
+        QUOTE: "blockquote",
+        CAPTION: "figcaption",
+    }.items()
+    for name in names.split()
+}
+_NAMES = {
+    name: zone
+    for zone, names in {
+        FRAME: """nav navbar navigation navheader navfooter navpath menu megamenu submenu footer sidebar
+            breadcrumb breadcrumbs cookie cookies consent modal popup drawer newsletter share sharing
+            sharedaddy social related filter filters facet facets pagination pager dropdown toolbar advert
+            advertisement ad ads recommended recommendations skip tooltip recirc recirculation upsell""",
+        COMMENTS: "comment comments commentlist disqus respond replies",
+        REVIEWS: "review reviews",
+        CAPTION: "caption credit credits",
+        EXTRA: """byline author bio meta metadata tags tag tagcloud date timestamp dateline promo subscribe
+            subscription signup cta widget popular trending teaser gallery slideshow carousel sponsored
+            disclaimer disclosure copyright print next prev previous toc more banner rating signature alert
+            notice breaking""",
+    }.items()
+    for name in names.split()
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# These classes tell a state or a subject, not what the element is: `has-sidebar`, `tag-social`.
+_STATE = re.compile(r"(?:^|[-_])(?:has|with|no|is|not)[-_]|^(?:tag|category|topic)-|[:\[]|embed")
+_SECTION = re.compile(r"sect|chapter|appendix|refentry|level")
+_HIDING = {"hidden", "hide", "d-none"}
+_SHOWING = re.compile(r":|d-(?:sm|md|lg|xl)")
+_FOLDED = re.compile(
+    r"collaps|accordion|tab-?(?:pane|content|item)|panel|answer|faq|expand|toggle|spoiler", re.I
+)
+
+
+def mark(blocks: Sequence[Block], boxes: Sequence[Box]) -> None:
+    """Set the zone of each box. Outer boxes come first."""
+    total = list(accumulate(map(prose, blocks), initial=0))
+    sizes = list(accumulate((block.size for block in blocks), initial=0))
+    titles = list(accumulate((block.tag == "h1" for block in blocks), initial=0))
+    mains = [box for box in boxes if is_main(box)][:10]
+    words = {box: found for box in boxes if (found := _words(box))}
+    common = _common(words, total)
+    for box in boxes:
+        if not box.parent or box.tag == "body":
+            continue
+        outer = box.parent.zone
+        said, named = _said(box, outer), 0
+        for word in words.get(box, ()):
+            if word not in common:
+                named |= _NAMES[word]
+        if (said | named) & ~(MAIN | ARTICLE):
+            share = (total[box.end] - total[box.start]) / (total[-1] or 1)
+            has_title = titles[box.end] > titles[box.start]
+            # A wrapper of the whole text may be called `sidebar-layout`, or be a form.
+            if any(box.start <= main.start and main.end <= box.end for main in mains) or (
+                has_title and share > 0.3
+            ):
+                said, named = said & (MAIN | ARTICLE), 0
+            elif has_title or share > 0.7:
+                named &= COMMENTS * (not has_title)
+                said &= ~FORM if share > 0.7 else -1
+            if share > 0.7:
+                said &= ~HIDDEN
+            if named & FRAME and any(_fills(box, main, sizes) for main in mains):
+                named &= ~FRAME
+        box.zone = outer | said | named
+
+
+def _fills(box: Box, outer: Box, sizes: Sequence[int]) -> bool:
+    inside = outer.start <= box.start and box.end <= outer.end
+    return inside and sizes[box.end] - sizes[box.start] > 0.6 * (sizes[outer.end] - sizes[outer.start])
+
+
+def is_main(box: Box) -> bool:
+    return box.tag == "main" or box.element.get("role") == "main"
+
+
+def prose(block: Block) -> int:
+    """The bytes of running text in a block, as against links and labels."""
+    if block.linked * 2 > len(block.text) or block.tag in HEADINGS:
+        return 0
+    return max(0, block.size - block.linked - 30)
+
+
+def _said(box: Box, outer: int) -> int:
+    element = box.element
+    role = element.get("role", "")
+    zone = _LANDMARKS.get(box.tag, 0) | _LANDMARKS.get(role, 0)
+    if box.tag == "header" and not outer & (MAIN | ARTICLE):
+        zone = FRAME
+    elif box.tag in ("aside", "nav", "footer") and _is_in_text(box, role):
+        zone = 0
+    classes = box.names.split() if "hid" in box.names or "none" in box.names else ()
+    # With a second rule such as `md:block`, the class hides it only on some screens.
+    by_class = not _HIDING.isdisjoint(classes) and not _SHOWING.search(box.names)
+    if by_class or is_hidden(element) or element.get("aria-hidden") == "true":
+        folded = role in ("tabpanel", "region") or element.get("hidden") == "until-found"
+        if not folded and not _FOLDED.search(f"{box.names} {box.parent.names if box.parent else ''}"):
+            zone |= HIDDEN
+    return zone
+
+
+def _is_in_text(box: Box, role: str) -> bool:
+    """Whether it is a note, a section's own contents or the source of a quotation."""
+    if role == "note" or (role.startswith("doc-") and role != "doc-toc") or "note" in box.names:
+        return True
+    return box.parent is not None and (box.parent.tag == "blockquote" or _is_section(box.parent))
+
+
+def _is_section(box: Box) -> bool:
+    """Whether it is a section of a document, whose id comes from its subject."""
+    if not (name := box.element.get("id")):
+        return False
+    if box.tag == "section" and not box.names:
+        heading = next(box.element.iterchildren(*HEADINGS), None)
+        if heading is not None and (
+            (box.parent and box.parent.tag == "section") or heading.find("a") is not None
+        ):
+            return True
+    return " " not in box.names and bool(
+        _SECTION.match(box.names) or box.names.endswith("section") or name.isupper()
+    )
+
+
+def _words(box: Box) -> tuple[str, ...]:
+    """The words of its classes and id that name a zone."""
+    words = _words_in(box.names) if box.names else ()
+    if words and box.parent and _is_section(box.parent):
+        return ()
+    if box.tag in ("div", "section", "ul", "ol", "td", "form") and (name := box.element.get("id")):
+        by_id = _words_in(name)
+        if by_id and not _is_section(box):
+            words += by_id
+    return words
+
+
+@lru_cache(maxsize=4096)
+def _words_in(names: str) -> tuple[str, ...]:
+    found = (
+        word.lower()
+        for name in names[:500].split()
+        if not _STATE.search(name)
+        for word in _WORD.findall(name)
+    )
+    return tuple(word for word in found if word in _NAMES)
+
+
+def _common(words: Mapping[Box, Sequence[str]], total: Sequence[int]) -> set[str]:
+    """The names that cover most of the page's prose. Some page builders call every paragraph a widget."""
+    covered: Counter[str] = Counter()
+    reached: dict[str, int] = {}
+    for box in words:
+        amount = total[box.end] - total[box.start]
+        for word in words[box]:
+            # Boxes come last first, so one that starts earlier is not inside one already counted.
+            if amount < 0.6 * total[-1] and box.end <= reached.get(word, box.end):
+                covered[word] += amount
+                reached[word] = box.start
+    return {word for word, amount in covered.items() if amount > 0.5 * total[-1] and _NAMES[word] == EXTRA}
