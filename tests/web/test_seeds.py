@@ -147,6 +147,11 @@ def test_urls_given_directly():
     ]
 
 
+def test_a_comma_between_two_whole_hosts_is_no_typo():
+    seeds = read_seeds("https://example.com,example.org", pytest.fail)
+    assert [seed.url for seed in seeds] == ["https://example.com/", "https://example.org/"]
+
+
 @pytest.mark.parametrize("spec", ["seeds.txt", "urls.csv", "dir/x", "seeds", "my seeds.txt", "seeds.txt.gz"])
 def test_a_missing_file_is_not_a_host(spec, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
