@@ -10,6 +10,7 @@ NAMES = [
     "freshness",
     "extraction",
     "analysis",
+    "search",
     "rendering",
     "speed",
     "scheduling",

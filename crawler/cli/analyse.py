@@ -22,6 +22,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     from crawler.analysis.results import Results
     from crawler.analysis.runner import analyse_store
+    from crawler.analysis.search.database import discard
 
     if args.workers is not None and not 1 <= args.workers <= _MOST_WORKERS:
         raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
@@ -29,6 +30,7 @@ def run(args: argparse.Namespace) -> None:
         if args.again:
             with Results(store) as results:
                 results.forget()
+            discard(args.store)
         with progress_bar() as progress:
             done = analyse_store(store, progress, args.workers)
         with Results(store) as results:

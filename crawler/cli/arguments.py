@@ -10,10 +10,12 @@ from crawler.web.times import moment_of
 
 
 class Parser(argparse.ArgumentParser):
+    dashed_words = False  # whether a word such as `-draft` is an argument, not an unknown flag
+
     def read(self, words: list[str]) -> argparse.Namespace:
         """Parse the arguments. Flags and positional arguments may come in any order."""
         joined: list[str] = []
-        for word in words:
+        for word in self._undashed(words) if self.dashed_words else words:
             if word.startswith("-:") and joined:  # Scrapy's `-o -:json`, which argparse takes for a flag
                 joined[-1] += f"={word}"
             else:
@@ -24,6 +26,16 @@ class Parser(argparse.ArgumentParser):
             hint = did_you_mean(unknown[0].partition("=")[0], flags) if unknown[0].startswith("--") else ""
             raise UsageError(f"`{self.prog}` does not take {unknown[0]!r}{hint}")
         return args
+
+    def _undashed(self, words: list[str]) -> list[str]:
+        """Put a space before each dashed word, and before all that follow `--`, to hide it from argparse."""
+        end = words.index("--") if "--" in words else len(words)
+        flags = {flag for action in self._actions for flag in action.option_strings}
+        dashed = {word for word in words if word.startswith("-") and not word.startswith("--")}
+        dashed -= {word for word in dashed if word.rstrip("0123456789") in flags}
+        return [f" {word}" if word in dashed else word for word in words[:end]] + [
+            f" {word}" for word in words[end + 1 :]
+        ]
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `{self.prog} --help`")

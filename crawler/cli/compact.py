@@ -3,6 +3,7 @@
 import argparse
 
 from crawler.analysis import upkeep
+from crawler.analysis.search import upkeep as search_upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import progress_bar, say
 from crawler.formatting import size
@@ -19,4 +20,5 @@ def run(args: argparse.Namespace) -> None:
         before = disk_bytes(args.store)
         compact(store, progress)
         upkeep.compact(store)
+        search_upkeep.purge(store, shrink=True)
     say([f"Compacted {args.store} from {size(before)} to {size(disk_bytes(args.store))}."])

@@ -5,6 +5,7 @@ from array import array
 from itertools import chain
 
 from crawler.analysis.results import Results
+from crawler.analysis.search import upkeep as search_upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
 from crawler.errors import UsageError
@@ -34,4 +35,5 @@ def run(args: argparse.Namespace) -> None:
         with Results(store) as results:  # first: if this is interrupted, an analysis can be redone
             results.forget(chosen)
         deleted = delete_pages(store, chosen)
+        search_upkeep.purge(store)
     say([f"Deleted {plural(deleted, 'page')}. `opic compact` gives the space back to the disk."])

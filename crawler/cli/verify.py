@@ -3,6 +3,7 @@
 import argparse
 
 from crawler.analysis import upkeep
+from crawler.analysis.search import upkeep as search_upkeep
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, progress_bar, say
 from crawler.formatting import plural
@@ -23,11 +24,12 @@ def run(args: argparse.Namespace) -> int:
 
         with storage_errors(args.store), progress_bar() as progress:
             done = repair(args.store, progress) + upkeep.repair(args.store, progress)
+            done += search_upkeep.repair(args.store)
             done += SteeringFiles(args.store).repair()
         say(done)
     with storage_errors(args.store), progress_bar() as progress:
         problems = verify(args.store, progress) + upkeep.verify(args.store, progress)
-        problems += SteeringFiles(args.store).verify()
+        problems += search_upkeep.verify(args.store) + SteeringFiles(args.store).verify()
     if not problems:
         say([f"The store {args.store} is sound."])
         return 0

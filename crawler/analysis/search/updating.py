@@ -1,0 +1,158 @@
+"""Keeps the search index equal to the store: it holds the pages of a default export that can be analysed.
+
+A page is indexed with a mark of its body and its analyser's version. An update compares the marks with the
+records. It then saves stamps of the store as it found it, so that the next search can skip the comparison.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from typing import Any, TypeVar
+
+import mmh3
+import numpy as np
+from numpy.typing import NDArray
+
+from crawler.analysis.database import transaction
+from crawler.analysis.results import Results
+from crawler.analysis.search import database
+from crawler.analysis.search.documents import Document, Editor
+from crawler.analysis.value import ceiling, values_of
+from crawler.store import manifest
+from crawler.store.canonicals import original_of
+from crawler.store.problems import Progress
+from crawler.store.records import Page, PageFlag, State
+from crawler.store.store import Store
+
+_BATCH_PAGES = 2000  # an interrupted update keeps its whole batches
+
+Item = TypeVar("Item")
+
+
+@contextmanager
+def current_index(store: Store, progress: Progress) -> Iterator[sqlite3.Connection]:
+    """The index, brought up to the store's last commit."""
+    with database.reader(store.directory) as db:
+        if db and _is_current(store, db):
+            yield db
+            return
+    with database.writer(store.directory) as db:
+        _update(store, db, progress)
+        yield db
+
+
+def is_searchable(store: Store, page: Page) -> bool:
+    is_shown = page.state == State.FETCHED and not page.flags & PageFlag.NOINDEX
+    return is_shown and not page.points_to and not original_of(store, page)
+
+
+def remove_outdated(db: sqlite3.Connection, marks: NDArray[Any], progress: Progress) -> list[int]:
+    """Remove the pages that are indexed with other marks than these. Return the doc ids that are missing."""
+    rows = np.fromiter(db.execute("SELECT doc_id, mark FROM pages"), [("id", "i8"), ("mark", "i8")])
+    valid = marks.take(rows["id"], mode="clip") == rows["mark"]
+    valid &= rows["id"] < len(marks)
+    outdated = rows["id"][~valid].tolist()
+    for done, (editor, doc_id) in enumerate(_in_batches(db, outdated), 1):
+        editor.remove(doc_id)
+        progress("Removing old pages", done, len(outdated))
+    missing = marks != 0
+    missing[rows["id"][valid]] = False
+    doc_ids: list[int] = missing.nonzero()[0].tolist()
+    return doc_ids
+
+
+def marks_of(store: Store) -> NDArray[Any]:
+    """By doc id, the mark that a page should be indexed with, or 0 if it should not be indexed."""
+    marks = np.zeros(store.pages.count + 1, "i8")
+    with Results(store) as results:
+        for first, block in store.pages.scan():
+            wanted = (block["state"] == State.FETCHED) & (block["points_to"] == 0) & (block["body_at"] != 0)
+            wanted &= block["flags"] & PageFlag.NOINDEX == 0
+            for media_type in np.unique(block["media_type"][wanted]).tolist():
+                if not results.analysable(Page(0, media_type=media_type, body_at=1)):
+                    wanted &= block["media_type"] != media_type
+            ids = np.arange(first, first + len(block))
+            naming = (block["text_hash"] != 0) & (block["canonical"] != 0) & (block["canonical"] != ids)
+            for doc_id in ids[wanted & naming].tolist():
+                wanted[doc_id - first] = not original_of(store, store.pages[doc_id])
+            marks[ids[wanted]] = _marks(store, block["digest"][wanted].tobytes())
+    return marks
+
+
+def _marks(store: Store, digests: bytes) -> NDArray[Any]:
+    return np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(_analyser(store))[0] | 1
+
+
+def _analyser(store: Store) -> str:
+    from crawler.analysis.page import VERSION
+
+    return str(VERSION)
+
+
+def _catch_up(store: Store) -> str | None:
+    """Move to the last commit. Return a stamp of a closed store's seal, which every writer replaces."""
+    stamp, seal = None, store.directory / manifest.NAME
+    with suppress(FileNotFoundError):
+        stamp = f"seal {seal.stat().st_mtime_ns} {seal.read_bytes().hex()} {_analyser(store)}"
+    if not store.is_current:
+        store.reopen()
+    return stamp
+
+
+def _stamp_of(marks: NDArray[Any]) -> str:
+    ids = marks.nonzero()[0]
+    return f"marks {mmh3.hash128(ids.tobytes() + marks[ids].tobytes()):x}"
+
+
+def _is_current(store: Store, db: sqlite3.Connection) -> bool:
+    stamps = {stamp for (stamp,) in db.execute("SELECT stamp FROM stamps")}
+    if (seal := _catch_up(store)) in stamps:
+        return True
+    if seal and database.is_writable(store.directory):
+        return False  # the update saves the new seal
+    return _stamp_of(marks_of(store)) in stamps
+
+
+def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
+    from crawler.analysis.runner import analysed
+
+    seal, marks = _catch_up(store), marks_of(store)
+    missing = remove_outdated(db, marks, progress)
+    with closing(analysed(store, (store.pages[doc_id] for doc_id in missing))) as answers:
+        for done, (editor, (page, result)) in enumerate(_in_batches(db, answers), 1):
+            # A running crawl may have changed the page since the scan.
+            mark = _marks(store, page.digest).item()
+            if mark != marks[page.id]:
+                seal = None
+            marks[page.id] = mark if result else 0
+            if result:
+                url, most = store.index.url(page), ceiling(store, page)
+                worth = values_of(store).of(page) / most if most else 0
+                editor.add(page.id, mark, url, worth, Document.of(url, page.site_id, result))
+            progress("Analysing and indexing", done, len(missing))
+    with transaction(db):
+        Editor(db).relabel()
+        if 2 * len(missing) > np.count_nonzero(marks):
+            merge_segments(db)
+        db.execute("DELETE FROM stamps")
+        db.executemany("INSERT INTO stamps VALUES (?)", zip(filter(None, [seal, _stamp_of(marks)])))
+
+
+def merge_segments(db: sqlite3.Connection) -> None:
+    """Rewrite the lists of terms in one piece. That speeds up searches, and drops removed pages' terms."""
+    for table in ("texts", "labels"):
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
+
+def _in_batches(db: sqlite3.Connection, items: Iterable[Item]) -> Iterator[tuple[Editor, Item]]:
+    """Yield each item with an editor, and commit after each batch. An error leaves the last one open."""
+    rest, editor = iter(items), Editor(db)
+    for first in rest:
+        db.execute("BEGIN IMMEDIATE")
+        db.execute("DELETE FROM stamps")
+        yield editor, first
+        for item in islice(rest, _BATCH_PAGES - 1):
+            yield editor, item
+        editor.flush()
+        db.execute("COMMIT")

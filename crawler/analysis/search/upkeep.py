@@ -1,0 +1,50 @@
+"""`opic verify`, `verify --repair`, `delete` and `compact` for `search.db`."""
+
+from pathlib import Path
+
+from crawler.analysis.database import transaction
+from crawler.analysis.search import database
+from crawler.analysis.search.database import NAME, IndexDamagedError
+from crawler.analysis.search.documents import Document, Editor
+from crawler.errors import StoreError
+from crawler.store.store import Store
+
+
+def verify(directory: Path) -> list[str]:
+    try:
+        with database.reader(directory) as db:
+            if db is None:
+                return []
+            faults = [fault for (fault,) in db.execute("PRAGMA integrity_check(20)") if fault != "ok"]
+            for (doc_id,) in db.execute("SELECT doc_id FROM pages").fetchall():
+                Document.read(db, doc_id)
+            # FTS5's own check changes nothing, but needs the right to write.
+            for table in ("texts", "labels") if database.is_writable(directory) else ():
+                db.execute("BEGIN")
+                db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
+                db.execute("ROLLBACK")
+    except IndexDamagedError as error:
+        return [error.what]
+    return [f"{NAME}: {' '.join(str(fault).split())}" for fault in faults]
+
+
+def repair(directory: Path) -> list[str]:
+    return [f"Removed {NAME}; the next search builds it again."] if database.discard(directory) else []
+
+
+def purge(store: Store, *, shrink: bool = False) -> None:
+    """Erase all text that the store no longer has. If that fails, as on a full disk, the whole index goes."""
+    if not (store.directory / NAME).exists():
+        return
+    from crawler.analysis.search.updating import marks_of, merge_segments, remove_outdated
+
+    try:
+        with database.writer(store.directory) as db:
+            remove_outdated(db, marks_of(store), lambda *_: None)
+            with transaction(db):
+                Editor(db).relabel()
+                merge_segments(db)
+            if shrink:
+                db.execute("VACUUM")
+    except StoreError:
+        database.discard(store.directory)
