@@ -89,7 +89,11 @@ def baselines(store: Store, judged: Judged) -> Iterator[tuple[list[float], str]]
         return [results[number - 1][0] for (number,) in db.execute(best, (expression,))]
 
     results = results_of(store)
-    for name, tokenizer in ("plain", "unicode61"), ("stemmed", "porter"), ("whole names", "unicode61 tokenchars _"):
+    for name, tokenizer in (
+        ("plain", "unicode61"),
+        ("stemmed", "porter"),
+        ("whole names", "unicode61 tokenchars _"),
+    ):
         db = sqlite3.connect(":memory:")
         db.execute(f"CREATE VIRTUAL TABLE pages USING fts5(title, text, tokenize='{tokenizer}')")
         db.executemany("INSERT INTO pages VALUES (:title, :text)", (result for _, result in results))
@@ -168,7 +172,9 @@ def speed(scratch: Path) -> None:
         seconds, size = time.process_time() - started, (directory / database.NAME).stat().st_size
         count = "SELECT count(*) FROM texts(?)"
         matches = [db.execute(count, (parse(words).every_part(False),)).fetchone()[0] for words, _ in TIMED]
-    print(f"Updating the index of {PAGES:,} pages took {seconds:.0f} CPU-seconds. It has {size / 1e6:.0f} MB.\n")
+    print(
+        f"Updating the index of {PAGES:,} pages took {seconds:.0f} CPU-seconds. It has {size / 1e6:.0f} MB.\n"
+    )
     rows = [
         [f"`{words}`" + " on one site" * bool(filters), f"{found:,}", *timed(directory, words, filters)]
         for (words, filters), found in zip(TIMED, matches, strict=True)

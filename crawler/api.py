@@ -15,11 +15,12 @@ from crawler.errors import OpicError
 from crawler.export.query import Match, Query, matches
 from crawler.export.rows import analysis_row, page_at, page_row
 from crawler.export.selection import Selection
+from crawler.service.search import Hit, search
 from crawler.store import records
 from crawler.store.store import Store, storage_errors
 from crawler.web.urls import canonical
 
-__all__ = ["OpicError", "Page", "StoreReader", "open_store"]
+__all__ = ["Hit", "OpicError", "Page", "StoreReader", "open_store"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +95,21 @@ class StoreReader:
 
             [(record, analysis)] = analysed(store, [record], workers=1)
             return self._page(Match(record, analysis), valued=True)
+
+    def search(
+        self,
+        words: str,
+        *,
+        top: int = 10,
+        site: str | None = None,
+        language: str | None = None,
+        kind: str | None = None,
+    ) -> list[Hit]:
+        """The hits of `opic search`, best first. It analyses and indexes the pages that need it."""
+        if top < 0:
+            raise ValueError(f"top must not be negative, and is {top}")
+        with self._reading() as store:
+            return search(store, words, top, site=site, language=language, kind=kind)
 
     def _pages(self, query: Query) -> Iterator[Page]:
         with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:

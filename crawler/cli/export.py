@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from crawler.analysis import database
+from crawler.analysis.search.database import FILES as SEARCH_FILES
 from crawler.cli.arguments import Parser, count, moment
 from crawler.cli.terminal import note, progress_bar
 from crawler.config.values import parse_size
@@ -33,6 +34,7 @@ _STORE_FILES = {
     *SEALED,
     *LOG_NAMES,
     *database.FILES,
+    *SEARCH_FILES,
     BLOOM,
     manifest.NAME,
     "lock",

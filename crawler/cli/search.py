@@ -15,7 +15,9 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "words", nargs="+", metavar="WORDS", help="""words, '"a phrase"', and -word to leave pages out"""
     )
-    parser.add_argument("-n", "--top", type=count, default=10, metavar="N", help="how many pages (default: 10)")
+    parser.add_argument(
+        "-n", "--top", type=count, default=10, metavar="N", help="how many pages (default: 10)"
+    )
     parser.add_argument("--site", help="only this site; without a scheme, http and https")
     parser.add_argument("--language", metavar="CODE", help="only pages in this language, such as en or zh")
     parser.add_argument("--kind", choices=KINDS, help="only pages of this kind")

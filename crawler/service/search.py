@@ -39,7 +39,9 @@ def search(
     if kind is not None and kind not in KINDS:
         raise UsageError(f"there is no kind {kind!r}: choose from {', '.join(KINDS)}")
     if not store.totals.counts.get("fetched") and (store.directory / WORKER_STORES).exists():
-        raise OpicError("the workers hold every page: search when their crawl has ended, or after `opic merge`")
+        raise OpicError(
+            "the workers hold every page: search when their crawl has ended, or after `opic merge`"
+        )
     query = parse(
         words,
         site=() if site is None else named_site_ids(store, site),
@@ -65,5 +67,7 @@ def _hits(store: Store, query: Query, top: int, progress: Progress) -> list[Hit]
     with current_index(store, progress) as db:
         for score, page in best_matches(store, db, query, min(top, store.pages.count)):
             document = Document.read(db, page.id)
-            hits.append(Hit(store.index.url(page), document.title, snippet(document.text, query), round(score, 4)))
+            hits.append(
+                Hit(store.index.url(page), document.title, snippet(document.text, query), round(score, 4))
+            )
     return hits

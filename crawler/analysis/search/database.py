@@ -28,7 +28,8 @@ SCHEMA = (
     "CREATE TABLE pages (doc_id INTEGER PRIMARY KEY, mark INTEGER, url_key INTEGER, worth REAL)",
     "CREATE INDEX pages_by_url ON pages (url_key)",
     "CREATE TABLE documents (doc_id INTEGER PRIMARY KEY, data BLOB)",
-    "CREATE TABLE anchors (url_key INTEGER, text TEXT, count INTEGER, PRIMARY KEY (url_key, text)) WITHOUT ROWID",
+    "CREATE TABLE anchors (url_key INTEGER, text TEXT, count INTEGER, PRIMARY KEY (url_key, text))"
+    " WITHOUT ROWID",
     "CREATE TABLE relabel (url_key INTEGER PRIMARY KEY)",
     "CREATE VIRTUAL TABLE texts USING fts5"
     f"(title, headings, leads, text, extras, filters, content='', tokenize=\"{TOKENIZER}\")",
@@ -64,7 +65,7 @@ def writer(directory: Path) -> Iterator[sqlite3.Connection]:
     if not is_writable(directory):
         raise StoreError(
             f"the search index is missing or outdated, and {directory} is read-only:"
-            " search once as a user who may write to it, or make a copy with `opic backup DIR` and search that"
+            " search once as a user who may write to it, or search a writable copy"
         )
     with _locked(directory, fcntl.LOCK_EX), _errors():
         with closing(connect(directory / NAME, "mode=rwc")) as db:

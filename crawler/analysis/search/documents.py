@@ -39,7 +39,9 @@ class Document(NamedTuple):
     @classmethod
     def of(cls, url: str, site_id: int, result: Result) -> Self:
         values = {"site": site_id, "language": result["language"], "kind": result["kind"]}
-        anchors = ((link["url"], terms.normal(link["anchor"][:_ANCHOR_CHARACTERS])) for link in result["links"])
+        anchors = (
+            (link["url"], terms.normal(link["anchor"][:_ANCHOR_CHARACTERS])) for link in result["links"]
+        )
         return cls(
             result["title"],
             unquote(split(url)[1]),
@@ -54,7 +56,12 @@ class Document(NamedTuple):
         row = db.execute("SELECT data FROM documents WHERE doc_id = ?", (doc_id,)).fetchone()
         if row is None or not isinstance(row[0], bytes):
             raise IndexDamagedError(f"{NAME} lacks the text of page {doc_id}")
-        return cls(*json.loads(zstandard.decompress(row[0])))
+        return cls.from_json(zstandard.decompress(row[0]))
+
+    @classmethod
+    def from_json(cls, data: bytes) -> Self:
+        title, path, headings, text, filters, anchors = json.loads(data)
+        return cls(title, path, headings, text, filters, [(key, anchor) for key, anchor in anchors])
 
     def columns(self) -> tuple[str, ...]:
         """Its row of `texts`."""
@@ -82,12 +89,12 @@ class Editor:
 
     def add(self, doc_id: int, mark: int, url: str, worth: float, document: Document) -> None:
         execute, data = self._db.execute, json.dumps(document, ensure_ascii=False).encode(errors="replace")
-        document = Document(*json.loads(data))  # exactly as `remove` will read it
+        document = Document.from_json(data)  # exactly as `remove` will read it
         execute("INSERT INTO pages VALUES (?, ?, ?, ?)", (doc_id, mark, url_key(url), worth))
         execute("INSERT INTO documents VALUES (?, ?)", (doc_id, self._compressor.compress(data)))
         execute(f"INSERT INTO texts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", (doc_id, *document.columns()))
         execute("INSERT OR IGNORE INTO relabel VALUES (?)", (url_key(url),))
-        self._anchors.update(map(tuple, document.anchors))
+        self._anchors.update(document.anchors)
 
     def remove(self, doc_id: int) -> None:
         execute, document = self._db.execute, Document.read(self._db, doc_id)
@@ -97,14 +104,15 @@ class Editor:
         )
         for table in ("pages", "documents", "labels"):
             execute(f"DELETE FROM {table} WHERE rowid = ?", (doc_id,))
-        self._anchors.subtract(map(tuple, document.anchors))
+        self._anchors.subtract(document.anchors)
 
     def flush(self) -> None:
         changed = sorted((*anchor, step) for anchor, step in self._anchors.items() if step)
         self._anchors.clear()
         many = self._db.executemany
         many(
-            "INSERT INTO anchors VALUES (?1, ?2, ?3) ON CONFLICT (url_key, text) DO UPDATE SET count = count + ?3",
+            "INSERT INTO anchors VALUES (?1, ?2, ?3)"
+            " ON CONFLICT (url_key, text) DO UPDATE SET count = count + ?3",
             changed,
         )
         fewer = (row[:2] for row in changed if row[2] < 0)
@@ -117,7 +125,8 @@ class Editor:
         for doc_id, key in execute(query).fetchall():
             document = Document.read(self._db, doc_id)
             counted = execute(
-                "SELECT text, count FROM anchors WHERE url_key = ? ORDER BY count DESC LIMIT ?", (key, _MOST_ANCHORS)
+                "SELECT text, count FROM anchors WHERE url_key = ? ORDER BY count DESC LIMIT ?",
+                (key, _MOST_ANCHORS),
             )
             # A menu repeats its anchor on every page, so repeats count logarithmically.
             anchors = "".join(f"{text}\n" * count.bit_length() for text, count in counted)

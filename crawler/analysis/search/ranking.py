@@ -64,7 +64,9 @@ def _relevance(db: sqlite3.Connection, query: Query, count: int, loose: bool) ->
 
 def _bm25(db: sqlite3.Connection, table: str, expression: str, most: int) -> Scores:
     weights = ", ".join(map(str, COLUMN_WEIGHTS[table]))
-    return dict(db.execute(f"SELECT rowid, -bm25({table}, {weights}) FROM {table}(?) LIMIT ?", (expression, most)))
+    return dict(
+        db.execute(f"SELECT rowid, -bm25({table}, {weights}) FROM {table}(?) LIMIT ?", (expression, most))
+    )
 
 
 def _best(scores: Scores, count: int) -> list[int]:

@@ -18,12 +18,16 @@ def snippet(text: str, query: Query) -> str:
 
     def merit(index: int) -> tuple[int, bool]:
         at = places[index][0]
-        shown = {number for other, number in places[index : index + _MOST_PLACES] if other < at + _LENGTH - _BEFORE}
+        shown = {
+            number for other, number in places[index : index + _MOST_PLACES] if other < at + _LENGTH - _BEFORE
+        }
         return len(shown), text[at - 1 : at] in ("", "\n")  # a definition tends to start a line
 
     at = places[max(range(len(places)), key=merit)][0] if places else 0
     earliest = max(at - _BEFORE, 0)
-    start = text.rfind("\n", earliest, at) + 1 or (earliest and (text.find(" ", earliest, at) + 1 or earliest))
+    start = text.rfind("\n", earliest, at) + 1 or (
+        earliest and (text.find(" ", earliest, at) + 1 or earliest)
+    )
     end = start + _LENGTH
     if end < len(text):
         end = max(text.rfind(" ", end - 20, end + 1), 0) or end
@@ -34,7 +38,9 @@ def snippet(text: str, query: Query) -> str:
 def _places(lower: str, part: Part) -> list[int]:
     """Where the part occurs as typed, or else where a piece of it does, with any ending."""
     typed = part.text.replace("İ", "I").lower().strip()
-    stems = [piece[: 2 if terms.RUN.match(piece) else max(4, len(piece) - 3)] for piece in Part(typed).pieces()]
+    stems = [
+        piece[: 2 if terms.RUN.match(piece) else max(4, len(piece) - 3)] for piece in Part(typed).pieces()
+    ]
     for sought, ending in [(typed, r"(?![a-z])"), (typed, ""), *((stem, "") for stem in stems)]:
         literal = re.escape(sought)
         # Looking behind after the literal, not before it, lets the search skip ahead.

@@ -20,7 +20,9 @@ RUN = re.compile(f"[{_UNSPACED}]+")
 # The tokenizer keeps private-use characters, so they can stand for what it would drop.
 _FILTER = "\ue000"
 _KEPT = str.maketrans("_+#", "\ue001\ue002\ue003")
-_UNUSABLE = re.compile("[\x00\ud800-\udfff\ue000-\ue003\U0001f000-\U0001faff]")  # SQLite takes new emoji for letters
+_UNUSABLE = re.compile(
+    "[\x00\ud800-\udfff\ue000-\ue003\U0001f000-\U0001faff]"
+)  # SQLite takes new emoji for letters
 _INVISIBLE = re.compile("[\xad\u200b\u2060\ufe00-\ufe0f]")
 _VARIANTS = re.compile("[\ufb00-\ufdff\uff00-\uffef]+")
 _IDENTIFIER = re.compile(r"(?<!\w)(?:[^\W_]*+_\w*+|[^\W\d]\w*+(?:\+\+|#)(?!\w))")
@@ -31,7 +33,9 @@ def normal(text: str) -> str:
     if text.isascii():
         return text.replace("\0", " ")
     text = _INVISIBLE.sub("", _UNUSABLE.sub(" ", text))
-    return unicodedata.normalize("NFC", _VARIANTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text))
+    return unicodedata.normalize(
+        "NFC", _VARIANTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    )
 
 
 def pairs(run: str) -> list[str]:

@@ -81,7 +81,8 @@ def marks_of(store: Store) -> NDArray[Any]:
 
 
 def _marks(store: Store, digests: bytes) -> NDArray[Any]:
-    return np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(_analyser(store))[0] | 1
+    marks: NDArray[Any] = np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(_analyser(store))[0] | 1
+    return marks
 
 
 def _analyser(store: Store) -> str:
