@@ -38,7 +38,7 @@ def search(
     """The best pages first. Whatever is new or changed is analysed and indexed before the search."""
     if kind is not None and kind not in KINDS:
         raise UsageError(f"there is no kind {kind!r}: choose from {', '.join(KINDS)}")
-    if not store.totals.counts.get("fetched") and (store.directory / WORKER_STORES).exists():
+    if (store.directory / WORKER_STORES).exists() and not _has_pages(store):
         raise OpicError(
             "the workers hold every page: search when their crawl has ended, or after `opic merge`"
         )
@@ -57,6 +57,10 @@ def search(
             raise
         database.discard(store.directory)
         return _hits(store, query, top, progress)
+
+
+def _has_pages(store: Store) -> bool:
+    return bool(store.catalog.value("SELECT 1 FROM originals"))
 
 
 def _hits(store: Store, query: Query, top: int, progress: Progress) -> list[Hit]:
