@@ -47,6 +47,7 @@ PAGES = {
     f"{A}/zh": page(html("软件包", "在Debian系统中安装软件包，然后管理数据库。C盘已满。", "zh")),
     f"{A}/zh2": page(html("说明", "数据，库房和盘子都在这里。这是另外一个页面。", "zh")),
     f"{A}/odd": page(html("Odd \x1b[2J [bold]", "Escapade \u202e \x9b31m &lt;b&gt; party🥳 ＷＩＤＥ")),
+    f"{A}/lighthouse.html": page(html("Lamp", "It turns.")),
     f"{A}/hidden": page(html("Hidden", "The moon again."), noindex=True),
     f"{A}/twin": page(html("Classes", "The __init__ method sets up an object.")),
     f"{A}/picture": page(b"moon", media_type="image/png"),
@@ -94,6 +95,7 @@ def cli(store, capsys):
         ("water unheard", []),
         ("-water", []),
         ("water OR NOT", []),
+        ("lighthouse -html", ["/lighthouse.html"]),
         ("cafe", ["/tides"]),
         ("os.path.join", ["/join"]),
         ("classes.object", ["/init"]),
@@ -248,7 +250,7 @@ def test_an_interrupted_update_resumes(store, monkeypatch):
         with pytest.raises(KeyboardInterrupt), updating.current_index(opened, interrupt):
             pass
         with updating.current_index(opened, lambda step, done, total: totals.append(total)):
-            assert set(totals) == {12 - 4}
+            assert set(totals) == {13 - 4}
     assert paths(store, "pontoon -map") == ["/two", "/one"]
 
 

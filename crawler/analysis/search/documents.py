@@ -19,6 +19,7 @@ _ANCHOR_CHARACTERS = 100
 _MOST_ANCHORS = 100  # different texts for one page
 # A line's first few words, if a break follows: a signature, a defined term or the first cell of a row.
 _LEAD = re.compile(r"^[^\w\n]*+(\w[^\n(:=,\t|]{0,60}+)(?:[(:=,\t|]|$)", re.MULTILINE)
+_EXTENSION = re.compile(r"\.[A-Za-z]{2,5}(?=\?|$)")  # or `html` would match every page
 _COLUMNS = "rowid, title, headings, leads, text, extras, filters"
 
 
@@ -44,8 +45,8 @@ class Document(NamedTuple):
         )
         return cls(
             result["title"],
-            unquote(split(url)[1]),
-            "\n".join(heading["text"] for heading in result.get("headings", ())),
+            _EXTENSION.sub("", unquote(split(url)[1])),
+            "\n".join(heading["text"] for heading in result["headings"]),
             result["text"],
             " ".join(terms.filter_term(name, value) for name, value in values.items()),
             [(url_key(target), text) for target, text in anchors if text],
