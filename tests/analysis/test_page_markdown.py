@@ -48,6 +48,8 @@ def analyse(html, **selectors):
         ),
         ("<ol start=3><li>a<ul><li>b</ul><li><pre>c</pre></ol>", "3. a\n   - b\n4. ```\n   c\n   ```"),
         ("<dl><dt>open(<em>path</em>)<a href=#o>¶</a><dd>Opens it.</dl>", "**open(path)**\n\nOpens it."),
+        ("<ol><li>a<h2><a href=#h id=h>H</a></h2><li>b</ol>", "1. a\n\n## H\n\n2. b"),
+        ("<p>Next: <a href=n rel=next accesskey=n>Tides</a><p>a&b &amp;lt;", r"a&b \&lt;"),
         ("<details><summary>Why?</summary>Because.</details>", "**Why?**\n\nBecause."),
         ("<h3><button>Why?</button></h3><div role=region hidden>So.</div><p hidden>No.", "### Why?\n\nSo."),
         (
@@ -100,6 +102,8 @@ def test_selectors_overrule_the_choice():
     assert analyse(html, content="#absent") == analyse(html)
     assert analyse(html, remove=".x")["text"] == analyse(html)["text"].removesuffix("\nthree")
     assert analyse(html, content="html")["text"].startswith("Menu one two\nTides")
+    table = "<table><caption>Ports</caption><tr><td>a<td>b<tr><td>c<td>d</table>"
+    assert analyse(html + table, content="table")["text"] == "Ports\na | b\nc | d"
     assert analyse(html, remove="html")["text"] == ""
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lxml import etree
 
@@ -57,7 +57,6 @@ _KINDS = (
 )
 _ROLES = {tag: tag for tag in (*HEADINGS, "li", "dt")} | {"summary": "dt", "dd": "p"}
 _OPERATORS = {"msup": "^", "msub": "_", "mfrac": "/"}
-_LINES = {"line", "code-line", "token-line"}
 _LISTINGS = re.compile(r"(?:^| )(?:fragment|code|highlight)(?: |$)")
 
 
@@ -99,46 +98,51 @@ class _Splitter:
 
     def run(self, root: Element) -> None:
         walk = etree.iterwalk(root, events=("start", "end"))
-        restore, spans = self.restore, self.spans
+        restore, spans, kinds = self.restore, self.spans, self.kinds
+        has_selectors = bool(self.left_out or self.regions)
         for event, element in walk:
-            if event == "end":
-                if restore and restore[-1][0] is element:
-                    self.leave_inline()
-                if element is self.box.element and element is not root:
-                    self.leave_box()
-                text = element.tail
-            elif self.enter(element):
+            if event == "start":
+                tag, classes = element.tag, element.get("class", "")
+                kind = kinds.get(tag)
+                # Most elements are spans that only colour their text.
+                matters = (
+                    kind
+                    or has_selectors
+                    or (classes and inline.is_named(classes))
+                    or (tag == "span" and element.get("style"))
+                )
+                if matters and not self.enter(element, tag, kind, classes):
+                    walk.skip_subtree()
+                    continue
                 text = element.text
             else:
-                walk.skip_subtree()
-                continue
+                if restore and restore[-1][0] is element:
+                    self.leave_inline()
+                elif element is self.box.element and element is not root:
+                    self.leave_box()
+                text = element.tail
             if text and (spans or self.listing or not text.isspace()):
                 spans.append((text, self.style))
         self.leave_box()
 
-    def enter(self, element: Element) -> bool:
+    def enter(self, element: Element, tag: str, kind: str | None, classes: str) -> bool:
         """False when what the element holds is to be skipped."""
-        tag = element.tag
-        kind = self.kinds.get(tag)
         if element in self.left_out:
             return False
-        classes = element.get("class", "")
         if element in self.regions:
             kind = "box"
-        elif kind == "unseen" or (classes and inline.is_decoration(element, classes)):
+        elif kind == "unseen" or (
+            classes and inline.is_named(classes) and inline.is_decoration(element, classes)
+        ):
             return False
-        if self.listing and (kind == "box" or classes in _LINES):
+        if self.listing and (kind == "box" or classes in inline.LINES):
             self.end_line()
             self.restore.append((element, self.style, "\n"))
         elif kind == "box":
-            self.enter_box(tag, element, classes)
+            self.enter_box(tag, element, classes[:500])
         elif kind == "special":
             return self.enter_inline(tag, element)
-        elif tag == "span" and not self.listing:
-            return not (
-                "katex-html" in classes or ("none" in element.get("style", "") and is_hidden(element))
-            )
-        return True
+        return tag != "span" or not is_hidden(element)
 
     def enter_box(self, tag: str, element: Element, classes: str) -> None:
         if self.spans:
@@ -211,21 +215,26 @@ class _Splitter:
     def flush(self) -> None:
         spans = self.spans[:]
         self.spans.clear()
-        text = "".join([text for text, _ in spans])
+        text, linked, has_image = "", 0, False
+        for piece, style in spans:
+            text += piece
+            if style is not PLAIN:
+                linked += len(piece.strip()) if style.href is not None else 0
+                has_image = has_image or style.image is not None
         if self.listing:
             # A line that is an element of its own may be followed by a line feed as well.
             text = re.sub(f"{BREAK}+\n?", "\n", text.replace("\r\n", "\n")).replace("\r", "\n")
             if text := text.replace("\xa0", " ").rstrip().lstrip("\n"):
                 self.blocks.append(Block("pre", text, self.box, (), 0, len(text)))
-        elif (text := tidy(text)) or any(style.image is not None for _, style in spans):
-            linked = sum([len(piece.strip()) for piece, style in spans if style.href is not None])
+        elif (text := tidy(text)) or has_image:
             tag = self.box.role if text else "p"
             self.blocks.append(Block(tag, text, self.box, spans, linked, len(text.encode())))
 
     def join_table(self, table: Box) -> None:
         """Make one block of a table's cells, unless it only lays the page out."""
         inside = self.blocks[table.start :]
-        if any(block.tag in ("pre", "table", "h1", "h2", "h3") for block in inside):
+        titled = bool(inside) and inside[0].tag in ("h2", "h3")  # the first row may be the table's title
+        if any(block.tag in ("pre", "table", "h1", "h2", "h3") for block in inside[titled:]):
             return
         first = len(self.boxes)
         while first and self.boxes[first - 1].start >= table.start:
@@ -236,18 +245,25 @@ class _Splitter:
             if box.tag in ("table", "form") or box.element in self.regions:
                 return
             if box.tag in ("td", "th"):
+                if titled and box.start == table.start:
+                    if box.end > box.start + 1:
+                        return
+                    continue
                 blocks = self.blocks[box.start : box.end]
                 cells[box.element] = [span for block in blocks for span in (*block.spans, (" ", PLAIN))]
                 taken.update(blocks)
         if rows := tables.grid(table.element, cells):
             lines = (" | ".join(tables.cell_text(cell) for cell in row) for row in rows)
             text, linked = "\n".join(lines), sum(block.linked for block in taken)
-            captions = [replace(block, box=table) for block in inside if block not in taken]
+            captions = [block for block in inside if block not in taken]
             self.blocks[table.start :] = [
                 *captions,
                 Block("table", text, table, (), linked, len(text.encode()), rows),
             ]
-            del self.boxes[first:]
+            end = table.start + len(captions)
+            self.boxes[first:] = [box for box in self.boxes[first:] if box.end <= end]
+            for block in captions:
+                block.box = block.box if block.box.end <= end else table
 
 
 def is_hidden(element: Element) -> bool:

@@ -19,15 +19,16 @@ class Style(NamedTuple):
 
 Span = tuple[str, Style]
 PLAIN = Style()
+LINES = {"line", "code-line", "token-line"}  # classes of an element that holds one line of code
 
 _ANCHOR_MARKS = {"¶", "#", "§", "🔗", "⚓", "∞", "◆"}
 _PERMALINK = re.compile("headerlink|permalink|hash-link|heading-anchor|header-anchor|anchor-link")
 _NOT_TEXT = re.compile(
-    r"(?:^| )(?:(?:\w+-)*(?:line-?nos?|line-?num(?:ber)?|linenumbers|linenodiv|line-numbers-rows|lnt"
-    r"|ln-numbers|editsection|copy-?(?:btn|button))"
-    r"|sr-only|visually-?hidden|screen-reader-text|material-icons)(?: |$)"
+    r"(?<![^ -])(?:line-?nos?|line-?num(?:ber)?|linenumbers|linenodiv|line-numbers-rows|lnt|ln-numbers"
+    r"|editsection|copy-?(?:btn|button)|jump-link|skip-link|katex-html|material-icons)(?![^ ])"
+    r"|(?<![^ ])(?:sr-only|visually-?hidden|screen-reader-text)(?![^ ])"
 )
-_GUTTER = re.compile(r"(?:^| )(?:ln|(?:\w+-)*(?:gutter|line-numbers|blob-num))(?: |$)")
+_GUTTER = re.compile(r"(?<![^ -])(?:ln|gutter|line-numbers|blob-num)(?![^ ])")
 _LANGUAGE = re.compile(
     r"(?:^| )(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode |src-)([\w+#-]{1,20})"
 )
@@ -37,28 +38,31 @@ _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|[\W_]+|\[.*\]|TM|SM")
 
 def is_permalink(link: Element) -> bool:
     """Whether a link with a fragment is the mark beside a heading, such as ¶."""
-    mark = text_of(link).strip(" \u200b\ufe0f")
-    if mark in _ANCHOR_MARKS:
+    if text_of(link).strip(" \u200b\ufe0f") in _ANCHOR_MARKS:
         return True
     if not _PERMALINK.search(link.get("class", "")):
         return False
     parent = link.getparent()
-    return parent.tag in ("h1", "h2", "h3", "h4", "h5", "h6", "dt") and text_of(parent) != mark
+    has_more = (
+        link.getprevious() is not None
+        or link.getnext() is not None
+        or f"{parent.text or ''}{link.tail or ''}".strip() != ""
+    )
+    return parent.tag in ("h1", "h2", "h3", "h4", "h5", "h6", "dt") and has_more
+
+
+@lru_cache(maxsize=4096)
+def is_named(classes: str) -> bool:
+    """Whether the classes may make an element a decoration or a line of code."""
+    return classes in LINES or bool(_NOT_TEXT.search(names := classes[:300].lower()) or _GUTTER.search(names))
 
 
 def is_decoration(element: Element, classes: str) -> bool:
     """Whether it is a line number, an icon, an edit link or a label for screen readers."""
-    named, gutter = _decoration_names(classes)
-    if gutter:
+    if _GUTTER.search(classes[:300]):
         return text_of(element).replace(" ", "").isdecimal()
-    return named and (
-        element.tag not in ("pre", "code", "div", "ol", "li", "table") or not _has_code(element)
-    )
-
-
-@lru_cache(maxsize=4096)
-def _decoration_names(classes: str) -> tuple[bool, bool]:
-    return bool(_NOT_TEXT.search(classes[:300].lower())), bool(_GUTTER.search(classes[:300]))
+    is_wrapper = element.tag in ("pre", "code", "div", "ol", "li", "table")
+    return bool(_NOT_TEXT.search(classes[:300].lower())) and not (is_wrapper and _has_code(element))
 
 
 def _has_code(element: Element) -> bool:
@@ -101,7 +105,7 @@ def code_language(listing: Element) -> str:
         if element.tag in ("body", "main", "article", "section"):
             break
         named = element.get("data-language") or element.get("data-lang")
-        if found := _LANGUAGE.search(f"lang-{named}" if named else element.get("class", "")):
+        if found := _LANGUAGE.search(f"lang-{named}" if named else element.get("class", "")[:300]):
             return "" if found[1].lower() in _NO_LANGUAGE else found[1].lower()
     return ""
 

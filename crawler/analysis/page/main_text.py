@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from crawler.analysis.page import tree, zones
@@ -83,7 +83,8 @@ def _automatic(page: Reading) -> Choice:
     if "qapage" in types or (not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)):
         unwanted |= zones.COMMENTS
     title, is_manual = _title(page), not is_thread and _is_manual(page)
-    if is_article and not is_thread and not is_manual and (choice := _article(page, title, unwanted)):
+    may_be_article = (is_article or _says_nothing(page)) and not is_thread and not is_manual
+    if may_be_article and (choice := _article(page, title, unwanted, is_article)):
         return choice
     region = _main_region(page, title, unwanted)
     for mask in (unwanted, zones.OUTSIDE, zones.HIDDEN, 0):
@@ -111,10 +112,11 @@ def _title(page: Reading) -> Block | None:
 
 def _is_manual(page: Reading) -> bool:
     """Whether it is documentation or a plain page, in which short lines and lists of links are text too."""
-    declared = page.declared
-    if not any(name.startswith(("og:", "twitter:")) for name in declared.meta) and len(declared.types) < 2:
-        return True
-    if declared.types & {"newsarticle", "blogposting"}:
+    if _says_nothing(page):
+        has_scripts = len(list(islice(page.root.iter("script"), 6))) > 5
+        if not has_scripts or "generator" in page.declared.meta:
+            return True
+    if page.declared.types & {"newsarticle", "blogposting"}:
         return False
     own = [block for block in page.blocks if not block.zone & (zones.OUTSIDE | zones.COMMENTS)]
     return any(
@@ -122,9 +124,14 @@ def _is_manual(page: Reading) -> bool:
     )
 
 
+def _says_nothing(page: Reading) -> bool:
+    """Whether it has no Open Graph or schema.org type."""
+    return page.declared.types == {"og:"}
+
+
 def _links_to_itself(heading: Element) -> bool:
     names = heading.get("id"), heading.getparent().get("id")
-    return any(link.get("href") == f"#{name}" for link in heading.iter("a") for name in names)
+    return any(link.get("href") == f"#{name}" for link in islice(heading.iter("a"), 5) for name in names)
 
 
 def _main_region(page: Reading, title: Block | None, unwanted: int) -> Box:
@@ -165,7 +172,7 @@ def _without_controls(kept: list[Block], title: Block | None) -> list[Block]:
         block
         for block in kept
         if block is title
-        or block.tag == "pre"
+        or block.box.tag in ("pre", "dd")
         or not block.text
         or (not _is_link(block) and first.setdefault(block.text, block) is block)
     ] or kept
@@ -176,10 +183,12 @@ def _most(blocks: list[Block], chosen: list[Block]) -> list[Block]:
     return chosen if 2 * _size(chosen) > _size(blocks) else blocks
 
 
-def _article(page: Reading, title: Block | None, unwanted: int) -> Choice | None:
+def _article(page: Reading, title: Block | None, unwanted: int, is_declared: bool) -> Choice | None:
     """An article's text; None if the page only says that it is one."""
     blocks = page.blocks
     if (region := _article_region(page, _weights(blocks, title, unwanted))) is None:
+        return None
+    if not is_declared and not _is_running_text(blocks[region.start : region.end], unwanted):
         return None
     in_main = [block for block in blocks if block.zone & zones.MAIN and not block.zone & unwanted]
     unwanted |= (zones.EXTRA | zones.FORM) & ~region.zone
@@ -198,6 +207,11 @@ def _article(page: Reading, title: Block | None, unwanted: int) -> Choice | None
     lead = [b for b in blocks[blocks.index(title) : region.start] if not b.zone & unwanted] if title else []
     lead = [block for block in lead if block is title or not block.text or zones.prose(block) > 30]
     return Choice(_with_title(lead + kept, title), body)
+
+
+def _is_running_text(blocks: Sequence[Block], unwanted: int) -> bool:
+    own = [block for block in blocks if not block.zone & unwanted]
+    return sum(map(zones.prose, own)) > max(500, 0.6 * _size(own))
 
 
 def _article_region(page: Reading, weights: Sequence[int]) -> Box | None:
@@ -244,5 +258,5 @@ def _is_link(block: Block) -> bool:
 
 
 def _with_title(kept: list[Block], title: Block | None) -> list[Block]:
-    has_title = title in kept or any(block.tag == "h1" for block in kept)
+    has_title = title in kept or next((block.tag for block in kept if block.tag in HEADINGS), "") == "h1"
     return kept if has_title or not title else [title, *kept]

@@ -5,20 +5,23 @@ only a few tags, shallow nesting and checked URLs, whatever the page held.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
-from itertools import groupby, islice
+from itertools import islice
+from typing import TypeAlias
 from urllib.parse import quote
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
 from crawler.analysis.page import Heading, inline
-from crawler.analysis.page.blocks import HEADINGS, Block, Box
+from crawler.analysis.page.blocks import HEADINGS, Block, Box, tidy
 from crawler.analysis.page.inline import BREAK, Span
 from crawler.analysis.page.tree import Element
 from crawler.web.urls import MAX_URL_LENGTH, canonical
 
 _MAX_NESTING = 16  # lists, their items and quotations
+_MAX_URLS = 10_000_000  # characters in all; a short link can stand for a long URL
 _OPTIONS = ConversionOptions(
     bullets="-",
     escape_asterisks=True,
@@ -32,9 +35,12 @@ _OPTIONS = ConversionOptions(
 )
 _CODE_OR_ESCAPE = re.compile(r"\\.|`(`*+).*?(?<!`)`\1(?!`)", re.DOTALL)
 _LINE_OPENING = re.compile(r"[\s>\-\d.#]*")
+_ENTITY = re.compile(r"\\?#|\w{1,40};")
 _UNSAFE_IN_URL = re.compile(r"[^\w!#$%&*+,./:;=?@~-]|&(?=#?\w+;)", re.ASCII)
 _UNSAFE_IN_ALT = re.compile(r"[\s\\`\[\]<>|*]+")
 _MAIL = re.compile(r"mailto:[\w.+-]+@[\w.-]+", re.ASCII)
+
+_Run: TypeAlias = tuple[str | Element, list[str]]  # a tag or an image, and its text
 
 
 def write(blocks: Sequence[Block], base: str, codec: str) -> tuple[str, list[Heading]]:
@@ -62,6 +68,8 @@ def _unescape(found: re.Match[str]) -> str:
     following = text[end : end + 1]
     if piece == r"\_":
         return "_" if text[start - 1 : start].isalnum() and following.isalnum() else piece
+    if piece == r"\&":
+        return piece if _ENTITY.match(text, end) else "&"
     if piece[0] != "\\" or piece[1] not in "-+=.)>#" or (piece[1] == "#" and following in "\n\\"):
         return piece
     if piece[1] == "." and following.isdigit():
@@ -74,6 +82,8 @@ class _Writer:
     def __init__(self, base: str, codec: str) -> None:
         self.base, self.codec = base, codec
         self.urls: dict[str, str | None] = {}
+        self.room = _MAX_URLS
+        self.items: defaultdict[Box, set[Box]] = defaultdict(set)  # those written so far, by list
         self.paths: dict[Box, tuple[Box, ...]] = {}
 
     def document(self, blocks: Sequence[Block]) -> str:
@@ -84,13 +94,16 @@ class _Writer:
                 continue
             # A heading always starts its line, so that readers of the Markdown can cut there.
             path = () if block.tag in HEADINGS else self.path(block.box)
+            if not path and not opened:
+                parts.append(html)
+                continue
             if path and path[-1].tag in ("ul", "ol"):
                 path = path[:-1]
             shared = 0
             while shared < min(len(path), len(opened)) and path[shared] is opened[shared]:
                 shared += 1
             parts += [f"</{box.tag}>" for box in reversed(opened[shared:])]
-            parts += [_opening(box, path[at + 1 : at + 2]) for at, box in enumerate(path) if at >= shared]
+            parts += [self.opening(box, path[at + 1 : at + 2]) for at, box in enumerate(path) if at >= shared]
             alone = path and block.tag == "li" and block.box is path[-1] and len(path) > shared
             parts.append(html[3:-4] if alone else html)
             opened = path
@@ -125,10 +138,13 @@ class _Writer:
             )
             return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
         if block.tag in HEADINGS:
-            # A heading that links to itself is no link.
-            spans = [
-                (text, s._replace(href=None) if (s.href or "")[:1] == "#" else s) for text, s in block.spans
-            ]
+            spans = block.spans
+            if (
+                spans[0][1].href
+                and spans[0][1].href == f"#{_anchor(block)}"
+                and block.linked >= len(block.text)
+            ):
+                spans = [(text, style._replace(href=None)) for text, style in spans]  # a link to itself
             return f"<{block.tag}>{self.line(spans, ' ', emphasis=False)}</{block.tag}>"
         if block.tag == "dt":
             return f"<p><strong>{self.line(block.spans, ' ', emphasis=False)}</strong></p>"
@@ -136,68 +152,92 @@ class _Writer:
 
     def line(self, spans: Sequence[Span], line_break: str, emphasis: bool = True) -> str:
         parts: list[str] = []
-        for url, group in groupby(spans, lambda span: span[1].href and self.url(span[1].href)):
-            html = self.styled(list(group), emphasis and not url, bool(url))
+        for href, runs in _runs(spans, emphasis):
+            url = href and self.url(href)
+            html = self.styled(runs, bool(url))
             if url and (label := html.replace(BREAK, " ").strip()):
                 if parts and parts[-1].endswith("!") and not html[0].isspace():
                     parts.append(" ")  # or the link would become an image
-                html = _wrap(html.replace(BREAK, " "), f'<a href="{url}">{label}</a>')
+                html = _wrap(html, f'<a href="{url}">{label}</a>')
             if html:
                 parts.append(html)
-        html = "".join(parts).replace("</code><code>", "")
-        return line_break.join(filter(None, [" ".join(line.split()) for line in html.split(BREAK)]))
+        return tidy("".join(parts).replace("</code><code>", "")).replace("\n", line_break)
 
-    def styled(self, spans: Sequence[Span], emphasis: bool, in_link: bool) -> str:
-        runs = [
-            (style, escape("".join([text for text, _ in group]), quote=False))
-            for style, group in groupby(
-                spans,
-                lambda s: (
-                    "code"
-                    if s[1].code
-                    else s[1].image
-                    if s[1].image is not None
-                    else s[1].emphasis * emphasis
-                ),
-            )
-        ]
+    def styled(self, runs: Sequence[_Run], in_link: bool) -> str:
         parts = []
-        for at, (style, text) in enumerate(runs):
-            if not isinstance(style, str):
-                text = self.image(style)
-            elif style and (inner := text.replace(BREAK, " ").strip()):
-                if style == "code":
-                    # The library would escape a bracket inside the code of a link.
-                    if not (in_link and ("[" in inner or "]" in inner)):
-                        text = _wrap(text, f"<code>{inner}</code>")
-                elif BREAK not in text.strip(BREAK + " \n"):
-                    before = (runs[at - 1][1][-1:] or "x") if at else " "
-                    after = (runs[at + 1][1][:1] or "x") if at + 1 < len(runs) else " "
-                    # Markdown cannot emphasise every part of a word.
-                    if (text[0].isspace() or before in " \n\t(\0") and (
-                        text[-1].isspace() or after in " \n\t.,:;!?)\0"
-                    ):
-                        text = _wrap(text, f"<{style}>{inner}</{style}>")
+        texts = ["".join(pieces) for _, pieces in runs]
+        for at, (tag, _) in enumerate(runs):
+            text = texts[at].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+            if not isinstance(tag, str):
+                text = self.image(tag)
+            elif tag and (inner := text.replace(BREAK, " ").strip()):
+                # The library would escape a bracket inside the code of a link.
+                is_safe = not (in_link and ("[" in inner or "]" in inner))
+                if is_safe if tag == "code" else _can_emphasise(texts, at):
+                    text = _wrap(text, f"<{tag}>{inner}</{tag}>")
             parts.append(text)
         return "".join(parts)
 
     def image(self, image: Element) -> str:
-        url = self.url(inline.image_source(image) or "javascript:")
+        source = inline.image_source(image)
+        url = source and self.url(source)
         alt = _UNSAFE_IN_ALT.sub(" ", image.get("alt", "")[:1000]).strip()
         return f'<img src="{url}" alt="{escape(alt)}">' if url else ""
 
     def url(self, reference: str) -> str | None:
         """An absolute http(s) or mailto URL with its fragment, ready for an attribute; else None."""
+        if len(reference) > MAX_URL_LENGTH or self.room < 0:
+            return None
         address, mark, fragment = reference.strip().partition("#")
         if address not in self.urls:
-            url = address if _MAIL.fullmatch(address) else canonical(address, self.base, self.codec)
-            if url and len(url) <= MAX_URL_LENGTH:
-                start = url.find("/", 8) if "://[" in url[:9] else 0  # an IPv6 address keeps its brackets
-                self.urls[address] = url[:start] + _quote(url[start:])
-            else:
-                self.urls[address] = None
-        url = self.urls[address]
-        return url + mark + _quote(fragment) if url and fragment else url
+            self.urls[address] = self.resolve(address)
+        if (url := self.urls[address]) and fragment:
+            url += mark + _quote(fragment)
+        self.room -= len(url or "")
+        return url
+
+    def resolve(self, address: str) -> str | None:
+        url = address if _MAIL.fullmatch(address) else canonical(address, self.base, self.codec)
+        if not url or len(url) > MAX_URL_LENGTH:
+            return None
+        start = url.find("/", 8) if "://[" in url[:9] else 0  # an IPv6 address keeps its brackets
+        return url[:start] + _quote(url[start:])
+
+    def opening(self, box: Box, inner: Sequence[Box]) -> str:
+        if box.tag == "li":
+            self.items[self.path(box)[-2]].add(box)
+        if box.tag != "ol":
+            return f"<{box.tag}>"
+        # A list that a heading interrupts goes on counting.
+        start, earlier = box.element.get("start", ""), self.items[box]
+        first = int(start) if start.isdecimal() and len(start) < 8 else 1
+        return f'<ol start="{first + len(earlier) - (inner[0] in earlier)}">'
+
+
+def _runs(spans: Sequence[Span], emphasis: bool) -> list[tuple[str | None, list[_Run]]]:
+    """The spans grouped by their link, then by their markup."""
+    links: list[tuple[str | None, list[_Run]]] = []
+    runs: list[_Run] = []
+    for text, (href, code, stress, image) in spans:
+        if not links or links[-1][0] != href:
+            runs = []
+            links.append((href, runs))
+        tag = image if image is not None else "code" if code else stress if emphasis and not href else ""
+        if runs and runs[-1][0] == tag:
+            runs[-1][1].append(text)
+        else:
+            runs.append((tag, [text]))
+    return links
+
+
+def _can_emphasise(texts: Sequence[str], at: int) -> bool:
+    """Markdown cannot emphasise every part of a word, nor across lines."""
+    text = texts[at]
+    before = (texts[at - 1][-1:] or "x") if at else " "
+    after = (texts[at + 1][:1] or "x") if at + 1 < len(texts) else " "
+    opens = text[0].isspace() or before.isspace() or before in "(" + BREAK
+    closes = text[-1].isspace() or after.isspace() or after in ".,:;!?)" + BREAK
+    return opens and closes and BREAK not in text.strip(BREAK + " \n")
 
 
 def _quote(url: str) -> str:
@@ -210,15 +250,6 @@ def _wrap(text: str, html: str) -> str:
     return before + html + after
 
 
-def _opening(box: Box, inner: Sequence[Box]) -> str:
-    if box.tag != "ol":
-        return f"<{box.tag}>"
-    # A list that a heading interrupts goes on counting.
-    start = box.element.get("start", "")
-    earlier = sum(1 for _ in islice(inner[0].element.itersiblings("li", preceding=True), 999))
-    return f'<ol start="{(int(start) if start.isdecimal() and len(start) < 8 else 1) + earlier}">'
-
-
 def _anchor(block: Block) -> str:
     """The id of the heading, of a mark in or just before it, or of a section that it opens."""
     box = block.box
@@ -228,11 +259,8 @@ def _anchor(block: Block) -> str:
     while outer and outer.start == box.start and outer.tag in ("section", "div", "header", "article"):
         sections.append(outer.element)
         outer = outer.parent
-    marks = [
-        e
-        for e in islice(heading.itersiblings("a", "span", preceding=True), 1)
-        if e is heading.getprevious() and not e.text
-    ]
+    previous = heading.getprevious()
+    marks = [previous] if previous is not None and previous.tag in ("a", "span") and not previous.text else []
     candidates = [heading, *sections[:1], *islice(heading.iterdescendants(), 20), *marks, *sections[1:5]]
     names = [name for e in candidates if (name := e.get("id") or (e.tag == "a" and e.get("name")))]
     # Generators number their own marks anew with each build; the author's names last.

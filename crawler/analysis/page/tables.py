@@ -27,7 +27,7 @@ def grid(table: Element, cells: Mapping[Element, Cell]) -> list[list[Cell]]:
         for element in own:
             cell = cells.get(element, ())
             across, down = _span(element, "colspan"), _span(element, "rowspan")
-            again = cell if across * down > 1 and len(cell_text(cell)) <= _MAX_REPEATED else ()
+            again = cell if across * down > 1 and len(cell) + len(cell_text(cell)) <= _MAX_REPEATED else ()
             for step in range(min(across, _MAX_COLUMNS)):
                 while column in placed:
                     column += 1
@@ -56,7 +56,9 @@ def cell_text(cell: Cell) -> str:
 
 
 def _span(cell: Element, name: str) -> int:
-    value = cell.get(name, "").strip()
+    if (value := cell.get(name)) is None:
+        return 1
+    value = value.strip()
     if not (value.isdecimal() and len(value) < 6):
         return 1
     return int(value) or (100_000 if name == "rowspan" else 1)  # 0 is every row to come

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from types import ModuleType
 
 from crawler.analysis.page.stopwords import stopwords
@@ -23,6 +24,8 @@ _WORD = re.compile(
 _URL = re.compile(r"https?://\S+")
 _SENTENCE_END = re.compile(r"[。！？।]+[”’」』）]*|[.!?]+[\"”’)]*(?=\s+[^a-z\s]|$)")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|St|Prof|Sen|Rep|Gov|Gen|No|Fig|Jr|Inc|vs|e\.g|i\.e)\.$")
+_COMMON_ENGLISH = "the and that with this for are which from you have has not can it its be by or were"
+_ONLY_ENGLISH = set(_COMMON_ENGLISH.split())
 _DIALECTS = {"wuu": "zh", "yue": "zh", "arz": "ar", "ary": "ar"}
 
 
@@ -39,11 +42,22 @@ def language(text: str, declared: str = "") -> str | None:
     fallback = code if re.fullmatch("[a-z]{2}", code) else None
     if letters < (100 if fallback else 20):
         return fallback
+    if _is_english(sample):
+        return "en"
     import py3langid
 
     found: str = py3langid.classify(sample)[0]
     found = _DIALECTS.get(found, found)
     return found if len(found) == 2 else fallback
+
+
+def _is_english(sample: str) -> bool:
+    """A quick test for plain cases, since the model costs more than the rest of a short page's analysis."""
+    found = sample.lower().split()
+    common = [word for word in found if word in _ONLY_ENGLISH]
+    return (
+        len(common) > 0.1 * len(found) and len(set(common)) > 3 and len(sample.encode()) < 1.05 * len(sample)
+    )
 
 
 def sentences(paragraph: str) -> list[str]:
@@ -61,8 +75,8 @@ def digest(
 ) -> tuple[list[str], str]:
     """The keywords, best first, and the summary: from the quotable paragraphs, if there are any."""
     text = _URL.sub(" ", "\n".join(prose := _first(paragraphs)))
-    counts = Counter(_words(text, code))
-    in_title = set(_words(title, code))
+    counts = _words(text, code)
+    in_title = _words(title, code)
     weights = {
         word: (1 + math.log(count)) * _rarity(word, code) * (1.5 if word in in_title else 1)
         for word, count in counts.items()
@@ -85,17 +99,17 @@ def _summary(prose: list[str], weights: dict[str, float], code: str | None) -> s
     """Early sentences that hold the most keywords, in their own order."""
     dense = code in ("zh", "ja")
     shortest, room = (10, MAX_SUMMARY // 2) if dense else (30, MAX_SUMMARY)
-    found = dict.fromkeys(
-        s for paragraph in prose for s in sentences(paragraph) if shortest <= len(s) <= room
-    )
-    candidates = list(found)[:40]
+    found = (s for paragraph in prose for s in sentences(paragraph) if shortest <= len(s) <= room)
+    candidates = list(dict.fromkeys(islice(found, 40)))
     if not candidates:
         start = " ".join(" ".join(prose).split())
         return start if len(start) <= room else start[: room - 1].rsplit(" ", 1)[0] + "…"
 
     def worth(place: int) -> float:
-        held = dict.fromkeys(_words(candidates[place], code))
-        return (1 + sum(weights.get(word, 0) for word in held)) / math.sqrt(place + 2)
+        sentence = candidates[place].lower()
+        return (1 + sum([weight for word, weight in weights.items() if word in sentence])) / math.sqrt(
+            place + 2
+        )
 
     chosen: list[int] = []
     for place in sorted(range(len(candidates)), key=worth, reverse=True)[:6]:
@@ -105,17 +119,23 @@ def _summary(prose: list[str], weights: dict[str, float], code: str | None) -> s
     return ("" if dense else " ").join(candidates[place] for place in sorted(chosen))
 
 
-def _words(text: str, code: str | None) -> list[str]:
-    found: list[str] = []
-    for word in _WORD.findall(text.lower().replace("’", "'")):
-        if word[0] < "\u3040" or word[0] > "\u9fff":
-            word = word.removesuffix("'s")
-            if len(word) > (1 if word[0] > "\u9fff" else 2) and not word[0].isdigit() and "'" not in word:
-                found.append(word)
-        else:
-            found.extend(part for part in (_chinese().cut(word) if code == "zh" else [word]) if len(part) > 1)
+def _words(text: str, code: str | None) -> dict[str, int]:
+    """How often each word occurs that could be a keyword."""
+    found: dict[str, int] = {}
     stop = stopwords(code)
-    return [word for word in found if word not in stop and len(word) <= 40]
+    for run, count in Counter(_WORD.findall(text.lower().replace("’", "'"))).items():
+        if run in stop:
+            continue
+        if run[0] < "\u3040" or run[0] > "\u9fff":
+            run = run.removesuffix("'s")
+            is_word = len(run) > (1 if run[0] > "\u9fff" else 2) and not run[0].isdigit() and "'" not in run
+            parts = [run] if is_word else []
+        else:
+            parts = _chinese().cut(run) if code == "zh" else [run]
+        for word in parts:
+            if 1 < len(word) <= 40 and word not in stop:
+                found[word] = found.get(word, 0) + count
+    return found
 
 
 def _rarity(word: str, code: str | None) -> float:

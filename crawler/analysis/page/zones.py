@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from crawler.analysis.page.blocks import HEADINGS, Block, Box, is_hidden
 
@@ -33,10 +33,13 @@ _LANDMARKS = {
     }.items()
     for name in names.split()
 }
+_TELLING = {*_LANDMARKS, "header"}
+_STATES = {"role", "style", "hidden", "aria-hidden"}
 _NAMES = {
     name: zone
     for zone, names in {
-        FRAME: """nav navbar navigation navheader navfooter navpath menu megamenu submenu footer sidebar
+        FRAME: """nav navbar navigation navheader navfooter navpath
+            printfooter menu megamenu submenu footer sidebar
             breadcrumb breadcrumbs cookie cookies consent modal popup drawer newsletter share sharing
             sharedaddy social related filter filters facet facets pagination pager dropdown toolbar advert
             advertisement ad ads recommended recommendations skip tooltip recirc recirculation upsell""",
@@ -67,32 +70,42 @@ def mark(blocks: Sequence[Block], boxes: Sequence[Box]) -> None:
     sizes = list(accumulate((block.size for block in blocks), initial=0))
     titles = list(accumulate((block.tag == "h1" for block in blocks), initial=0))
     mains = [box for box in boxes if is_main(box)][:10]
-    words = {box: found for box in boxes if (found := _words(box))}
-    common = _common(words, total)
+    common = _common(boxes, total)
     for box in boxes:
         if not box.parent or box.tag == "body":
             continue
-        outer = box.parent.zone
+        box.zone = outer = box.parent.zone
+        if outer & FRAME:
+            continue
         said, named = _said(box, outer), 0
-        for word in words.get(box, ()):
+        for word in _words(box):
             if word not in common:
                 named |= _NAMES[word]
-        if (said | named) & ~(MAIN | ARTICLE):
+        if (said | named) & ~(MAIN | ARTICLE | QUOTE):
             share = (total[box.end] - total[box.start]) / (total[-1] or 1)
             has_title = titles[box.end] > titles[box.start]
-            # A wrapper of the whole text may be called `sidebar-layout`, or be a form.
-            if any(box.start <= main.start and main.end <= box.end for main in mains) or (
-                has_title and share > 0.3
-            ):
+            holds_main = any(box.start <= main.start and main.end <= box.end for main in mains)
+            # A wrapper of the whole text may be called `sidebar-layout`, be a form, or wait to be shown.
+            if holds_main or (has_title and share > 0.3):
                 said, named = said & (MAIN | ARTICLE), 0
-            elif has_title or share > 0.7:
-                named &= COMMENTS * (not has_title)
-                said &= ~FORM if share > 0.7 else -1
-            if share > 0.7:
-                said &= ~HIDDEN
+            elif has_title:
+                named = 0
+            elif share > 0.7:
+                said, named = said & ~(FORM | HIDDEN), named & COMMENTS
             if named & FRAME and any(_fills(box, main, sizes) for main in mains):
                 named &= ~FRAME
         box.zone = outer | said | named
+    for block in blocks:
+        if block.linked and block.size < 300 and block.tag == "p" and _is_pager(block.box):
+            block.box.zone |= FRAME
+
+
+def _is_pager(box: Box) -> bool:
+    """Whether it is a line of links to the next, previous and parent pages."""
+    links = islice(box.element.iterchildren("a"), 5)
+    return box.tag == "p" and any(
+        a.get("rel") in ("next", "prev", "up") and a.get("accesskey") for a in links
+    )
 
 
 def _fills(box: Box, outer: Box, sizes: Sequence[int]) -> bool:
@@ -113,6 +126,13 @@ def prose(block: Block) -> int:
 
 def _said(box: Box, outer: int) -> int:
     element = box.element
+    if (
+        box.tag not in _TELLING
+        and _STATES.isdisjoint(element.keys())
+        and "hid" not in box.names
+        and "none" not in box.names
+    ):
+        return 0
     role = element.get("role", "")
     zone = _LANDMARKS.get(box.tag, 0) | _LANDMARKS.get(role, 0)
     if box.tag == "header" and not outer & (MAIN | ARTICLE):
@@ -141,7 +161,7 @@ def _is_section(box: Box) -> bool:
     if not (name := box.element.get("id")):
         return False
     if box.tag == "section" and not box.names:
-        heading = next(box.element.iterchildren(*HEADINGS), None)
+        heading = next((e for e in islice(box.element, 20) if e.tag in HEADINGS), None)
         if heading is not None and (
             (box.parent and box.parent.tag == "section") or heading.find("a") is not None
         ):
@@ -154,10 +174,10 @@ def _is_section(box: Box) -> bool:
 def _words(box: Box) -> tuple[str, ...]:
     """The words of its classes and id that name a zone."""
     words = _words_in(box.names) if box.names else ()
-    if words and box.parent and _is_section(box.parent):
+    if words and box.parent and (box.parent.tag == "aside" or _is_section(box.parent)):
         return ()
     if box.tag in ("div", "section", "ul", "ol", "td", "form") and (name := box.element.get("id")):
-        by_id = _words_in(name)
+        by_id = _words_in(name[:500])
         if by_id and not _is_section(box):
             words += by_id
     return words
@@ -165,22 +185,22 @@ def _words(box: Box) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _words_in(names: str) -> tuple[str, ...]:
-    found = (
-        word.lower()
-        for name in names[:500].split()
-        if not _STATE.search(name)
-        for word in _WORD.findall(name)
-    )
-    return tuple(word for word in found if word in _NAMES)
+    return tuple([word for name in names.split() for word in _words_of_class(name)])
 
 
-def _common(words: Mapping[Box, Sequence[str]], total: Sequence[int]) -> set[str]:
+@lru_cache(maxsize=8192)
+def _words_of_class(name: str) -> list[str]:
+    found = [word for word in map(str.lower, _WORD.findall(name)) if word in _NAMES]
+    return found if found and not _STATE.search(name) else []
+
+
+def _common(boxes: Sequence[Box], total: Sequence[int]) -> set[str]:
     """The names that cover most of the page's prose. Some page builders call every paragraph a widget."""
     covered: Counter[str] = Counter()
     reached: dict[str, int] = {}
-    for box in words:
+    for box in boxes:
         amount = total[box.end] - total[box.start]
-        for word in words[box]:
+        for word in _words_in(box.names) if amount else ():
             # Boxes come last first, so one that starts earlier is not inside one already counted.
             if amount < 0.6 * total[-1] and box.end <= reached.get(word, box.end):
                 covered[word] += amount
