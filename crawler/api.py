@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from weakref import WeakSet
 
 from crawler.analysis.value import values_of
@@ -20,7 +20,13 @@ from crawler.store import records
 from crawler.store.store import Store, storage_errors
 from crawler.web.urls import canonical
 
-__all__ = ["Hit", "OpicError", "Page", "StoreReader", "open_store"]
+__all__ = ["Heading", "Hit", "OpicError", "Page", "StoreReader", "open_store"]
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    anchor: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +48,12 @@ class Page:
     markdown: str | None = field(repr=False)
     summary: str | None = field(repr=False)
     keywords: tuple[str, ...] = field(repr=False)
+    published: str | None = field(default=None, repr=False)
+    modified: str | None = field(default=None, repr=False)
+    author: str | None = field(default=None, repr=False)
+    canonical: str | None = field(default=None, repr=False)
+    headings: tuple[Heading, ...] = field(default=(), repr=False)
+    analysis_error: str | None = None
     _body: Callable[[], bytes | None] = field(repr=False, compare=False)
     _value: Callable[[], float] = field(repr=False, compare=False)
 
@@ -122,6 +134,7 @@ class StoreReader:
         row = page_row(self._store, record) | analysis_row(self._store, match.analysis)
         row["last_visit"] = datetime.fromtimestamp(record.last_visit, UTC) if record.last_visit else None
         row["keywords"] = tuple(row["keywords"] or ())
+        row["headings"] = tuple(Heading(**heading) for heading in row["headings"] or ())
         row["_body"] = lambda: self._body(record)
         value = self._value(record) if valued else None
         row["_value"] = lambda: self._value(record) if value is None else value

@@ -39,9 +39,9 @@ class Pool:
         self._starting = threading.Lock()
         self._closed = False
 
-    def submit(self, body: bytes, content_type: str, url: str) -> Future[Result]:
+    def submit(self, body: bytes, content_type: str, url: str, *selectors: str) -> Future[Result]:
         return self._threads.submit(
-            self._analyse, msgpack.packb([body, content_type, url], unicode_errors="replace")
+            self._analyse, msgpack.packb([body, content_type, url, *selectors], unicode_errors="replace")
         )
 
     def close(self) -> None:
@@ -62,7 +62,9 @@ class Pool:
             process.stdin.flush()
         answer = _answer(process) or {}
         if "result" in answer:
-            return dict(answer["result"])
+            result: Result = answer["result"]
+            error = result["analysis_error"]
+            return failure(error) | {"title": result["title"]} if error else result
         status = _end(self._processes.pop(threading.get_ident()))
         if answer:
             return failure(answer["failed"])

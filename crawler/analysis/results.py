@@ -6,11 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import zstandard
 
-from crawler.analysis import database
+from crawler.analysis import database, selectors
 from crawler.analysis.database import Row, analysis_errors, checksum, is_intact, transaction
 from crawler.analysis.near_duplicates import NearDuplicates
 from crawler.errors import StoreDamagedError
@@ -22,7 +24,7 @@ from crawler.store.store import Store
 
 Result = dict[str, Any]
 
-MEDIA_TYPES = ("text/html", "application/xhtml+xml", "text/plain")
+MEDIA_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
 _SAVE_SECONDS = 0.5
 _SAVE_ROWS = 200
 
@@ -30,8 +32,9 @@ _SAVE_ROWS = 200
 def failure(cause: str) -> Result:
     """The empty result of a page that could not be analysed."""
     texts = dict.fromkeys(("title", "description", "text", "markdown", "summary"), "")
-    unknown = dict.fromkeys(("language", "kind", "simhash"))
-    return {**texts, **unknown, "keywords": [], "images": [], "links": [], "analysis_error": cause}
+    unknown = dict.fromkeys(("language", "kind", "simhash", "published", "modified", "author", "canonical"))
+    lists: Result = {name: [] for name in ("keywords", "images", "links", "headings")}
+    return {**texts, **unknown, **lists, "analysis_error": cause}
 
 
 def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
@@ -63,6 +66,21 @@ class Results(AbstractContextManager["Results"]):
         finally:
             self._db, self._writing = None, False
 
+    @cached_property
+    def selectors(self) -> tuple[str, ...]:
+        """The store's `content` and `remove`, as they were at first use."""
+        stored = selectors.stored(self._store.catalog)
+        return tuple(stored.get(name, "") for name in selectors.NAMES)
+
+    @cached_property
+    def version(self) -> str:
+        """What a current result was made with: the analyser's version, and a hash of any selectors."""
+        from crawler.analysis.page import VERSION  # a store without analyses never loads the analyser
+
+        if not any(self.selectors):
+            return str(VERSION)
+        return f"{VERSION}+{sha256(json.dumps(self.selectors).encode()).hexdigest()[:16]}"
+
     def analysable(self, page: Page) -> bool:
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES
 
@@ -70,7 +88,7 @@ class Results(AbstractContextManager["Results"]):
         """Whether the page has a current result. Unlike `get`, this neither reads nor checks it."""
         doc_id = page.points_to or page.id
         row = self._unsaved.get(doc_id) or self._row("SELECT doc_id, digest, version FROM results", doc_id)
-        return row is not None and row[1:3] == (page.digest, _version())
+        return row is not None and row[1:3] == (page.digest, self.version)
 
     def get(self, page: Page) -> Result | None:
         """The result for the page's current body, if any. A duplicate gets its original's."""
@@ -78,7 +96,7 @@ class Results(AbstractContextManager["Results"]):
             return None
         doc_id = page.points_to or page.id
         row = self._unsaved.get(doc_id) or self._checked("results", doc_id)
-        if row is None or row[1:3] != (page.digest, _version()):
+        if row is None or row[1:3] != (page.digest, self.version):
             return None
         near = self._checked("near", doc_id)
         result: Result = json.loads(zstandard.decompress(row[-2]))
@@ -90,7 +108,7 @@ class Results(AbstractContextManager["Results"]):
         columns = (
             result[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
         )
-        values = (doc_id, page.digest, _version(), *columns, data)
+        values = (doc_id, page.digest, self.version, *columns, data)
         self._unsaved[doc_id] = (*values, checksum(values))
         if len(self._unsaved) >= _SAVE_ROWS or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
@@ -143,7 +161,7 @@ class Results(AbstractContextManager["Results"]):
             return None
         query = "SELECT error, kind, language, count(*) FROM results WHERE version = ? GROUP BY 1, 2, 3"
         with analysis_errors(self._directory):
-            rows = db.execute(query, (_version(),)).fetchall()
+            rows = db.execute(query, (self.version,)).fetchall()
             (near,) = db.execute("SELECT count(*) FROM near").fetchone()
         counts: dict[str, Counter[str]] = {"kinds": Counter(), "languages": Counter(), "skipped": Counter()}
         for error, kind, language, count in rows:
@@ -184,7 +202,7 @@ class Results(AbstractContextManager["Results"]):
             return None
         page = self._store.pages[row[0]]
         self._store.pages.trim_cache()
-        return page if not page.points_to and row[1:3] == (page.digest, _version()) else None
+        return page if not page.points_to and row[1:3] == (page.digest, self.version) else None
 
     def _reader(self) -> sqlite3.Connection | None:
         if self._db is None:
@@ -206,9 +224,3 @@ class Results(AbstractContextManager["Results"]):
         if row is not None and not is_intact(row):
             raise StoreDamagedError(f"bad checksum in the analysis of page {doc_id}")
         return row
-
-
-def _version() -> str:
-    from crawler.analysis.page import VERSION  # a store without analyses never loads the analyser
-
-    return str(VERSION)

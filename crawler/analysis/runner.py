@@ -22,7 +22,7 @@ _Answer = Future[Result] | Result | None
 
 
 def analysed(store: Store, pages: Iterable[Page], workers: int | None = None) -> Analysed:
-    """Yield the pages in the same order, each with its result, or with None if it is not text.
+    """Yield the pages in the same order, each with its result, or with None if its type has no analysis.
 
     If a running crawl has replaced a page's body, the newer record comes back. Closing the iterator
     ends the workers.
@@ -106,4 +106,4 @@ def _begin(
     if page.points_to and (found := store.read_content(store.pages[owner]))[0].digest == page.digest:
         original, head, _ = found
     content_type = header_value(head, "content-type") or store.labels[page.media_type]
-    return page, pool.submit(body, content_type, store.index.url(original))
+    return page, pool.submit(body, content_type, store.index.url(original), *results.selectors)

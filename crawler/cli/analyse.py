@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
+from crawler.analysis import selectors
 from crawler.cli.arguments import Parser, count
-from crawler.cli.terminal import labelled, progress_bar, say, say_json
+from crawler.cli.terminal import labelled, note_failed_analyses, progress_bar, say, say_json
 from crawler.errors import UsageError
 from crawler.formatting import plural
 from crawler.service.lookup import opened
@@ -16,6 +17,10 @@ _MOST_LISTED = 8
 def configure(parser: Parser) -> None:
     parser.add_argument("--workers", type=count, metavar="N", help="processes (default: one for each core)")
     parser.add_argument("--again", action="store_true", help="discard every result first")
+    for flag, meaning in ("--content", "a page's main regions"), ("--remove", "the parts to leave out"):
+        parser.add_argument(
+            flag, type=_selectors, metavar="CSS", help=f"{meaning}, from now on; '' for the default"
+        )
     parser.add_json()
 
 
@@ -26,6 +31,9 @@ def run(args: argparse.Namespace) -> None:
 
     if args.workers is not None and not 1 <= args.workers <= _MOST_WORKERS:
         raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
+    if args.content is not None or args.remove is not None:
+        with opened(args.store, write=True) as store:
+            selectors.remember(store.catalog, vars(args))
     with opened(args.store) as store:
         if args.again:
             with Results(store) as results:
@@ -38,10 +46,18 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         say_json({"analysed": done, "analysis": summary})
     elif summary is None:
-        say(["The store has no HTML or text pages to analyse."])
+        say(["The store has no HTML, text or PDF pages to analyse."])
     else:
         first = f"Analysed {plural(done, 'page')}." if done else "No page is new or changed."
         say([first, "", *labelled(summary_text(summary))])
+    note_failed_analyses(summary["skipped"] if summary else {})
+
+
+def _selectors(text: str) -> str:
+    try:
+        return selectors.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"bad value {text!r}: {error}") from None
 
 
 def summary_text(summary: dict[str, Any]) -> list[tuple[str, str]]:

@@ -3,13 +3,15 @@
 import argparse
 import gc
 import os
+import signal
 from pathlib import Path
 
 from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
+from crawler.cli.terminal import note
 from crawler.config.values import parse_bool
 from crawler.errors import UsageError
-from crawler.store.store import CATALOG
+from crawler.store.store import CATALOG, Store
 
 # The flags of `scrapy crawl`, which are handed on as they are.
 _FLAGS: Flags = [
@@ -28,6 +30,9 @@ def configure(parser: Parser) -> None:
         "--workers", type=count, metavar="N", help="crawl in N processes, and merge their stores"
     )
     parser.add_argument("--swarm", metavar="URL", help="the same as -a swarm=URL")
+    parser.add_argument(
+        "--markdown", metavar="DIR", help="at the end, export the pages to DIR as Markdown files"
+    )
     add_flags(parser, _FLAGS)
     for name, text in _SWITCHES.items():
         parser.add_argument(name, dest=name, action="store_true", help=text)
@@ -37,16 +42,60 @@ def run(args: argparse.Namespace) -> int | None:
     if args.swarm is not None:
         vars(args)["-a"].append(f"swarm={args.swarm}")
     words = scrapy_words(args)
-    if args.workers is not None:
-        return _run_workers(args)
+    if args.markdown is not None:
+        _check_markdown(args)
+    status = _run_scrapy(words) if args.workers is None else _run_workers(args)
+    return status if args.markdown is None else _export_markdown(args, status)
+
+
+def _run_scrapy(words: list[str]) -> int:
     os.environ["SCRAPY_SETTINGS_MODULE"] = "crawler.settings"
     gc.disable()  # importing makes no garbage, and `crawler.settings` is read too late to say so
     from scrapy.cmdline import execute
 
     gc.freeze()
     gc.enable()
-    execute(words)
-    return None
+    try:
+        execute(words)
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            return ending.code
+        raise
+    return 0
+
+
+def _check_markdown(args: argparse.Namespace) -> None:
+    from crawler.export import markdown_folder
+
+    markdown_folder.check(args.markdown)
+    if os.path.realpath(args.markdown) == os.path.realpath(_store(args)):
+        raise UsageError(f"{args.markdown} is the store; choose another directory for the Markdown")
+    if args.workers is None and (pairs(args, "-a").get("swarm") or pairs(args, "-s").get("OPIC_SWARM")):
+        raise UsageError(
+            "a worker holds only some pages, so use `opic export` after `opic merge`, not --markdown"
+        )
+
+
+def _export_markdown(args: argparse.Namespace, status: int) -> int:
+    from crawler.cli.dispatch import main
+
+    if not status:
+        with Store(_store(args)) as store:
+            ending = store.catalog.get("run", {}).get("finish_reason")
+        if ending != "shutdown":
+            # Scrapy's handlers would pass Ctrl-C to a reactor that has stopped.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            return main(
+                ["export", "--format=markdown", f"--output={args.markdown}", f"--store={_store(args)}"]
+            )
+    note(f"The crawl failed or was stopped, so {args.markdown} is left as it was")
+    return status
+
+
+def _store(args: argparse.Namespace) -> Path:
+    arguments, settings = pairs(args, "-a"), pairs(args, "-s")
+    named = arguments.get("store") or settings.get("OPIC_STORE") or settings.get("JOBDIR")
+    return Path(named).expanduser() if named and not args.named_store else Path(args.store)
 
 
 def _run_workers(args: argparse.Namespace) -> int:
@@ -63,8 +112,9 @@ def _run_workers(args: argparse.Namespace) -> int:
         if given[flag]:
             advice = "; `opic export` writes the pages afterwards" if len(flag) == 2 else ""
             raise UsageError(f"{flag} is for one process, so it cannot go with --workers{advice}")
-    named = take("store") or settings.pop("JOBDIR", None)
-    store = Path(named).expanduser() if named and not args.named_store else args.store
+    store = _store(args)
+    take("store")
+    settings.pop("JOBDIR", None)
     swarm, name, analyse = take("swarm"), take("worker"), take("analyse")
     seeds = " ".join(args.seeds) or arguments.get("seeds") or settings.get("OPIC_SEEDS", "")
     if os.path.exists(seeds) and not os.path.isfile(seeds) and not os.path.isdir(seeds):

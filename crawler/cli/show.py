@@ -7,7 +7,18 @@ from crawler.cli.terminal import labelled, say, say_json
 from crawler.service.lookup import opened
 from crawler.service.pages import details
 
-_SHOWN = ("kind", "language", "description", "keywords", "summary", "near_duplicate_of", "analysis_error")
+_SHOWN = (
+    "kind",
+    "language",
+    "description",
+    "author",
+    "published",
+    "modified",
+    "keywords",
+    "summary",
+    "near_duplicate_of",
+    "analysis_error",
+)
 
 
 def configure(parser: Parser) -> None:

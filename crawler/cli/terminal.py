@@ -3,10 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from crawler.errors import OpicError
+from crawler.formatting import plural
 from crawler.web.text import printable
 from crawler.web.urls import redact
 
@@ -21,6 +22,15 @@ def say_json(document: object) -> None:
 
 def note(line: str) -> None:
     print(printable(redact(line)), file=sys.stderr)
+
+
+def note_failed_analyses(causes: Mapping[str, int]) -> None:
+    if causes:
+        counts = ", ".join(f"{cause} {number:,}" for cause, number in sorted(causes.items()))
+        note(
+            f"The analysis of {plural(sum(causes.values()), 'page')} gave no text ({counts});"
+            " `opic export --fields url,analysis_error` shows which"
+        )
 
 
 def _write(text: str) -> None:

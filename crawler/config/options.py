@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, get_type_hints
 
+from crawler.analysis import selectors
 from crawler.config import ordering
 from crawler.config.values import (
     choice,
@@ -37,7 +38,7 @@ Parser = Callable[[object], Any]
 
 @dataclass
 class _Arguments:
-    """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers those in `Rules`."""
+    """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers `Rules` and selectors."""
 
     seeds: Annotated[str, text] = ""
     store: Annotated[str, str] = ""
@@ -53,6 +54,8 @@ class _Arguments:
     topic: Annotated[str, ordering.topic] = Rules.topic
     sweep: Annotated[str, text] = ""
     analyse: Annotated[bool, parse_bool] = False
+    content: Annotated[str | None, selectors.parse] = None
+    remove: Annotated[str | None, selectors.parse] = None
     render: Annotated[str, choice("never", "auto", "always")] = Rules.render
     mode: Annotated[str, choice("discover", "refresh", "continuous")] = "discover"
     swarm: Annotated[str, text] = ""
@@ -173,7 +176,7 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
     def restrict_to_stock_spider(self) -> None:
         """Refuse what makes no sense for a spider that makes its own requests, and lift the scope."""
         given = [name for name in self.rules if name not in ("max_depth", "max_site_pages")]
-        given += [name for name in ("seeds", "sweep", "swarm") if getattr(self, name)]
+        given += [name for name in ("seeds", "sweep", "swarm", *selectors.NAMES) if getattr(self, name)]
         if self.mode != "discover":
             given.append("mode")
         if given:

@@ -11,8 +11,9 @@ from crawler.export.compression import compressed
 from crawler.export.rows import Row
 
 _TABLES = {"jsonl": "json_lines", "csv": "csv_table", "parquet": "parquet"}
-FORMATS = (*_TABLES, "warc")
-_SUFFIXES = {".ndjson": "jsonl", ".jl": "jsonl", ".pq": "parquet"} | {f".{name}": name for name in FORMATS}
+FORMATS = (*_TABLES, "warc", "markdown")
+_SUFFIXES = {".ndjson": "jsonl", ".jl": "jsonl", ".pq": "parquet", ".md": "markdown"}
+_SUFFIXES |= {f".{name}": name for name in FORMATS}
 _COMPRESSIONS = {"jsonl": (".gz", ".zst"), "csv": (".gz", ".zst"), "parquet": (), "warc": (".gz",)}
 # Suffixes of formats that we do not write. They are refused, where any other name gets JSON Lines.
 _OTHER_SUFFIXES = {".bz2", ".xz", ".zip", ".tar", ".tgz", ".wacz", ".xlsx", ".xls", ".tsv", ".xml"}
@@ -43,6 +44,10 @@ def format_for(file_name: str, asked: str | None = None) -> Format:
     if not asked and suffix in _OTHER_SUFFIXES:
         raise UsageError(f"cannot write a {suffix} file; the formats are {', '.join(FORMATS)}")
     name = asked or _SUFFIXES.get(suffix, "jsonl")
+    if name == "markdown":
+        if not asked:
+            raise UsageError("Markdown is written as a file for each page: use --format markdown -o DIR")
+        return Format(name, "")
     if compression and compression not in _COMPRESSIONS[name]:
         remedy = "use .warc.gz" if name == "warc" else "it is compressed already"
         raise UsageError(f"cannot write {name} as a {compression} file; {remedy}")

@@ -15,11 +15,12 @@ _TIME = pa.timestamp("ms", "UTC")
 # Any other field is a string.
 _TYPES = {
     **dict.fromkeys(("doc_id", "length"), pa.int64()),
-    **dict.fromkeys(("status", "depth", "visits", "changes"), pa.int32()),
+    **dict.fromkeys(("status", "depth", "visits", "changes", "page"), pa.int32()),
     **dict.fromkeys(("importance", "pagerank", "value"), pa.float64()),
     **dict.fromkeys(("first_visit", "last_visit"), _TIME),
     **dict.fromkeys(("noindex", "rendered"), pa.bool_()),
-    "keywords": pa.list_(pa.string()),
+    **dict.fromkeys(("keywords", "heading_path"), pa.list_(pa.string())),
+    "headings": pa.list_(pa.struct([("level", pa.int32()), ("text", pa.string()), ("anchor", pa.string())])),
     "images": pa.list_(pa.struct([("url", pa.string()), ("alt", pa.string())])),
     "links": pa.list_(pa.struct([("url", pa.string()), ("anchor", pa.string())])),
 }

@@ -1,5 +1,6 @@
 """Export queries: a selection of pages, filtered by kind, language and near-duplicates."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -39,13 +40,19 @@ class Match(NamedTuple):
     dropped: bool = False  # with --since: it may have been exported before, and now fails the filters
 
 
-def matches(store: Store, query: Query, progress: Progress) -> Generator[Match, None, None]:
-    """Yield the matching pages, best first. Close the generator to stop the analysis early."""
+def matches(
+    store: Store, query: Query, progress: Progress, failures: Counter[str] | None = None
+) -> Generator[Match, None, None]:
+    """Yield the matching pages, best first. Close the generator to stop the analysis early.
+
+    `failures` counts the failed analyses by cause, also of pages that the filters then leave out.
+    """
+    failures = Counter() if failures is None else failures
     selection = query.selection
     if not query.filters:
-        yield from _pages(store, selection, query.analyse, progress)
+        yield from _pages(store, selection, query.analyse, progress, failures)
     elif selection.top != 0:
-        with closing(_pages(store, replace(selection, top=None), True, progress)) as found:
+        with closing(_pages(store, replace(selection, top=None), True, progress, failures)) as found:
             kept = (
                 _passing(store, query, found) if selection.since is None else _increment(store, query, found)
             )
@@ -73,7 +80,7 @@ def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[st
 
 
 def _pages(
-    store: Store, selection: Selection, analyse: bool, progress: Progress
+    store: Store, selection: Selection, analyse: bool, progress: Progress, failures: Counter[str]
 ) -> Generator[Match, None, None]:
     pages = best_first(store, selection, progress)
     if not analyse:
@@ -82,7 +89,10 @@ def _pages(
     from crawler.analysis.runner import analysed
 
     with closing(analysed(store, pages)) as results:
-        yield from (Match(page, analysis) for page, analysis in results)
+        for page, analysis in results:
+            if analysis and analysis["analysis_error"]:
+                failures[analysis["analysis_error"]] += 1
+            yield Match(page, analysis)
 
 
 def _passing(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:

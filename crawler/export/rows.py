@@ -50,8 +50,13 @@ TEXT_FIELDS = (
     "images",
     "kind",
     "near_duplicate_of",
+    "published",
+    "modified",
+    "author",
+    "canonical",
+    "analysis_error",
 )
-ANALYSIS_FIELDS = (*TEXT_FIELDS, "markdown", "links", "analysis_error")
+ANALYSIS_FIELDS = (*TEXT_FIELDS, "markdown", "links", "headings")
 EDGE_FIELDS = ("source", "target")
 
 AHEAD = 256

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
+from crawler.analysis import selectors
 from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
 from crawler.errors import OpicError, UsageError
@@ -254,6 +255,7 @@ class Session:
         self.seeding.resume(catalog)
         catalog.set("user_agent", self.settings["USER_AGENT"])
         catalog.set("agent", self.config.politeness.agent)
+        selectors.remember(catalog, vars(self.options))
         self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
         store.commit()

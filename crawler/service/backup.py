@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crawler.analysis import database
 from crawler.errors import StoreError, UsageError
+from crawler.export import chunk_history
 from crawler.frontier.steering import SteeringFiles
 from crawler.maintenance.backup import copy_store
 from crawler.store.files import sync_path
@@ -52,6 +53,7 @@ def _copy(source: Path, draft: Path, progress: Progress) -> None:
     for catalog in sorted((source / WORKER_STORES).glob(f"*/{CATALOG}")):
         _copy_worker(catalog.parent, draft / WORKER_STORES / catalog.parent.name, progress)
     _copy_analysis(source, draft)
+    chunk_history.copy(source, draft)
     copy_store(source, draft, progress)
 
 

@@ -25,6 +25,10 @@ def touched(catalog: Catalog, page: Page) -> None:
     catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
 
 
+def touched_at(catalog: Catalog, doc_id: int) -> float:
+    return float(catalog.value("SELECT touched FROM changes WHERE doc_id = ?", (doc_id,)) or 0)
+
+
 def text_lost(catalog: Catalog, text_hash: int) -> None:
     """Note that a canonical page no longer has this text, so that an increment brings its copies back."""
     catalog.set(f"text lost {text_hash}", time.time())

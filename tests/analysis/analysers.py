@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 
-def analyse(body, content_type, url):
+def analyse(body, content_type, url, *selectors):
     print("noise on standard output", flush=True)
     if body.startswith(b"hang"):
         if path := body[5:]:

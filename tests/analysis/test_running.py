@@ -38,7 +38,7 @@ def prose(seed):
 def fill(directory, bodies):
     """Page n has the path /n and the doc id n."""
     answers = {
-        f"{A}/{number}": page(body, media_type="application/pdf" if body == b"%PDF" else "text/html")
+        f"{A}/{number}": page(body, media_type="image/gif" if body == b"GIF89a" else "text/html")
         for number, body in enumerate(bodies, 1)
     }
     return build(directory, list(answers), answers)
@@ -80,7 +80,7 @@ def cli(tmp_path, capsys):
 
 
 def test_pages_come_back_in_order_and_are_analysed_once(tmp_path, monkeypatch):
-    bodies = [b"one", b"%PDF", b"one", *(b"page %d" % number for number in range(150))]
+    bodies = [b"one", b"GIF89a", b"one", *(b"page %d" % number for number in range(150))]
     fill(tmp_path, bodies)
     assert stored(tmp_path) == [None] * len(bodies)
     assert not list(tmp_path.glob("analysis*"))

@@ -17,9 +17,10 @@ def test_the_documented_examples(library, tmp_path):
     (tmp_path / "examples.py").write_text("\n".join([*examples, check]))
     result = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True, text=True)
     lines = result.stdout.splitlines()
-    assert (result.returncode, result.stderr, len(lines)) == (0, "", 6)
+    assert (result.returncode, result.stderr, len(lines)) == (0, "", 7)
     assert lines[0].startswith(f"{SITE}/ Home ('")
-    assert lines[-1] == f"200 2023-11-14 22:13:20+00:00 {len(article('Home', 1))}"
+    assert lines[-1] == "Counter({'damaged': 1})"
+    assert lines[-2] == f"200 2023-11-14 22:13:20+00:00 {len(article('Home', 1))}"
 
 
 def test_pages_are_those_of_the_export(cli, store):

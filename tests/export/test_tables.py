@@ -106,7 +106,7 @@ def test_analysis_fields_and_filters(cli, library):
     assert list(rows[0]) == ["url", "near_duplicate_of", "markdown"]
     marks = {row["url"]: row["near_duplicate_of"] for row in rows if row["near_duplicate_of"]}
     assert marks == {f"{SITE}/reprint": f"{SITE}/story"}
-    assert [row["url"] for row in rows if row["markdown"] is None] == [f"{SITE}/pdf"]
+    assert [row["url"] for row in rows if not row["markdown"]] == [f"{SITE}/pdf"]
     assert urls(cli, "--distinct") == ["/", "/story", "/de", "/pdf"]
     assert urls(cli, "--distinct", "--top", 3) == ["/", "/story", "/de"]
     assert urls(cli, "--language", "de-AT", "--top", 1) == ["/de"]

@@ -44,7 +44,7 @@ class Analysis(TypedDict):
 
 
 def analyse_page(body: bytes, content_type: str, url: str, content: str = "", remove: str = "") -> Analysis:
-    """Analyse HTML, XHTML or plain text; any other type has empty fields. `url` only resolves links.
+    """Analyse HTML, XHTML, plain text or PDF; any other type has empty fields. `url` only resolves links.
 
     `content` and `remove` are lists of CSS selectors: the main regions, and the parts to leave out.
     If `content` matches nothing, the regions are found automatically.

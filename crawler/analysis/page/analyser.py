@@ -19,7 +19,7 @@ from crawler.analysis.page.blocks import Block
 from crawler.analysis.page.inline import image_source
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.decoding import charset, decode
-from crawler.web.links import is_html, media_type
+from crawler.web.links import PDF, is_html, media_type
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
 MAX_LABEL = 1000  # characters of a title, description, anchor or alt text
@@ -30,6 +30,10 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def analyse(body: bytes, content_type: str, url: str, content: str, remove: str) -> Analysis:
     media = media_type(content_type, body)
+    if media == PDF:
+        from crawler.analysis.page import pdf  # most workers never need PDFium
+
+        return pdf.analyse(body)
     if is_html(media):
         return _html(decode(body, content_type), url, charset(body, content_type), content, remove)
     return _plain(decode(body, content_type) if media == "text/plain" else "")

@@ -86,19 +86,18 @@ def _marks(store: Store, digests: bytes) -> NDArray[Any]:
 
 
 def _analyser(store: Store) -> str:
-    from crawler.analysis.page import VERSION
-
-    return str(VERSION)
+    with Results(store) as results:
+        return results.version
 
 
 def _catch_up(store: Store) -> str | None:
     """Move to the last commit. Return a stamp of a closed store's seal, which every writer replaces."""
     stamp, seal = None, store.directory / manifest.NAME
     with suppress(FileNotFoundError):
-        stamp = f"seal {seal.stat().st_mtime_ns} {seal.read_bytes().hex()} {_analyser(store)}"
+        stamp = f"seal {seal.stat().st_mtime_ns} {seal.read_bytes().hex()}"
     if not store.is_current:
         store.reopen()
-    return stamp
+    return stamp and f"{stamp} {_analyser(store)}"
 
 
 def _stamp_of(marks: NDArray[Any]) -> str:

@@ -13,6 +13,7 @@ from dataclasses import asdict, replace
 from operator import itemgetter
 from pathlib import Path
 
+from crawler.analysis import selectors
 from crawler.errors import UsageError
 from crawler.frontier import orders
 from crawler.frontier.admission import StoredRoots
@@ -133,6 +134,7 @@ class _Merge:
             catalog.set("intervals", [self._config.intervals.shortest, self._config.intervals.longest])
         roots, runs = StoredRoots(catalog), []
         for other in (source.store.catalog for source in self._sources):
+            selectors.remember(catalog, selectors.stored(other))
             addresses = other.execute("SELECT * FROM seed_addresses")
             catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", addresses)
             for root in other.execute("SELECT * FROM roots"):
