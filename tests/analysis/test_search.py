@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.analysis import page as analyser
+from crawler.analysis import selectors
 from crawler.analysis.results import Results, failure
 from crawler.analysis.search import database, ranking, updating
 from crawler.analysis.search.documents import Document
@@ -229,6 +230,13 @@ def test_a_new_analyser_has_pages_indexed_again(store, monkeypatch):
         for doc_id in range(1, opened.pages.count + 1):
             results.put(opened.pages[doc_id], failure("") | {"text": "narwhal"})
     assert paths(store, "narwhal") and not paths(store, "cafe")
+
+
+def test_new_selectors_have_pages_indexed_again(store):
+    with Store(store, write=True) as writer:
+        selectors.remember(writer.catalog, {"remove": "a"})
+    assert paths(store, "zyzzyvaqx") == ["/map"]
+    assert paths(store, "qwxanchor") == []
 
 
 def test_a_current_index_is_not_written(store, monkeypatch):

@@ -46,7 +46,7 @@ class Document(NamedTuple):
         return cls(
             result["title"],
             _EXTENSION.sub("", unquote(split(url)[1])),
-            "\n".join(heading["text"] for heading in result.get("headings", ())),
+            "\n".join(heading["text"] for heading in result["headings"]),
             result["text"],
             " ".join(terms.filter_term(name, value) for name, value in values.items()),
             [(url_key(target), text) for target, text in anchors if text],

@@ -76,12 +76,12 @@ def marks_of(store: Store) -> NDArray[Any]:
             naming = (block["text_hash"] != 0) & (block["canonical"] != 0) & (block["canonical"] != ids)
             for doc_id in ids[wanted & naming].tolist():
                 wanted[doc_id - first] = not original_of(store, store.pages[doc_id])
-            marks[ids[wanted]] = _marks(store, block["digest"][wanted].tobytes())
+            marks[ids[wanted]] = _marks(results.version, block["digest"][wanted].tobytes())
     return marks
 
 
-def _marks(store: Store, digests: bytes) -> NDArray[Any]:
-    marks: NDArray[Any] = np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(_analyser(store))[0] | 1
+def _marks(analyser: str, digests: bytes) -> NDArray[Any]:
+    marks: NDArray[Any] = np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(analyser)[0] | 1
     return marks
 
 
@@ -117,12 +117,13 @@ def _is_current(store: Store, db: sqlite3.Connection) -> bool:
 def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
     from crawler.analysis.runner import analysed
 
-    seal, marks = _catch_up(store), marks_of(store)
+    # The version comes first, so that a page is never marked with a later one than it was analysed with.
+    seal, analyser, marks = _catch_up(store), _analyser(store), marks_of(store)
     missing = remove_outdated(db, marks, progress)
     with closing(analysed(store, (store.pages[doc_id] for doc_id in missing))) as answers:
         for done, (editor, (page, result)) in enumerate(_in_batches(db, answers), 1):
             # A running crawl may have changed the page since the scan.
-            mark = _marks(store, page.digest).item()
+            mark = _marks(analyser, page.digest).item()
             if mark != marks[page.id]:
                 seal = None
             marks[page.id] = mark if result else 0
