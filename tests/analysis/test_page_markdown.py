@@ -95,6 +95,18 @@ def test_a_section_is_not_judged_by_its_subject(section):
     assert "Kept" in analyse(f"<section id=a>{PROSE * 4}<{section}><h2>Subject</h2><p>Kept")["text"]
 
 
+def test_an_article_that_declares_nothing_is_found():
+    links = "".join(f"<div><a href=/{n}>Another story, number {n}</a></div>" for n in range(20))
+    page = analyse(f"{'<script></script>' * 9}<div>{links}</div><div><h1>Tides</h1>{PROSE * 2}</div>")
+    assert page["markdown"].startswith("# Tides\n\nTides follow") and "story" not in page["markdown"]
+
+
+def test_a_thread_keeps_its_comments_without_their_controls():
+    posts = "".join(f"<div class=comment><p>Answer {n}</p><a href=/r>Reply</a></div>" for n in range(3))
+    page = analyse(f"<body itemtype=https://schema.org/DiscussionForumPosting><main>{PROSE}{posts}</main>")
+    assert page["text"].endswith("day 8.\nAnswer 0\nAnswer 1\nAnswer 2")
+
+
 def test_selectors_overrule_the_choice():
     html = f"<nav>Menu <span class=x>one <b>two</b></span></nav><main>{PROSE}<p class=x>three</main>"
     assert analyse(html, content=".x")["text"] == "one two\nthree"

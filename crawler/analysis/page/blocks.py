@@ -1,7 +1,7 @@
 """A page's visible text, cut into paragraphs, headings, list items, code blocks and tables."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from lxml import etree
@@ -43,6 +43,10 @@ class Block:
     def zone(self) -> int:
         return self.box.zone
 
+    @property
+    def is_link(self) -> bool:
+        return self.linked > 0.7 * len(self.text) and self.tag != "table"
+
 
 HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _UNSEEN = "title script style template svg select textarea iframe noscript noframes video audio canvas"
@@ -73,6 +77,10 @@ def split(
     splitter = _Splitter(root, left_out, regions, noscript)
     splitter.run(root)
     return splitter.blocks, splitter.boxes[::-1]
+
+
+def size(blocks: Iterable[Block]) -> int:
+    return sum([block.size for block in blocks])
 
 
 def tidy(text: str) -> str:

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from crawler.analysis.page import tree, zones
-from crawler.analysis.page.blocks import HEADINGS, Block, Box, split
+from crawler.analysis.page import article, tree, zones
+from crawler.analysis.page.blocks import HEADINGS, Block, Box, size, split
 from crawler.analysis.page.inline import PLAIN
 from crawler.analysis.page.metadata import ARTICLES, THREADS, Declared
 from crawler.analysis.page.tree import Element
 
 STOPS = tuple('.!?。！？”"')
 _SCANT = 300  # bytes of prose
-_PARTS_OF_TEXT = {"p", "ul", "ol", "li", "dl", "dd", "blockquote", "table", "pre"}
+_BUTTON = re.compile("btn|button|cta", re.IGNORECASE)
 _PRODUCTS = {"product", "productgroup", "og:product"}
 
 
@@ -77,15 +77,11 @@ def _automatic(page: Reading) -> Choice:
     types = page.declared.types
     is_thread, is_article = bool(types & THREADS), bool(types & ARTICLES)
     is_product = bool(types & _PRODUCTS) and not is_article
-    unwanted = zones.OUTSIDE | (zones.REVIEWS if is_product else 0)
-    # Comments are the text of a page that has little else.
-    own = _own_prose([block for block in page.blocks if not block.zone & zones.COMMENTS])
-    if "qapage" in types or (not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)):
-        unwanted |= zones.COMMENTS
+    unwanted = _unwanted(page, is_thread, is_article) | (zones.REVIEWS if is_product else 0)
     title, is_manual = _title(page), not is_thread and _is_manual(page)
-    may_be_article = (is_article or _says_nothing(page)) and not is_thread and not is_manual
-    if may_be_article and (choice := _article(page, title, unwanted, is_article)):
-        return choice
+    may_be_article = is_article or _says_nothing(page) or (not is_product and page.declared.published())
+    if may_be_article and not is_thread and not is_manual and (found := article.find(page.blocks, page.boxes, title, unwanted, types)):
+        return Choice(_with_title(found[0], title), found[1])
     region = _main_region(page, title, unwanted)
     for mask in (unwanted, zones.OUTSIDE, zones.HIDDEN, 0):
         kept = [block for block in page.blocks[region.start : region.end] if not block.zone & mask]
@@ -93,9 +89,20 @@ def _automatic(page: Reading) -> Choice:
             break
     if not is_manual:
         kept = _trim(kept, title)
-        if is_thread or is_product:
-            kept = _without_controls(kept, title)
+        kept = _without_controls(kept, title) if is_thread or is_product else _without_buttons(kept)
     return Choice(_with_title(kept, title), kept)
+
+
+def _unwanted(page: Reading, is_thread: bool, is_article: bool) -> int:
+    """The zones to leave out. Comments and hidden parts are the text of a page that has little else."""
+    unwanted = zones.FRAME
+    shown = _own_prose(page.blocks)
+    if shown > _SCANT or sum(zones.prose(b) for b in page.blocks if not b.zone & zones.FRAME) < 5 * _SCANT:
+        unwanted |= zones.HIDDEN
+    own = _own_prose([block for block in page.blocks if not block.zone & zones.COMMENTS])
+    if "qapage" in page.declared.types or (not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)):
+        unwanted |= zones.COMMENTS
+    return unwanted
 
 
 def _title(page: Reading) -> Block | None:
@@ -116,7 +123,7 @@ def _is_manual(page: Reading) -> bool:
         has_scripts = len(list(islice(page.root.iter("script"), 6))) > 5
         if not has_scripts or "generator" in page.declared.meta:
             return True
-    if page.declared.types & {"newsarticle", "blogposting"}:
+    if page.declared.types & {"newsarticle", "blogposting"} or "article:published_time" in page.declared.meta:
         return False
     own = [block for block in page.blocks if not block.zone & (zones.OUTSIDE | zones.COMMENTS)]
     return any(
@@ -159,7 +166,7 @@ def _trim(kept: list[Block], title: Block | None) -> list[Block]:
         for b in kept
     ]
     end = len(kept) - is_text[::-1].index(True) if any(is_text) else len(kept)
-    if _size(kept[end:]) < 0.2 * _size(kept):
+    if size(kept[end:]) < 0.2 * size(kept):
         kept = kept[:end]
     return _most(kept, [block for block in kept if not block.zone & zones.FORM])
 
@@ -174,87 +181,28 @@ def _without_controls(kept: list[Block], title: Block | None) -> list[Block]:
         if block is title
         or block.box.tag in ("pre", "dd")
         or not block.text
-        or (not _is_link(block) and first.setdefault(block.text, block) is block)
+        or (not block.is_link and first.setdefault(block.text, block) is block)
     ] or kept
+
+
+def _without_buttons(kept: list[Block]) -> list[Block]:
+    """Leave out links that are styled as buttons, and the labels that every entry of a listing repeats."""
+    times = Counter(block.text for block in kept)
+
+    def is_button(block: Block) -> bool:
+        if block.tag not in ("p", "li") or not 0 < block.size < 60:
+            return False
+        if times[block.text] >= 5 and not any(map(str.isdigit, block.text)):
+            return True
+        links = islice(block.box.element.iterchildren("a"), 3)
+        return block.is_link and any(map(_BUTTON.search, [block.box.names, *(a.get("class", "") for a in links)]))
+
+    return _most(kept, [block for block in kept if not is_button(block)])
 
 
 def _most(blocks: list[Block], chosen: list[Block]) -> list[Block]:
     """The chosen blocks, unless that would lose half of the text."""
-    return chosen if 2 * _size(chosen) > _size(blocks) else blocks
-
-
-def _article(page: Reading, title: Block | None, unwanted: int, is_declared: bool) -> Choice | None:
-    """An article's text; None if the page only says that it is one."""
-    blocks = page.blocks
-    if (region := _article_region(page, _weights(blocks, title, unwanted))) is None:
-        return None
-    if not is_declared and not _is_running_text(blocks[region.start : region.end], unwanted):
-        return None
-    in_main = [block for block in blocks if block.zone & zones.MAIN and not block.zone & unwanted]
-    unwanted |= (zones.EXTRA | zones.FORM) & ~region.zone
-    kept = [block for block in blocks[region.start : region.end] if not block.zone & unwanted]
-    body = [b for b in kept if b.text and not b.zone & zones.CAPTION & ~region.zone and b is not title]
-    if not body or _size(body) < 0.4 * _size(in_main):
-        return None
-    links = {block for block in body if _is_link(block) and not block.zone & zones.QUOTE}
-    if _size(links) < max(0.2 * _size(body), min(600, 0.5 * _size(body))):
-        body = [block for block in body if block not in links]
-    # A heading or a label that nothing follows introduced something that was left out.
-    while len(body) > 1 and (
-        body[-1].tag in HEADINGS or (body[-1].text.endswith(":") and body[-1].size < 60)
-    ):
-        body.pop()
-    lead = [b for b in blocks[blocks.index(title) : region.start] if not b.zone & unwanted] if title else []
-    lead = [block for block in lead if block is title or not block.text or zones.prose(block) > 30]
-    return Choice(_with_title(lead + kept, title), body)
-
-
-def _is_running_text(blocks: Sequence[Block], unwanted: int) -> bool:
-    own = [block for block in blocks if not block.zone & unwanted]
-    return sum(map(zones.prose, own)) > max(500, 0.6 * _size(own))
-
-
-def _article_region(page: Reading, weights: Sequence[int]) -> Box | None:
-    """The smallest element that holds most of the running text."""
-    by_shape: Counter[int] = Counter()
-    for block, weight in zip(page.blocks, weights, strict=True):
-        by_shape[block.box.shape] += weight
-    shape, most = by_shape.most_common(1)[0]
-    if most < _SCANT / 2:
-        return None
-    # Paragraphs that are marked up like most of the text count for more.
-    alike = (w * (1 if b.box.shape == shape else 0.6) for b, w in zip(page.blocks, weights, strict=True))
-    total = list(accumulate(alike, initial=0))
-    region = page.boxes[0]
-    for box in page.boxes:
-        share = (total[box.end] - total[box.start]) / total[-1]
-        if share > 0.5 and box.tag not in _PARTS_OF_TEXT:
-            region = box if share > 0.8 or "articleBody" in box.element.get("itemprop", "") else region
-    return region
-
-
-def _size(blocks: Iterable[Block]) -> int:
-    return sum(block.size for block in blocks)
-
-
-def _weights(blocks: Sequence[Block], title: Block | None, unwanted: int) -> list[int]:
-    """How much each block says about where an article lies."""
-    weights, seen = [], set()
-    for at, block in enumerate(blocks):
-        weight = 0 if block.zone & (unwanted | zones.CAPTION) or block.text in seen else zones.prose(block)
-        if weight:
-            seen.add(block.text)
-            # A lone paragraph under a link is the summary of another page.
-            after_link = any(b is not title and _is_link(b) for b in blocks[max(0, at - 4) : at])
-            is_lone = not any(zones.prose(b) > 30 for b in (*blocks[at - 1 : at], *blocks[at + 1 : at + 2]))
-            if block.zone & zones.EXTRA or (after_link and is_lone and weight < 600):
-                weight //= 5
-        weights.append(weight)
-    return weights
-
-
-def _is_link(block: Block) -> bool:
-    return block.linked > 0.7 * len(block.text) and block.tag != "table"
+    return chosen if 2 * size(chosen) > size(blocks) else blocks
 
 
 def _with_title(kept: list[Block], title: Block | None) -> list[Block]:

@@ -261,7 +261,7 @@ def _anchor(block: Block) -> str:
         outer = outer.parent
     previous = heading.getprevious()
     marks = [previous] if previous is not None and previous.tag in ("a", "span") and not previous.text else []
-    candidates = [heading, *sections[:1], *islice(heading.iterdescendants(), 20), *marks, *sections[1:5]]
+    candidates = [heading, *sections[:1], *islice(heading.iter(), 20), *marks, *sections[1:5]]
     names = [name for e in candidates if (name := e.get("id") or (e.tag == "a" and e.get("name")))]
     # Generators number their own marks anew with each build; the author's names last.
     return str(next((name for name in names if not re.match(r"id[-m]?\d", name)), names[0] if names else ""))
