@@ -31,7 +31,11 @@ def find(
     if not body or size(body) < (0.2 if is_news else 0.5) * size(in_main):
         return None
     lead = blocks[blocks.index(title) : region.start] if title else []
-    lead = [b for b in lead if not b.zone & (unwanted | beside) and (b is title or not b.text or zones.prose(b) > 30)]
+    lead = [
+        b
+        for b in lead
+        if not b.zone & (unwanted | beside) and (b is title or not b.text or zones.prose(b) > 30)
+    ]
     # The lead of a news story sums it up; elsewhere it is the first paragraph.
     opening = [] if is_news else [b for b in lead if zones.prose(b) > 60 and not b.zone & zones.CAPTION]
     return lead + kept, opening + _running_text(body)
@@ -42,7 +46,9 @@ def _running_text(body: list[Block]) -> list[Block]:
     if size(links) < max(0.2 * size(body), min(600, 0.5 * size(body))):
         body = [block for block in body if block not in links]
     # A heading or a label that nothing follows introduced something that was left out.
-    while len(body) > 1 and (body[-1].tag in HEADINGS or (body[-1].text.endswith(":") and body[-1].size < 60)):
+    while len(body) > 1 and (
+        body[-1].tag in HEADINGS or (body[-1].text.endswith(":") and body[-1].size < 60)
+    ):
         body.pop()
     return body
 

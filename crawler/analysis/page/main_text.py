@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -80,7 +80,12 @@ def _automatic(page: Reading) -> Choice:
     unwanted = _unwanted(page, is_thread, is_article) | (zones.REVIEWS if is_product else 0)
     title, is_manual = _title(page), not is_thread and _is_manual(page)
     may_be_article = is_article or _says_nothing(page) or (not is_product and page.declared.published())
-    if may_be_article and not is_thread and not is_manual and (found := article.find(page.blocks, page.boxes, title, unwanted, types)):
+    if (
+        may_be_article
+        and not is_thread
+        and not is_manual
+        and (found := article.find(page.blocks, page.boxes, title, unwanted, types))
+    ):
         return Choice(_with_title(found[0], title), found[1])
     region = _main_region(page, title, unwanted)
     for mask in (unwanted, zones.OUTSIDE, zones.HIDDEN, 0):
@@ -100,7 +105,9 @@ def _unwanted(page: Reading, is_thread: bool, is_article: bool) -> int:
     if shown > _SCANT or sum(zones.prose(b) for b in page.blocks if not b.zone & zones.FRAME) < 5 * _SCANT:
         unwanted |= zones.HIDDEN
     own = _own_prose([block for block in page.blocks if not block.zone & zones.COMMENTS])
-    if "qapage" in page.declared.types or (not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)):
+    if "qapage" in page.declared.types or (
+        not is_thread and own >= (_SCANT / 2 if is_article else 5 * _SCANT)
+    ):
         unwanted |= zones.COMMENTS
     return unwanted
 
@@ -121,7 +128,8 @@ def _is_manual(page: Reading) -> bool:
     """Whether it is documentation or a plain page, in which short lines and lists of links are text too."""
     if _says_nothing(page):
         has_scripts = len(list(islice(page.root.iter("script"), 6))) > 5
-        if not has_scripts or "generator" in page.declared.meta:
+        is_in_book = any(link.get("rel") in ("index", "up", "contents") for link in page.root.iter("link"))
+        if not has_scripts or is_in_book or "generator" in page.declared.meta:
             return True
     if page.declared.types & {"newsarticle", "blogposting"} or "article:published_time" in page.declared.meta:
         return False
@@ -195,7 +203,9 @@ def _without_buttons(kept: list[Block]) -> list[Block]:
         if times[block.text] >= 5 and not any(map(str.isdigit, block.text)):
             return True
         links = islice(block.box.element.iterchildren("a"), 3)
-        return block.is_link and any(map(_BUTTON.search, [block.box.names, *(a.get("class", "") for a in links)]))
+        return block.is_link and any(
+            map(_BUTTON.search, [block.box.names, *(a.get("class", "") for a in links)])
+        )
 
     return _most(kept, [block for block in kept if not is_button(block)])
 
