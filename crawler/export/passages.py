@@ -10,6 +10,8 @@ from markdown_it.tree import SyntaxTreeNode
 
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "reference"])
 _PAGE_MARK = re.compile(r"<!-- page (\d+) -->\s*")
+# A term, a signature or a sentence that belongs with the block after it.
+_LEAD_IN = re.compile(r"\A\*\*[^\n]*\*\*\Z|[:：]\Z")
 _CONTAINERS = ("bullet_list", "ordered_list", "list_item", "blockquote")
 # What a cut must not divide: an escape, a code span, or a link or image.
 _UNBROKEN = re.compile(
@@ -69,6 +71,9 @@ def _section(lines: list[str], opening: str, blocks: Sequence[SyntaxTreeNode], s
     pieces = [
         piece for at, block in enumerate(blocks) for piece in _pieces(lines, block, size if at else room)
     ]
+    for at in reversed(range(len(pieces) - 1)):
+        if _LEAD_IN.search(pieces[at]):
+            pieces[at : at + 2] = _packed(pieces[at : at + 2], "\n\n", size if at else room)
     if opening and pieces and len(pieces[0]) > room:  # too long anyway, so it may as well keep its heading
         opening, pieces[0] = "", f"{opening}\n\n{pieces[0]}"
     return _packed([opening, *pieces], "\n\n", size)

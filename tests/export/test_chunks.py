@@ -44,6 +44,11 @@ def test_a_long_table_is_cut_between_rows_and_keeps_its_header():
     assert [line for text in found for line in text.splitlines()[2:]] == rows
 
 
+def test_a_signature_stays_with_its_description():
+    first, second = "**tide()**\n\nGives the height of the tide.", "**ebb()**\n\nGives the time of low water."
+    assert [passage.text for passage in cut(f"{first}\n\n{second}", 60)] == [first, second]
+
+
 def test_chinese_is_cut_after_a_sentence():
     assert {passage.text for passage in cut("港口的旧墙必须在冬天以前修好。" * 9, 50)} == {
         "港口的旧墙必须在冬天以前修好。" * 3
@@ -53,6 +58,7 @@ def test_chinese_is_cut_after_a_sentence():
 LINK = "[the tide. tables](https://example.com/tides)"
 _BLOCKS = [
     "# One",
+    "**Term**",
     "### Three",
     "Word. " * 30,
     "x" * 130,
