@@ -46,6 +46,11 @@ def analyse(html, **selectors):
             "<pre class=line-numbers><span class=line>a</span><span class=line>b</span></pre>",
             "```\na\nb\n```",
         ),
+        (
+            "<pre><code class=language-js>a;</code><code class=language-js>b;</code></pre>",
+            "```js\na;\nb;\n```",
+        ),
+        ("<pre><code class=name>a</code><code class=sign>;</code></pre>", "```\na;\n```"),
         ("<ol start=3><li>a<ul><li>b</ul><li><pre>c</pre></ol>", "3. a\n   - b\n4. ```\n   c\n   ```"),
         ("<dl><dt>open(<em>path</em>)<a href=#o>¶</a><dd>Opens it.</dl>", "**open(path)**\n\nOpens it."),
         ("<ol><li>a<h2><a href=#h id=h>H</a></h2><li>b</ol>", "1. a\n\n## H\n\n2. b"),

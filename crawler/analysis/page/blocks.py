@@ -184,6 +184,8 @@ class _Splitter:
                 return False
         elif tag in ("code", "tt", "kbd", "samp"):
             code = True
+            if self.listing and "language-" in element.get("class", ""):
+                self.end_line()  # one of several versions of a listing
         elif tag in ("em", "i", "strong", "b"):
             emphasis = emphasis or ("em" if tag in ("em", "i") else "strong")
         elif tag == "br":
