@@ -7,7 +7,7 @@ from typing import TypeAlias
 from lxml import etree
 from lxml.cssselect import CSSSelector
 
-Element: TypeAlias = etree._Element
+Element: TypeAlias = etree.Element
 
 _CONTROL = bytes(32 if byte < 32 and byte not in b"\t\n\r" else byte for byte in range(256))
 _CONTROL_REFERENCE = re.compile(
