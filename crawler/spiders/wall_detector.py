@@ -61,8 +61,7 @@ class WallDetector:
         body, old_size = outcome.body, lease.copy_size
         if not body.strip() and (old_size or outcome.status == 202):
             return _failure(outcome, "wall_challenge" if outcome.status == 202 else "empty_body")
-        is_as_before = abs(len(body) - old_size) <= max(16, old_size // 200)
-        if is_as_before if old_size else len(body) > _LARGEST_NEW_WALL:
+        if _size_rules_out_wall(len(body), old_size):
             self._runs.pop(lease.site, None)
             return outcome
         content_type = header_value(outcome.head, "content-type")
@@ -106,6 +105,13 @@ def _failure(outcome: Outcome, reason: str) -> Outcome:
     failure = Outcome(Result.FAILED, reason, outcome.status, outcome.head, address=outcome.address)
     failure.latency, failure.seconds = outcome.latency, outcome.seconds
     return failure
+
+
+def _size_rules_out_wall(size: int, old_size: int) -> bool:
+    """Whether a page is about as large as its stored copy or, if it has none, too large to be searched."""
+    if old_size:
+        return abs(size - old_size) <= max(16, old_size // 200)
+    return size > _LARGEST_NEW_WALL
 
 
 def _last_segment(url: str) -> str:
