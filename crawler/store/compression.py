@@ -33,28 +33,48 @@ _HEADER_WORDS = (
 )
 
 
+class Compressor:
+    """Compresses with one dictionary. It needs no store, so a worker process can have one."""
+
+    def __init__(self, dictionary: int, words: bytes) -> None:
+        self.dictionary = dictionary
+        self._words = _prepared(dictionary, words)
+        self._by_level: dict[int, zstandard.ZstdCompressor] = {}
+
+    def compress(self, data: bytes) -> bytes:
+        level = 1 if self.dictionary == HEADERS else _LEVEL if len(data) < _LARGE_BODY else _LARGE_LEVEL
+        if level not in self._by_level:
+            self._by_level[level] = zstandard.ZstdCompressor(
+                level=level, dict_data=self._words, write_dict_id=False
+            )
+        return self._by_level[level].compress(data)
+
+
+def _prepared(dictionary: int, words: bytes) -> zstandard.ZstdCompressionDict | None:
+    kind = zstandard.DICT_TYPE_RAWCONTENT if dictionary == HEADERS else zstandard.DICT_TYPE_AUTO
+    return zstandard.ZstdCompressionDict(words, dict_type=kind) if words else None
+
+
 class Compression:
     """A dictionary never changes once written. A new one is trained each time the crawl has quadrupled."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.newest: int = catalog.value("SELECT max(id) FROM dictionaries") or NO_DICTIONARY
-        self._compressors: dict[tuple[int, int], zstandard.ZstdCompressor] = {}
+        self._compressors: dict[int, Compressor] = {}
         self._decompressors: dict[int, zstandard.ZstdDecompressor] = {}
         self._samples: deque[bytes] = deque(maxlen=_SAMPLES)
         self._since_training = 0
 
     def compress(self, data: bytes, dictionary: int) -> bytes:
-        level = 1 if dictionary == HEADERS else _LEVEL if len(data) < _LARGE_BODY else _LARGE_LEVEL
-        if (dictionary, level) not in self._compressors:
-            self._compressors[dictionary, level] = zstandard.ZstdCompressor(
-                level=level, dict_data=self._load(dictionary), write_dict_id=False
-            )
-        return self._compressors[dictionary, level].compress(data)
+        if dictionary not in self._compressors:
+            self._compressors[dictionary] = Compressor(dictionary, self.words(dictionary))
+        return self._compressors[dictionary].compress(data)
 
     def decompress(self, data: bytes, dictionary: int) -> bytes:
         if dictionary not in self._decompressors:
-            self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=self._load(dictionary))
+            words = _prepared(dictionary, self.words(dictionary))
+            self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=words)
         try:
             return self._decompressors[dictionary].decompress(data)
         except zstandard.ZstdError as error:
@@ -88,14 +108,13 @@ class Compression:
                 (self.newest, checksummed(zlib.compress(trained.as_bytes()))),
             )
 
-    def _load(self, dictionary: int) -> zstandard.ZstdCompressionDict | None:
+    def words(self, dictionary: int) -> bytes:
+        """The dictionary's content."""
         if dictionary == NO_DICTIONARY:
-            return None
+            return b""
         if dictionary == HEADERS:
-            return zstandard.ZstdCompressionDict(_HEADER_WORDS, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+            return _HEADER_WORDS
         blob = self._catalog.value("SELECT data FROM dictionaries WHERE id = ?", (dictionary,))
         if blob is None:
             raise StoreDamagedError(f"compression dictionary {dictionary} is missing")
-        return zstandard.ZstdCompressionDict(
-            zlib.decompress(checked(blob, f"compression dictionary {dictionary}"))
-        )
+        return zlib.decompress(checked(blob, f"compression dictionary {dictionary}"))

@@ -12,6 +12,7 @@ from crawler.store.page_store import PageStore
 from crawler.store.record_file import RecordFile
 from crawler.store.records import NO_DIGEST, Page, PageFlag, State
 from crawler.store.totals import Totals
+from crawler.web.outcome import PackedBody
 
 
 def digest_of(body: bytes) -> bytes:
@@ -78,16 +79,21 @@ class Contents:
         page.headers_at = self._file.write(head, page.id, HEADERS) if head else 0
         self._pages.dirty.add(page)
 
-    def put_body(self, page: Page, body: bytes, *, may_be_duplicate: bool = True) -> None:
+    def put_body(
+        self, page: Page, body: bytes, packed: PackedBody | None = None, *, may_be_duplicate: bool = True
+    ) -> None:
         self.drop_body(page)
-        page.digest, page.length = self.digest(body), len(body)
+        page.digest, page.length = packed.digest if packed else self.digest(body), len(body)
         self._totals.body_bytes += page.length
         if may_be_duplicate and (original := self._find_original(page, body)):
             page.points_to, page.body_at = original.id, original.body_at
             self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (original.id, page.id))
             self._totals.duplicates += 1
         else:
-            page.body_at = self._file.write(body, body_key(page), self._file.compression.newest)
+            if packed:
+                page.body_at = self._file.write_compressed(packed.data, body_key(page), packed.dictionary)
+            else:
+                page.body_at = self._file.write(body, body_key(page), self._file.compression.newest)
             self._file.compression.sample(body)
             self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
 

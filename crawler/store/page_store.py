@@ -17,6 +17,12 @@ _PREFIX = struct.Struct("<IIH")  # checksum, size, dictionary
 _FIRST_READ = 8192
 
 
+def _record(compressed: bytes, key: int, dictionary: int) -> bytes:
+    size = _PREFIX.size + len(compressed)
+    checksum = crc32(compressed, crc32(_PREFIX.pack(0, size, dictionary)[4:], key))
+    return _PREFIX.pack(checksum, size, dictionary) + compressed
+
+
 class PageStore:
     """Nothing that the last commit refers to is overwritten: space freed now is reused after the next.
 
@@ -39,11 +45,11 @@ class PageStore:
     def write(self, data: bytes, key: int, dictionary: int) -> int:
         return self.write_packed(self.pack(data, key, dictionary))
 
+    def write_compressed(self, data: bytes, key: int, dictionary: int) -> int:
+        return self.write_packed(_record(data, key, dictionary))
+
     def pack(self, data: bytes, key: int, dictionary: int) -> bytes:
-        packed = self.compression.compress(data, dictionary)
-        size = _PREFIX.size + len(packed)
-        checksum = crc32(packed, crc32(_PREFIX.pack(0, size, dictionary)[4:], key))
-        return _PREFIX.pack(checksum, size, dictionary) + packed
+        return _record(self.compression.compress(data, dictionary), key, dictionary)
 
     def write_packed(self, record: bytes, at_end: bool = False) -> int:
         at_end = at_end or self.append_only

@@ -66,7 +66,7 @@ class Visits:
         page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
         page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered
         if not identical:
-            store.contents.put_body(page, outcome.body)
+            store.contents.put_body(page, outcome.body, outcome.packed)
         self._record(page, State.FETCHED, outcome, changed, now)
         if changed:
             (changes.changed if had_body else changes.born)(store.catalog, page, now)

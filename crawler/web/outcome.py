@@ -25,6 +25,15 @@ class Result(Enum):
     REFUSED = auto()  # by robots.txt or the address guard; nothing was sent
 
 
+@dataclass(slots=True)
+class PackedBody:
+    """A body's digest and compressed form, made ahead of the store by a worker or by another store."""
+
+    digest: bytes
+    dictionary: int  # the id that its compression dictionary has in the store that it is written to
+    data: bytes
+
+
 @dataclass(slots=True, eq=False)
 class Outcome:
     result: Result
@@ -32,6 +41,7 @@ class Outcome:
     status: int = 0
     head: bytes = b""
     body: bytes = b""
+    packed: PackedBody | None = None
     media_type: str = ""
     address: str | None = None
     latency: float = 0.0  # until the headers
