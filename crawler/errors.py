@@ -13,6 +13,10 @@ class UsageError(OpicError):
     exit_status = 2
 
 
+class CrawlFailedError(OpicError):
+    """A run ended with the verdict "Failed"."""
+
+
 class StoreError(OpicError):
     """The store cannot be used: it is locked, full, damaged or too new."""
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from scrapy.crawler import Crawler
 from scrapy.utils.log import get_scrapy_root_handler
 
-from crawler.errors import OpicError
+from crawler.errors import CrawlFailedError
 from crawler.formatting import size
 from crawler.run.session import Session
 from crawler.web.text import printable
@@ -48,7 +48,7 @@ class Reporter:
         for name, value in {"pages": run.pages, "bytes": run.bytes, "queued": totals.count("queued")}.items():
             self._crawler.stats.set_value(f"opic/{name}", value)
         if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
-            session.error = OpicError(f"no seed could be reached ({cause})")
+            session.error = CrawlFailedError(f"no seed could be reached ({cause})")
         verdict = session.verdict()
         self._crawler.stats.set_value("opic/verdict", verdict.word)
         if session.error:
@@ -113,7 +113,7 @@ class Reporter:
 
     def announce(self, message: str) -> None:
         """Log a message that explains a pause, and show it on the terminal even if the log is a file."""
-        self.log(message)
+        (self.log if self._handler else logger.warning)(message)
         if self._to_file and not self._quiet:
             print(message, file=sys.stderr)
 

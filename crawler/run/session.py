@@ -25,11 +25,12 @@ from crawler.run.network import Network
 from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
 from crawler.service.verdict import Verdict, verdict_on
+from crawler.store.page_feed import FeedWriter
 from crawler.store.records import Page, Site
 from crawler.store.store import Store, storage_errors
 from crawler.store.totals import Totals
 from crawler.web.addresses import literal_address
-from crawler.web.outcome import Outcome
+from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.urls import host_of, split
 
@@ -74,6 +75,7 @@ class Session:
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
+        self.feed: FeedWriter | None = None  # set when `crawler.api.crawl` waits for the pages
         # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
         self.steering = self._prepare()
         self.store = Store(self.directory, create=True)
@@ -183,7 +185,16 @@ class Session:
         self.stats.count(fetch.lease, outcome)
         if fetch.lease.kind is not Kind.ADDRESS:
             self.committer.log.add(fetch.lease, outcome)
-        return self.write(record, self.store, self.frontier, fetch.lease, outcome)
+        page = self.write(record, self.store, self.frontier, fetch.lease, outcome)
+        if (
+            self.feed
+            and page
+            and outcome.result is Result.FETCHED
+            and outcome.changed
+            and not outcome.noindex
+        ):
+            self.feed.add(page.id)
+        return page
 
     def release(self, fetch: Fetch) -> None:
         """End a fetch without an outcome. Its page stays queued."""

@@ -12,7 +12,8 @@ from tests.support.product import ROOT
 
 def test_the_documented_examples(library, tmp_path):
     (tmp_path / "crawl-data").symlink_to(library)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)
+    reading = (ROOT / "docs/python-api.md").read_text().partition("## Reading")[2]
+    examples = re.findall(r"```python\n(.*?)```", reading, re.DOTALL)
     check = "import sys\nassert 'scrapy' not in sys.modules"
     (tmp_path / "examples.py").write_text("\n".join([*examples, check]))
     result = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True, text=True)

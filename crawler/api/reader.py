@@ -1,4 +1,4 @@
-"""Reading a crawl from Python. docs/python-api.md is the manual, and `__all__` is the whole promise."""
+"""Reading a store from Python."""
 
 import os
 from collections.abc import Callable, Generator, Iterator
@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 from weakref import WeakSet
 
 from crawler.analysis.value import values_of
-from crawler.errors import OpicError
 from crawler.export.query import Match, Query, matches
 from crawler.export.rows import analysis_row, page_at, page_row
 from crawler.export.selection import Selection
@@ -19,8 +18,6 @@ from crawler.service.search import Hit, search
 from crawler.store import records
 from crawler.store.store import Store, storage_errors
 from crawler.web.urls import canonical
-
-__all__ = ["Heading", "Hit", "OpicError", "Page", "StoreReader", "open_store"]
 
 
 class Heading(NamedTuple):

@@ -1,0 +1,77 @@
+"""The child process that runs a crawl for `crawler.api.crawl`. `crawler.api_child` is its other end.
+
+The job goes to standard input as a line of JSON, so that no secret shows in a command line. The
+child answers with lines of JSON: `log`, `opened`, and `verdict` or `error`.
+"""
+
+import json
+import logging
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Any
+
+from crawler import errors
+from crawler.analysis.processes import launch
+from crawler.errors import OpicError
+from crawler.service.verdict import Verdict
+
+logger = logging.getLogger("opic")
+
+STOP_SECONDS = 60  # after which a crawl that was asked to stop is killed
+
+
+class CrawlProcess:
+    """A thread keeps the attributes up to date, and passes the child's log to `logging`."""
+
+    def __init__(self, job: str) -> None:
+        self.directory: Path | None = None  # of the store, once the crawl has locked it
+        self.verdict: Verdict | None = None
+        self.error: OpicError | None = None
+        self.ended = threading.Event()
+        try:
+            self._child = launch("crawler.api_child", os.getpid())
+        except OSError as error:
+            raise OpicError(f"cannot start the crawl's process: {error}") from error
+        threading.Thread(target=self._listen, name="opic crawl", daemon=True).start()
+        assert self._child.stdin
+        with suppress(BrokenPipeError), self._child.stdin as pipe:
+            pipe.write(f"{job}\n".encode())
+
+    def stop(self) -> None:
+        """Return once the child has ended. An interruption kills it, which loses no committed page."""
+        try:
+            self._child.terminate()
+            with suppress(TimeoutExpired):
+                self._child.wait(STOP_SECONDS)
+        finally:
+            self._child.kill()
+            self.ended.wait()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        try:
+            with self._child.stdout as lines:
+                for line in lines:
+                    with suppress(ValueError):  # cut short by a kill, or printed as Python started
+                        self._receive(json.loads(line))
+            status = self._child.wait()
+            if not (self.verdict or self.error):
+                self.error = OpicError(
+                    f"the crawl's process ended with status {status}; call again to resume"
+                )
+        finally:
+            self.ended.set()
+
+    def _receive(self, message: Any) -> None:
+        match message:
+            case ["log", level, text]:
+                logger.log(level, "%s", text)
+            case ["opened", directory]:
+                self.directory = Path(directory)
+            case ["verdict", fields]:
+                self.verdict = Verdict(**fields)
+            case ["error", kind, text]:
+                self.error = getattr(errors, kind, OpicError)(text)

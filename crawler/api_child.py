@@ -1,0 +1,98 @@
+"""The crawl behind `crawler.api.crawl`, in a process of its own. `crawler.api.process` has the protocol."""
+
+import argparse
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, TextIO
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler
+from scrapy.settings import Settings
+
+from crawler.api.process import STOP_SECONDS
+from crawler.commands.crawl import Command
+from crawler.errors import OpicError, StoreDamagedError
+from crawler.run.session import Session
+from crawler.store.page_feed import FeedWriter
+from crawler.web.urls import redact
+
+
+class _Parent(logging.Handler):
+    """The way to the calling process, for the log and for every other message."""
+
+    def __init__(self, pipe: TextIO) -> None:
+        super().__init__()
+        self._pipe = pipe
+
+    def send(self, *message: object) -> None:
+        assert self.lock
+        with self.lock, suppress(BrokenPipeError):
+            print(json.dumps(message), file=self._pipe, flush=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send("log", record.levelno, self.format(record))
+
+
+class _FeedingCommand(Command):
+    """`scrapy crawl`, which queues each page for the caller and reports to it."""
+
+    def __init__(self, parent: _Parent) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def _run_to_end(self, crawler: Crawler, arguments: dict[str, Any]) -> None:
+        def open_feed() -> None:
+            session = Session.of(crawler)
+            session.feed = session.attempt(FeedWriter, session.store)
+            self._parent.send("opened", str(session.directory.absolute()))
+
+        crawler.signals.connect(open_feed, signals.spider_opened)
+        super()._run_to_end(crawler, arguments)
+        if not self.exitcode and not (session := Session.of(crawler)).error:
+            self._parent.send("verdict", asdict(session.verdict()))
+
+    def _report(self, error: OpicError, logged: bool) -> None:
+        text = error.what if isinstance(error, StoreDamagedError) else str(error)
+        self._parent.send("error", type(error).__name__, redact(text))
+
+
+def main(parent_id: str) -> None:
+    parent = _Parent(os.fdopen(os.dup(1), "w"))
+    os.dup2(2, 1)  # nothing that the crawl prints may pass for a message
+    job = json.loads(sys.stdin.readline())
+    threading.Thread(target=_stop_with_parent, args=(int(parent_id),), daemon=True).start()
+    try:
+        _crawl(parent, job["arguments"], job["settings"])
+    except Exception:
+        parent.send("error", "OpicError", redact(f"the crawl could not run:\n{traceback.format_exc()}"))
+
+
+def _crawl(parent: _Parent, arguments: dict[str, Any], given: dict[str, Any]) -> None:
+    command = _FeedingCommand(parent)
+    command.settings = settings = Settings()
+    settings.setmodule("crawler.settings", "project")
+    settings.setdict(given, "cmdline")
+    settings.set("LOG_INSTALL_ROOT_HANDLER", bool(settings["LOG_FILE"]), "command")
+    level = logging.Handler(settings["LOG_LEVEL"]).level
+    parent.addFilter(lambda record: record.name == "opic" or record.levelno >= level)
+    logging.root.addHandler(parent)
+    logging.root.setLevel(min(level, logging.INFO))
+    command.crawler_process = AsyncCrawlerProcess(settings)
+    command.run(["opic"], argparse.Namespace(spargs=arguments))
+
+
+def _stop_with_parent(parent_id: int) -> None:
+    """Stop the crawl if the caller dies. The end of input would not tell, as a fork can keep it open."""
+    while os.getppid() == parent_id:
+        time.sleep(0.25)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(STOP_SECONDS)
+    os._exit(1)
