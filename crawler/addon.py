@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from scrapy import signals
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
@@ -17,6 +17,7 @@ from crawler.run.session import Session
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
 from crawler.spiders.compat import exit_on_bad_reactor, reactor_problem
+from crawler.spiders.file_settings import apply_crawl_file
 from crawler.spiders.settings_check import warn_of_settings
 
 _HANDLER = "crawler.download.handler.HttpHandler"
@@ -100,14 +101,15 @@ _OPIC_SPIDER_COMPONENTS: dict[str, dict[str, Any]] = {
 class OpicAddon:
     """Sets defaults only: a project's own settings and the command line outrank it."""
 
-    def __init__(self, own_spider: bool) -> None:
+    def __init__(self, own_spider: bool, spider: Spider | None = None) -> None:
+        self._spider = spider
         self._own_spider = own_spider
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         if scrapy_compat.running_command() in _TRIALS:
             raise NotConfigured
-        return cls(issubclass(crawler.spidercls, OpicSpider))
+        return cls(issubclass(crawler.spidercls, OpicSpider), crawler.spider)
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
@@ -116,6 +118,8 @@ class OpicAddon:
     def update_settings(self, settings: BaseSettings) -> None:
         if problem := reactor_problem(settings):
             raise UsageError(problem)
+        if self._own_spider and self._spider:
+            apply_crawl_file(self._spider, settings)
         _set_defaults(settings, _DEFAULTS, _COMPONENTS)
         contact = " ".join(str(settings["OPIC_CONTACT"]).split())
         agent = f"opic/{__version__} (importance-first crawler{f'; +{contact}' if contact else ''})"

@@ -67,19 +67,21 @@ class Results(AbstractContextManager["Results"]):
             self._db, self._writing = None, False
 
     @cached_property
-    def selectors(self) -> tuple[str, ...]:
-        """The store's `content` and `remove`, as they were at first use."""
-        stored = selectors.stored(self._store.catalog)
-        return tuple(stored.get(name, "") for name in selectors.NAMES)
+    def selectors(self) -> dict[str, Any]:
+        """The store's selectors, as they were at first use."""
+        return selectors.stored(self._store.catalog)
 
     @cached_property
     def version(self) -> str:
         """What a current result was made with: the analyser's version, and a hash of any selectors."""
         from crawler.analysis.page import VERSION  # a store without analyses never loads the analyser
 
-        if not any(self.selectors):
+        chosen = [self.selectors.get(name, "") for name in selectors.NAMES]
+        if sites := self.selectors.get("sites"):
+            chosen.append(sorted(sites.items()))
+        if not any(chosen):
             return str(VERSION)
-        return f"{VERSION}+{sha256(json.dumps(self.selectors).encode()).hexdigest()[:16]}"
+        return f"{VERSION}+{sha256(json.dumps(chosen).encode()).hexdigest()[:16]}"
 
     def analysable(self, page: Page) -> bool:
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 
+from crawler.analysis import selectors
 from crawler.analysis.pool import Pool
 from crawler.analysis.results import Result, Results, originals
 from crawler.store.lock import is_locked
@@ -106,4 +107,5 @@ def _begin(
     if page.points_to and (found := store.read_content(store.pages[owner]))[0].digest == page.digest:
         original, head, _ = found
     content_type = header_value(head, "content-type") or store.labels[page.media_type]
-    return page, pool.submit(body, content_type, store.index.url(original), *results.selectors)
+    url = store.index.url(original)
+    return page, pool.submit(body, content_type, url, *selectors.of_url(results.selectors, url))

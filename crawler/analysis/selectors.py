@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from crawler.store.catalog import Catalog
+from crawler.web.scope import for_site
+from crawler.web.urls import split
 
 NAMES = ("content", "remove")
 _ENTRY = "selectors"  # apart from `rules`, whose keys earlier releases must know
@@ -27,12 +30,29 @@ def parse(value: object) -> str:
     return text
 
 
-def stored(catalog: Catalog) -> dict[str, str]:
-    """Those that have ever been given, by name."""
+def stored(catalog: Catalog) -> dict[str, Any]:
+    """Those that have ever been given, by name. Under "sites" are those that differ, by host key."""
     return dict(catalog.get(_ENTRY, {}))
+
+
+def of_url(selectors: Mapping[str, Any], url: str) -> tuple[str, str]:
+    """The `content` and `remove` for a page, from what `stored` returned."""
+    own = {**selectors, **(for_site(selectors.get("sites", {}), split(url)[0]) or {})}
+    return own.get("content", ""), own.get("remove", "")
 
 
 def remember(catalog: Catalog, given: Mapping[str, object]) -> None:
     """Save the selectors among `given`. One that is missing or None stays as it is."""
-    if new := {name: given[name] for name in NAMES if given.get(name) is not None}:
+    if new := _given(given):
         catalog.set(_ENTRY, stored(catalog) | new)
+
+
+def remember_sites(catalog: Catalog, sites: Mapping[str, Mapping[str, object]]) -> None:
+    """Replace the selectors that differ by site with those among `sites`."""
+    new = {host.removeprefix("www."): own for host, given in sites.items() if (own := _given(given))}
+    if new != stored(catalog).get("sites", {}):
+        catalog.set(_ENTRY, stored(catalog) | {"sites": new})
+
+
+def _given(given: Mapping[str, object]) -> dict[str, object]:
+    return {name: given[name] for name in NAMES if given.get(name) is not None}

@@ -2,24 +2,34 @@
 
 import argparse
 import time
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from crawler.errors import UsageError
 from crawler.formatting import did_you_mean
 from crawler.web.times import moment_of
 
+_BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
+
 
 class Parser(argparse.ArgumentParser):
     dashed_words = False  # whether a word such as `-draft` is an argument, not an unknown flag
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.switches: set[str] = set()  # flags that mean true unless a word such as `false` follows
+
     def read(self, words: list[str]) -> argparse.Namespace:
         """Parse the arguments. Flags and positional arguments may come in any order."""
         joined: list[str] = []
+        previous = ""
         for word in self._undashed(words) if self.dashed_words else words:
             if word.startswith("-:") and joined:  # Scrapy's `-o -:json`, which argparse takes for a flag
                 joined[-1] += f"={word}"
+            elif word.lower() in _BOOLEANS and previous in self.switches:
+                joined[-1] = f"{previous}={word}"
             else:
-                joined.append(word)
+                joined.append(f"{word}=true" if word in self.switches else word)
+            previous = word
         args, unknown = self.parse_known_intermixed_args(joined)
         if unknown:
             flags = [flag for action in self._actions for flag in action.option_strings]

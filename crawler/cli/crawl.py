@@ -6,9 +6,11 @@ import os
 import signal
 from pathlib import Path
 
+from crawler.cli.argument_flags import add_argument_flags, fold_argument_flags
 from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.cli.terminal import note
+from crawler.config.crawl_file import read_crawl_file
 from crawler.config.values import parse_bool
 from crawler.errors import UsageError
 from crawler.store.store import CATALOG, Store
@@ -29,23 +31,32 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--workers", type=count, metavar="N", help="crawl in N processes, and merge their stores"
     )
-    parser.add_argument("--swarm", metavar="URL", help="the same as -a swarm=URL")
     parser.add_argument(
         "--markdown", metavar="DIR", help="at the end, export the pages to DIR as Markdown files"
     )
     add_flags(parser, _FLAGS)
     for name, text in _SWITCHES.items():
         parser.add_argument(name, dest=name, action="store_true", help=text)
+    add_argument_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int | None:
-    if args.swarm is not None:
-        vars(args)["-a"].append(f"swarm={args.swarm}")
+    fold_argument_flags(args)
+    _take_store_from_file(args)
     words = scrapy_words(args)
     if args.markdown is not None:
         _check_markdown(args)
     status = _run_scrapy(words) if args.workers is None else _run_workers(args)
     return status if args.markdown is None else _export_markdown(args, status)
+
+
+def _take_store_from_file(args: argparse.Namespace) -> None:
+    """A crawl file's store gives way to the command line, but not to $OPIC_STORE."""
+    arguments, settings = pairs(args, "-a"), pairs(args, "-s")
+    name = arguments.get("config", settings.get("OPIC_CONFIG"))
+    named = args.named_store or "store" in arguments or settings.keys() & {"OPIC_STORE", "JOBDIR"}
+    if name and not named and (store := read_crawl_file(name).store):
+        args.named_store, args.store = store, Path(store)
 
 
 def _run_scrapy(words: list[str]) -> int:
@@ -120,7 +131,12 @@ def _run_workers(args: argparse.Namespace) -> int:
     if os.path.exists(seeds) and not os.path.isfile(seeds) and not os.path.isdir(seeds):
         raise UsageError(f"every worker reads the seeds, so {seeds} must be a file, not a pipe")
     if not (
-        seeds or swarm or arguments.get("sweep") or settings.get("OPIC_SWEEP") or (store / CATALOG).exists()
+        seeds
+        or swarm
+        or arguments.get("config")
+        or arguments.get("sweep")
+        or settings.get("OPIC_SWEEP")
+        or (store / CATALOG).exists()
     ):
         raise UsageError(f"give seeds: there is no crawl to resume at {store}")
     try:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 from crawler.analysis import selectors
 from crawler.config import ordering
+from crawler.config.sites import SiteOptions
 from crawler.config.values import (
     choice,
     depth,
@@ -40,6 +41,7 @@ Parser = Callable[[object], Any]
 class _Arguments:
     """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers `Rules` and selectors."""
 
+    config: Annotated[str | None, str] = None
     seeds: Annotated[str, text] = ""
     store: Annotated[str, str] = ""
     scope: Annotated[str, choice(*SCOPES)] = Rules.scope
@@ -60,6 +62,31 @@ class _Arguments:
     mode: Annotated[str, choice("discover", "refresh", "continuous")] = "discover"
     swarm: Annotated[str, text] = ""
     worker: Annotated[str, text] = ""
+
+
+# For `opic crawl --help`: each argument's placeholder and meaning. The default is the field's, unless stated.
+USAGE = {
+    "config": ("FILE", "a crawl file in TOML; '' for none (default: that of the store's last run)"),
+    "seeds": ("SEEDS", "a file of URLs, or URLs"),
+    "scope": ("SCOPE", "where links may lead: prefix, host, domain or web"),
+    "allow": ("REGEX", "fetch only URLs that match"),
+    "deny": ("REGEX", "fetch no URL that matches"),
+    "max_pages": ("N", "page requests in this run"),
+    "max_depth": ("N", "links from a seed"),
+    "max_site_pages": ("N", "pages for each site, over all runs"),
+    "types": ("TYPES", "media types to keep"),
+    "sitemaps": ("[BOOL]", "read sitemaps"),
+    "order": ("ORDER", "opic, bfs, dfs, location or a class"),
+    "topic": ("WORDS", "words that steer the crawl"),
+    "sweep": ("RANGES", "address ranges to try for web servers"),
+    "analyse": ("[BOOL]", "analyse pages while crawling"),
+    "content": ("CSS", "a page's main regions (default: found automatically)"),
+    "remove": ("CSS", "parts of a page to leave out (default: found automatically)"),
+    "render": ("WHEN", "render pages in Chromium: never, auto or always"),
+    "mode": ("MODE", "discover, refresh or continuous"),
+    "swarm": ("URL", "the Redis URL of a swarm to join"),
+    "worker": ("NAME", "this worker's name in the swarm"),
+}
 
 
 @dataclass
@@ -132,9 +159,12 @@ OWN_DEFAULTS = {f"OPIC_{one.name.upper()}": one.default for one in fields(_OwnSe
 @dataclass
 class Options(_Arguments, _OwnSettings, _ScrapySettings):
     rules: dict[str, Any] = field(default_factory=dict)  # the fields of `Rules` that this run was given
+    sites: dict[str, SiteOptions] = field(default_factory=dict)  # of the crawl file, by host or host:port
 
     def frontier_config(self, stored_rules: Rules) -> FrontierConfig:
         delay = self.download_delay
+        delays = [(host, site.delay) for host, site in self.sites.items()]
+        delays += [(host, slot.get("delay")) for host, slot in self.download_slots.items()]
         politeness = Politeness(
             delay=delay,
             address_delay=delay / 4 if self.address_delay is None else self.address_delay,
@@ -145,9 +175,7 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
             obey_robots=self.robotstxt_obey,
             agent=product_token(self.robotstxt_user_agent or self.user_agent),
             site_delays={
-                host.removeprefix("www."): float(slot["delay"])
-                for host, slot in self.download_slots.items()
-                if "delay" in slot
+                host.removeprefix("www."): float(delay) for host, delay in delays if delay is not None
             },
         )
         if self.autothrottle_enabled and self.autothrottle_target_concurrency and not self.swarm:
@@ -176,7 +204,9 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
     def restrict_to_stock_spider(self) -> None:
         """Refuse what makes no sense for a spider that makes its own requests, and lift the scope."""
         given = [name for name in self.rules if name not in ("max_depth", "max_site_pages")]
-        given += [name for name in ("seeds", "sweep", "swarm", *selectors.NAMES) if getattr(self, name)]
+        given += [
+            name for name in ("config", "seeds", "sweep", "swarm", *selectors.NAMES) if getattr(self, name)
+        ]
         if self.mode != "discover":
             given.append("mode")
         if given:
@@ -191,9 +221,9 @@ def read_options(
     settings: Mapping[str, Any],
     given: Mapping[str, object],
     declared: Mapping[str, object],
-    on_command_line: Container[str],
+    above_spider: Container[str],
 ) -> Options:
-    """In order of precedence: `given` with -a, settings given with -s, `declared` by the spider, settings."""
+    """In order of precedence: `given` with -a, settings `above_spider`, `declared` by it, other settings."""
     own = [name for name in SETTINGS if name.startswith("OPIC_")]
     for name in map(str, settings):
         if name.startswith("OPIC_") and name not in own:
@@ -205,7 +235,7 @@ def read_options(
     for setting, (name, parser) in SETTINGS.items():
         if given.get(name) is not None:
             found[name] = _parse(name, given[name], parser)
-        elif declared.get(name) is not None and setting not in on_command_line:
+        elif declared.get(name) is not None and setting not in above_spider:
             found[name] = _parse(name, declared[name], parser)
         elif settings.get(setting) is not None:
             found[name] = _parse(setting, settings[setting], parser)

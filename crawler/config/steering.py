@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 from crawler.config import values
 from crawler.errors import UsageError
 from crawler.formatting import did_you_mean
-from crawler.web.times import seconds_in
 
 _CLEAR = ("", "none", "off", "default")
-_DAY = 86_400
 
 
 class _Control(NamedTuple):
@@ -22,15 +20,11 @@ def _bandwidth(text: str) -> float:
     return values.number(1, 1e12)(values.parse_size(text.removesuffix("/s")))
 
 
-def _delay(text: str) -> float:
-    return values.number(0, _DAY)(seconds_in(text) or text)
-
-
 _CONTROLS = {
     "rate": _Control(values.number(1e-4, 1e6), "pages a second above 0, such as 5"),
     "bandwidth": _Control(_bandwidth, "bytes a second, such as 500kB or 2MB"),
     "concurrency": _Control(values.whole(1, 4000), "a whole number from 1 to 4,000"),
-    "delay": _Control(_delay, "seconds, or a time such as 5m, up to a day", of_site=True),
+    "delay": _Control(values.delay, "seconds, or a time such as 5m, up to a day", of_site=True),
     "blocked": _Control(values.parse_bool, "true or false", of_site=True),
 }
 

@@ -89,8 +89,8 @@ def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], flo
         except ValueError:
             found = math.nan
         if not least <= found <= most or math.isinf(found):
-            span = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least:g}"
-            raise ValueError(f"expected a number {span}")
+            span = f" from {least:g} to {most:g}" if most < math.inf else f" of at least {least:g}"
+            raise ValueError(f"expected a number{span * (least > -math.inf)}")
         return found
 
     return parse
@@ -109,6 +109,13 @@ def duration(value: object) -> float:
     if not (seconds := seconds_in(str(value))):
         raise ValueError("expected a time above zero, in seconds or like 30m, 12h or 7d")
     return seconds
+
+
+def delay(value: object) -> float:
+    try:
+        return number(0, 86_400)(seconds_in(str(value)) or value)
+    except ValueError:
+        raise ValueError("expected seconds, or a time such as 5m, up to a day") from None
 
 
 def pattern(value: object) -> str:

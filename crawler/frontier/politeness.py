@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from crawler.store.records import Site, SiteFlag
 from crawler.web.addresses import NO_ADDRESS, pack_address
 from crawler.web.outcome import Outcome, Result
-from crawler.web.scope import host_key
+from crawler.web.scope import for_site, host_key
 
 SUSPENSION_SECONDS = 1800.0  # the first time
 _LONGEST_SUSPENSION = 4 * 86400.0
@@ -37,7 +37,8 @@ class Politeness:
     steered_delays: dict[str, float] = field(default_factory=dict)  # from `opic set`; they come first
 
     def site_delay(self, site: Site, name: str) -> float:
-        delay = self.site_delays.get(host_key(name), self.delay) if self.site_delays else self.delay
+        own = for_site(self.site_delays, name) if self.site_delays else None
+        delay = self.delay if own is None else own
         if self.steered_delays:
             delay = self.steered_delays.get(host_key(name), delay)
         return max(

@@ -4,6 +4,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
+from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, store_path
 from crawler.run.proxies import settle_proxy_variables
@@ -11,16 +12,18 @@ from crawler.run.session import Session, is_stock_spider
 from crawler.run.single_session import SingleSession
 from crawler.run.tls import tls_context
 
+FILE_PRIORITY = SETTINGS_PRIORITIES["cmdline"] - 1
+
 
 def options_of(spider: Spider, settings: BaseSettings) -> Options:
     """The spider's checked options, with `store` resolved to its directory."""
-    cmdline = SETTINGS_PRIORITIES["cmdline"]
     options = read_options(
         settings,
         getattr(spider, "opic_given", {}),
         getattr(spider, "opic_declared", {}),
-        {name for name in SETTINGS if (settings.getpriority(name) or 0) >= cmdline},
+        {name for name in SETTINGS if (settings.getpriority(name) or 0) >= FILE_PRIORITY},
     )
+    options.sites = settings.get(FILE_SETTING, CrawlFile()).sites
     default = f"{DEFAULT_STORE}-{spider.name}" if is_stock_spider(spider) else DEFAULT_STORE
     jobdir = str(settings["JOBDIR"] or "")
     options.store = str(store_path(options.store, jobdir, default, options.store_root, spider.name))

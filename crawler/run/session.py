@@ -12,6 +12,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawler.analysis import selectors
+from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
 from crawler.errors import OpicError, UsageError
@@ -267,6 +268,8 @@ class Session:
         catalog.set("user_agent", self.settings["USER_AGENT"])
         catalog.set("agent", self.config.politeness.agent)
         selectors.remember(catalog, vars(self.options))
+        selectors.remember_sites(catalog, {host: vars(site) for host, site in self.options.sites.items()})
+        self.settings.get(FILE_SETTING, CrawlFile()).remember(catalog)
         self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
         store.commit()

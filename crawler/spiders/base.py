@@ -55,6 +55,7 @@ class OpicSpider(Spider):
     @property
     def opic_declared(self) -> dict[str, object]:
         declared = {name: value for name in ARGUMENTS if not callable(value := getattr(self, name, None))}
+        declared.pop("config", None)  # an attribute of so common a name is the spider's own
         declared["seeds"] = declared.get("seeds") or getattr(self, "start_urls", None) or None
         return declared
 
@@ -76,7 +77,7 @@ class OpicSpider(Spider):
         given = vars(self).setdefault("opic_given", {})
         for key, value in arguments.items():
             # What a subclass declares is its own, and scrapyd's arguments begin with an underscore.
-            if key not in ARGUMENTS and (key[:1] == "_" or hasattr(self, key)):
+            if (key not in ARGUMENTS or key == "config") and (key[:1] == "_" or hasattr(self, key)):
                 setattr(self, key, value)
             else:
                 given[key] = value

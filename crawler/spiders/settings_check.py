@@ -54,7 +54,8 @@ _WITHOUT_DEFAULT = """
     MEDIA_ALLOW_REDIRECTS
 """
 _DEFAULTS = {name: value for name, value in vars(default_settings).items() if name.isupper()}
-_KNOWN = {name.replace("_", ""): name for name in (*_DEFAULTS, *_WITHOUT_DEFAULT.split(), *SETTINGS)}
+KNOWN_SETTINGS = (*_DEFAULTS, *_WITHOUT_DEFAULT.split(), *SETTINGS)
+_KNOWN = {name.replace("_", ""): name for name in KNOWN_SETTINGS}
 
 
 def warn_of_settings(session: Session) -> None:

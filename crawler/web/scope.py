@@ -1,14 +1,16 @@
 """The scope rules. Each has a name, which is recorded as the reason when it refuses a URL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from crawler.web.addresses import literal_address
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
+
+T = TypeVar("T")
 
 NO_DEPTH_LIMIT = 0xFFFF  # a page's recorded depth stops here
 SCOPES = ("prefix", "host", "domain", "web")
@@ -49,6 +51,16 @@ class Roots(Protocol):
 def host_key(site: str) -> str:
     """The site without its scheme and `www.`. The port stays, since another port is another host."""
     return site.partition("://")[2].removeprefix("www.")
+
+
+def for_site(by_host: Mapping[str, T], site: str) -> T | None:
+    """The site's entry in a table by host key. An entry without a port stands for the other ports too."""
+    key = host_key(site)
+    return by_host.get(key if key in by_host else without_port(key))
+
+
+def without_port(host: str) -> str:
+    return host if host.endswith("]") else host.rpartition(":")[0] or host
 
 
 def site_names(host: str) -> list[str]:

@@ -95,6 +95,11 @@ def read_seeds(spec: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
     return iter(seeds)
 
 
+def has_urls(spec: str) -> bool:
+    """Whether the text holds a seed, unlike the name of a file."""
+    return any(map(_seed, _words(spec)))
+
+
 def seeds_from_stream(stream: BinaryIO, name: str, on_bad_line: Callable[[str], None]) -> Iterator[Seed]:
     """The seeds in an open file, which messages call `name`. This closes the stream."""
     name = _shown(name, 4096)

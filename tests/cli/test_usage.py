@@ -6,6 +6,7 @@ import pytest
 
 from crawler import __version__
 from crawler.cli.dispatch import COMMANDS
+from crawler.config.options import ARGUMENTS
 from crawler.store.store import Store
 from tests.cli.stores import A
 from tests.support.product import ROOT, SCRIPTS
@@ -42,6 +43,8 @@ def test_version_and_help(cli):
         (["delete"], "name what to delete"),
         (["delete", "--site", "a.test/hub"], "without a path"),
         (["crawl", "-a", "max_pages"], "NAME=VALUE"),
+        (["crawl", "--max-page", "1"], "did you mean --max-pages?"),
+        (["crawl", "--deny", "a", "-a", "deny=b"], "--deny is given twice"),
         (["crawl", "--store", "x", "-a", "store=y"], "different directories"),
     ],
 )
@@ -97,6 +100,9 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(store, words):
 
 def test_every_command_and_flag_is_documented(cli, capfdbinary):
     manual = (ROOT / "docs/commands.md").read_text()
+    reference = (ROOT / "docs/reference.md").read_text().replace("_", "-")
+    arguments = [name.replace("_", "-") for name in ARGUMENTS]
+    manual += "".join(f" --{name} --no-{name}" for name in arguments if f"`{name}`" in reference)
     for name in COMMANDS:
         with pytest.raises(SystemExit):
             cli(name, "--help")

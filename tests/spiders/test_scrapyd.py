@@ -156,8 +156,10 @@ def test_deploy_cancel_deploy_and_resume(scrapyd, checkout, serve, opic):
 def test_the_egg_wins_over_an_installed_copy(scrapyd, checkout, serve):
     site = serve({"/": page(title="Home")})
     (checkout / "crawler/spiders/titles.py").write_text(SPIDER)
+    (checkout / "crawler/seeds/titles.toml").write_text('seeds = "titles.txt"')
+    (checkout / "crawler/seeds/titles.txt").write_text(site.url)
     shell(blocks("scrapyd.md", "sh")[0], checkout)
-    scrapyd.schedule("titles", "new", seeds=site.url)
+    scrapyd.schedule("titles", "new", config="titles.toml")
     assert "WARNING" not in scrapyd.final_log("titles", "new")
     (item,) = lines(scrapyd.home / "items/crawler/titles/new.jl")
     assert item["title"] == "Home" and item["code"].endswith(".egg/crawler/__init__.py")

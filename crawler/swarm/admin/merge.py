@@ -127,9 +127,10 @@ class _Merge:
         catalog, latest = self._store.catalog, self._latest.store.catalog
         save_rules(catalog, self._config.rules)
         catalog.set("admission", self._config.admission)
-        for key in ("spider", "user_agent", "agent"):
+        for key in ("spider", "user_agent", "agent", "crawl_file"):
             if value := latest.get(key):
                 catalog.set(key, value)
+        selectors.remember_sites(catalog, selectors.stored(latest).get("sites", {}))
         if self._config.mode != "discover":
             catalog.set("intervals", [self._config.intervals.shortest, self._config.intervals.longest])
         roots, runs = StoredRoots(catalog), []
