@@ -41,6 +41,7 @@ def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
     """The doc ids of the pages that have a body and are not duplicates."""
     for first, block in store.pages.scan():
         wanted = (block["body_at"] != 0) & (block["points_to"] == 0) & (block["last_visit"] >= visited_since)
+        wanted &= block["flags"] & PageFlag.ASSET == 0
         yield from (wanted.nonzero()[0] + first).tolist()
 
 

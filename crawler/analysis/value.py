@@ -18,7 +18,7 @@ from crawler.store import importance as by_importance
 from crawler.store.canonicals import original_of
 from crawler.store.importance import importance, importances
 from crawler.store.problems import Progress
-from crawler.store.records import Page, PageFlag, State
+from crawler.store.records import Page, PageFlag, State, original_pages
 from crawler.store.store import Store
 from crawler.web.headers import header_value
 from crawler.web.prose import MOST_BYTES, Prose, is_markup, read_prose
@@ -190,7 +190,7 @@ def best_pages(store: Store, count: int, progress: Progress) -> list[Page]:
     """The fetched originals with the highest values."""
     leaders = Leaders(store, count, progress)
     for first, block in store.pages.scan():
-        wanted = (block["state"] == State.FETCHED) & (block["points_to"] == 0)
+        wanted = original_pages(block)
         for at in (wanted & (block["text_hash"] != 0) & (block["canonical"] != 0)).nonzero()[0].tolist():
             wanted[at] = not original_of(store, store.pages[first + at])
         leaders.among(first, block, wanted.nonzero()[0])
@@ -213,7 +213,11 @@ def quick_best_pages(store: Store, count: int) -> list[Page]:
 
 
 def _is_readable(page: Page) -> bool:
-    return page.state == State.FETCHED and not page.points_to and not page.flags & PageFlag.NOINDEX
+    return (
+        page.state == State.FETCHED
+        and not page.points_to
+        and not page.flags & (PageFlag.NOINDEX | PageFlag.ASSET)
+    )
 
 
 def _common(sets: list[set[int]], share: float) -> frozenset[int]:

@@ -24,6 +24,7 @@ from crawler.export.rows import ANALYSIS_FIELDS, EDGE_FIELDS, FIELDS, TEXT_FIELD
 from crawler.formatting import did_you_mean, plural
 from crawler.service.lookup import is_site, opened, since_when, site_ids
 from crawler.store import manifest
+from crawler.store.assets import with_assets
 from crawler.store.log_files import LOG_NAMES
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED, Store
@@ -126,7 +127,8 @@ def _export(
             return _chunks(store, args, form, rows(store, query, found, fields))
         pages = (match.page for match in found)
         if form.name == "warc":
-            return _archive(store, args, form, pages)
+            is_part = query.filters or args.top is not None or args.site or args.status
+            return _archive(store, args, form, with_assets(store, pages) if is_part else pages)
         if args.links:
             table = formats.Table(EDGE_FIELDS, (edge for page in pages for edge in edge_rows(store, page)))
         else:

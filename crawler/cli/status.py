@@ -52,6 +52,8 @@ def _counts_text(label: str, found: dict[str, Any]) -> list[tuple[str, str]]:
             detail = f"including {plural(found['duplicates'], 'duplicate')}"
         if found[state] or state in ("queued", "fetched"):
             pairs.append((f"  {state}", f"{found[state]:>{width},}  {detail}"))
+    if assets := found["assets"]:
+        pairs.append(("  assets", f"{sum(assets.values()):>{width},}  {_causes(assets)}"))
     if found["dropped"]:
         pairs.append(("Links dropped", _causes(found["dropped"])))
     return pairs

@@ -52,6 +52,7 @@ class _Arguments:
     max_site_pages: Annotated[int | None, limit] = Rules.max_site_pages
     types: Annotated[str, media_types] = Rules.types
     sitemaps: Annotated[bool, parse_bool] = Rules.sitemaps
+    assets: Annotated[bool, parse_bool] = Rules.assets
     order: Annotated[str, ordering.order] = Rules.order
     topic: Annotated[str, ordering.topic] = Rules.topic
     sweep: Annotated[str, text] = ""
@@ -76,6 +77,7 @@ USAGE = {
     "max_site_pages": ("N", "pages for each site, over all runs"),
     "types": ("TYPES", "media types to keep"),
     "sitemaps": ("[BOOL]", "read sitemaps"),
+    "assets": ("[BOOL]", "also fetch the styles, scripts, images and fonts that pages need"),
     "order": ("ORDER", "opic, bfs, dfs, location or a class"),
     "topic": ("WORDS", "words that steer the crawl"),
     "sweep": ("RANGES", "address ranges to try for web servers"),

@@ -50,6 +50,8 @@ class Selection:
             if not self.responses:  # --status 404 must find failed pages without --all
                 wanted = wanted | (field("state") != State.FETCHED)
             wanted = wanted & (_among(field("status"), self.statuses) | _among(field("state"), self.states))
+        if not self.responses or self.top is not None:
+            wanted = wanted & (field("flags") & PageFlag.ASSET == 0)
         return wanted if self.site_ids is None else wanted & _among(field("site_id"), self.site_ids)
 
     def change(self, store: Store, page: Page) -> str:

@@ -19,7 +19,11 @@ REVERSIBLE = BARRING_RULES | {
     "private_address",
     "robots",
     "redirect_chain",
+    "assets",
 }
+# Rules that are about pages, and do not hold for a URL that a page needs as an asset.
+PAGE_RULES = YIELD_RULES | {"scope", "allow", "max_depth", "max_site_pages", "type"}
+MOST_ASSET_HOPS = 12  # imports and redirects in a row, between a page and an asset
 
 
 class StoredRoots:

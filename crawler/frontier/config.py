@@ -54,7 +54,7 @@ class FrontierConfig:
         limits = [self.allow_networks, politeness.obey_robots, politeness.agent, politeness.max_redirects]
         return repr(
             [
-                asdict(self.rules),
+                {name: value for name, value in asdict(self.rules).items() if value or name != "assets"},
                 limits,
                 self.max_calendar_pages,
                 self.max_combinations,

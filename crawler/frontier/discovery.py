@@ -9,10 +9,12 @@ from crawler.frontier.config import FrontierConfig, save_rules
 from crawler.frontier.page_queue import PageQueue, Postponed
 from crawler.frontier.seed_answers import seed_root
 from crawler.frontier.seen import Seen
+from crawler.store import changes
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
+from crawler.web.links import is_html
 from crawler.web.outcome import Outcome
-from crawler.web.scope import Root, Scope, folder_root, site_names
+from crawler.web.scope import Root, Scope, folder_root, site_names, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
 
@@ -32,6 +34,7 @@ class Discovery:
         self._config = config
         self._queue = queue
         self._relays = 0 if config.undamped else cash.RELAYS_PER_FETCH
+        self._keeps = type_filter(config.rules.types)
         self._new_domains: set[str] = set()
         self._reconsider_if_rules_changed()
         store.before_commit.append(self.open_new_domains)
@@ -55,6 +58,10 @@ class Discovery:
             if store.labels[page.reason] == "deleted":
                 store.set_state(page, State.QUEUED)
             self._lower_depth(page, 0, 0)
+            if page.flags & PageFlag.ASSET:
+                self._link_to_asset(page, seed.url)
+                if page.state == State.QUEUED and not page.body_at:  # only a page's answer widens the scope
+                    self._make_page(page)
 
     def add_listed(self, url: str, given: bool) -> Page | None:
         """Add what a sitemap lists, one link from the seeds. What the rules refuse is only counted.
@@ -79,9 +86,11 @@ class Discovery:
             self._admit(page, rule, UNIT)
         elif page.depth > 1:
             self._lower_depth(page, 1, 0)
+        if page.flags & PageFlag.ASSET:
+            self._link_to_asset(page, url)
         return page
 
-    def adopt(self, url: str, depth: int) -> Page:
+    def adopt(self, url: str, depth: int, asset: bool = False) -> Page:
         """Admit a page that another frontier has fetched, without applying this one's rules."""
         store = self._store
         page, is_new = self.seen.find_or_add(url)
@@ -89,7 +98,14 @@ class Discovery:
             page.depth = depth
         elif page.depth > depth:
             self._lower_depth(page, depth, page.referrer)
-        if is_new or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
+        if asset and not page.body_at:
+            page.flags |= PageFlag.BARRED * is_new
+            store.set_asset(page, True)
+        if page.flags & PageFlag.ASSET:
+            if is_new or page.state == State.EXCLUDED:
+                store.set_state(page, State.QUEUED)
+                self._queue.push(page)
+        elif is_new or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
             self.ledger.mint(page, UNIT if is_new or page.flags & PageFlag.BARRED else 0)
             page.flags &= ~PageFlag.BARRED
             store.set_state(page, State.QUEUED)
@@ -106,6 +122,8 @@ class Discovery:
 
     def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
         """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""
+        if page.flags & PageFlag.ASSET:
+            return
         least = max(page.cash, 1)
         paid = self._pay_links(page, targets, weights)
         due: list[Page] = []
@@ -143,10 +161,38 @@ class Discovery:
             self._admit(target, self._scope_rule(target, url), 0)
         elif target.depth > page.depth:
             self._lower_depth(target, page.depth, page.id)
+        if target.flags & PageFlag.ASSET:
+            self._link_to_asset(target, url)
         return target
+
+    def admit_asset(self, asset: Page, url: str) -> None:
+        if rule := self.refusal(asset, url):
+            self.exclude(asset, rule)
+        else:
+            self._store.set_state(asset, State.QUEUED)
+            self._queue.push(asset)
+
+    def choose_role(self, asset: Page) -> None:
+        """An asset that is also linked becomes a page, if it proves to be HTML or of the crawl's types."""
+        store = self._store
+        if asset.flags & PageFlag.BARRED:
+            return
+        if (
+            asset.state == State.REDIRECTED
+            and (target := store.pages[asset.points_to]).flags & PageFlag.ASSET
+        ):
+            self._link_to_asset(target, store.index.url(target))
+        elif asset.state == State.FETCHED and asset.depth <= self._config.rules.max_depth:
+            kind = store.labels[asset.media_type]
+            if is_html(kind):  # it was not read for its links, so it is fetched again
+                store.set_state(asset, State.QUEUED)
+            if is_html(kind) or self._keeps(kind):
+                self._make_page(asset)
 
     def refusal(self, page: Page, url: str) -> str | None:
         """The rule that keeps a known page out under today's arguments."""
+        if page.flags & PageFlag.ASSET:
+            return self._asset_rule(page, url)
         return self._scope_rule(page, url) or (self._limit(page) if page.state == State.QUEUED else None)
 
     def exclude(self, page: Page, rule: str) -> None:
@@ -200,7 +246,9 @@ class Discovery:
                 self._queue.moved.add(target)
             if target.depth > depth:
                 self._lower_depth(target, depth, page.id)
-            if target.hops:
+            if target.flags & PageFlag.ASSET:
+                self._link_to_asset(target, link)
+            elif target.hops:
                 self._reset_hops(target)
         return targets, weights
 
@@ -212,7 +260,34 @@ class Discovery:
         else:
             self._queue.push(page)
 
+    def _link_to_asset(self, asset: Page, url: str) -> None:
+        if asset.flags & PageFlag.BARRED and not self._scope_rule(asset, url):
+            asset.flags ^= PageFlag.BARRED
+            self.ledger.mint(asset, UNIT)
+            self._store.pages.dirty.add(asset)
+            self.choose_role(asset)
+
+    def _make_page(self, asset: Page) -> None:
+        self._queue.remove(asset)
+        self._store.set_asset(asset, False)
+        changes.touched(self._store.catalog, asset)
+        asset.flags &= ~PageFlag.REVISIT
+        asset.rank = asset.hops = 0
+        if asset.state == State.QUEUED:
+            self._queue.push(asset)
+
+    def _asset_rule(self, asset: Page, url: str) -> str | None:
+        """Of the scope, only `deny` and the trap rules hold for an asset."""
+        if not self._config.rules.assets:
+            return "assets"
+        if asset.hops > admission.MOST_ASSET_HOPS:
+            return "asset_chain"
+        return self.scope.patterns.refusal(url, *split(url), from_seed=True)
+
     def _readmit(self, page: Page) -> None:
+        if page.flags & PageFlag.ASSET:
+            self.admit_asset(page, self._store.index.url(page))
+            return
         starting_cash = UNIT if page.flags & PageFlag.BARRED and not page.cash else 0
         page.flags &= ~PageFlag.BARRED
         page.discount = 0

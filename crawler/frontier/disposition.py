@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from crawler.frontier.assets import Assets
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.frontier.trouble import WITHHELD, is_withheld, tries_used, wall_wait
 from crawler.store import canonicals
-from crawler.store.records import Page, State
+from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
 from crawler.web.outcome import Outcome, Result
@@ -25,12 +26,14 @@ class Disposition:
         queue: PageQueue,
         revisits: RevisitPlanner,
         discovery: Discovery,
+        assets: Assets,
     ) -> None:
         self._store = store
         self._politeness = politeness
         self._revisits = revisits
         self._queue = queue
         self._discovery = discovery
+        self._assets = assets
         self._visits = Visits(store)
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
@@ -49,13 +52,16 @@ class Disposition:
         page.attempts = tries_used(page.attempts)
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
+        is_asset = page.flags & PageFlag.ASSET
         if is_withheld(page, outcome):
             self._withheld(page, now)
         elif result is Result.FETCHED:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
-            self._discovery.follow_links(page, outcome)
-            canonicals.record(self._store, page, url, outcome)
+            if not is_asset:
+                self._discovery.follow_links(page, outcome)
+                canonicals.record(self._store, page, url, outcome)
+            self._assets.follow(page, outcome.assets, now)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0
             self._visits.count(page, False, now)
@@ -63,8 +69,11 @@ class Disposition:
             self._discovery.share_cash(
                 page, [self._store.pages[to] for to in self._store.index.links(page.id)]
             )
+            self._assets.revisit(page, now)
         elif result is Result.REDIRECTED:
             self._redirect(page, outcome, now)
+        elif result is Result.UNWANTED and is_asset:  # it was leased as a page, and has been needed since
+            self._queue.push(page)
         elif result is Result.UNWANTED and outcome.links and not page.body_at:
             self._without_body(page, State.EXCLUDED, outcome, now)
             self._discovery.follow_links(page, outcome)
@@ -76,6 +85,8 @@ class Disposition:
             self._discovery.postponed.add(page.id, now + wait)
         else:
             self._give_up(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
+        if is_asset:
+            self._discovery.choose_role(page)
 
     def refuse(self, page: Page, rule: str, now: float) -> None:
         if page.state == State.QUEUED:
@@ -148,7 +159,10 @@ class Disposition:
         if len(outcome.location) > MAX_URL_LENGTH:
             self._give_up(page, State.FAILED, replace(outcome, reason="url_length"), now)
             return
-        target = self._discovery.redirect_target(page, outcome.location)
+        if page.flags & PageFlag.ASSET:
+            target = self._assets.need(page, outcome.location, now)
+        else:
+            target = self._discovery.redirect_target(page, outcome.location)
         if self._leads_back(target, page):
             # Some sites redirect a new visitor in a loop to set a cookie.
             if not outcome.has_cookies or target.attempts >= COOKIE_TRIES:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from crawler.frontier import orders, priority_ranges
+from crawler.frontier.assets import Assets
 from crawler.frontier.clock_watch import ClockWatch
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
@@ -65,7 +66,11 @@ class EmbeddedFrontier:
         self._learner = Learner(store, config, self._queue, self.discovery)
         self._robots = RobotsCache(store, config.politeness.agent, self.discovery.reconsider_listed)
         self._sitemaps = SitemapQueue(store, config, self.discovery)
-        self._disposition = Disposition(store, config.politeness, self._queue, self._revisits, self.discovery)
+        self._assets = Assets(store, config, self._queue, self.discovery)
+        self.only_assets = False
+        self._disposition = Disposition(
+            store, config.politeness, self._queue, self._revisits, self.discovery, self._assets
+        )
         self._visits = Visits(store)
         self.requests = SavedRequests(store, self._queue, self.discovery)
         self._suspects = Suspects(store, self._queue)
@@ -105,6 +110,8 @@ class EmbeddedFrontier:
         for page in self.discovery.postponed.take_due(now, _STEPS // 4):
             self.discovery.reconsider(page)
         self._sitemaps.requeue_due(now)
+        if self._assets.has_unread:
+            self._assets.read_stored(now)
         planning = self._revisits.plan(now)
         self._flush()
         if planning:
@@ -155,7 +162,7 @@ class EmbeddedFrontier:
             outcome = replace(outcome, result=Result.UNREACHABLE)
         elif lease.kind is Kind.SITEMAP:
             self._sitemaps.settle(lease, outcome, now)
-        elif page and lease.depth == 0 and not self._config.own_requests:
+        elif page and lease.depth == 0 and not self._config.own_requests and not lease.asset:
             self._seed_answered(site, lease.url, outcome, now)
         if outcome.result is Result.REFUSED:
             self._cancel_delay(site, lease, leased_at, outcome.reason)
@@ -171,13 +178,13 @@ class EmbeddedFrontier:
             self._fall_back_to_http(site, now)
         return page
 
-    def adopt(self, kind: Kind, url: str, depth: int) -> Lease:
+    def adopt(self, kind: Kind, url: str, depth: int, asset: bool = False) -> Lease:
         """Lease a URL that another frontier has already fetched, so that a merge can record its outcome."""
         site = self._store.site_named(name := split(url)[0])
         if not site.flags & SiteFlag.ANSWERED:
             self._flush()  # falling back to http reads the queue
-        doc_id = self.discovery.adopt(url, depth).id if kind is Kind.PAGE else 0
-        lease = Lease(kind, url, name, site.id, doc_id, depth)
+        doc_id = self.discovery.adopt(url, depth, asset).id if kind is Kind.PAGE else 0
+        lease = Lease(kind, url, name, site.id, doc_id, depth, asset=asset)
         self._leases[lease] = self._clock()
         self._load[site.id] += self._weight(lease)
         return lease
@@ -190,12 +197,7 @@ class EmbeddedFrontier:
         self._flush()
         if not self._leases:
             self.discovery.open_new_domains()
-        times = [self._sites.next_wake(), self.discovery.postponed.next_due]
-        if self._config.mode != "discover":
-            times += [self._revisits.next_wake, self._sitemaps.next_wake]
-        if self._config.mode == "continuous":
-            times.append(self._sites.next_suspended_wake())
-        return min((at for at in times if at is not None and at < math.inf), default=None)
+        return min((at for at in self._wake_times() if at is not None and at < math.inf), default=None)
 
     def upcoming(self, seconds: float) -> list[str]:
         now = self._clock()
@@ -231,7 +233,24 @@ class EmbeddedFrontier:
         while self._to_schedule:
             self._schedule(self._store.sites[self._to_schedule.pop()], self._clock())
 
+    def _wake_times(self) -> list[float | None]:
+        if self._assets.has_unread:
+            return [0.0]
+        if self.only_assets:
+            return [
+                self._sites.next_wake_for(priority_ranges.ASSETS),
+                self.discovery.postponed.next_asset_due(),
+            ]
+        times = [self._sites.next_wake(), self.discovery.postponed.next_due]
+        if self._config.mode != "discover":
+            times += [self._revisits.next_wake, self._sitemaps.next_wake]
+        if self._config.mode == "continuous":
+            times.append(self._sites.next_suspended_wake())
+        return times
+
     def _best_site(self) -> int | None:
+        if self.only_assets:
+            return self._sites.best(key_range=priority_ranges.ASSETS)
         for key_range in self._revisits.search_order():
             if site_id := self._sites.best(key_range=key_range):
                 return site_id
@@ -306,6 +325,9 @@ class EmbeddedFrontier:
     def _next_request(self, site: Site, name: str, now: float) -> Lease | None:
         best = self._best_key(site)
         page = None if best is None else self._store.pages[doc_id_at(best)]
+        is_asset = bool(page and page.flags & PageFlag.ASSET)
+        if self.only_assets and not is_asset:
+            return None
         url = self._store.index.url(page) if page else ""
         if page and (rule := self._refusal(site, page, url)):
             self._disposition.refuse(page, rule, now)
@@ -313,7 +335,7 @@ class EmbeddedFrontier:
         sitemap = None
         # In a refresh they come first, as they say which pages are worth the budget.
         sitemap_turn = not page or site.flags & SiteFlag.SITEMAP_TURN or self._config.mode == "refresh"
-        if sitemap_turn and self._sitemaps.has_waiting(site):
+        if sitemap_turn and not is_asset and self._sitemaps.has_waiting(site):
             sitemap = self._sitemaps.next(site)
         if not page and not sitemap and not site.flags & SiteFlag.PROBE:
             return None
@@ -337,7 +359,7 @@ class EmbeddedFrontier:
         if self._learner.holds_back(page, url):
             return None
         self._leased_pages.add(page.id)
-        lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots)
+        lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots, asset=is_asset)
         lease.attempts = tries_used(page.attempts)
         lease.is_last_try = lease.attempts >= self._politeness.retries
         lease.copy_size = 0 if page.points_to else page.length

@@ -76,6 +76,11 @@ class PageQueue:
         rows.close()
         return found
 
+    def count(self, site_id: int, key_range: KeyRange) -> int:
+        """How many rows the site has in the range, up to a limit that keeps the count quick."""
+        rows = "SELECT 1 FROM queue WHERE site_id = ? AND place BETWEEN ? AND ? LIMIT 5000"
+        return int(self._catalog.value(f"SELECT count(*) FROM ({rows})", (site_id, *key_range)))
+
     def rerank(self, signature: str | None) -> None:
         """Bring the stored queue into this run's order, unless it has the same `orders.signature`."""
         store, catalog = self._store, self._catalog
@@ -135,6 +140,11 @@ class Postponed:
         self._catalog.many("DELETE FROM postponed WHERE doc_id = ?", rows)
         self._update_next_due()
         return [self._store.pages[doc_id] for (doc_id,) in rows]
+
+    def next_asset_due(self) -> float | None:
+        """When the first asset is due, among the entries that are due soonest."""
+        rows = self._catalog.execute("SELECT doc_id, due FROM postponed ORDER BY due LIMIT 1000").fetchall()
+        return next((due for doc_id, due in rows if self._store.pages[doc_id].flags & PageFlag.ASSET), None)
 
     def _update_next_due(self) -> None:
         self.next_due = self._catalog.value("SELECT min(due) FROM postponed")

@@ -38,6 +38,7 @@ class Lease:
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     revisit: bool = False
+    asset: bool = False  # of the kind PAGE, but fetched because a page needs it
     attempts: int = 0  # failed tries before this one
     is_last_try: bool = False
     copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown
@@ -47,6 +48,10 @@ class Lease:
     # In a swarm:
     good_until: float = math.inf  # by the wall clock, which goes on while a machine sleeps
     cookies: Sequence[tuple[str, list[str]]] = ()  # that the site set while redirecting, with their URLs
+
+    @property
+    def is_page(self) -> bool:
+        return self.kind is Kind.PAGE and not self.asset
 
 
 class OutageWatch(Protocol):
@@ -61,6 +66,8 @@ class OutageWatch(Protocol):
 
 class Frontier(Protocol):
     """Every lease ends in one `settle` or `release`. Ending it again changes nothing."""
+
+    only_assets: bool  # set while the budget allows no more pages
 
     @property
     def trouble(self) -> OutageWatch: ...

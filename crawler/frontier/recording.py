@@ -10,5 +10,6 @@ from crawler.web.outcome import Outcome, Result
 def record(store: Store, frontier: Frontier, lease: Lease, outcome: Outcome) -> Page | None:
     """Write a fetched page to the store, then settle its lease. Both become durable in the same commit."""
     if outcome.result is Result.FETCHED and (page := frontier.leased_page(lease)):
+        store.set_asset(page, lease.asset)  # its role may have changed while it was being fetched
         outcome.changed = Visits(store).write_page(page, lease.url, outcome, frontier.now())
     return frontier.settle(lease, outcome)

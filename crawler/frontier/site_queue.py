@@ -144,6 +144,14 @@ class SiteQueue:
         times = [alarm[0] for alarm in self._alarms[:1]] + ([] if lane is None else [lane / 1000])
         return min(times, default=None)
 
+    def next_wake_for(self, key_range: KeyRange) -> float | None:
+        """`next_wake` for the sites whose best key lies in the range. It reads every site's row."""
+        self._drop_void_alarms()
+        query = "SELECT DISTINCT lane FROM site_queue WHERE place BETWEEN ? AND ? AND lane < ?"
+        lanes = [lane for (lane,) in self._catalog.execute(query, (*key_range, _SUSPENDED))]
+        times = [lane / 1000 if lane >= _READY else self._alarm_at.get(lane) for lane in lanes]
+        return min((at for at in times if at is not None), default=None)
+
     def waiting_between(self, start: float, end: float, limit: int) -> list[int]:
         query = "SELECT site_id FROM site_queue WHERE lane BETWEEN ? AND ? LIMIT ?"
         return [row[0] for row in self._catalog.execute(query, (start * 1000, end * 1000, limit))]

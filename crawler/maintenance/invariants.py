@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from crawler.store.contents import digest_key
 from crawler.store.files import HEADER_SIZE
 from crawler.store.problems import Problems, Progress
-from crawler.store.records import STATE_NAMES, Page, PageFlag, State
+from crawler.store.records import STATE_NAMES, Page, PageFlag, State, count_name
 from crawler.store.schema import sort_key
 from crawler.store.store import CONTENT, Store
 
@@ -36,7 +36,7 @@ class Invariants:
 
         self._store = store
         self._problems = problems
-        self._cash = self._body_bytes = 0
+        self._cash = self._body_bytes = self._duplicates = 0
         self._states: Counter[str] = Counter()
         self._site_counts = np.zeros((store.sites.count + 1, len(State)), np.uint32)
         self._tables = {name: _RowHash() for name in ("queue", "originals", "duplicates")}
@@ -52,6 +52,7 @@ class Invariants:
             self._tables["originals"].add([(digest_key(page), page.id)])
             return
         self._tables["duplicates"].add([(page.points_to, page.id)])
+        self._duplicates += not page.flags & PageFlag.ASSET
         original = self._store.pages[page.points_to]
         same = (original.body_at, original.digest, original.length) == (
             page.body_at,
@@ -85,9 +86,12 @@ class Invariants:
         ids, pages = ids[placed], pages[placed]
         self._cash += sum(pages["cash"].tolist())
         self._body_bytes += sum(pages["length"].tolist())
-        np.add.at(self._site_counts, (pages["site_id"], pages["state"]), 1)
-        for (state, reason), count in Counter(pages[["state", "reason"]].tolist()).items():
-            self._states[STATE_NAMES[state] + (f":{store.labels[reason]}" if reason else "")] += count
+        assets = pages["flags"] & PageFlag.ASSET
+        counted = (assets == 0) | (pages["state"] == State.QUEUED)
+        np.add.at(self._site_counts, (pages["site_id"], pages["state"]), counted)
+        kinds = zip(pages["state"].tolist(), assets.tolist(), pages["reason"].tolist(), strict=True)
+        for (state, flags, reason), count in Counter(kinds).items():
+            self._states[count_name(state, flags) + (f":{store.labels[reason]}" if reason else "")] += count
         in_queue = pages["flags"] & PageFlag.IN_QUEUE != 0
         places = map(sort_key, pages["rank"][in_queue].tolist(), ids[in_queue].tolist())
         self._tables["queue"].add(zip(pages["site_id"][in_queue].tolist(), places, strict=True))
@@ -108,7 +112,7 @@ class Invariants:
             add(f"cash is not conserved: {totals.minted} minted, {totals.virtual} + {self._cash} held")
         if {key: count for key, count in totals.counts.items() if count} != dict(self._states):
             add("the totals of pages by state do not match the records")
-        if (totals.body_bytes, totals.duplicates) != (self._body_bytes, self._tables["duplicates"].size):
+        if (totals.body_bytes, totals.duplicates) != (self._body_bytes, self._duplicates):
             add("the totals of bytes and duplicates do not match the records")
 
     def _space(self) -> None:

@@ -171,7 +171,8 @@ class _Repair:
     def _queue_again(self, page: Page, part: str) -> None:
         """A whole body stays until the new one comes. The headers go, so that no 304 can answer."""
         page.state, page.reason, page.attempts, page.headers_at = State.QUEUED, 0, 0, 0
-        page.flags &= ~PageFlag.BARRED
+        if not page.flags & PageFlag.ASSET:
+            page.flags &= ~PageFlag.BARRED
         if not page.body_at:
             page.points_to = 0
         self._store.index.set_links(page.id, ())
@@ -243,7 +244,7 @@ class _Repair:
         store.pages.dirty.add(page)
         if page.points_to:
             self._execute("INSERT INTO duplicates VALUES (?, ?)", (owner, page.id))
-            store.totals.duplicates += 1
+            store.contents.count_duplicate(page, 1)
         else:
             self._execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
 

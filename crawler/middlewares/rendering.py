@@ -9,7 +9,6 @@ from scrapy.http import Response
 
 from crawler import scrapy_compat
 from crawler.errors import OpicError
-from crawler.frontier.protocol import Kind
 from crawler.render.renderer import Renderer
 from crawler.render.subresources import SUBRESOURCE, ParentPage
 from crawler.run.component import Component
@@ -34,7 +33,7 @@ class RenderingMiddleware(Component):
 
     async def process_response(self, request: Request, response: Response) -> Response:
         fetch = fetch_of(request)
-        if not fetch or fetch.unleased or fetch.lease.kind is not Kind.PAGE or SUBRESOURCE in request.meta:
+        if not fetch or fetch.unleased or not fetch.lease.is_page or SUBRESOURCE in request.meta:
             return response
         kind = media_type(header_text(response, b"Content-Type"), response.body)
         if not 200 <= response.status <= 203 or not is_html(kind):

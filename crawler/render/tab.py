@@ -25,6 +25,8 @@ from crawler.web.urls import canonical
 logger = logging.getLogger(__name__)
 
 _MOST_REQUESTS = 300
+_MOST_ASSETS = 2000
+_ASSET_TYPES = ("stylesheet", "script", "image", "font", "manifest", "fetch", "xhr")
 _MOST_REPEATS = 5  # of one request: a page that polls must not hammer its site
 _REQUESTS_AT_ONCE = 6
 _MOST_BODIES = 4  # times DOWNLOAD_MAXSIZE, for all that a page loads
@@ -53,6 +55,7 @@ class Tab:
         self._codec = charset(response.body, header_text(response, b"Content-Type"))
         self._request_slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self._loading: set[asyncio.Task[Subresource | None]] = set()
+        self._loaded = parent.fetch.loaded = {}
         self._requested: Counter[int] = Counter()
         self._bytes_left = _MOST_BODIES * parent.fetch.max_size
         self._served = self._closed = self._asked_for_data = self._stopping = False
@@ -114,7 +117,14 @@ class Tab:
         with suppress(BrowserError):  # the page has been closed
             if request.is_navigation_request():
                 await self._navigate(route)
-            elif request.resource_type == "stylesheet":  # some apps refuse to start when one fails
+                return
+            if (
+                request.method == "GET"
+                and request.resource_type in _ASSET_TYPES
+                and len(self._loaded) < _MOST_ASSETS
+            ):
+                self._loaded[request.url] = None
+            if request.resource_type == "stylesheet":  # some apps refuse to start when one fails
                 await route.fulfill(content_type="text/css", body="")
             elif self._may_load(request):
                 task = asyncio.create_task(self._load(request))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
+from crawler.frontier.protocol import Kind
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
 from crawler.run.throttle import Throttle
@@ -95,10 +96,11 @@ class Controller:
         return most, time.time() + wait
 
     def _used(self) -> tuple[int, float, float]:
-        """Pages and bytes so far, and a page's mean size, at which those in flight are counted."""
+        """Pages with assets, and bytes, so far, and their mean size, at which those in flight are counted."""
         session, run = self._session, self._session.stats
-        each = (run.bytes + _FIRST_GUESS_BYTES) / (run.pages + 1)
-        return run.pages + session.pages_out, run.bytes + each * len(session.fetches), each
+        done, out = run.pages + run.assets, sum(fetch.lease.kind is Kind.PAGE for fetch in session.fetches)
+        each = (run.bytes + _FIRST_GUESS_BYTES) / (done + 1)
+        return done + out, run.bytes + each * len(session.fetches), each
 
     def _follow(self, state: Steering, old: Steering) -> None:
         session, now, (pages, size, _) = self._session, time.monotonic(), self._used()

@@ -33,6 +33,7 @@ class Fetch:
     seconds: float = 0.0
     memory: int = 0
     rendered: bool = False
+    loaded: dict[str, None] | None = None  # the URLs that the page asked for in the browser
 
 
 def fetch_of(request: Request) -> Fetch | None:

@@ -100,7 +100,8 @@ class Session:
 
     @property
     def budget_spent(self) -> bool:
-        return self.budget_left == 0 and not self.pages_out
+        """With `assets`, the run goes on until it is idle, so that its pages are whole."""
+        return self.budget_left == 0 and not self.pages_out and not self.config.rules.assets
 
     @property
     def totals(self) -> Totals:
@@ -166,9 +167,8 @@ class Session:
 
     def lease(self, limit: int) -> list[Lease]:
         left = self.budget_left
-        limit = limit if left is None else min(limit, left)
-        if limit <= 0:
-            return []
+        self.frontier.only_assets = left == 0
+        limit = min(limit, left or limit)
         leases = self.attempt(self.frontier.lease, limit) or []
         if self.store.pages.dirty and not self.error:
             self.committer.changed()
@@ -176,7 +176,7 @@ class Session:
 
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
-        self.pages_out += fetch.lease.kind is Kind.PAGE
+        self.pages_out += fetch.lease.is_page
 
     def record(self, fetch: Fetch, outcome: Outcome) -> Page | None:
         """End a fetch: count it, log it, store the page and settle the lease. Return the page's record."""
@@ -294,6 +294,6 @@ class Session:
         if fetch not in self.fetches:
             return False
         self.fetches.remove(fetch)
-        self.pages_out -= fetch.lease.kind is Kind.PAGE
+        self.pages_out -= fetch.lease.is_page
         self.network.free_memory(fetch)
         return True

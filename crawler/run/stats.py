@@ -26,6 +26,7 @@ class RunStats:
         self.started = time.time()
         self.seeds = 0
         self.pages = 0  # requests for pages that reached their site
+        self.assets = 0  # the same for assets
         self.answers = 0
         self.revisits: Counter[Result] = Counter()
         self.bytes = 0
@@ -38,9 +39,10 @@ class RunStats:
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
         self.bytes += len(outcome.body)
-        if lease.revisit:
+        if lease.revisit and not lease.asset:
             self.revisits[outcome.result] += 1
-        if lease.kind is Kind.PAGE and outcome.reached_site:
+        self.assets += lease.asset and outcome.reached_site
+        if lease.is_page and outcome.reached_site:
             self.pages += 1
             self.answers += outcome.status != 0
         if outcome.result is Result.UNREACHABLE or (outcome.result is Result.RETRY and not outcome.status):
@@ -51,7 +53,7 @@ class RunStats:
             self.troubled_sites.add(lease.site)
         elif outcome.body and lease.kind is Kind.PAGE:
             self.troubled_sites.discard(lease.site)
-        if lease.kind is Kind.PAGE:
+        if lease.is_page:
             self._count_page(lease, outcome)
         elif lease.kind is Kind.SITEMAP:
             busy = outcome.status in (429, 503)

@@ -14,7 +14,7 @@ from crawler.run.session import Session
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
 from crawler.store import changes
-from crawler.store.records import Page
+from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
 from crawler.web.outcome import Result
 from crawler.web.text import printable
@@ -39,6 +39,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         ("cut off", _causes(totals.dropped)),
         ("bad seeds", f"{session.seeding.bad_lines:,} lines skipped" if session.seeding.bad_lines else ""),
         ("queued", f"{totals.count('queued'):,}"),
+        ("assets", _causes(totals.assets())),
         *_waiting_sites(store, run.started),
         ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
     ]
@@ -74,9 +75,9 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
 def _revisits(session: Session) -> str:
     store, counts = session.store, session.stats.revisits
     since = store.catalog.get("changes_since", 0.0)
+    pages = (store.pages.read(doc_id) or Page(doc_id) for doc_id, _ in changes.since(store.catalog, since))
     kinds = Counter(
-        changes.kind_since(store.catalog, store.pages.read(doc_id) or Page(doc_id), since)
-        for doc_id, _ in changes.since(store.catalog, since)
+        changes.kind_since(store.catalog, page, since) for page in pages if not page.flags & PageFlag.ASSET
     )
     failed = session.stats.tally.failed_revisits
     return (

@@ -120,6 +120,8 @@ class SwarmSession(Session):
     def _prepare(self) -> Steering:
         options = self.options
         self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
+        if options.assets:
+            raise UsageError("assets=true needs the frontier of one machine: a swarm's knows only pages")
         address = Address.parse(options.swarm)
         seconds = math.inf if has_joined(self.directory, address) else FIRST_WAIT_SECONDS
         self._client = client = retry_while_unavailable(partial(SwarmClient, address), seconds)

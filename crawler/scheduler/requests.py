@@ -1,6 +1,5 @@
 """From a lease to the request that Scrapy downloads."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -14,15 +13,11 @@ from crawler.web import content_encoding
 from crawler.web.addresses import is_public, unpack_address
 from crawler.web.links import is_html
 from crawler.web.robots import MAX_ROBOTS_BYTES
+from crawler.web.scope import type_filter
 from crawler.web.sitemaps import MAX_SITEMAP_BYTES
 from crawler.web.urls import split
 
 _LARGEST_BODY = 2**31 - 1
-
-
-def type_filter(types: str) -> Callable[[str], bool]:
-    kinds = set(types.split(","))
-    return lru_cache(256)(lambda kind: not kinds.isdisjoint((kind, f"{kind.partition('/')[0]}/*", "*/*")))
 
 
 def is_trusted(lease: Lease) -> bool:
@@ -59,6 +54,8 @@ class Requests:
             return Fetch(lease, MAX_ROBOTS_BYTES + 1, trusted, may_cut=True)
         if lease.kind is Kind.SITEMAP:
             return Fetch(lease, MAX_SITEMAP_BYTES, trusted)
+        if lease.asset:
+            return Fetch(lease, self._max_size, trusted)
         return Fetch(lease, self._max_size, trusted, self._wants_type, sniffs=lease.depth == 0)
 
     def lacks_login(self, lease: Lease) -> bool:
@@ -67,6 +64,8 @@ class Requests:
     def request(self, fetch: Fetch, url: str, **callbacks: Any) -> Request:
         headers: dict[str, str | bytes] = {**(fetch.lease.validators or {})}
         headers["Accept-Encoding"] = self._codings if fetch.lease.kind is Kind.PAGE else "gzip"
+        if fetch.lease.asset:  # some image hosts answer with a page if HTML is preferred
+            headers["Accept"] = "*/*"
         if self._logins and (login := self._logins.get(split(url)[0])):
             headers["Authorization"] = login
         meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}

@@ -88,7 +88,7 @@ class Scheduler(Component, BaseScheduler):
             return False
         if session.steering.paused or (session.steering.blocked and session.options.mode == "continuous"):
             return True
-        starting = self._seeding or self._sweeping
+        starting = (self._seeding or self._sweeping) and session.budget_left != 0
         return self._waiting or self._may_lease or starting or bool(session.fetches or self._ready)
 
     def enqueue_request(self, request: Request) -> bool:
@@ -106,7 +106,7 @@ class Scheduler(Component, BaseScheduler):
         session = self._session
         self._may_lease = False
         room = min(self._concurrency - len(session.fetches), session.leases_at_once)
-        if room <= 0 or session.budget_left == 0:
+        if room <= 0 or (session.budget_left == 0 and not session.config.rules.assets):
             return  # the end of a lease wakes us
         if self._controller.limited:
             room, again = self._controller.room(room)
@@ -243,7 +243,7 @@ class Scheduler(Component, BaseScheduler):
     def _on_idle(self) -> None:
         if self._session.error:
             raise CloseSpider("error")
-        if self._session.budget_spent:
+        if self._session.budget_left == 0:
             raise CloseSpider("max_pages")
 
     async def _close(self, reason: str) -> None:

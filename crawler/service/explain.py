@@ -46,6 +46,8 @@ _RULES = {
     "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
     "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),
     "redirect_chain": ("too many redirects in a row lead to it", None),
+    "assets": ("it is an asset of a page, and assets is off", "crawl again with -a assets=true"),
+    "asset_chain": ("too many imports and redirects in a row lead to this asset", None),
     "deleted": ("it was removed with `opic delete`", _AS_SEED),
 }
 

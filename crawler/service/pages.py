@@ -66,5 +66,7 @@ def content(store: Store, text: str) -> tuple[bytes, str]:
 def changes_since(store: Store, since: float) -> Iterator[Row]:
     for doc_id, at in changes.since(store.catalog, since):
         page = page_at(store, doc_id)
+        if page.flags & PageFlag.ASSET:
+            continue
         kind = changes.kind_since(store.catalog, page, since)
         yield {"url": store.index.url(page), "change": kind, "time": iso_time(at)}

@@ -33,11 +33,12 @@ class Snapshot:
 
     def status(self, states_with_reasons: Collection[str] = STATE_NAMES) -> Row:
         return self._common() | {
-            "urls": sum(self._counts().values()),
+            "urls": sum(self._counts().values()) + sum(self.totals.assets().values()),
             **self._counts(),
             "reasons": {
                 name: self._reasons(name) if name in states_with_reasons else {} for name in STATE_NAMES
             },
+            "assets": self.totals.assets(),
             "dropped": self.totals.dropped,
             "run": self.run and _run_figures(self.run),
         }

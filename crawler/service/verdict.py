@@ -80,6 +80,8 @@ def _note_what_is_left(
     problems, remedies = found.problems, found.remedies
     if mode != "refresh" and (queued := totals.count("queued")):
         problems.append(f"{plural(queued, 'page')} still queued.")
+    if queued := totals.count("asset queued"):
+        problems.append(f"{plural(queued, 'asset')} still queued.")
     if tally.failed_revisits:
         problems.append(f"{plural(tally.failed_revisits, 'revisit')} failed; the stored copies are kept.")
     if tally.unread_sitemaps:

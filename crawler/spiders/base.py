@@ -106,7 +106,7 @@ class OpicSpider(Spider):
             return self._extract(page, found, outcome)
         if found and page:
             hooks.weigh(page, found, outcome)
-        if outcome.result is not Result.FETCHED or hooks.extracts:
+        if outcome.result is not Result.FETCHED or hooks.extracts or fetch.lease.asset:
             await self._session().ready()
             self._session().record(fetch, outcome)
             return None

@@ -8,12 +8,13 @@ from crawler.frontier.topic import Topic
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.scheduler.requests import type_filter
 from crawler.spiders.wall_detector import WallDetector
 from crawler.web.links import ParsedPage, is_html, media_type, parse_page
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
+from crawler.web.scope import type_filter
 from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable
+from crawler.web.urls import canonical
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +28,15 @@ class PageParser:
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
         self._walls = WallDetector(self._politeness.delay) if session.options.detect_walls else None
         self._never_renders = session.config.rules.render == "never"
+        self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
 
     def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
         """The outcome, and the parsed page if there is a body."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
+        if fetch.lease.asset:
+            self._find_assets(fetch, outcome)
+            return outcome, None
         if self._walls:
             outcome = self._walls.check(fetch.lease, outcome)
         if outcome.result is Result.FETCHED:
@@ -47,6 +52,8 @@ class PageParser:
                 outcome.is_sitemap = True
                 if outcome.result is Result.UNWANTED or is_html(outcome.media_type):
                     outcome.result, outcome.reason = Result.UNWANTED, "sitemap"
+        if self._wants_assets:
+            self._find_assets(fetch, outcome)
         return outcome, found
 
     def add_links(self, found: ParsedPage, outcome: Outcome, links: list[str]) -> None:
@@ -60,6 +67,23 @@ class PageParser:
             outcome.dropped["max_links"] = found.over_limit + len(every) - self._max_links
         if self._topic:
             outcome.weights = self._topic.weights(found)
+
+    def _find_assets(self, fetch: Fetch, outcome: Outcome) -> None:
+        from crawler.web.assets import assets_of  # most crawls need no CSS parser
+
+        if outcome.result is not Result.FETCHED:
+            return
+        lease = fetch.lease
+        try:
+            named = assets_of(lease.url, outcome.head, outcome.body, is_asset=lease.asset)
+        except Exception as error:
+            logger.warning("Kept %s without its assets: %s", lease.url, printable(repr(error)))
+            return
+        loaded = filter(None, map(canonical, fetch.loaded or ()))
+        assets = [url for url in dict.fromkeys([*named, *loaded]) if url != lease.url]
+        outcome.assets = assets[: self._max_links]
+        if (over := len(assets) - self._max_links) > 0:
+            outcome.dropped["max_links"] = outcome.dropped.get("max_links", 0) + over
 
     def _parse(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
         lease, body = fetch.lease, response.body

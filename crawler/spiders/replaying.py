@@ -15,7 +15,7 @@ from crawler.export.rows import url_of
 from crawler.export.selection import Selection, best_first
 from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import ERRORS_STAT, as_text
-from crawler.store.records import Page, State
+from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store, storage_errors
 from crawler.web.headers import parse_head
 
@@ -24,7 +24,7 @@ class _Fetched(Selection):
     """Duplicates and noindex pages too, as the crawl gave them to the spider."""
 
     def wants(self, field: Callable[[str], Any]) -> Any:
-        return field("state") == State.FETCHED
+        return (field("state") == State.FETCHED) & (field("flags") & PageFlag.ASSET == 0)
 
 
 class Replay:

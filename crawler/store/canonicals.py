@@ -21,7 +21,7 @@ def record(store: Store, page: Page, url: str, outcome: Outcome) -> None:
     """Note what a page that was just fetched names as canonical. Its links must be known already."""
     canonical = outcome.canonical
     named = page.id if canonical == url else (canonical and store.index.find(canonical)) or 0
-    if named and store.pages[named].flags & PageFlag.BARRED:
+    if named and store.pages[named].flags & (PageFlag.BARRED | PageFlag.ASSET):
         named = 0
     if named != page.canonical:
         if page.text_hash:

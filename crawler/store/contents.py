@@ -88,7 +88,7 @@ class Contents:
         if may_be_duplicate and (original := self._find_original(page, body)):
             page.points_to, page.body_at = original.id, original.body_at
             self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (original.id, page.id))
-            self._totals.duplicates += 1
+            self.count_duplicate(page, 1)
         else:
             if packed:
                 page.body_at = self._file.write_compressed(packed.data, body_key(page), packed.dictionary)
@@ -106,7 +106,7 @@ class Contents:
             self._catalog.execute(
                 "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (page.points_to, page.id)
             )
-            self._totals.duplicates -= 1
+            self.count_duplicate(page, -1)
         elif page.body_at:
             self._catalog.execute(
                 "DELETE FROM originals WHERE digest = ? AND doc_id = ?", (digest_key(page), page.id)
@@ -128,15 +128,19 @@ class Contents:
         former.points_to = page.id
         self._pages.dirty.add(former)
         self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (page.id, former.id))
-        self._totals.duplicates += 1
+        self.count_duplicate(former, 1)
         changes.touched(self._catalog, former)
+
+    def count_duplicate(self, page: Page, step: int) -> None:
+        if not page.flags & PageFlag.ASSET:
+            self._totals.duplicates += step
 
     def _find_original(self, page: Page, body: bytes) -> Page | None:
         query = "SELECT doc_id FROM originals WHERE digest = ?"
         for (doc_id,) in self._catalog.execute(query, (digest_key(page),)).fetchall():
             other = self._pages[doc_id]
-            # A noindex original would keep an indexable copy out of the export.
-            alike = not (other.flags ^ page.flags) & PageFlag.NOINDEX
+            # An original that is noindex or an asset would keep an indexable copy out of the export.
+            alike = not (other.flags ^ page.flags) & (PageFlag.NOINDEX | PageFlag.ASSET)
             if alike and other.digest == page.digest and self.holds(other, body):
                 return other
         return None
@@ -157,6 +161,6 @@ class Contents:
         )
         self._catalog.execute("UPDATE duplicates SET original = ? WHERE original = ?", (heir.id, original.id))
         self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(heir), heir.id))
-        self._totals.duplicates -= 1
+        self.count_duplicate(heir, -1)
         changes.touched(self._catalog, heir)
         return True

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from crawler.store.canonicals import original_of
-from crawler.store.records import UNIT, Page, State
+from crawler.store.records import UNIT, Page, original_pages
 from crawler.store.store import Store
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def best_pages(store: Store, count: int, scores: Callable[[int, Any], Any] | Non
 
     best: list[tuple[float, int]] = []
     for first, block in store.pages.scan():
-        found = np.flatnonzero((block["state"] == State.FETCHED) & (block["points_to"] == 0))
+        found = np.flatnonzero(original_pages(block))
         values = -(scores(first, block)[found] if scores else importances(store, block[found]))
         if best and len(best) == count:
             found, values = found[better := values < best[-1][0]], values[better]

@@ -44,11 +44,24 @@ class PageFlag:
     HINTED = 128  # a sitemap says that it changed since the last visit
     REQUEST = 256  # a spider's own request lies in the catalog
     NAMED = 512  # another page names it as canonical
+    ASSET = 1024  # not a page, but something that a page needs to be shown
 
 
 # Bits 12 to 15 of `Page.flags` hold the page's discount.
 DISCOUNT_SHIFT = 12
 LARGEST_DISCOUNT = 15
+
+
+def original_pages(block: Any) -> Any:
+    """A mask, for a block of records, of the fetched pages that are neither duplicates nor assets."""
+    return (
+        (block["state"] == State.FETCHED) & (block["points_to"] == 0) & (block["flags"] & PageFlag.ASSET == 0)
+    )
+
+
+def count_name(state: int, flags: int) -> str:
+    """The name under which the totals count a record. Assets have counts of their own."""
+    return f"asset {STATE_NAMES[state]}" if flags & PageFlag.ASSET else STATE_NAMES[state]
 
 
 class SiteFlag:

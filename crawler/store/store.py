@@ -16,7 +16,7 @@ from crawler.store.files import HEADER_SIZE, checked, checksummed, header, repla
 from crawler.store.index import Index
 from crawler.store.lock import WriterLock, is_being_backed_up
 from crawler.store.record_file import RecordFile
-from crawler.store.records import PAGE_CODEC, SITE_CODEC, STATE_NAMES, Page, Site, State
+from crawler.store.records import PAGE_CODEC, SITE_CODEC, STATE_NAMES, Page, PageFlag, Site, State, count_name
 from crawler.store.totals import Labels, Totals
 
 CATALOG = "catalog.db"
@@ -128,13 +128,31 @@ class Store(AbstractContextManager["Store"]):
         self.tally(page, 1)
         self.pages.dirty.add(page)
 
+    def set_asset(self, page: Page, is_asset: bool) -> None:
+        """Make a page an asset, or the reverse. Its body is stored anew, as the two never share one."""
+        if bool(page.flags & PageFlag.ASSET) == is_asset:
+            return
+        body = self.contents.body(page) if page.body_at else None
+        if body is not None:
+            self.contents.drop_body(page)
+        self.tally(page, -1)
+        page.flags = (
+            page.flags | PageFlag.ASSET if is_asset else page.flags & ~(PageFlag.ASSET | PageFlag.BARRED)
+        )
+        self.tally(page, 1)
+        self.pages.dirty.add(page)
+        if body is not None:
+            self.contents.put_body(page, body)
+
     def tally(self, page: Page, step: int) -> None:
-        """Count a page in, or out of, the totals and its site's record."""
-        name, site, counts = STATE_NAMES[page.state], self.sites[page.site_id], self.totals.counts
+        """Count a page in, or out of, the totals and its site's record, which counts only queued assets."""
+        name, site, counts = count_name(page.state, page.flags), self.sites[page.site_id], self.totals.counts
         key = f"{name}:{self.labels[page.reason]}" if page.reason else name
         counts[key] = counts.get(key, 0) + step
-        setattr(site, name, getattr(site, name) + step)
-        self.sites.dirty.add(site)
+        if page.state == State.QUEUED or not page.flags & PageFlag.ASSET:
+            name = STATE_NAMES[page.state]
+            setattr(site, name, getattr(site, name) + step)
+            self.sites.dirty.add(site)
 
     def read_content(self, page: Page) -> tuple[Page, bytes, bytes | None]:
         """A page's record, headers and body, agreeing with each other even while a crawl replaces them."""

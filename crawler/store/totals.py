@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from crawler.store.catalog import Catalog
 from crawler.store.files import HEADER_SIZE
+from crawler.store.records import STATE_NAMES
 
 _MOST_LABELS = 4000
 
@@ -21,12 +22,16 @@ class Totals:
     dividend: int = 0  # ticks of the virtual page's cash promised to each visited page so far
     importance_scale: float = 1.0
     importance_level: float = 0.0
-    counts: dict[str, int] = field(default_factory=dict)  # by "state" or "state:reason"
+    counts: dict[str, int] = field(default_factory=dict)  # by "state" or "state:reason"; see `count_name`
     dropped: dict[str, int] = field(default_factory=dict)  # links not even recorded, by limit
     switching: bool = False  # `compact` has committed its new files and is renaming them
 
     def count(self, state: str) -> int:
         return sum(self.reasons(state).values())
+
+    def assets(self) -> dict[str, int]:
+        """How many assets are in each state that has any."""
+        return {state: count for state in STATE_NAMES if (count := self.count(f"asset {state}"))}
 
     def reasons(self, state: str) -> dict[str, int]:
         found = [(key.partition(":"), count) for key, count in self.counts.items() if count]

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from html.entities import html5
 
 from crawler.web.markup import ATTRIBUTE, MAX_LABEL, Markup
@@ -19,6 +19,7 @@ _OTHER_MARKUP = re.compile(_OTHER, _FLAGS)
 _STEP = re.compile(
     rf"((?:[^<]++|(?!<{_WANTED})(?:{_OTHER}|<)){{0,2000}}+)(?:<({_WANTED})({_REST})(>?))?", _FLAGS
 )
+_START_TAG = re.compile(rf"<([a-z][^\s/>]*+)({_REST})>|{_OTHER}", _FLAGS)
 _RAW_END = {name: re.compile(rf"</{name}[\s/>]|\Z", _FLAGS) for name in _RAW.split("|")}
 _VALUES = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII)
 _USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt", "hreflang", "type"))
@@ -61,7 +62,7 @@ def scan(page: str, anchors: bool) -> Markup:
                 attributes
                 and name != "/a"
                 and len(elements) < MAX_ELEMENTS
-                and (values := _values(attributes))
+                and (values := _values(attributes, _USED))
             ):
                 if anchors and name == "a":
                     label, link = "", len(elements)
@@ -69,11 +70,23 @@ def scan(page: str, anchors: bool) -> Markup:
     return Markup(elements, title or "", " ".join(texts))
 
 
-def _values(attributes: str) -> dict[str, str]:
+def start_tags(page: str) -> Iterator[tuple[str, dict[str, str], str]]:
+    """Every element's name, attributes and, for a script or the like, its text. Hidden ones count too."""
+    at = 0
+    while tag := _START_TAG.search(page, at):
+        at, content = tag.end(), ""
+        if name := (tag[1] or "").lower():
+            # In SVG and XHTML, <style/> is complete.
+            if name in _RAW_END and not tag[2].endswith("/") and (end := _RAW_END[name].search(page, at)):
+                content, at = page[at : end.start()], end.start()
+            yield name, _values(tag[2]) if tag[2] else {}, content
+
+
+def _values(attributes: str, wanted: frozenset[str] | None = None) -> dict[str, str]:
     values: dict[str, str] = {}
     for found in _VALUES.finditer(attributes):
         name = found[1].lower()
-        if name in _USED and name not in values:
+        if (wanted is None or name in wanted) and name not in values:
             values[name] = _unescape(found[2] or found[3] or found[4] or "")
     return values
 

@@ -53,6 +53,7 @@ class Outcome:
     links: Sequence[str] = ()
     # The links' shares of the cash, if they are not equal. One below 1 also scales a link's starting cash.
     weights: Sequence[float] | None = None
+    assets: Sequence[str] = ()  # the URLs that it needs to be shown, with `assets` on
     items: int = 0  # that a site spider extracted
     noindex: bool = False
     canonical: str = ""  # the URL that its rel=canonical names

@@ -32,6 +32,13 @@ class Rules:
     order: str = "opic"
     topic: str = ""
     render: str = "never"
+    assets: bool = False
+
+
+def type_filter(types: str) -> Callable[[str], bool]:
+    """Whether a media type is among the `types` of the rules."""
+    kinds = set(types.split(","))
+    return lru_cache(256)(lambda kind: not kinds.isdisjoint((kind, f"{kind.partition('/')[0]}/*", "*/*")))
 
 
 class Root(NamedTuple):
@@ -124,7 +131,7 @@ class Patterns:
 class Scope:
     def __init__(self, rules: Rules, roots: Roots) -> None:
         self._kind = rules.scope
-        self._patterns = Patterns(rules)
+        self.patterns = Patterns(rules)
         self._roots = roots
         self.has_site = lru_cache(50_000)(self._has_site)
 
@@ -137,7 +144,7 @@ class Scope:
             return "scope"
         if self._kind == "prefix" and not self._roots.has_prefix(host_key(site), _directories(path)):
             return "scope"
-        return self._patterns.refusal(url, site, path, from_seed)
+        return self.patterns.refusal(url, site, path, from_seed)
 
     def _has_site(self, site: str) -> bool:
         if self._kind == "domain":

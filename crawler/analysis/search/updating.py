@@ -22,7 +22,7 @@ from crawler.analysis.value import ceiling, values_of
 from crawler.store import manifest
 from crawler.store.canonicals import original_of
 from crawler.store.problems import Progress
-from crawler.store.records import Page, PageFlag, State
+from crawler.store.records import Page, PageFlag, State, original_pages
 from crawler.store.store import Store
 
 _BATCH_PAGES = 2000  # an interrupted update keeps its whole batches
@@ -43,7 +43,7 @@ def current_index(store: Store, progress: Progress) -> Iterator[sqlite3.Connecti
 
 
 def is_searchable(store: Store, page: Page) -> bool:
-    is_shown = page.state == State.FETCHED and not page.flags & PageFlag.NOINDEX
+    is_shown = page.state == State.FETCHED and not page.flags & (PageFlag.NOINDEX | PageFlag.ASSET)
     return is_shown and not page.points_to and not original_of(store, page)
 
 
@@ -67,7 +67,7 @@ def marks_of(store: Store) -> NDArray[Any]:
     marks = np.zeros(store.pages.count + 1, "i8")
     with Results(store) as results:
         for first, block in store.pages.scan():
-            wanted = (block["state"] == State.FETCHED) & (block["points_to"] == 0) & (block["body_at"] != 0)
+            wanted = original_pages(block) & (block["body_at"] != 0)
             wanted &= block["flags"] & PageFlag.NOINDEX == 0
             for media_type in np.unique(block["media_type"][wanted]).tolist():
                 if not results.analysable(Page(0, media_type=media_type, body_at=1)):

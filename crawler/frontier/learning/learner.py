@@ -14,6 +14,8 @@ from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import split
 
+_NEVER_HELD_BACK = PageFlag.SEED | PageFlag.REQUEST | PageFlag.ASSET
+
 
 class Learner:
     """Asks the policy about each page before it is leased, and teaches its site's model afterwards."""
@@ -27,7 +29,7 @@ class Learner:
 
     def holds_back(self, page: Page, url: str) -> bool:
         """Move the page at the head of its queue down, or set it aside. Return whether it did either."""
-        if page.state != State.QUEUED or page.visits or page.flags & (PageFlag.SEED | PageFlag.REQUEST):
+        if page.state != State.QUEUED or page.visits or page.flags & _NEVER_HELD_BACK:
             return False
         site, path = split(url)
         verdict = self._policy.judge(self.models[site], path, page.depth, page.discount, bool(page.referrer))
@@ -45,7 +47,7 @@ class Learner:
 
     def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
         """Call before the outcome's links are followed."""
-        if lease.revisit or page.flags & PageFlag.REQUEST:
+        if lease.revisit or page.flags & (PageFlag.REQUEST | PageFlag.ASSET):
             return
         model = self.models[lease.site]
         if (

@@ -63,11 +63,10 @@ class RevisitPlanner:
         if self.mode == "discover":
             return (priority_ranges.EVERYTHING,)
         new = priority_ranges.REFRESH_FINDS if self.mode == "refresh" else priority_ranges.DISCOVERIES
-        return (
-            (priority_ranges.REVISITS, new)
-            if self._chance.random() < self._config.revisit_share
-            else (new, priority_ranges.REVISITS)
-        )
+        first = (priority_ranges.ASSETS,) if self._config.rules.assets else ()
+        if self._chance.random() < self._config.revisit_share:
+            return (*first, priority_ranges.REVISITS, new)
+        return (*first, new, priority_ranges.REVISITS)
 
     def plan(self, now: float) -> bool:
         """Plan a little more. Return whether leasing must wait, as it does until a batch is chosen."""

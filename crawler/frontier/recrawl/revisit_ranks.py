@@ -19,8 +19,10 @@ _BODILESS_WEIGHT = 0.1
 
 
 def can_revisit(block: Array) -> Array:
+    """Assets are not planned: each is revisited with a page that needs it."""
     states: Array = (block["state"] != State.QUEUED) & (block["state"] != State.EXCLUDED)
-    return states & (block["visits"] > 0)
+    pages: Array = block["flags"] & PageFlag.ASSET == 0
+    return states & pages & (block["visits"] > 0)
 
 
 def rank_of(worth: Array) -> Array:

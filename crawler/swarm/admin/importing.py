@@ -39,6 +39,10 @@ def import_store(store: Store, client: SwarmClient, progress: Progress, replace:
         raise UsageError(f"{store.directory} is a worker's store: `opic merge` the workers' stores first")
     if catalog.get("spider", ["", False])[1]:
         raise UsageError(f"{store.directory} cannot join a swarm: its spider makes its own requests")
+    if store.totals.assets() or stored_rules(catalog).assets:
+        raise UsageError(
+            f"{store.directory} cannot join a swarm: it has assets, which a swarm does not fetch"
+        )
     with loading(client, client.new_metadata() | {"rules": asdict(stored_rules(catalog))}, replace):
         client.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
         _Import(store, client, progress).run()

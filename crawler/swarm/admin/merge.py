@@ -174,7 +174,7 @@ class _Merge:
             return False
         if report.get("is_seed"):
             frontier.add([Seed(report["url"], None, None)])
-        lease = frontier.adopt(kind, report["url"], report["depth"])
+        lease = frontier.adopt(kind, report["url"], report["depth"], report.get("asset", False))
         if result is Result.RETRY and kind is Kind.PAGE:  # it is still queued, whatever its tries
             frontier.release(lease)
             return False

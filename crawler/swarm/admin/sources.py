@@ -7,6 +7,7 @@ import numpy as np
 
 from crawler.errors import UsageError
 from crawler.frontier.protocol import Kind
+from crawler.store.assets import needed_by
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.swarm.marker import WORKER
@@ -77,6 +78,7 @@ class Source:
     def _report(self, page: Page) -> Report | None:
         store, reason = self.store, self.store.labels[page.reason]
         report = {"kind": Kind.PAGE.name, "url": store.index.url(page), "depth": page.depth, "once": True}
+        report["asset"] = bool(page.flags & PageFlag.ASSET)
         if page.state == State.QUEUED or (page.state == State.EXCLUDED and reason in _REFUSALS):
             result = Result.RETRY if page.state == State.QUEUED else Result.REFUSED
             return report | {"at": 0, "result": result.name, "outcome": {"reason": reason}}
@@ -89,6 +91,7 @@ class Source:
             "media_type": store.labels[page.media_type],
             "latency": page.latency_ms / 1000,
             "seconds": page.length / page.speed if page.speed else 0.0,
+            "assets": [store.index.url(asset) for asset in needed_by(store, page) if page.body_at],
             "noindex": bool(page.flags & PageFlag.NOINDEX),
             "rendered": bool(page.flags & PageFlag.RENDERED),
             "canonical": store.index.url(store.pages[page.canonical]) if page.canonical else "",

@@ -17,7 +17,7 @@ Report = dict[str, Any]
 _OUTCOME_FIELDS = (
     *("reason", "status", "media_type", "address", "latency", "seconds", "retry_after", "location"),
     *("has_cookies", "links", "weights", "items", "noindex", "rendered", "dropped", "is_sitemap"),
-    "canonical",
+    *("canonical", "assets"),
 )
 
 

@@ -88,6 +88,8 @@ def host_name() -> str:
 class WorkerFrontier:
     """Implements `Frontier`. Leases arrive after they are asked for, and `io_thread.on_update` says when."""
 
+    only_assets = False  # Redis keeps the budget
+
     def __init__(
         self,
         store: Store,

@@ -19,8 +19,9 @@ function ops.survey(cursor)
   for at = 1, #found[2], 2 do
     local page, visit = get_page(found[2][at]), decode(VISIT, found[2][at + 1])
     local site = get_site(site_name(page))
+    local flags = bit.band(page.flags, bit.bnot(POINTS)) -- in a store's record, that bit means an asset
     rows[#rows + 1] = page.key .. struct.pack(
-      SURVEY_FORMAT, page.state, page.flags, page.rank, importance(page), page.history, visit.status,
+      SURVEY_FORMAT, page.state, flags, page.rank, importance(page), page.history, visit.status,
       visit.visits, visit.changes, visit.first_visit, visit.last_visit, visit.quiet_seconds,
       visit.dividend_mark, site.changes, site.watched_seconds
     )
