@@ -8,6 +8,7 @@ NAMES = [
     "applications",
     "topic",
     "freshness",
+    "versions",
     "extraction",
     "analysis",
     "search",

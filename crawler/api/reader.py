@@ -7,16 +7,18 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
 from crawler.analysis.value import values_of
 from crawler.export.query import Match, Query, matches
 from crawler.export.rows import analysis_row, page_at, page_row
 from crawler.export.selection import Selection
+from crawler.service import history
 from crawler.service.search import Hit, search
 from crawler.store import records
 from crawler.store.store import Store, storage_errors
+from crawler.store.versions import Copy
 from crawler.web.urls import canonical
 
 
@@ -53,15 +55,34 @@ class Page:
     analysis_error: str | None = None
     _body: Callable[[], bytes | None] = field(repr=False, compare=False)
     _value: Callable[[], float] = field(repr=False, compare=False)
+    _body_at: Callable[[datetime], bytes | None] = field(repr=False, compare=False)
 
     @cached_property
     def value(self) -> float:
         """Importance and content together. Unless it came with the page, the store must still be open."""
         return self._value()
 
-    def body(self) -> bytes | None:
-        """The stored bytes, or None if there are none. The store must still be open."""
-        return self._body()
+    def body(self, at: datetime | None = None) -> bytes | None:
+        """The stored bytes, now or at a time, or None if there are none. The store must still be open."""
+        return self._body() if at is None else self._body_at(at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """One stored copy of a page. The attributes mean what the fields of `opic history --json` do."""
+
+    time: datetime
+    last_seen: datetime
+    until: datetime | None
+    then: str | None
+    status: int
+    content_type: str | None
+    length: int
+    digest: str
+    _body: bytes = field(repr=False, compare=False)
+
+    def body(self) -> bytes:
+        return self._body
 
 
 class StoreReader:
@@ -105,6 +126,20 @@ class StoreReader:
             [(record, analysis)] = analysed(store, [record], workers=1)
             return self._page(Match(record, analysis), valued=True)
 
+    def history(self, url: str) -> list[Version]:
+        """The copies of the page at an absolute URL, newest first. Empty if the store has none."""
+        with self._reading() as store:
+            if not (known := canonical(url)) or not (doc_id := store.index.find(known)):
+                return []
+            return [_version(copy) for copy in store.read_copies(page_at(store, doc_id))[1]]
+
+    def diff(self, url: str, start: datetime | None = None, end: datetime | None = None) -> dict[str, Any]:
+        """The document of `opic diff --json`. Raises `OpicError` if there is no such copy."""
+        with self._reading() as store:
+            url, copies = history.copies_of(store, url)
+            moments = (_moment(time) if time else None for time in (start, end))
+            return history.diff(store, url, *history.pair_between(url, copies, *moments))
+
     def search(
         self,
         words: str,
@@ -133,6 +168,7 @@ class StoreReader:
         row["keywords"] = tuple(row["keywords"] or ())
         row["headings"] = tuple(Heading(**heading) for heading in row["headings"] or ())
         row["_body"] = lambda: self._body(record)
+        row["_body_at"] = lambda time: self._body_at(record, time)
         value = self._value(record) if valued else None
         row["_value"] = lambda: self._value(record) if value is None else value
         return Page(**{name: row[name] for name in _ATTRIBUTES})
@@ -144,6 +180,11 @@ class StoreReader:
     def _body(self, record: records.Page) -> bytes | None:
         with self._reading() as store:
             return store.read_content(record)[2]
+
+    def _body_at(self, record: records.Page, time: datetime) -> bytes | None:
+        with self._reading() as store:
+            copy = history.copy_before(store.read_copies(record)[1], _moment(time))
+        return copy.body if copy and not copy.had_lapsed(_moment(time)) else None
 
     @contextmanager
     def _reading(self) -> Iterator[Store]:
@@ -157,6 +198,17 @@ class StoreReader:
 
 
 _ATTRIBUTES = [attribute.name for attribute in fields(Page)]
+
+
+def _moment(time: datetime) -> float:
+    """A time without a zone is UTC, as on the command line."""
+    return history.end_of(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+
+
+def _version(copy: Copy) -> Version:
+    row = history.copy_row(copy)
+    row |= {name: row[name] and datetime.fromisoformat(row[name]) for name in ("time", "last_seen", "until")}
+    return Version(**row, _body=copy.body)
 
 
 def open_store(directory: str | os.PathLike[str] = "crawl-data") -> StoreReader:

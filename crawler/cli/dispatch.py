@@ -28,6 +28,8 @@ COMMANDS = {
     "sites": "the sites, best first",
     "show": "one page's whole record",
     "cat": "one page's body, byte for byte",
+    "history": "one page's stored copies",
+    "diff": "what changed in one page",
     "explain": "why a URL was or was not fetched",
     "export": "write the pages out, best first",
     "changes": "new, changed and gone pages",

@@ -87,6 +87,7 @@ def configure(parser: Parser) -> None:
         help=f"write passages of up to SIZE characters instead (default: {_CHUNK_SIZE})",
     )
     add("--links", action="store_true", help="write the pages' links instead, as source and target")
+    add("--versions", action="store_true", help="put every stored copy of each page in a WARC")
     add(
         "--max-size", type=_size, metavar="SIZE", help="split a WARC into numbered files of this size, as 1GB"
     )
@@ -195,7 +196,7 @@ def _archive(store: Store, args: argparse.Namespace, form: formats.Format, pages
     from crawler.export import warc
     from crawler.export.warc_records import Records
 
-    records, name = Records(store, bool(form.compression)), args.output
+    records, name = Records(store, bool(form.compression), args.versions, args.all), args.output
     if not args.max_size:
         with _output(name, form) as file:
             written = warc.write(records, pages, file, "" if is_stream(name) else Path(name).name)
@@ -240,6 +241,10 @@ def _check(args: argparse.Namespace, form: formats.Format) -> None:
             raise UsageError(f"--links writes only source and target, so it cannot go with --{flag}")
     if args.max_size and (form.name != "warc" or is_stream(args.output)):
         raise UsageError("--max-size needs a WARC file, such as -o crawl.warc.gz")
+    if args.versions and form.name != "warc":
+        raise UsageError(
+            "--versions needs a WARC, such as -o crawl.warc.gz; `opic history` lists a page's copies"
+        )
     if "change" in args.fields and args.since is None:
         raise UsageError("the field change needs --since")
 
@@ -272,6 +277,7 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
         by=args.by,
         since=None if whole else since_when(store, args.since),
         responses=args.links or form.name == "warc",
+        versions=args.versions,
         site_ids=sites or None,
         statuses=frozenset(int(word) for word in args.status if word not in STATE_NAMES),
         states=frozenset(STATE_NAMES.index(word) for word in args.status if word in STATE_NAMES),

@@ -13,7 +13,12 @@ from crawler.web.urls import redact
 
 
 def say(lines: Iterable[str]) -> None:
-    _write("".join(f"{printable(line).rstrip()}\n" for line in lines))
+    say_escaped(map(printable, lines))
+
+
+def say_escaped(lines: Iterable[str]) -> None:
+    """For lines with colours, whose text has been through `printable` already."""
+    _write("".join(f"{line.rstrip()}\n" for line in lines))
 
 
 def say_json(document: object) -> None:

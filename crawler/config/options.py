@@ -30,6 +30,7 @@ from crawler.formatting import nearest
 from crawler.frontier.autothrottle import AutoThrottle
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.politeness import Politeness
+from crawler.store.versions import MOST_VERSIONS
 from crawler.web.robots import product_token
 from crawler.web.scope import NO_DEPTH_LIMIT, SCOPES, Rules
 from crawler.web.urls import redact
@@ -60,6 +61,8 @@ class _Arguments:
     content: Annotated[str | None, selectors.parse] = None
     remove: Annotated[str | None, selectors.parse] = None
     render: Annotated[str, choice("never", "auto", "always")] = Rules.render
+    versions: Annotated[int, whole(0, MOST_VERSIONS)] = Rules.versions
+    changes: Annotated[str, choice("content", "all")] = Rules.changes
     mode: Annotated[str, choice("discover", "refresh", "continuous")] = "discover"
     swarm: Annotated[str, text] = ""
     worker: Annotated[str, text] = ""
@@ -85,6 +88,8 @@ USAGE = {
     "content": ("CSS", "a page's main regions (default: found automatically)"),
     "remove": ("CSS", "parts of a page to leave out (default: found automatically)"),
     "render": ("WHEN", "render pages in Chromium: never, auto or always"),
+    "versions": ("N", "earlier copies kept of each page"),
+    "changes": ("RULE", "what counts as a change: content, or all visible text and links"),
     "mode": ("MODE", "discover, refresh or continuous"),
     "swarm": ("URL", "the Redis URL of a swarm to join"),
     "worker": ("NAME", "this worker's name in the swarm"),

@@ -35,6 +35,7 @@ class Selection:
     by: str = "importance"
     since: float | None = None  # only pages touched since then, including those that are gone
     responses: bool = False  # for WARC: every stored response, duplicates and redirects included
+    versions: bool = False  # for WARC: also pages that are gone, and may have left earlier copies
     site_ids: frozenset[int] | None = None
     statuses: frozenset[int] = frozenset()  # a page needs one of these or one of the states
     states: frozenset[int] = frozenset()
@@ -63,7 +64,8 @@ class Selection:
         fetched = field("state") == State.FETCHED
         allowed = (field("flags") & PageFlag.NOINDEX == 0) | self.noindex | self.every_url
         if self.responses:
-            return fetched & allowed | (field("state") == State.REDIRECTED)
+            lost = (field("visits") > 1) & (field("state") != State.FETCHED) & self.versions
+            return (fetched | lost) & allowed | (field("state") == State.REDIRECTED)
         return fetched & (field("points_to") == 0) & allowed | self.every_url
 
 

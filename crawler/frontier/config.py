@@ -52,9 +52,10 @@ class FrontierConfig:
         """A signature that is equal for two runs that admit the same URLs."""
         politeness = self.politeness
         limits = [self.allow_networks, politeness.obey_robots, politeness.agent, politeness.max_redirects]
+        left_out = ["versions", "changes", *["assets"] * (not self.rules.assets)]
         return repr(
             [
-                {name: value for name, value in asdict(self.rules).items() if value or name != "assets"},
+                {name: value for name, value in asdict(self.rules).items() if name not in left_out},
                 limits,
                 self.max_calendar_pages,
                 self.max_combinations,

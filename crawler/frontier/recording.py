@@ -11,5 +11,6 @@ def record(store: Store, frontier: Frontier, lease: Lease, outcome: Outcome) -> 
     """Write a fetched page to the store, then settle its lease. Both become durable in the same commit."""
     if outcome.result is Result.FETCHED and (page := frontier.leased_page(lease)):
         store.set_asset(page, lease.asset)  # its role may have changed while it was being fetched
+        outcome.compared_with = page.digest
         outcome.changed = Visits(store).write_page(page, lease.url, outcome, frontier.now())
     return frontier.settle(lease, outcome)

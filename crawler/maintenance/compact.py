@@ -20,10 +20,15 @@ def compact(store: Store, progress: Progress) -> None:
     """The old files stay untouched until one commit switches to the new ones."""
     drafts = store.directory / f"{PAGES}.new", store.directory / f"{CONTENT}.new"
     with storage_errors(store.directory), no_backups(store.directory):
+        for doc_id in store.versions.doc_ids():
+            store.versions.trim(doc_id)
         store.checkpoint()
+        store.catalog.execute("SAVEPOINT drafts")  # the versions' new offsets commit with the switch
         try:
             content_end = _write_drafts(store, *drafts, progress)
         except BaseException:
+            if store.catalog.in_transaction:
+                store.catalog.execute("ROLLBACK TO drafts")
             for draft in reversed(drafts):
                 draft.unlink(missing_ok=True)
             raise
@@ -60,6 +65,12 @@ def _write_drafts(store: Store, pages_path: Path, content_path: Path, progress: 
                 page = pages[first + index]
                 page.body_at = pages[page.points_to].body_at
                 save(page)
+        for doc_id in store.versions.doc_ids():
+            read = store.content_file.read_packed
+            versions = store.versions.of(doc_id)
+            store.versions.save(
+                doc_id, [one._replace(at=content.write_packed(read(one.at, one.key))) for one in versions]
+            )
         pages.sync()
         sync_path(content_path)
         sync_path(store.directory)

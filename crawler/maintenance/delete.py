@@ -33,6 +33,7 @@ def _delete(store: Store, page: Page) -> None:
     execute = store.catalog.execute
     if page.body_at:
         changes.changed(store.catalog, page, time.time())
+    store.versions.rewrite(page, ())
     store.contents.drop_body(page)
     store.contents.put_headers(page, b"")
     store.index.set_links(page.id, ())

@@ -67,6 +67,8 @@ class _Repair:
             totals.virtual = totals.minted - cash
             self._done["cash balances restored"] += 1
         self._execute("REPLACE INTO site_queue SELECT site_id, 0, max(place) FROM queue GROUP BY site_id")
+        for doc_id in store.versions.doc_ids():
+            self._repair_versions(store.pages[doc_id])
         self._rebuild_holes()
         store.commit()
         self._rebuild_filter()
@@ -83,7 +85,7 @@ class _Repair:
 
     def _drop_orphan_rows(self) -> None:
         store = self._store
-        for table in ("urls", "links", "changes", "requests", "fingerprints", "postponed"):
+        for table in ("urls", "links", "changes", "versions", "requests", "fingerprints", "postponed"):
             self._execute(f"DELETE FROM {table} WHERE doc_id NOT BETWEEN 1 AND ?", (store.pages.count,))
         for table in ("sites", "robots", "sitemaps", "tallies"):
             self._execute(f"DELETE FROM {table} WHERE site_id NOT BETWEEN 1 AND ?", (store.sites.count,))
@@ -188,7 +190,7 @@ class _Repair:
             store.labels.number("lost"),
             PageFlag.BARRED,
         )
-        for table in ("urls", "links", "changes", "requests", "postponed"):
+        for table in ("urls", "links", "changes", "versions", "requests", "postponed"):
             self._execute(f"DELETE FROM {table} WHERE doc_id = ?", (page.id,))
         store.index.add_page(store.pages.put(marker), path)
         self._rebuilt.add(page.id)
@@ -247,6 +249,28 @@ class _Repair:
             store.contents.count_duplicate(page, 1)
         else:
             self._execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
+
+    def _repair_versions(self, page: Page) -> None:
+        """Keep the versions that can be read, and those that wait for the page's lost body to come again."""
+        store, kept = self._store, []
+        try:
+            versions = store.versions.of(page.id)
+        except StoreDamagedError:
+            versions = []
+            self._done["pages whose earlier versions were lost"] += 1
+        neighbour = store.contents.body(page) if page.body_at else None
+        for version in versions:
+            try:
+                size = len(store.content_file.read_packed(version.at, version.key))
+                if neighbour is not None or not version.base:
+                    neighbour = store.versions.read(version, neighbour or b"").body
+            except StoreDamagedError:
+                neighbour = b""  # those that were compressed against it cannot be read either
+                self._done["earlier versions lost"] += 1
+            else:
+                self._execute("INSERT INTO extents VALUES (?, ?, 0)", (version.at, size))
+                kept.append(version)
+        store.versions.save(page.id, kept)
 
     def _rebuild_holes(self) -> None:
         holes, end = [], HEADER_SIZE

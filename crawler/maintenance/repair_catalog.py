@@ -1,5 +1,6 @@
 """Copying what can still be read of a damaged catalog into a new one."""
 
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from crawler.store.files import sync_path
 from crawler.store.index import fingerprint
 from crawler.store.problems import Progress
 from crawler.store.records import RECORD_SIZE
-from crawler.store.schema import DERIVED, TABLES
+from crawler.store.schema import ADDED_IN, DERIVED, TABLES
 from crawler.store.store import CATALOG, PAGES, REPAIRING, SITES
 
 KEPT = f"{CATALOG}.damaged"
@@ -87,21 +88,32 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _open_damaged(path: Path, patched: Path, new: Catalog, new_path: Path) -> sqlite3.Connection:
-    """Every catalog has the same first page, so a damaged header or schema is taken from the new one."""
+    """A damaged header, or if need be the whole first page with the schema, is taken from the new catalog."""
     if not path.exists():
         return sqlite3.connect(":memory:")
-    with suppress(*UNREADABLE), closing(_connect(path)) as db:
-        if set(db.execute(_SCHEMA)) == set(new.execute(_SCHEMA)):
-            return _connect(path)
+    if _has_schema(path, new):
+        return _connect(path)
     with new_path.open("rb") as file:
         first_page = bytearray(file.read(new.value("PRAGMA page_size")))
     first_page[28:32] = bytes(4)  # no page count: SQLite then goes by the size of the file
     shutil.copyfile(path, patched)
     with suppress(FileNotFoundError):
         shutil.copyfile(f"{path}-wal", f"{patched}-wal")
-    with patched.open("r+b") as copy:
-        copy.write(first_page if first_page[100] == _TABLE_LEAF else first_page[:100])
+    with patched.open("r+b", buffering=0) as copy:
+        os.pwrite(copy.fileno(), first_page[:100], 0)
+        if first_page[100] == _TABLE_LEAF and not _has_schema(patched, new):
+            os.pwrite(copy.fileno(), first_page, 0)
     return _connect(patched)
+
+
+def _has_schema(path: Path, new: Catalog) -> bool:
+    """The first format's tables lie at the same places in every catalog. An upgrade puts its own anywhere."""
+    with suppress(*UNREADABLE), closing(_connect(path)) as db:
+        found, wanted = ({row[0]: row[1:] for row in one.execute(_SCHEMA)} for one in (db, new))
+        return all(found.get(name) == wanted[name] for name in TABLES if name not in ADDED_IN) and all(
+            name in wanted and sql == wanted[name][1] for name, (_, sql) in found.items()
+        )
+    return False
 
 
 def _copy(old: sqlite3.Connection, new: Catalog, table: str, last_id: int) -> None:

@@ -27,6 +27,7 @@ def make_openable(directory: Path, progress: Progress) -> list[str]:
     done = [] if _catalog_is_whole(directory) else [repair_catalog(directory, progress)]
     manifest.remove(directory)
     with closing(Catalog(directory / CATALOG, writable=True)) as catalog:
+        catalog.create_tables()
         catalog.set(REPAIRING, True)
         for table in DERIVED:
             catalog.execute(f"DELETE FROM {table}")
@@ -62,7 +63,7 @@ def _catalog_is_whole(directory: Path) -> bool:
         return False
     try:
         with closing(Catalog(directory / CATALOG, writable=False)) as catalog:
-            for table in TABLES:
+            for table in filter(catalog.has, TABLES):
                 catalog.value(f"SELECT 1 FROM {table}")
             return bool(catalog.version) and not catalog.faults()
     except _DAMAGE:

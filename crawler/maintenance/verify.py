@@ -95,6 +95,7 @@ class _Checks:
             if self._invariants:
                 self._invariants.count(first, block, whole)
             self._progress("pages", first + len(block) - 1, total)
+        self._versions()
         self._links()
         if self._invariants:
             self._invariants.compare(self._progress)
@@ -166,6 +167,19 @@ class _Checks:
             self._invariants.extent(page.body_at, store.contents.check_body(page))
         if page.body_at:
             self._invariants.body(page)
+
+    def _versions(self) -> None:
+        store, total = self._store, self._store.pages.count
+        for doc_id in store.versions.doc_ids():
+            if doc_id > total and self._live:
+                break
+            with self._problems.noting(f"the versions of page {doc_id}: "):
+                if self._invariants:
+                    for version in store.versions.of(doc_id):
+                        entry = store.content_file.read_packed(version.at, version.key)
+                        self._invariants.extent(version.at, len(entry))
+                store.read_copies(store.pages[doc_id])
+            self._progress("versions", min(doc_id, total), total)
 
     def _links(self) -> None:
         store, total = self._store, self._store.pages.count

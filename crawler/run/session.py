@@ -12,6 +12,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawler.analysis import selectors
+from crawler.analysis.content_changes import apply_rules
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
@@ -270,6 +271,7 @@ class Session:
         selectors.remember(catalog, vars(self.options))
         selectors.remember_sites(catalog, {host: vars(site) for host, site in self.options.sites.items()})
         self.settings.get(FILE_SETTING, CrawlFile()).remember(catalog)
+        apply_rules(store, self.config.rules)
         self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
         store.commit()

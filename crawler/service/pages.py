@@ -1,14 +1,12 @@
 """Queries about single pages. They need the records and bodies, which only a store has."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
 from crawler.errors import OpicError
-from crawler.export.rows import Row, iso_time, page_at, page_row, url_of
+from crawler.export.rows import Row, page_at, page_row, url_of
 from crawler.service.lookup import known_page
-from crawler.store import changes
 from crawler.store.records import STATE_NAMES, UNIT, Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.web.headers import header_value, parse_head
@@ -61,12 +59,3 @@ def content(store: Store, text: str) -> tuple[bytes, str]:
         cause = f" ({store.labels[page.reason]})" if page.reason else ""
         raise OpicError(f"{subject} has no body: its state is {STATE_NAMES[page.state]}{cause}")
     return body, header_value(head, "content-type")
-
-
-def changes_since(store: Store, since: float) -> Iterator[Row]:
-    for doc_id, at in changes.since(store.catalog, since):
-        page = page_at(store, doc_id)
-        if page.flags & PageFlag.ASSET:
-            continue
-        kind = changes.kind_since(store.catalog, page, since)
-        yield {"url": store.index.url(page), "change": kind, "time": iso_time(at)}

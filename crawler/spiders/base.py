@@ -16,7 +16,7 @@ from crawler.pipelines.store import PageItem
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, fetch_of
 from crawler.run.session import Session
-from crawler.spiders.compat import check_conventions, exit_on_bad_reactor, split_arguments
+from crawler.spiders.compat import check_conventions, exit_on_bad_reactor, is_own_attribute, split_arguments
 from crawler.spiders.hooks import Hooks, as_text, extractor
 from crawler.spiders.page_parser import PageParser
 from crawler.web.links import ParsedPage
@@ -54,8 +54,8 @@ class OpicSpider(Spider):
 
     @property
     def opic_declared(self) -> dict[str, object]:
-        declared = {name: value for name in ARGUMENTS if not callable(value := getattr(self, name, None))}
-        declared.pop("config", None)  # an attribute of so common a name is the spider's own
+        names = [name for name in ARGUMENTS if not is_own_attribute(self, name)]
+        declared = {name: value for name in names if not callable(value := getattr(self, name, None))}
         declared["seeds"] = declared.get("seeds") or getattr(self, "start_urls", None) or None
         return declared
 
@@ -77,7 +77,7 @@ class OpicSpider(Spider):
         given = vars(self).setdefault("opic_given", {})
         for key, value in arguments.items():
             # What a subclass declares is its own, and scrapyd's arguments begin with an underscore.
-            if (key not in ARGUMENTS or key == "config") and (key[:1] == "_" or hasattr(self, key)):
+            if key[:1] == "_" or is_own_attribute(self, key):
                 setattr(self, key, value)
             else:
                 given[key] = value

@@ -15,6 +15,9 @@ from crawler.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
+# Arguments that the first release lacked, so that a site spider may use their names for something else.
+_COMMON_NAMES = ("assets", "changes", "config", "content", "remove", "versions")
+
 
 def split_arguments(
     cls: type[Spider], args: tuple[Any, ...], given: dict[str, Any]
@@ -69,3 +72,16 @@ def exit_on_bad_reactor(settings: BaseSettings) -> None:
     if scrapy_compat.running_command() in ("crawl", "runspider") and (problem := reactor_problem(settings)):
         print(f"opic: {problem}", file=sys.stderr)
         sys.exit(UsageError.exit_status)
+
+
+def is_own_attribute(spider: Spider, name: str) -> bool:
+    """Whether the spider has this attribute for a purpose of its own, and not to declare an argument."""
+    if not hasattr(spider, name) or (name in ARGUMENTS and name not in _COMMON_NAMES):
+        return False
+    if name not in ARGUMENTS or name == "config" or (value := getattr(spider, name)) is None:
+        return True
+    try:
+        ARGUMENTS[name](value)
+    except ValueError:
+        return True
+    return False

@@ -11,7 +11,7 @@ from typing import Any
 from crawler.errors import StoreDamagedError, StoreError
 from crawler.store.files import checked, checksummed, refuse_newer
 from crawler.store.records import FORMAT_VERSION
-from crawler.store.schema import INDEXES, TABLES
+from crawler.store.schema import ADDED_IN, INDEXES, TABLES
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
 _OLDEST_SQLITE = (3, 34)
@@ -27,14 +27,12 @@ class Catalog:
     def __init__(self, path: Path, writable: bool) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"opic needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
+        self._path = path
         self._db = _connect(path, writable)
         self.execute = self._db.execute
         self.many = self._db.executemany
         try:
-            self.version: int = self.value("PRAGMA user_version")
-            if self.version and self.value("PRAGMA application_id") != _APPLICATION_ID:
-                raise StoreDamagedError(f"{path.name} is another program's database")
-            refuse_newer(self.version, path)
+            self.read_version()
             self.value("SELECT 1 FROM sqlite_master")  # parses the schema
             if writable:
                 self.execute("PRAGMA journal_mode = WAL")
@@ -49,13 +47,27 @@ class Catalog:
                 raise StoreDamagedError(f"{path.name} has a malformed schema") from error
             raise
 
+    def read_version(self) -> None:
+        self.version: int = self.value("PRAGMA user_version")
+        if self.version and self.value("PRAGMA application_id") != _APPLICATION_ID:
+            raise StoreDamagedError(f"{self._path.name} is another program's database")
+        refuse_newer(self.version, self._path)
+
     def create_tables(self) -> None:
+        """Create the tables and indexes that this catalog's format lacks, in the open transaction."""
         for name, columns in TABLES.items():
-            self.execute(f"CREATE TABLE {name} {columns}")
+            if not self.has(name):
+                self.execute(f"CREATE TABLE {name} {columns}")
         for name, columns in INDEXES.items():
-            self.execute(f"CREATE INDEX {name} ON {columns}")
+            if not self.has(name):
+                self.execute(f"CREATE INDEX {name} ON {columns}")
         self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.version = FORMAT_VERSION
+
+    def has(self, name: str) -> bool:
+        """Whether this catalog's format has the table or index. A reader does not upgrade an old one."""
+        return self.version >= ADDED_IN.get(name, 1)
 
     def value(self, query: str, parameters: Sequence[object] = ()) -> Any:
         """The first column of the first row, or None."""
@@ -122,7 +134,11 @@ class Catalog:
     def faults(self) -> list[str]:
         faults = [text for (text,) in self.execute("PRAGMA integrity_check(20)") if text != "ok"]
         found = dict(self.execute("SELECT name, sql FROM sqlite_master"))
-        changed = [name for name in TABLES if found.get(name) != f"CREATE TABLE {name} {TABLES[name]}"]
+        changed = [
+            name
+            for name in filter(self.has, TABLES)
+            if found.get(name) != f"CREATE TABLE {name} {TABLES[name]}"
+        ]
         return faults + [f"the table {name} is missing or has other columns" for name in changed]
 
     def close(self) -> None:

@@ -25,6 +25,11 @@ def touched(catalog: Catalog, page: Page) -> None:
     catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
 
 
+def changed_at(catalog: Catalog, page: Page) -> float:
+    """When the page got its present content, or lost it."""
+    return float(catalog.value("SELECT at FROM changes WHERE doc_id = ?", (page.id,)) or page.first_visit)
+
+
 def touched_at(catalog: Catalog, doc_id: int) -> float:
     return float(catalog.value("SELECT touched FROM changes WHERE doc_id = ?", (doc_id,)) or 0)
 

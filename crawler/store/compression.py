@@ -12,6 +12,8 @@ from crawler.store.files import checked, checksummed
 
 NO_DICTIONARY = 0
 HEADERS = 1
+NEIGHBOUR = 0xFFFF  # the dictionary is the body of the page's next copy
+_NEIGHBOUR_LEVEL = 9
 _LEVEL = 4
 _LARGE_BODY = 80_000
 _LARGE_LEVEL = 2  # much faster, and a large page gains little from the slower search of the dictionary
@@ -71,8 +73,12 @@ class Compression:
             self._compressors[dictionary] = Compressor(dictionary, self.words(dictionary))
         return self._compressors[dictionary].compress(data)
 
-    def decompress(self, data: bytes, dictionary: int) -> bytes:
-        if dictionary not in self._decompressors:
+    def decompress(self, data: bytes, dictionary: int, neighbour: bytes = b"") -> bytes:
+        if dictionary == NEIGHBOUR:
+            self._decompressors[NEIGHBOUR] = zstandard.ZstdDecompressor(
+                dict_data=_with_header_words(neighbour)
+            )
+        elif dictionary not in self._decompressors:
             words = _prepared(dictionary, self.words(dictionary))
             self._decompressors[dictionary] = zstandard.ZstdDecompressor(dict_data=words)
         try:
@@ -118,3 +124,21 @@ class Compression:
         if blob is None:
             raise StoreDamagedError(f"compression dictionary {dictionary} is missing")
         return zlib.decompress(checked(blob, f"compression dictionary {dictionary}"))
+
+
+def compress_against(neighbour: bytes, data: bytes) -> bytes:
+    """The window and the table are wide enough to reach all of the neighbour, which a level's own are not."""
+    bits = min(max((len(neighbour) + len(data) + len(_HEADER_WORDS)).bit_length(), 12), 27)
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        _NEIGHBOUR_LEVEL,
+        source_size=len(data),
+        dict_size=len(neighbour),
+        window_log=bits,
+        hash_log=min(bits, 24),
+    )
+    words = _with_header_words(neighbour)
+    return zstandard.ZstdCompressor(dict_data=words, compression_params=parameters).compress(data)
+
+
+def _with_header_words(body: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(_HEADER_WORDS + body, dict_type=zstandard.DICT_TYPE_RAWCONTENT)

@@ -1,5 +1,7 @@
 """Closing the holes in the tail of the page store, in place."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from crawler.errors import StoreDamagedError
@@ -45,3 +47,8 @@ def _move(store: Store, start: int, at_end: bool) -> None:
             page = store.pages[first + index]
             page.body_at, page.headers_at = move(page.body_at, body_key(page)), move(page.headers_at, page.id)
             store.pages.dirty.add(page)
+    for doc_id in store.versions.doc_ids():
+        with suppress(StoreDamagedError):
+            versions = store.versions.of(doc_id)
+            if any(version.at >= start for version in versions):
+                store.versions.save(doc_id, [one._replace(at=move(one.at, one.key)) for one in versions])

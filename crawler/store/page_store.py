@@ -8,7 +8,7 @@ from zlib import crc32
 
 from crawler.errors import StoreDamagedError
 from crawler.store.catalog import Catalog
-from crawler.store.compression import Compression
+from crawler.store.compression import NEIGHBOUR, Compression, compress_against
 from crawler.store.files import open_with_header, sync_data, write_at
 from crawler.store.free_list import FreeList
 
@@ -51,6 +51,9 @@ class PageStore:
     def pack(self, data: bytes, key: int, dictionary: int) -> bytes:
         return _record(self.compression.compress(data, dictionary), key, dictionary)
 
+    def pack_against(self, neighbour: bytes, data: bytes, key: int) -> bytes:
+        return _record(compress_against(neighbour, data), key, NEIGHBOUR)
+
     def write_packed(self, record: bytes, at_end: bool = False) -> int:
         at_end = at_end or self.append_only
         offset = self.space.append(len(record)) if at_end else self.space.allocate(len(record))
@@ -61,8 +64,8 @@ class PageStore:
     def read(self, offset: int, key: int) -> bytes:
         return self.unpack(self.read_packed(offset, key))
 
-    def unpack(self, record: bytes) -> bytes:
-        return self.compression.decompress(record[_PREFIX.size :], _PREFIX.unpack_from(record)[2])
+    def unpack(self, record: bytes, neighbour: bytes = b"") -> bytes:
+        return self.compression.decompress(record[_PREFIX.size :], _PREFIX.unpack_from(record)[2], neighbour)
 
     def read_packed(self, offset: int, key: int) -> bytes:
         record = os.pread(self._descriptor, _FIRST_READ, offset)

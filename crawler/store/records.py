@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 from zlib import crc32
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_SIZE = 128
 NO_DIGEST = bytes(16)
 _CHECKSUM = struct.Struct("<I")
@@ -45,6 +45,7 @@ class PageFlag:
     REQUEST = 256  # a spider's own request lies in the catalog
     NAMED = 512  # another page names it as canonical
     ASSET = 1024  # not a page, but something that a page needs to be shown
+    AS_FIRST_SEEN = 2048  # its bytes have not changed since its content last did
 
 
 # Bits 12 to 15 of `Page.flags` hold the page's discount.

@@ -25,7 +25,12 @@ TABLES = {
     "site_queue": "(site_id INTEGER PRIMARY KEY, lane INTEGER, place INTEGER)",
     "postponed": "(doc_id INTEGER PRIMARY KEY, due REAL)",
     "forbidden": "(site_id INTEGER, doc_id INTEGER, PRIMARY KEY (site_id, doc_id)) WITHOUT ROWID",
+    # New tables go last, so that the others lie at the same places in every catalog.
+    "versions": "(doc_id INTEGER PRIMARY KEY, list BLOB)",
 }
+
+# The format in which each table or index first appeared, unless it was the first.
+ADDED_IN = {"versions": 2}
 
 DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden")
 

@@ -16,8 +16,20 @@ from crawler.store.files import HEADER_SIZE, checked, checksummed, header, repla
 from crawler.store.index import Index
 from crawler.store.lock import WriterLock, is_being_backed_up
 from crawler.store.record_file import RecordFile
-from crawler.store.records import PAGE_CODEC, SITE_CODEC, STATE_NAMES, Page, PageFlag, Site, State, count_name
+from crawler.store.records import (
+    FORMAT_VERSION,
+    PAGE_CODEC,
+    SITE_CODEC,
+    STATE_NAMES,
+    Page,
+    PageFlag,
+    Site,
+    State,
+    count_name,
+)
 from crawler.store.totals import Labels, Totals
+from crawler.store.versions import Copy, Versions
+from crawler.web.change_detection import ChangeRule
 
 CATALOG = "catalog.db"
 PAGES = "pages.rec"
@@ -77,6 +89,7 @@ class Store(AbstractContextManager["Store"]):
         self.directory = directory
         self.writable = write or create
         self.before_commit: list[Callable[[], None]] = []
+        self.change_rule = ChangeRule()
         self.crashed = False
         self._staged = (b"", b"")
         self._journal_bytes = 0
@@ -168,6 +181,18 @@ class Store(AbstractContextManager["Store"]):
                 page = self.pages[page.id]
                 if current and tried == (page.body_at, page.headers_at, page.digest):
                     raise
+        raise AssertionError
+
+    def read_copies(self, page: Page) -> tuple[Page, list[Copy]]:
+        """A page's record and all its copies, newest first, even while a crawl replaces them."""
+        for tries_left in reversed(range(_READ_TRIES)):
+            try:
+                page = self.pages[page.id]
+                return page, self.versions.copies(page)
+            except StoreDamagedError:
+                if self.is_current or not tries_left:
+                    raise
+                self.reopen()
         raise AssertionError
 
     def reopen(self) -> None:
@@ -284,6 +309,13 @@ class Store(AbstractContextManager["Store"]):
         self._open_records()
         if self.writable:
             self.crashed = not manifest.remove(self.directory) and not created
+            if self.catalog.version < FORMAT_VERSION:
+                self._upgrade()
+
+    def _upgrade(self) -> None:
+        """One transaction, so a kill leaves the old format whole."""
+        self.catalog.create_tables()
+        self.catalog.commit()
 
     def _create(self) -> None:
         if (self.directory / PAGES).exists() and (self.directory / PAGES).stat().st_size > HEADER_SIZE:
@@ -308,6 +340,7 @@ class Store(AbstractContextManager["Store"]):
     def _load_records(self) -> None:
         catalog, writable = self.catalog, self.writable
         self._data_version = catalog.value("PRAGMA data_version")
+        catalog.read_version()  # a writer may have upgraded it
         # Totals come first: whatever they count is then in the journal or already in the files.
         totals = self.totals = Totals(**catalog.get("totals", {}))
         self.pages = RecordFile(self._path(PAGES), PAGE_CODEC, writable, totals.pages, _CACHED_PAGES)
@@ -319,6 +352,7 @@ class Store(AbstractContextManager["Store"]):
         if writable and is_being_backed_up(self.directory):
             self.content_file.release_space(for_backup=True)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
+        self.versions = Versions(catalog, self.contents, self.content_file)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
             for records, entry in zip(self._record_files, entries, strict=True):
                 (records.apply if writable else records.overlay)(checked(entry, "the journal"))

@@ -4,7 +4,6 @@ from crawler.errors import StoreDamagedError
 from crawler.store import changes
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
-from crawler.web.change_detection import says_the_same
 from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome
 
@@ -63,6 +62,9 @@ class Visits:
         changed = not identical and not (
             same_noindex and had_body and self._says_the_same(page, url, outcome)
         )
+        if not identical:
+            store.versions.supersede(page, outcome.body, State.FETCHED, now, changed=changed)
+            page.flags = page.flags & ~PageFlag.AS_FIRST_SEEN | PageFlag.AS_FIRST_SEEN * changed
         page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
         page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered
         if not identical:
@@ -76,6 +78,7 @@ class Visits:
 
     def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> bool:
         store, changed = self._store, page.state != state
+        store.versions.supersede(page, b"", state, now, changed=True)
         if page.body_at:
             changes.changed(store.catalog, page, now)
         store.contents.drop_body(page)
@@ -87,8 +90,8 @@ class Visits:
         try:
             head, body = self._store.contents.headers(page), self._store.contents.body(page)
             old_type, new_type = (header_value(one, "content-type") for one in (head, outcome.head))
-            return says_the_same(url, body, old_type, outcome.body, new_type)
-        except (StoreDamagedError, ValueError, RecursionError):
+            return self._store.change_rule.same(url, body, old_type, outcome.body, new_type)
+        except StoreDamagedError:
             return False
 
     def _record(self, page: Page, state: State, outcome: Outcome, changed: bool, now: float) -> None:

@@ -62,6 +62,7 @@ class Outcome:
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
+    compared_with: bytes = b""  # the digest of that copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.
     targets: Sequence[int] | None = None
     again: bool = False  # a stock spider's middleware retries the request

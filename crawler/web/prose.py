@@ -64,6 +64,11 @@ def raw_title(body: bytes) -> bytes:
     return found[1].translate(None, _SPACE) if found else b""
 
 
+def sources(body: bytes) -> list[bytes]:
+    """The addresses of a page's images, frames and media, as they are written."""
+    return _SOURCE.findall(body)
+
+
 def text_hash(body: bytes, content_type: str) -> int:
     """A hash of an HTML page's title, text and images, or 0 if it shows no text.
 

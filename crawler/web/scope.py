@@ -33,6 +33,8 @@ class Rules:
     topic: str = ""
     render: str = "never"
     assets: bool = False
+    versions: int = 5
+    changes: str = "content"
 
 
 def type_filter(types: str) -> Callable[[str], bool]:

@@ -78,6 +78,15 @@ def test_precedence(apply):
     assert found["SHOP_CURRENCY"] == "${EUR}"
 
 
+def test_a_spider_keeps_attributes_that_newer_arguments_are_named_like():
+    class Manuals(OpicSpider):
+        name, versions, assets, changes = "manuals", ["15", "16"], [], "all"
+
+    spider = Manuals(versions="17,18")
+    options = options_of(spider, Settings())
+    assert (spider.versions, options.versions, options.assets, options.changes) == ("17,18", 5, False, "all")
+
+
 def test_a_spider_keeps_an_attribute_named_config():
     class Configured(OpicSpider):
         name, config = "configured", {"currency": "EUR"}

@@ -15,7 +15,7 @@ from crawler.frontier.config import Intervals
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import freshness
 from crawler.store import changes
-from crawler.web.change_detection import says_the_same
+from crawler.web.change_detection import ChangeRule
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
@@ -276,5 +276,5 @@ def test_worth_is_finite_and_grows_with_age(count, quiet, watched, age):
 )
 def test_what_counts_as_a_change(new, same):
     old = b'<title>T</title><p>hello <a href="/a">x</a>'
-    assert says_the_same(A + "/", old, "text/html", new.encode(), "text/html") == same
-    assert not says_the_same(A + "/", old, "text/plain", new.encode(), "text/plain")
+    assert ChangeRule().same(A + "/", old, "text/html", new.encode(), "text/html") == same
+    assert not ChangeRule().same(A + "/", old, "text/plain", new.encode(), "text/plain")

@@ -11,6 +11,7 @@ from crawler.maintenance.verify import verify
 from crawler.store.index import fingerprint
 from crawler.store.records import State
 from crawler.store.store import Store
+from crawler.store.visits import Visits
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 
@@ -72,15 +73,45 @@ def snapshot(directory):
         return read_all(store)
 
 
+def page_named(store, name):
+    url = f"{SITE}/{name}"
+    if doc_id := store.index.find(url):
+        return store.pages[doc_id]
+    return store.add_page(store.site_named(SITE).id, fingerprint(url), f"/{name}")
+
+
+def edition(number, comment=0):
+    """A page with one word that tells its edition, and a comment that is no change."""
+    words = [str(random.Random(at).random()) for at in range(200)]
+    words[number] = "edited"
+    return f"<!doctype html><!-- {comment} --><p>{' '.join(words)}".encode()
+
+
+def visit(store, name, body, now):
+    """Record a visit without a frontier; None is a 404."""
+    page = page_named(store, name)
+    if body is None:
+        Visits(store).without_body(page, State.GONE, Outcome(Result.FAILED, "http_404", status=404), now)
+    else:
+        outcome = Outcome(
+            Result.FETCHED, status=200, head=f"HTTP/1.1 200 OK\r\nETag: {now}\r\n".encode(), body=body
+        )
+        Visits(store).write_page(page, f"{SITE}/{name}", outcome, now)
+
+
+def histories(store):
+    """The bodies of each page that has any, newest first."""
+    found = (store.read_copies(store.pages[doc_id]) for doc_id in range(1, store.pages.count + 1))
+    return {
+        store.index.url(page).removeprefix(f"{SITE}/"): [copy.body for copy in copies]
+        for page, copies in found
+        if copies
+    }
+
+
 def put(store, name, body):
     """Store a body without a frontier; None deletes it."""
-    url = f"{SITE}/{name}"
-    doc_id = store.index.find(url)
-    page = (
-        store.pages[doc_id]
-        if doc_id
-        else store.add_page(store.site_named(SITE).id, fingerprint(url), f"/{name}")
-    )
+    page = page_named(store, name)
     if body is None:
         store.contents.drop_body(page)
     else:

@@ -30,12 +30,12 @@ def versioned(tmp_path):
     return store.directory
 
 
-def killed_copies(job, source):
+def killed_copies(job, source, at_least=16):
     target = source.with_name("killed")
     command = [sys.executable, "-m", "tests.store.victim", job, source, target]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2], timeout=300)
     copies = sorted(target.iterdir(), key=lambda path: int(path.name))
-    assert len(copies) > 15
+    assert len(copies) >= at_least
     return copies
 
 
@@ -145,14 +145,14 @@ def test_a_newer_format_is_refused(directory, name):
     data = (directory / name).read_bytes()
     if name == "catalog.db":
         with Store(directory, write=True) as store:
-            store.catalog.execute("PRAGMA user_version = 2")
+            store.catalog.execute("PRAGMA user_version = 3")
     else:
         (directory / name).write_bytes(
-            checksummed(data[:8] + struct.pack("<I", 2) + data[12:124]) + data[128:]
+            checksummed(data[:8] + struct.pack("<I", 3) + data[12:124]) + data[128:]
         )
     before = files(directory)
     for use in (Store, lambda path: Store(path, write=True), problems, lambda path: repair(path, quiet)):
-        with pytest.raises(StoreError, match=r"store format 2.*upgrade opic"):
+        with pytest.raises(StoreError, match=r"store format 3.*upgrade opic"):
             use(directory)
     assert files(directory) == before
 

@@ -12,7 +12,7 @@ from crawler.maintenance.compact import compact
 from crawler.maintenance.repair import repair
 from crawler.store.store import Store
 from crawler.web.scope import root_of
-from tests.store.crawls import SITE, put, quiet
+from tests.store.crawls import SITE, edition, put, quiet, visit
 
 STEPS = {"pwrite", "fsync", "fdatasync", "ftruncate", "replace", "unlink", "sendfile"}
 
@@ -41,6 +41,16 @@ def commits(directory):
 def compacts(directory):
     with Store(directory, write=True) as store:
         compact(store, quiet)
+
+
+def edits(directory):
+    with Store(directory, write=True) as store:
+        visit(store, "a", edition(4), 2000)
+        compact(store, quiet)
+
+
+def upgrades(directory):
+    Store(directory, write=True).close()
 
 
 def repairs(directory):

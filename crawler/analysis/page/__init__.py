@@ -1,8 +1,8 @@
 """The analysis of one page, as a pure function. Its libraries load on the first call."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
-__all__ = ["VERSION", "Analysis", "Heading", "Image", "Kind", "Link", "analyse_page"]
+__all__ = ["VERSION", "Analysis", "Content", "Heading", "Image", "Kind", "Link", "analyse_page"]
 
 VERSION = 3  # raise it when stored analyses should be made again
 
@@ -41,6 +41,15 @@ class Analysis(TypedDict):
     modified: str | None
     author: str | None
     canonical: str | None
+
+
+class Content(NamedTuple):
+    """What two copies of a page are compared by."""
+
+    title: str
+    lines: list[str]
+    links: list[str]
+    images: list[str]  # without their queries, which often only defeat caches
 
 
 def analyse_page(body: bytes, content_type: str, url: str, content: str = "", remove: str = "") -> Analysis:

@@ -33,7 +33,10 @@ class Choice(NamedTuple):
 
 
 def read(source: str) -> Reading:
-    root = tree.parse(source)
+    return read_tree(tree.parse(source))
+
+
+def read_tree(root: Element) -> Reading:
     return _read(root, Declared(root))
 
 

@@ -1,6 +1,8 @@
 """Merging stores by replaying their fetches, oldest first, in the output store's embedded frontier.
 
 The result is what one process would have stored: duplicates, links, cash, changes and the queue all come
+from crawler.analysis.content_changes import apply_rules
+from crawler.store.version_merging import add_copies
 from the code that crawls, and Redis is not needed.
 """
 
@@ -14,6 +16,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from crawler.analysis import selectors
+from crawler.analysis.content_changes import apply_rules
 from crawler.errors import UsageError
 from crawler.frontier import orders
 from crawler.frontier.admission import StoredRoots
@@ -28,6 +31,7 @@ from crawler.store.problems import Progress
 from crawler.store.records import Page, State
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.tally import total_tally
+from crawler.store.version_merging import add_copies
 from crawler.swarm.admin.sources import Source
 from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.swarm.redis.records import VISIT_COUNTS
@@ -103,6 +107,7 @@ class _Merge:
         )
         store.before_commit.append(lambda: store.catalog.set(_MERGED, self._taken))
         self._copy_settings()
+        apply_rules(store, rules)
         total, count = sum(source.size for source in self._sources), 0
         if revisits := config.mode != "discover" and store.pages.count > 0:
             (survey := Survey(store).of_everything()).hold_importance()
@@ -110,7 +115,10 @@ class _Merge:
         streams = [source.reports(self._taken.get(_id(source), 0)) for source in self._sources]
         for done, report in enumerate(heapq.merge(*streams, key=itemgetter("at")), 1):
             self._now = report["at"] or self._now
-            count += self._replay(report)
+            replayed = self._replay(report)
+            count += replayed
+            if "doc_id" in report:
+                self._take_versions(report, replayed)
             if "number" in report:
                 self._taken[_id(report["source"])] = report["number"]
             if done % _BATCH == 0 or store.commit_due:
@@ -182,6 +190,20 @@ class _Merge:
         if page and "counts" in report:
             self._take_counts(page, report)
         return "doc_id" in report
+
+    def _take_versions(self, report: Report, replayed: bool) -> None:
+        """Keep the source's earlier copies of a page, and its last one too if a newer was here already."""
+        other: Store = report["source"].store
+        if replayed and not other.versions.of(report["doc_id"]):
+            return
+        page = self._page(report["url"])
+        if (
+            page
+            and page.visits
+            and report["doc_id"] <= other.pages.count
+            and not self._is_deleted(report["url"])
+        ):
+            add_copies(self._store, page, report["url"], other.read_copies(other.pages[report["doc_id"]])[1])
 
     def _page(self, url: str) -> Page | None:
         doc_id = self._store.index.find(url)

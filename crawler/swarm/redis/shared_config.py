@@ -9,7 +9,7 @@ from crawler.frontier import orders
 from crawler.frontier.config import FrontierConfig
 from crawler.swarm.redis.records import pack
 
-_ONE_RUN_ONLY = ("max_pages", "mode", "revisit_budget")
+_ONE_RUN_ONLY = ("max_pages", "mode", "revisit_budget", "versions", "changes")
 
 # Where a user sets each value, if not under its own name as a spider argument.
 _SETTINGS = {

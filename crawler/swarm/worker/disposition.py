@@ -1,7 +1,6 @@
 """Deciding what becomes of a page, from the records in its lease. It mirrors frontier/disposition.py."""
 
 import zlib
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
@@ -29,7 +28,7 @@ from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
 from crawler.swarm.redis.records import VISIT, VISIT_COUNTS, PageRecord, site_record
 from crawler.web.addresses import pack_address
-from crawler.web.change_detection import meaning_digest
+from crawler.web.change_detection import ChangeRule
 from crawler.web.headers import header_value, parse_head
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
@@ -77,6 +76,7 @@ class SettleMessage:
 class Disposition:
     def __init__(self, config: FrontierConfig, started: float) -> None:
         self.trouble = Trouble(started)
+        self.change_rule = ChangeRule()
         self._config = config
         self._politeness = config.politeness
         self._robots = ParsedRobots(config.politeness.agent)
@@ -192,16 +192,16 @@ class Disposition:
         return self._give_up(message, outcome.reason, now)
 
     def _fetched(self, message: SettleMessage, now: float) -> dict[str, Any]:
-        """The old body may be on another worker's disk, so digests tell whether the page has changed."""
+        """The old body may be on another worker's disk; digests then tell whether the page has changed."""
         outcome, old = message.outcome, message.lease.visit
         digest, meaning = digest_of(outcome.body) + bytes([outcome.noindex]), old.meaning
         if old.digest and digest != old.digest:  # a first visit need not parse the text
-            meaning = False
-            with suppress(ValueError, RecursionError):
-                content_type = header_value(outcome.head, "content-type")
-                found = meaning_digest(message.lease.url, outcome.body, content_type)
-                meaning = bool(found) and (found or b"") + digest[-1:]
+            content_type = header_value(outcome.head, "content-type")
+            found = self.change_rule.digest(message.lease.url, outcome.body, content_type)
+            meaning = bool(found) and (found or b"") + digest[-1:]
         changed = digest != old.digest and not (meaning and meaning == old.meaning)
+        if old.digest == outcome.compared_with + digest[-1:]:
+            changed = outcome.changed
         validators = {} if outcome.rendered else validators_in(outcome.head)
         values = {"digest": digest, "meaning": meaning, "length": len(outcome.body), "status": outcome.status}
         for name, header in (("etag", "If-None-Match"), ("modified", "If-Modified-Since")):

@@ -150,6 +150,7 @@ class WorkerFrontier:
         if not (remote := self._end(lease)):
             return None
         now = self._client.now()
+        self._shared.disposition.change_rule = self._store.change_rule
         message = self._shared.disposition.decide(remote, outcome, now)
         if page := self._local.record(message, now):
             self._unsaved.append(remote)
