@@ -16,6 +16,7 @@ from typing import Any, TextIO
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import Settings
+from scrapy.utils.log import install_scrapy_root_handler
 
 from crawler.api.process import STOP_SECONDS
 from crawler.commands.crawl import Command
@@ -39,6 +40,18 @@ class _Parent(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.send("log", record.levelno, self.format(record))
+
+
+class _LogSetup:
+    """An add-on, so that it acts once the crawl file's settings are known."""
+
+    def update_settings(self, settings: Settings) -> None:
+        level = logging.Handler(settings["LOG_LEVEL"]).level
+        for handler in logging.root.handlers:
+            handler.addFilter(lambda record: record.name == "opic" or record.levelno >= level)
+        logging.root.setLevel(min(level, logging.INFO))
+        if settings["LOG_FILE"]:
+            install_scrapy_root_handler(settings)
 
 
 class _FeedingCommand(Command):
@@ -80,11 +93,9 @@ def _crawl(parent: _Parent, arguments: dict[str, Any], given: dict[str, Any]) ->
     command.settings = settings = Settings()
     settings.setmodule("crawler.settings", "project")
     settings.setdict(given, "cmdline")
-    settings.set("LOG_INSTALL_ROOT_HANDLER", bool(settings["LOG_FILE"]), "command")
-    level = logging.Handler(settings["LOG_LEVEL"]).level
-    parent.addFilter(lambda record: record.name == "opic" or record.levelno >= level)
+    settings.set("LOG_INSTALL_ROOT_HANDLER", False, "command")
+    settings["ADDONS"][_LogSetup] = 1000
     logging.root.addHandler(parent)
-    logging.root.setLevel(min(level, logging.INFO))
     command.crawler_process = AsyncCrawlerProcess(settings)
     command.run(["opic"], argparse.Namespace(spargs=arguments))
 

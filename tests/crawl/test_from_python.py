@@ -153,12 +153,14 @@ def test_a_cancelled_task_stops_the_crawl_and_a_killed_crawl_raises(site):
 
 
 def test_a_failed_crawl_raises_after_its_pages(site, caplog):
-    pages, seen = crawl([site.url, "ftp://nonsense"], settings=FAST | {"OPIC_FAIL_ABOVE": "1%"}), []
+    Path("crawl.toml").write_text('store = "data"\n[settings]\nOPIC_FAIL_ABOVE = "1%"\nLOG_FILE = "log"\n')
+    pages, seen = crawl([site.url, "ftp://nonsense"], config="crawl.toml", settings=FAST), []
     with pytest.raises(CrawlFailedError, match="of the pages failed"):
         seen.extend(pages)
     assert len(seen) == len(PATHS) and pages.verdict.exit_status == 3
     assert "Skipped seed 2" in caplog.text
-    with open_store() as store:
+    assert "Failed: 11 pages requested" in Path("log").read_text()
+    with open_store("data") as store:
         assert store.page(f"{site.url}/missing").state == "failed"
 
 
