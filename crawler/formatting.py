@@ -16,6 +16,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def pages_a_second(rate: float) -> str:
+    return f"{rate:,g} page{'' if rate == 1 else 's'} a second"
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     nearest = get_close_matches(word, list(choices), 1)
     return f"; did you mean {nearest[0]}?" if nearest else ""

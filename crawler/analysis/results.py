@@ -173,6 +173,14 @@ class Results(AbstractContextManager["Results"]):
         totals = {"pages": counts["kinds"].total(), "near_duplicates": near}
         return totals | {name: dict(found.most_common()) for name, found in counts.items()} if rows else None
 
+    def of_kind(self, kind: str, after: int) -> list[int]:
+        """The doc ids above `after` that `summary` counts under a kind, in order."""
+        if (db := self._reader()) is None:
+            return []
+        query = "SELECT doc_id FROM results WHERE version = ? AND error IS NULL AND kind = ? AND +doc_id > ?"
+        with analysis_errors(self._directory):
+            return sorted(doc_id for (doc_id,) in db.execute(query, (self.version, kind, after)))
+
     def forget(self, doc_ids: Iterable[int] | None = None) -> None:
         """Remove these pages' results, or all."""
         if self._reader() is None:

@@ -31,6 +31,7 @@ COMMANDS = {
     "history": "one page's stored copies",
     "diff": "what changed in one page",
     "explain": "why a URL was or was not fetched",
+    "links": "the pages that link to a URL, and its own links",
     "export": "write the pages out, best first",
     "changes": "new, changed and gone pages",
     "rank": "compute PageRank and SiteRank",

@@ -51,7 +51,8 @@ def _of_swarm(swarm: dict[str, Any]) -> Iterator[Metric]:
     rate = GaugeMetricFamily("opic_worker_pages_per_second", "Over ten seconds", labels=["worker"])
     pages = CounterMetricFamily("opic_worker_pages", "Pages requested since it started", labels=["worker"])
     for row in swarm["workers"]:
-        for family, value in ((up, row["state"] == "running"), (rate, row["rate"]), (pages, row["pages"])):
+        is_up = row["state"] in ("running", "paused")
+        for family, value in ((up, is_up), (rate, row["rate"]), (pages, row["pages"])):
             family.add_metric([row["name"]], value)
     yield from (up, rate, pages)
 

@@ -5,8 +5,9 @@ import mmh3
 from crawler.store.catalog import Catalog
 from crawler.web.scope import Root
 
+STEERED = "steered"  # the rule of a family that `opic set` has set aside
 # The rules under which `learning` sets a URL aside.
-YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter"})
+YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter", STEERED})
 # A site's pages under these are listed, so that a new robots.txt or a family's revival can let them in.
 LISTED_RULES = YIELD_RULES | {"robots"}
 # Rules that put a URL outside the crawl, so that it gets no cash. Limits such as max_depth do not.

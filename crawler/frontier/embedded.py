@@ -97,6 +97,7 @@ class EmbeddedFrontier:
 
     def steer(self, steering: Steering) -> None:
         self._to_schedule.update(self._steering.apply(steering, self._clock()))
+        self._learner.steer(steering.families)
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
         for entry in entries:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
+from crawler.formatting import pages_a_second
 from crawler.frontier.protocol import Kind
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
@@ -126,10 +127,11 @@ class Controller:
 
 def limits(state: Steering) -> str:
     parts = [
-        state.rate and f"{state.rate:,g} pages a second",
+        state.rate and pages_a_second(state.rate),
         state.bandwidth and f"{state.bandwidth:,.0f} bytes a second",
         state.concurrency and f"concurrency {state.concurrency:,}",
         state.delays and f"sites with their own delay: {len(state.delays):,}",
         state.blocked and f"blocked sites: {len(state.blocked):,}",
+        state.families and f"families lifted or set aside: {sum(map(len, state.families.values())):,}",
     ]
     return ", ".join(str(part) for part in parts if part)

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -288,7 +289,9 @@ class Session:
         catalog.set("spider", [name, self.stock_spider])
 
     def _save(self) -> None:
-        self.store.catalog.set("run", self.stats.record())
+        trouble = self.frontier.trouble
+        outage = trouble.lost_at if trouble.in_outage(time.time()) else None
+        self.store.catalog.set("run", self.stats.record() | {"outage_since": outage})
         self.store.index.add_seed_addresses(self.network.new_seed_addresses)
         self.network.new_seed_addresses.clear()
 

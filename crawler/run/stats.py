@@ -33,8 +33,9 @@ class RunStats:
         self.failures: Counter[str] = Counter()
         self.last_failure = ""
         self.last_rate = 0.0
+        self.last_byte_rate = 0
         self.finish_reason: str | None = None
-        self._samples = deque([(self.started, 0)])
+        self._samples = deque([(self.started, 0, 0)])
         self._history = History()
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
@@ -80,13 +81,18 @@ class RunStats:
     def rate(self) -> float:
         """Pages a second, lately."""
         now, samples = time.time(), self._samples
-        samples.append((now, self.pages))
+        samples.append((now, self.pages, self.bytes))
         while len(samples) > 2 and now - samples[1][0] > _RATE_SECONDS:
             samples.popleft()
         return (self.pages - samples[0][1]) / max(now - samples[0][0], 1e-3)
 
+    def byte_rate(self) -> int:
+        """Bytes a second, over the same time as the last `rate`."""
+        (start, _, before), (end, _, after) = self._samples[0], self._samples[-1]
+        return round((after - before) / max(end - start, 1e-3))
+
     def sample(self, queued: int) -> None:
-        self.last_rate = round(self.rate(), 2)
+        self.last_rate, self.last_byte_rate = round(self.rate(), 2), self.byte_rate()
         self._history.add(time.time() - self.started, self.pages, self.bytes, queued)
 
     def record(self) -> dict[str, Any]:
@@ -98,6 +104,7 @@ class RunStats:
             "pages": self.pages,
             "bytes": self.bytes,
             "rate": round(self.rate(), 2),
+            "byte_rate": self.byte_rate(),
             "finish_reason": self.finish_reason,
             "tally": asdict(self.tally),
             **self._fixed,

@@ -162,6 +162,7 @@ class SwarmSession(Session):
             "pages": run.pages,
             "bytes": run.bytes,
             "rate": run.last_rate,
+            "byte_rate": run.last_byte_rate,
             "in_flight": len(self.fetches),
         }
         return values | {

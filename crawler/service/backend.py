@@ -1,18 +1,21 @@
 """The one interface to a crawl, and the choice between its two implementations."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from crawler.errors import OpicError
+from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row
+from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import SteeringFiles
 from crawler.service.explain import Explanation
+from crawler.service.listing import Listing, PageFilter
 from crawler.service.lookup import opened
+from crawler.service.sites import SiteTable
 from crawler.service.store_backend import StoreBackend
 from crawler.store.problems import Progress
-from crawler.store.store import storage_errors
+from crawler.store.store import Store, storage_errors
 from crawler.swarm.marker import WORKER, SwarmMarker, read_marker
 
 if TYPE_CHECKING:
@@ -49,7 +52,30 @@ class Backend(Protocol):
     def sites(self, count: int | None) -> tuple[list[Row], int]:
         """The best sites, and the number of sites that can be listed."""
 
+    def site_table(self) -> SiteTable: ...
+
+    def site(self, name: str) -> Row | None:
+        """The row of a site, by its exact name."""
+
+    def site_model(self, name: str) -> SiteModel: ...
+
     def explain(self, text: str) -> Explanation: ...
+
+    def known_url(self, text: str) -> str:
+        """The URL that the user means. Raise OpicError if the crawl has not met it."""
+
+    def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
+        """A part of a list. The first has an empty cursor."""
+
+    def count_pages(self, wanted: PageFilter) -> int | None:
+        """A list's length, if that is quick to find."""
+
+
+def every_page(crawl: Backend, wanted: PageFilter) -> Iterator[Row]:
+    cursor: str | None = ""
+    while cursor is not None:
+        rows, cursor = crawl.list_pages(wanted, cursor, 5000)
+        yield from rows
 
 
 class Target(NamedTuple):
@@ -81,3 +107,12 @@ class Target(NamedTuple):
         else:
             with storage_errors(self.store), ExitStack() as resources:
                 yield StoreBackend(self.store, resources)
+
+    def open_store(self) -> AbstractContextManager[Store]:
+        """For the pages' content, which is never in Redis. A worker's store has what that worker fetched."""
+        if self.swarm is not None:
+            raise UsageError(
+                "a swarm keeps its pages' content in the workers' stores: "
+                "name one with --store, or join them with `opic merge`"
+            )
+        return opened(self.store)

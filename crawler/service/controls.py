@@ -2,19 +2,34 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from crawler.config.steering import parse_steering
 from crawler.errors import UsageError
-from crawler.formatting import plural
+from crawler.formatting import pages_a_second, plural, size
 from crawler.frontier.steering import Steering
-from crawler.service.backend import Target
+from crawler.service.backend import Backend, Target
+from crawler.web.scope import site_names
 from crawler.web.seeds import Seed, seeds_from_stream
 
 _SEEDS_NAMED = 20
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
+_LIMITS: dict[str, Callable[[Any], str]] = {
+    "rate": lambda value: (
+        f"Limited the rate to {pages_a_second(value)}." if value else "Lifted the rate limit."
+    ),
+    "bandwidth": lambda value: (
+        f"Limited the bandwidth to {size(value)} a second." if value else "Lifted the bandwidth limit."
+    ),
+    "concurrency": lambda value: f"Set the concurrency to {value:,}." if value else "Reset the concurrency.",
+}
+_FAMILY_MESSAGES = {
+    "always": "Lifted {}: its URLs are fetched whatever they bring.",
+    "never": "Set aside {}: no new URL of it is fetched.",
+    None: "Left {} to the crawl's judgement.",
+}
 
 
 def current(target: Target) -> Steering:
@@ -68,21 +83,70 @@ def set_values(target: Target, texts: Mapping[str, str], site: str | None = None
     with target.open() as crawl:
         if site is None:
             crawl.steering.update(lambda state: replace(state, **values))
-            return "Set."
+            return " ".join(_LIMITS[name](value) for name, value in values.items())
         host, known = crawl.find_host(site)
         if not _HOST.fullmatch(host):
             raise UsageError(f"{host[:200]!r} is not one site, such as example.com")
+        remarks = [] if known else ["The crawl has not met it so far."]
+        if values.get("blocked") and (warning := _block_warning(crawl, host)):
+            remarks.append(warning)
+        if known and values.get("fetch") and not _has_family(crawl, host, values["family"]):
+            remarks.append("The site has shown no family with exactly that pattern so far.")
         crawl.steering.update(lambda state: _for_site(state, host, values))
-    return f"Set for {host}" + ("." if known else ", which the crawl has not met so far.")
+    return " ".join([*_done_for_site(host, values), *remarks])
+
+
+def block_warning(target: Target, site: str) -> str | None:
+    """What to say before a site is blocked, if that would end the crawl."""
+    with target.open() as crawl:
+        return _block_warning(crawl, crawl.find_host(site)[0])
+
+
+def _block_warning(crawl: Backend, host: str) -> str | None:
+    def queued(hosts: set[str]) -> int:
+        return sum(row["queued"] for one in hosts for name in site_names(one) if (row := crawl.site(name)))
+
+    if not crawl.is_running():
+        return None
+    status = crawl.dashboard()
+    total, others = status["counts"]["queued"], set(status["steering"]["blocked"]) - {host}
+    if not status["running"] or (status["run"] or {}).get("mode") != "discover":
+        return None
+    if not (own := queued({host})) or own + queued(others) < total:
+        return None
+    return f"It is the only site with work, so the crawl will end with {plural(total, 'page')} still queued."
+
+
+def _has_family(crawl: Backend, host: str, pattern: str) -> bool:
+    return any(pattern in crawl.site_model(name).stats for name in site_names(host))
+
+
+def _done_for_site(host: str, values: dict[str, Any]) -> Iterator[str]:
+    if "blocked" in values:
+        yield f"{'Blocked' if values['blocked'] else 'Unblocked'} {host}."
+    if (delay := values.get("delay")) is not None:
+        yield f"Set the delay of {host} to {delay:g} s."
+    elif "delay" in values:
+        yield f"Cleared the delay of {host}."
+    if "fetch" in values:
+        yield _FAMILY_MESSAGES[values["fetch"]].format(f"{host}{values['family']}")
 
 
 def _for_site(state: Steering, host: str, values: dict[str, Any]) -> Steering:
-    delays = {**state.delays, host: values["delay"]} if "delay" in values else state.delays
-    blocked = set(state.blocked)
+    if "delay" in values:
+        state = replace(state, delays=_with(state.delays, host, values["delay"]))
     if "blocked" in values:
-        blocked = blocked | {host} if values["blocked"] else blocked - {host}
-    kept = {name: delay for name, delay in delays.items() if delay is not None}
-    return replace(state, delays=kept, blocked=sorted(blocked))
+        others = set(state.blocked) - {host}
+        state = replace(state, blocked=sorted(others | {host} if values["blocked"] else others))
+    if "fetch" in values:
+        chosen = _with(state.families.get(host, {}), values["family"], values["fetch"])
+        state = replace(state, families=_with(state.families, host, chosen or None))
+    return state
+
+
+def _with(entries: dict[str, Any], key: str, value: object) -> dict[str, Any]:
+    """A copy with one entry changed, or without it if the value is None."""
+    return {name: kept for name, kept in (entries | {key: value}).items() if kept is not None}
 
 
 def _seeds(text: str) -> list[Seed]:

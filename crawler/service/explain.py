@@ -1,16 +1,22 @@
 """Why a URL was or was not fetched. A backend gathers the facts, and the wording is here."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Self
 
 from crawler.export.rows import Row
 from crawler.formatting import plural
+from crawler.frontier.admission import STEERED
+from crawler.frontier.learning.policy import steered_pattern
 from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import Steering
+from crawler.frontier.trouble import WITHHELD
 from crawler.service import families
 from crawler.service.dead_ends import DEAD_ENDS, dead_ends
 from crawler.service.rankings import condition
+from crawler.service.verdict import WALLS
 from crawler.store.totals import Totals
+from crawler.web.families import family_of
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Rules, host_key
 from crawler.web.urls import MAX_URL_LENGTH, split
@@ -86,10 +92,37 @@ class Explanation:
         opening = openings.get(self.state, unseen)
         return self.conclude(f"{opening} by the rule {rule}: {meaning.format_map(vars(rules))}.", remedy)
 
-    def set_aside(self, rule: str, model: SiteModel) -> Self:
+    def set_aside(self, rule: str, model: SiteModel, steering: Steering) -> Self:
+        if rule == STEERED:
+            return self._steered(steering)
         self.rule, self.family = rule, families.pattern_of(model, self.url, rule)
         verdict = f"Set aside with the family {self.family} by the rule {rule}: {families.meaning(rule)}."
         return self.conclude(verdict, families.remedy(rule))
+
+    def _steered(self, steering: Steering) -> Self:
+        site, path = split(self.url)
+        family, chosen = family_of(path), steering.families.get(host := host_key(site), {})
+        self.rule, self.family = STEERED, (pattern := steered_pattern(chosen, family) or family.pattern)
+        if chosen.get(pattern) == "always":
+            return self.conclude(
+                f"Set aside with the family {pattern}, which is lifted: a crawl will queue it."
+            )
+        remedy = f"opic set --site {host} family={shlex.quote(pattern)} fetch=always"
+        return self.conclude(f"Set aside with the family {pattern} by `opic set`.", remedy)
+
+    def added(self) -> Self:
+        return self.conclude("Added as a seed, and waiting for a crawl to take it up.")
+
+    def queued(self, attempts: int, steering: Steering) -> Self:
+        tried = f"after {plural(attempts, 'failed attempt')}" if attempts else "not fetched yet"
+        if attempts == WITHHELD:
+            tried = "after a wall was shown in its place"
+        verdict = f"Queued, {tried}{'; the crawl is paused' if steering.paused else ''}."
+        remedy = "opic resume" if steering.paused else None
+        if cause := self.site and self.site["reason"]:
+            verdict = f"Its site {WALLS.get(cause, f'fails with {cause}')}. {verdict}"
+            remedy = remedy or "check the address and the site; each run tries it again"
+        return self.conclude(verdict, remedy)
 
     def visited(self, when: str | None, status: int | None, reason: str | None, remark: str) -> Self:
         end = DEAD_ENDS.get(reason or "")

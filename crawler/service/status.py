@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.steering import Steering
+from crawler.service.dead_ends import dead_ends
 from crawler.service.verdict import verdict_on
 from crawler.store.records import STATE_NAMES
 from crawler.store.totals import Totals
@@ -29,6 +30,11 @@ class Snapshot:
         if self.running:
             return "paused" if self.steering.paused else "running"
         ending = self.run["finish_reason"] if self.run else None
+        if self.run and (word := verdict_on(self.run, self.totals, self.steering).word) in (
+            "Incomplete",
+            "Failed",
+        ):
+            return word.lower()
         return {"finished": "finished", "max_pages": "finished", None: "cut short"}.get(ending, "stopped")
 
     def status(self, states_with_reasons: Collection[str] = STATE_NAMES) -> Row:
@@ -53,6 +59,7 @@ class Snapshot:
             "run": run,
             "history": history if run else [],
             "counts": self._counts(),
+            "dead_ends": dead_ends(self.totals),
             "causes": [
                 {"state": state, "cause": printable(cause), "count": count}
                 for state in UNFETCHED_STATES

@@ -9,17 +9,18 @@ from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
 from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time, page_at, page_row
-from crawler.formatting import plural
 from crawler.frontier.admission import YIELD_RULES, StoredRoots
 from crawler.frontier.config import stored_rules
+from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import Steering, SteeringFiles
-from crawler.frontier.trouble import WITHHELD
-from crawler.service import rankings
+from crawler.service import listing, rankings
 from crawler.service.explain import Explanation
-from crawler.service.lookup import disk_bytes, find_page, find_site, has_other_scheme
+from crawler.service.listing import Listing, PageFilter
+from crawler.service.lookup import disk_bytes, find_page, find_site, has_other_scheme, known_page
 from crawler.service.pages import title
+from crawler.service.sites import SiteTable
 from crawler.service.status import Snapshot
 from crawler.store.lock import is_locked
 from crawler.store.problems import Progress
@@ -85,7 +86,7 @@ class StoreBackend:
                 max(run["updated"], now - _COMMIT_SECONDS if snapshot.running else 0) - run["started"]
             )
             if snapshot.state != "running" or now - run["updated"] >= _STALE_SECONDS:
-                run["rate"] = 0.0
+                run["rate"] = run["byte_rate"] = 0.0
         found = snapshot.dashboard(self._store.catalog.get("spider", [None])[0], run.pop("history", []))
         return found | {"disk_bytes": disk_bytes(self._directory), "swarm": None}
 
@@ -101,6 +102,28 @@ class StoreBackend:
         return [
             self._site_row(site, steering) | {"importance": total} for site, total in best
         ], self._store.sites.count
+
+    def site_table(self) -> SiteTable:
+        store, steering = self._store, self.steering.read()
+        blocks = (block for _, block in store.sites.scan())
+        return SiteTable(
+            blocks, store.labels.__getitem__, lambda at: self._site_row(store.sites[at + 1], steering)
+        )
+
+    def site(self, name: str) -> Row | None:
+        return self._site_row(site, self.steering.read()) if (site := find_site(self._store, name)) else None
+
+    def site_model(self, name: str) -> SiteModel:
+        return stored_model(self._store.catalog, name)
+
+    def known_url(self, text: str) -> str:
+        return known_page(self._store, text)[0]
+
+    def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
+        return listing.list_pages(self._store, wanted, cursor, limit)
+
+    def count_pages(self, wanted: PageFilter) -> int | None:
+        return listing.count_pages(self._store, wanted)
 
     def explain(self, text: str) -> Explanation:
         store = self._store
@@ -118,14 +141,14 @@ class StoreBackend:
             found.state, found.referrers = row["state"], _referrers(store, page)
             found.queue, found.retry_at = _queue_position(store, page)
             if row["reason"] in YIELD_RULES:
-                return found.set_aside(row["reason"], stored_model(store.catalog, split(url)[0]))
+                return found.set_aside(row["reason"], self.site_model(split(url)[0]), steering)
             if found.state == "excluded":
                 return found.refused(row["reason"], rules)
             if found.state != "queued":
                 reason = store.labels[page.reason]
                 return found.visited(row["last_visit"], row["status"], reason, _remark(row, page))
         elif any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
-            return found.conclude("Added as a seed, and waiting for a crawl to take it up.")
+            return found.added()
         if rule := _refusing_rule(store, rules, url, page, site) or (
             found.robots == "disallowed" and "robots"
         ):
@@ -135,12 +158,7 @@ class StoreBackend:
         if page is None:
             verdict = "Never seen: no rule bars it, but no link that the crawl followed leads to it."
             return found.never_seen(verdict, "give it as a seed", store.totals)
-        tried = f"after {plural(page.attempts, 'failed attempt')}" if page.attempts else "not fetched yet"
-        if page.attempts == WITHHELD:
-            tried = "after a wall was shown in its place"
-        if steering.paused:
-            return found.conclude(f"Queued, {tried}; the crawl is paused.", "opic resume")
-        return found.conclude(f"Queued, {tried}.")
+        return found.queued(page.attempts, steering)
 
     def _snapshot(self) -> Snapshot:
         running = self.is_running()  # before the store is read, or a run that just ended would look cut short

@@ -6,10 +6,14 @@ from typing import Any
 from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.admission import YIELD_RULES
+from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.service import swarm_listing
 from crawler.service.explain import Explanation
+from crawler.service.listing import Listing, PageFilter
 from crawler.service.lookup import candidate_urls, has_other_scheme
 from crawler.service.rankings import site_row
+from crawler.service.sites import SiteTable
 from crawler.service.status import UNFETCHED_STATES, Snapshot
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, PageFlag, State
@@ -21,7 +25,7 @@ from crawler.swarm.redis.records import LEASED, PageRecord, site_record
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.heartbeat import HISTORY
-from crawler.web.scope import Patterns, Rules, host_key, site_names
+from crawler.web.scope import Rules, Scope, host_key, site_names
 from crawler.web.text import printable
 from crawler.web.urls import redact, split
 
@@ -79,31 +83,61 @@ class SwarmBackend:
             for (name, cash), values in zip(best, found, strict=True)
         ], len(best)
 
+    def site_table(self) -> SiteTable:
+        import numpy as np
+
+        sites, steering = [*queries.all_sites(self._client).items()], self.steering.read()
+        causes = [*dict.fromkeys([b"", *(values.reason for _, values in sites)])]
+        columns = ["flags", *STATE_NAMES]
+        rows = [
+            (0, causes.index(site.reason), *(getattr(site, name) for name in columns)) for _, site in sites
+        ]
+        block = np.array(rows, [(name, "i8") for name in ("siterank", "reason", *columns)])
+        return SiteTable(
+            [block], lambda at: causes[at].decode(), lambda at: self._site_row(*sites[at], steering)
+        )
+
+    def site(self, name: str) -> Row | None:
+        [values] = queries.sites(self._client, [name])
+        return self._site_row(name, values, self.steering.read()) if values else None
+
+    def site_model(self, name: str) -> SiteModel:
+        return queries.site_model(self._client, name)
+
+    def known_url(self, text: str) -> str:
+        return swarm_listing.known_page(self._client, text).url
+
+    def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
+        return swarm_listing.list_pages(self._client, wanted, cursor, limit)
+
+    def count_pages(self, wanted: PageFilter) -> int | None:
+        return swarm_listing.count_pages(self._client, wanted)
+
     def explain(self, text: str) -> Explanation:
         client, config = self._client, self._shared.config if self._shared else None
         rules = config.rules if config else Rules()
         if has_other_scheme(text):
             return Explanation(redact(text)).refused("scheme", rules)
-        urls, steering = candidate_urls(text), self.steering.read()
-        page = next(filter(None, queries.page_records(client, list(map(page_key, urls)))), None)
-        url = page.url if page else urls[0]
+        page, steering = swarm_listing.find_page(client, text), self.steering.read()
+        url = page.url if page else max(candidate_urls(text), key=lambda one: bool(self.site(split(one)[0])))
         name, path = split(url)
-        [site] = queries.sites(client, [name])
-        found = Explanation(
-            url, site=self._site_row(name, site, steering) if site else None, robots="unknown"
-        )
+        found = Explanation(url, site=self.site(name), robots="unknown")
         if config:
             found.check_robots(queries.robots(client, name), config.politeness.agent)
         if page is None:
-            rule = Patterns(rules).refusal(url, name, path)
+            if any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
+                return found.added()
+            rule = Scope(rules, queries.SharedRoots(client)).refusal(url, name, path)
             if rule := rule or (found.robots == "disallowed" and "robots") or None:
                 return found.refused(rule, rules)
+            if blocked := found.blocked(steering):
+                return blocked
             verdict = "Never seen: no link that the swarm followed leads to it."
             return found.never_seen(verdict, "opic add URL", queries.totals(client))
         found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
         found.referrers = self._referrers(page)
         if page.reason in YIELD_RULES:
-            return found.set_aside(page.reason, queries.site_model(client, name))
+            return found.set_aside(page.reason, self.site_model(name), steering)
         if page.state == State.EXCLUDED:
             return found.refused(page.reason, rules)
         if page.state != State.QUEUED:
@@ -114,9 +148,7 @@ class SwarmBackend:
             return blocked
         if page.flags & LEASED:
             return found.conclude("A worker is fetching it.")
-        if steering.paused:
-            return found.conclude("Queued; the crawl is paused.", "opic resume")
-        return found.conclude("Queued, not fetched yet.")
+        return found.queued(page.attempts, steering)
 
     def _visited(self, found: Explanation, page: PageRecord) -> Explanation:
         visit = queries.visit(self._client, page_key(page.url))
@@ -158,6 +190,7 @@ class SwarmBackend:
         if not (run := self._metadata["run"]) or not self._shared:
             return None
         states = queries.partitions(self._client)
+        lost_at = max(state.lost_at for state in states)
         beats = sorted((b for b in self._beats.values() if b["run"] == run["number"]), key=lambda b: b["at"])
         updated = (
             self._client.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
@@ -170,20 +203,24 @@ class SwarmBackend:
             "mode": self._shared.config.mode,
             "pages": sum(state.spent - state.out for state in states),
             "bytes": sum(state.bytes for state in states),
-            "rate": sum(self._beats[name]["rate"] for name in self._living if name in self._beats),
+            **{
+                key: sum(self._beats.get(name, {}).get(key, 0) for name in self._living)
+                for key in ("rate", "byte_rate")
+            },
+            "outage_since": lost_at if lost_at > max(state.answered_at for state in states) else None,
             "tally": asdict(total_tally(beats)),
             "fail_above": beats[-1].get("fail_above") if beats else None,
             "finish_reason": beats[-1]["ending"] if beats and not self._living else None,
         }
 
     def _workers(self) -> list[Row]:
-        rows = []
+        rows, working = [], "paused" if self.steering.read().paused else "running"
         for name in sorted(self._metadata["workers"], key=lambda name: (name not in self._living, name)):
             beat, lives = self._beats.get(name, {}), name in self._living
             rows.append(
                 {
                     "name": name,
-                    "state": "running" if lives else "left" if beat.get("ending") else "silent",
+                    "state": working if lives else "left" if beat.get("ending") else "silent",
                     "host": printable(beat.get("host", "")),
                     "pid": beat.get("pid"),
                     "last_heard": iso_time(beat.get("at", 0)),

@@ -15,7 +15,8 @@ from crawler.store.totals import Totals
 
 FAILED_STATUS, ABOVE_LIMIT_STATUS = 1, 3
 _SHOWN = 3
-_WALLS = {
+WALL_REMEDY = "If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false."
+WALLS = {
     "wall_sign_in": "asks to sign in",
     "wall_challenge": "shows a bot challenge, which the crawler does not try to pass",
     "wall_maintenance": "is closed for maintenance",
@@ -87,7 +88,7 @@ def _note_what_is_left(
     if tally.unread_sitemaps:
         problems.append(f"{plural(tally.unread_sitemaps, 'sitemap')} could not be read for now.")
     for site, reason in list(tally.held_sites.items())[:_SHOWN]:
-        problems.append(f"{site} {_WALLS.get(reason, f'is left alone for now ({reason})')}.")
+        problems.append(f"{site} {WALLS.get(reason, f'is left alone for now ({reason})')}.")
     if (more := len(tally.held_sites) - _SHOWN) > 0:
         problems.append(f"So are {plural(more, 'more site')}: see `opic sites{store_flag}`.")
     if steering.blocked and (problems or mode == "refresh"):
@@ -98,7 +99,7 @@ def _note_what_is_left(
         remedies.append(
             f"Run the same command again{' once the cause has passed' if waits else ''} to go on."
         )
-    if not _WALLS.keys().isdisjoint(tally.causes):
-        remedies.append("If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false.")
+    if not WALLS.keys().isdisjoint(tally.causes):
+        remedies.append(WALL_REMEDY)
     if problems and steering.paused:
         remedies.append(f"The next crawl starts paused, until `opic resume{store_flag}`.")

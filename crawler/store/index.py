@@ -12,6 +12,7 @@ from crawler.store.records import Page
 from crawler.web.urls import split
 
 _CACHED_SITES = 120_000
+_SEARCHED_IDS = 20_000
 
 fingerprint = mmh3.hash
 
@@ -84,6 +85,21 @@ class Index:
     def links(self, doc_id: int) -> Sequence[int]:
         blob = self._catalog.value("SELECT targets FROM links WHERE doc_id = ?", (doc_id,))
         return () if blob is None else _targets(doc_id, blob)
+
+    def sources(self, doc_id: int, after: int = 0) -> Iterator[int]:
+        """The pages that link to one, by doc id. SQLite searches the lists, in reads that each stay short."""
+        needle, last = (
+            array("I", [doc_id]).tobytes(),
+            self._catalog.value("SELECT max(doc_id) FROM links") or 0,
+        )
+        query = (
+            "SELECT doc_id, (instr(targets, ?1) % 4 = 1 AND instr(targets, ?1) < length(targets) - 4)"
+            " FROM links WHERE doc_id > ?2 AND doc_id <= ?2 + ?3 AND instr(targets, ?1)"
+        )
+        for start in range(after, last, _SEARCHED_IDS):
+            for source, is_link in self._catalog.execute(query, (needle, start, _SEARCHED_IDS)).fetchall():
+                if is_link or doc_id in self.links(source):  # the bytes may straddle two links
+                    yield source
 
     def all_links(self) -> Iterator[tuple[int, "array[int]"]]:
         for doc_id, blob in self._catalog.walk("links", "targets"):

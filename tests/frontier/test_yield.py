@@ -2,10 +2,11 @@
 
 import random
 from datetime import date, timedelta
-from itertools import product
+from itertools import count, product
 
 import pytest
 
+from crawler.frontier.steering import Steering
 from crawler.web.outcome import Outcome, Result
 from tests.frontier.rig import A, fetched, prose
 
@@ -206,3 +207,25 @@ def test_plain_opic_takes_no_discount(rig):
     web = {"/": page(prose(0), barren + real)} | {path: page(prose(path)) for path in real}
     web |= {path: page(f"<!-- {path} -->") for path in barren}
     assert crawl(rig, web, damping=1) == ["/", *barren, *real]
+
+
+def test_a_family_can_be_lifted_or_set_aside_by_hand(rig):
+    forms = [f"/edit?page={n}" for n in range(120)]
+    web = articles(20, lambda n: forms[n * 6 : n * 6 + 6]) | {
+        path: page("Sign in to edit.") for path in forms
+    }
+    version = count(1)
+
+    def run(**chosen):
+        """Each is a new run, which finds the steering changed."""
+        rig.open(f"{A}/")
+        rig.frontier.steer(Steering(families={"a.test": chosen} if chosen else {}, version=next(version)))
+        return {url.removeprefix(A) for url in rig.crawl(lambda url: web[url.removeprefix(A)])}
+
+    assert run(**{"/page/*": "never"}) == {"/", *forms[:6]}
+    assert rig.fate(f"{A}/page/1") == ("excluded", "steered")
+    second = run()
+    assert len(second - set(forms)) == 19
+    assert len(left := set(forms[6:]) - second) > 40
+    assert run(**{"/*?page=*": "never", "/edit?page=*": "always"}) == left
+    rig.check_cash()

@@ -1,9 +1,9 @@
 """Learned yield in the embedded frontier."""
 
-from crawler.frontier.admission import YIELD_RULES
+from crawler.frontier.admission import STEERED, YIELD_RULES
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, revives
+from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, revives
 from crawler.frontier.learning.scoring import CREDITED_REFERRERS, score_visit
 from crawler.frontier.learning.site_model import SetAside
 from crawler.frontier.learning.stored_models import StoredModels
@@ -15,6 +15,12 @@ from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import split
 
 _NEVER_HELD_BACK = PageFlag.SEED | PageFlag.REQUEST | PageFlag.ASSET
+_APPLIED = "steered_families"
+
+
+def steered_families(store: Store) -> dict[str, dict[str, str]]:
+    """`Steering.families`, as the store's last run applied them."""
+    return dict(store.catalog.get(_APPLIED, {}))
 
 
 class Learner:
@@ -26,15 +32,27 @@ class Learner:
         self._queue = queue
         self._discovery = discovery
         self._policy = YieldPolicy(config)
+        self._policy.steered = steered_families(store)
+
+    def steer(self, families: dict[str, dict[str, str]]) -> None:
+        if names := changed_sites(self._policy.steered, families):
+            for site_id in filter(None, map(self._store.index.site_id, names)):
+                self._discovery.reconsider_listed(site_id)
+            self._store.catalog.set(_APPLIED, families)
+            self._policy.steered = families
 
     def holds_back(self, page: Page, url: str) -> bool:
         """Move the page at the head of its queue down, or set it aside. Return whether it did either."""
         if page.state != State.QUEUED or page.visits or page.flags & _NEVER_HELD_BACK:
             return False
         site, path = split(url)
-        verdict = self._policy.judge(self.models[site], path, page.depth, page.discount, bool(page.referrer))
+        if (verdict := self._policy.overrule(site, path)) is None:
+            verdict = self._policy.judge(
+                self.models[site], path, page.depth, page.discount, bool(page.referrer)
+            )
         if isinstance(verdict, SetAside):
-            self.models.apply(site, verdict)
+            if verdict.rule != STEERED:  # which says nothing of the family's yield
+                self.models.apply(site, verdict)
             self._discovery.exclude(page, verdict.rule)
         elif verdict != page.discount:
             page.discount = verdict
@@ -47,7 +65,7 @@ class Learner:
 
     def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
         """Call before the outcome's links are followed."""
-        if lease.revisit or page.flags & (PageFlag.REQUEST | PageFlag.ASSET):
+        if lease.revisit or page.flags & (PageFlag.REQUEST | PageFlag.ASSET) or outcome.reason == STEERED:
             return
         model = self.models[lease.site]
         if (

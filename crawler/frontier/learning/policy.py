@@ -1,13 +1,16 @@
 """What to do with a queued URL, given what its family has brought. Both frontiers ask this."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.learning import parameters
 from crawler.frontier.learning.site_model import PRODUCTIVE, SetAside, SiteModel, Stats, Visit
 from crawler.store.records import LARGEST_DISCOUNT
 from crawler.web.families import Family, family_of, is_dated
+from crawler.web.scope import host_key, site_names
 
 _DEFERRALS_A_FETCH = 20
 _SPARE_DEFERRALS = 5000
@@ -29,8 +32,16 @@ class YieldPolicy:
     """Judges a URL when it reaches the head of its site's queue, so no queue is ever rewritten."""
 
     def __init__(self, config: FrontierConfig) -> None:
+        self.steered: dict[str, dict[str, str]] = {}  # `Steering.families`
         self._config = config
         self._discounts = config.rules.order == "opic" and not config.undamped
+
+    def overrule(self, site: str, path: str) -> SetAside | int | None:
+        """The verdict of `opic set` on a URL, in the form of `judge`, or None if it has none."""
+        chosen = self.steered and self.steered.get(host_key(site))
+        if not chosen or not (pattern := steered_pattern(chosen, family_of(path))):
+            return None
+        return SetAside(path, pattern, STEERED) if chosen[pattern] == "never" else 0
 
     def judge(self, model: SiteModel, path: str, depth: int, discount: int, linked: bool) -> SetAside | int:
         """Set the URL aside, or return its discount: how often its cash is halved for its rank.
@@ -72,6 +83,23 @@ class YieldPolicy:
         if len(family.pairs) > 2:
             return "query_combinations", max(config.max_combinations, 1) * factor
         return "barren", config.max_barren_pages * factor * (1 if family.pairs else 2)
+
+
+def changed_sites(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    """The sites whose URLs that were set aside must be judged again, when `Steering.families` changes."""
+    return [
+        name for host in sorted({*old, *new}) if old.get(host) != new.get(host) for name in site_names(host)
+    ]
+
+
+def patterns_of(family: Family) -> list[str]:
+    """Every pattern that the family's URL matches, the narrowest first."""
+    of_parameters = [*family.parameters, *map(parameters.pattern_for, family.parameters)]
+    return [*filter(None, reversed(family.variants)), family.pattern, *of_parameters]
+
+
+def steered_pattern(chosen: Mapping[str, str], family: Family) -> str | None:
+    return next((pattern for pattern in patterns_of(family) if pattern in chosen), None)
 
 
 def estimate(model: SiteModel, family: Family) -> Estimate:

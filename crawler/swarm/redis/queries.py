@@ -56,8 +56,51 @@ def url_of(client: SwarmClient, key: bytes | None) -> str | None:
     return record.url if record else None
 
 
+def visits(client: SwarmClient, keys: Sequence[bytes]) -> list[SimpleNamespace]:
+    found = client.redis.ask_all([("HGET", client.key_for("visits", key), key) for key in keys])
+    return list(map(VISIT.unpack, found))
+
+
 def visit(client: SwarmClient, key: bytes) -> SimpleNamespace:
-    return VISIT.unpack(client.redis.ask("HGET", client.key_for("visits", key), key))
+    return visits(client, [key])[0]
+
+
+def scan(
+    client: SwarmClient, name: str, partition: int, cursor: int, count: int
+) -> tuple[int, list[tuple[bytes, bytes]]]:
+    """One step through a partition's hash: the next cursor, which is 0 at the end, and some entries."""
+    following, entries = client.redis.ask("HSCAN", client.key(name, partition), cursor, "COUNT", count)
+    return int(following), list(entries.items())
+
+
+def all_sites(client: SwarmClient) -> dict[str, SimpleNamespace]:
+    found: dict[str, SimpleNamespace] = {}
+    for partition in range(client.partitions):
+        cursor = None
+        while cursor != 0:
+            cursor, entries = scan(client, "sites", partition, cursor or 0, 1000)
+            found |= {name.decode(): SITE.unpack(data) for name, data in entries}
+    return found
+
+
+class SharedRoots:
+    """A swarm's scope, with the methods of `StoredRoots` that read."""
+
+    def __init__(self, client: SwarmClient) -> None:
+        self._client = client
+
+    def has_host(self, host: str) -> bool:
+        return self._has(host, [f"h {host}"])
+
+    def has_prefix(self, host: str, prefixes: list[str]) -> bool:
+        return self._has(host, [f"p {host}{prefix}" for prefix in prefixes])
+
+    def has_domain(self, domain: str) -> bool:
+        return self._has(f"[{domain}]" if ":" in domain else domain, [f"d {domain}"])
+
+    def _has(self, host: str, roots: list[str]) -> bool:
+        key = self._client.key_for("roots", site_byte(f"http://{host}"))
+        return any(self._client.redis.ask_all([("SISMEMBER", key, root) for root in roots]))
 
 
 def sites(client: SwarmClient, names: Sequence[str]) -> list[SimpleNamespace | None]:

@@ -1,21 +1,24 @@
 """Learned yield in a swarm: the worker's copies of the site models, and the policy's verdicts on leases."""
 
+import json
 from collections import deque
 from collections.abc import Sequence
 
+from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.learning.policy import YieldPolicy
+from crawler.frontier.learning.policy import YieldPolicy, changed_sites
 from crawler.frontier.learning.site_model import SetAside, SiteModel, pack_event, unpack_event
 from crawler.frontier.protocol import Kind
 from crawler.store.records import DISCOUNT_SHIFT, PageFlag, State
 from crawler.swarm.redis.client import SwarmClient
-from crawler.swarm.redis.keys import NO_KEY
+from crawler.swarm.redis.keys import NO_KEY, site_byte
 from crawler.swarm.redis.records import VISITED
 from crawler.swarm.worker.disposition import Disposition, RemoteLease, SettleMessage
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import split
 
 _CACHE_BYTES = 48 << 20
+_APPLIED = "steered_families"
 
 
 class SwarmLearner:
@@ -29,6 +32,14 @@ class SwarmLearner:
         self._models: dict[str, SiteModel] = {}  # the least recently used first
         self._snapshot_due: set[str] = set()
         self._bytes = 0
+        self._policy.steered = client.document(_APPLIED) or {}
+
+    def steer(self, families: dict[str, dict[str, str]]) -> None:
+        """Every worker requeues the sites' URLs, as it may have set some aside while it lagged behind."""
+        if names := changed_sites(self._policy.steered, families):
+            self._client.scatter("reconsider", ((site_byte(name), name) for name in names))
+            self._client.shared("SET", _APPLIED, json.dumps(families))
+            self._policy.steered = families
 
     def held_back(self, leases: Sequence[RemoteLease]) -> list[SettleMessage]:
         """Give the leases their models. Return the messages that end those which are not to be sent."""
@@ -46,13 +57,14 @@ class SwarmLearner:
         if page.state != State.QUEUED or page.flags & (PageFlag.SEED | VISITED):
             return None
         discount, linked = page.flags >> DISCOUNT_SHIFT, page.referrer != NO_KEY
-        verdict = self._policy.judge(model, split(lease.url)[1], page.depth, discount, linked)
+        if (verdict := self._policy.overrule(*split(lease.url))) is None:
+            verdict = self._policy.judge(model, split(lease.url)[1], page.depth, discount, linked)
         if verdict == discount:
             return None
         reason = verdict.rule if isinstance(verdict, SetAside) else ""
         message = self._disposition.decide(lease, Outcome(Result.REFUSED, reason), self._client.now())
         if isinstance(verdict, SetAside):
-            message.payload["event"] = pack_event(verdict)
+            message.payload["event"] = verdict.rule != STEERED and pack_event(verdict)
             self.set_aside.append(message)
         else:
             message.payload |= {"action": "discount", "discount": verdict}

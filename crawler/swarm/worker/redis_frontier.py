@@ -159,6 +159,7 @@ class RedisFrontier:
         delays, blocked = steering.delays, steering.blocked
         hosts = {host: [delays.get(host, False), host in blocked] for host in {*delays, *blocked}}
         self.client.call_all("steer", steering.version, hosts)
+        self.learner.steer(steering.families)
 
     def close(self, finished: bool = True) -> None:
         """Give up this worker's leases. Pages that are settled but not confirmed are fetched again."""

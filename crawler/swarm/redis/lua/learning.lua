@@ -41,3 +41,8 @@ local function learn(site, message)
   if message.event then call('RPUSH', key('events:' .. site.name), message.event) end
   if message.revives then reconsider_listed('forbidden:' .. site.name) end
 end
+
+function ops.reconsider(names)
+  for _, name in ipairs(names) do reconsider_listed('forbidden:' .. name) end
+  state.version = state.version + 1
+end

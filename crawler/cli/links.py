@@ -1,0 +1,36 @@
+"""List every page that links or redirects to a URL, and the URL's own links, each with its state."""
+
+import argparse
+
+from crawler.cli.arguments import Parser
+from crawler.cli.terminal import say, say_json
+from crawler.export.rows import Row
+from crawler.service.backend import Target, every_page
+from crawler.service.listing import PageFilter
+
+
+def configure(parser: Parser) -> None:
+    parser.add_url()
+    parser.add_swarm()
+    parser.add_json()
+
+
+def run(args: argparse.Namespace) -> None:
+    with Target(args.store, args.swarm).open() as crawl:
+        url = crawl.known_url(args.url)
+        found = {
+            "incoming": list(every_page(crawl, PageFilter(links_to=url))),
+            "outgoing": list(every_page(crawl, PageFilter(linked_from=url))),
+        }
+    if args.json:
+        say_json({"url": url, **found})
+        return
+    say([url])
+    for name, rows in found.items():
+        width = max((len(_state(row)) for row in rows), default=0)
+        say(["", f"{name.capitalize()}: {len(rows):,}"])
+        say(f"  {_state(row):<{width}}  {row['url']}" for row in rows)
+
+
+def _state(row: Row) -> str:
+    return f"{row['state']} ({row['reason']})" if row["reason"] else str(row["state"])

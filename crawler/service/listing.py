@@ -1,0 +1,174 @@
+"""Lists of pages: which pages a list holds, and `list_pages`, which reads a store's one part at a time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+from crawler.analysis.results import Results
+from crawler.errors import UsageError
+from crawler.export.rows import Row, iso_time, page_at, page_row
+from crawler.formatting import nearest
+from crawler.frontier.learning.policy import patterns_of
+from crawler.service.lookup import known_page, named_site_ids, since_when
+from crawler.service.search import KINDS
+from crawler.store import changes
+from crawler.store.records import STATE_NAMES, Page
+from crawler.store.store import Store
+from crawler.store.totals import Totals
+from crawler.web.families import family_of
+from crawler.web.urls import split
+
+FIELDS = ("url", "state", "reason", "status", "depth", "importance", "last_visit", "referrer")
+CHANGES = ("new", "changed", "gone")
+
+_CHOICES = {"state": STATE_NAMES, "kind": KINDS, "change": (*CHANGES, "any")}
+_MOST_EXAMINED = 20_000  # records that one call reads singly
+
+
+@dataclass(frozen=True)
+class PageFilter:
+    """The conditions that every page of a list meets. An empty one holds for all pages."""
+
+    state: str = ""
+    cause: str = ""
+    site: str = ""
+    family: str = ""  # a pattern of `crawler.web.families`
+    kind: str = ""  # as analysed
+    change: str = ""  # in the last run
+    links_to: str = ""
+    linked_from: str = ""
+
+    @classmethod
+    def parse(cls, texts: Mapping[str, str]) -> Self:
+        names = [one.name for one in fields(cls)]
+        for name, text in texts.items():
+            if name not in names:
+                raise UsageError(f"a list has no filter {name[:50]!r}: {nearest(name, names)}")
+            if text and text not in _CHOICES.get(name, [text]):
+                raise UsageError(f"there is no {name} {text[:50]!r}: {nearest(text, _CHOICES[name])}")
+        if sum(bool(texts.get(name)) for name in ("kind", "links_to", "linked_from")) > 1:
+            raise UsageError("a list takes only one of kind, links_to and linked_from")
+        return cls(**texts)
+
+    @property
+    def names(self) -> set[str]:
+        return {name for name, text in vars(self).items() if text}
+
+    @property
+    def states(self) -> list[str]:
+        return [self.state] if self.state else STATE_NAMES
+
+    def count_in(self, totals: Totals) -> int:
+        """The pages of this state and cause, whatever the other conditions."""
+        found = (totals.reasons(state).items() for state in self.states)
+        return sum(count for causes in found for cause, count in causes if self.cause in ("", cause))
+
+    def admits_url(self, url: str) -> bool:
+        return not self.family or self.family in patterns_of(family_of(split(url)[1]))
+
+
+class Listing(NamedTuple):
+    """A part of a list. It may be short, or empty, and still have a `next`: the work of a call is bounded."""
+
+    rows: list[Row]
+    next: str | None  # the cursor of the next part
+
+
+def list_pages(store: Store, wanted: PageFilter, cursor: str, limit: int) -> Listing:
+    """Up to `limit` pages, in the order of their discovery, or of the links on the page `linked_from`."""
+    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 12):
+        raise UsageError(f"{cursor[:50]!r} is not a position in this list")
+    site_ids = named_site_ids(store, wanted.site) if wanted.site else []
+    since, after = since_when(store, "last"), int(cursor or 0)
+    rows: list[Row] = []
+    for examined, (position, doc_id) in enumerate(_candidates(store, wanted, site_ids, after)):
+        if examined == _MOST_EXAMINED:
+            return Listing(rows, str(after))
+        page = page_at(store, doc_id)
+        if _admits(store, wanted, site_ids, page):
+            change = _change(store, page, since) if wanted.change else {}
+            if wanted.change in ("", change.get("change")) or (change and wanted.change == "any"):
+                if len(rows) == limit:
+                    return Listing(rows, str(after))
+                row = page_row(store, page)
+                rows.append({name: row[name] for name in FIELDS} | change)
+        after = position
+    return Listing(rows, None)
+
+
+def count_pages(store: Store, wanted: PageFilter) -> int | None:
+    """A list's length, or None if only reading all of it would tell."""
+    if (names := wanted.names) <= {"state", "cause"}:
+        return wanted.count_in(store.totals)
+    if names <= {"state", "site"}:
+        site_ids = named_site_ids(store, wanted.site)
+        return sum(getattr(store.sites[at], state) for at in site_ids for state in wanted.states)
+    if names == {"change"}:
+        counts = count_changes(store)
+        return counts.get(wanted.change, sum(counts.values()))
+    if names in ({"kind"}, {"links_to"}, {"linked_from"}):
+        return sum(1 for _ in _candidates(store, wanted, [], 0))
+    return None
+
+
+def count_changes(store: Store) -> dict[str, int]:
+    """The pages that are new, changed and gone since the last run began."""
+    since, counts = since_when(store, "last"), dict.fromkeys(CHANGES, 0)
+    counts["new"] = store.catalog.value("SELECT count(*) FROM changes WHERE at >= ? AND at = born", (since,))
+    others = store.catalog.execute("SELECT doc_id FROM changes WHERE at >= ? AND at != born", (since,))
+    for (doc_id,) in others.fetchall():
+        counts[changes.kind_since(store.catalog, page_at(store, doc_id), since)] += 1
+    return counts
+
+
+def _candidates(
+    store: Store, wanted: PageFilter, site_ids: list[int], after: int
+) -> Iterator[tuple[int, int]]:
+    """The doc ids that may be in the list, each after its position, from the narrowest source."""
+    if wanted.linked_from:
+        targets = dict.fromkeys(store.index.links(known_page(store, wanted.linked_from)[1].id))
+        return enumerate([*targets][after:], after + 1)
+    if wanted.links_to:
+        doc_ids = store.index.sources(known_page(store, wanted.links_to)[1].id, after)
+    elif wanted.kind:
+        with Results(store) as results:
+            doc_ids = iter(results.of_kind(wanted.kind, after))
+    elif wanted.change:
+        query = "SELECT doc_id FROM changes WHERE doc_id > ? AND at >= ? ORDER BY doc_id LIMIT ?"
+        found = store.catalog.execute(query, (after, since_when(store, "last"), _MOST_EXAMINED + 1))
+        doc_ids = (doc_id for (doc_id,) in found.fetchall())
+    else:
+        doc_ids = _scan(store, wanted, site_ids, after)
+    return ((doc_id, doc_id) for doc_id in doc_ids)
+
+
+def _scan(store: Store, wanted: PageFilter, site_ids: list[int], after: int) -> Iterator[int]:
+    """A pass over the page records, for those of a state, a cause and a site."""
+    import numpy as np
+
+    if not wanted.count_in(store.totals):
+        return
+    causes = [at for at in range(len(store.labels)) if store.labels[at] == wanted.cause]
+    for first, block in store.pages.scan(after + 1):
+        mask = np.ones(len(block), bool)
+        if wanted.state:
+            mask &= block["state"] == STATE_NAMES.index(wanted.state)
+        if wanted.cause:
+            mask &= np.isin(block["reason"], causes)
+        if site_ids:
+            mask &= np.isin(block["site_id"], site_ids)
+        yield from (mask.nonzero()[0] + first).tolist()
+
+
+def _admits(store: Store, wanted: PageFilter, site_ids: list[int], page: Page) -> bool:
+    return (
+        wanted.state in ("", STATE_NAMES[page.state])
+        and wanted.cause in ("", store.labels[page.reason])
+        and (not site_ids or page.site_id in site_ids)
+        and (not wanted.family or wanted.admits_url(store.index.url(page)))
+    )
+
+
+def _change(store: Store, page: Page, since: float) -> Row:
+    at = store.catalog.value("SELECT at FROM changes WHERE doc_id = ? AND at >= ?", (page.id, since))
+    return {"change": changes.kind_since(store.catalog, page, since), "time": iso_time(at)} if at else {}

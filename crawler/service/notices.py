@@ -1,0 +1,54 @@
+"""What an operator must know about a crawl before reading its numbers, and what to do about it."""
+
+import time
+from collections.abc import Sequence
+
+from crawler.export.rows import Row
+from crawler.formatting import plural
+from crawler.service.verdict import WALL_REMEDY, WALLS
+
+_BRIEF_OUTAGE_SECONDS = 3.0
+
+
+def notices(status: Row, site_causes: Sequence[Row]) -> list[Row]:
+    """The banners for a document of `Backend.dashboard`. Each has a `tone`, a `text` and `remedies`."""
+    found, run, verdict = [], status["run"] or {}, status["verdict"]
+    if verdict and not verdict["complete"]:
+        remedies = verdict["remedies"] or ["Run the same command again to go on."]
+        text = " ".join([f"{verdict['word']}.", *verdict["problems"]])
+        found.append(_notice("bad" if verdict["exit_status"] else "warn", text, *remedies))
+    if status["running"]:
+        found += _outage(run, site_causes) + _walls(run)
+    if status["swarm"] and status["swarm"]["full"]:
+        found.append(_notice("bad", "Redis is full, so nothing new is fetched.", "Raise its maxmemory."))
+    return found + [
+        _notice("warn", cause, f"To find more, {remedy}") for cause, remedy in status["dead_ends"]
+    ]
+
+
+def _outage(run: Row, site_causes: Sequence[Row]) -> list[Row]:
+    if not (since := run.get("outage_since")) or time.time() - since < _BRIEF_OUTAGE_SECONDS:
+        return []
+    causes = ", ".join(row["cause"] for row in site_causes[:3])
+    text = f"No site answers any more{f' ({causes})' if causes else ''}, so the crawl waits and tries again."
+    limit = "" if run["mode"] == "continuous" else " It ends if that takes longer than OPIC_MAX_WAIT."
+    return [_notice("bad", text, f"Check the network and the sites. It goes on when they answer.{limit}")]
+
+
+def _walls(run: Row) -> list[Row]:
+    causes = run.get("tally", {}).get("causes", {})
+    return [
+        _notice(
+            "warn",
+            f"In place of {plural(causes[wall], 'page')}, a site {meaning}.",
+            "Stored copies are kept, and the next run tries those pages again.",
+            *(["A crawl file can give the site a login or cookies."] if wall == "wall_sign_in" else []),
+            WALL_REMEDY,
+        )
+        for wall, meaning in WALLS.items()
+        if causes.get(wall)
+    ]
+
+
+def _notice(tone: str, text: str, *remedies: str) -> Row:
+    return {"tone": tone, "text": text, "remedies": list(remedies)}
