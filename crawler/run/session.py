@@ -189,13 +189,8 @@ class Session:
         if fetch.lease.kind is not Kind.ADDRESS:
             self.committer.log.add(fetch.lease, outcome)
         page = self.write(record, self.store, self.frontier, fetch.lease, outcome)
-        if (
-            self.feed
-            and page
-            and outcome.result is Result.FETCHED
-            and outcome.changed
-            and not outcome.noindex
-        ):
+        is_news = outcome.result is Result.FETCHED and outcome.changed and not outcome.noindex
+        if self.feed and page and is_news and fetch.lease.is_page:
             self.feed.add(page.id)
         return page
 

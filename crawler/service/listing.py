@@ -12,7 +12,7 @@ from crawler.frontier.learning.policy import patterns_of
 from crawler.service.lookup import known_page, named_site_ids, since_when
 from crawler.service.search import KINDS
 from crawler.store import changes
-from crawler.store.records import STATE_NAMES, Page
+from crawler.store.records import STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
 from crawler.store.totals import Totals
 from crawler.web.families import family_of
@@ -21,7 +21,7 @@ from crawler.web.urls import split
 FIELDS = ("url", "state", "reason", "status", "depth", "importance", "last_visit", "referrer")
 CHANGES = ("new", "changed", "gone")
 
-_CHOICES = {"state": STATE_NAMES, "kind": KINDS, "change": (*CHANGES, "any")}
+_CHOICES = {"state": STATE_NAMES, "kind": KINDS, "change": (*CHANGES, "any"), "assets": ("true",)}
 _MOST_EXAMINED = 20_000  # records that one call reads singly
 
 
@@ -35,6 +35,7 @@ class PageFilter:
     family: str = ""  # a pattern of `crawler.web.families`
     kind: str = ""  # as analysed
     change: str = ""  # in the last run
+    assets: str = ""  # "true" for assets in place of pages
     links_to: str = ""
     linked_from: str = ""
 
@@ -59,8 +60,8 @@ class PageFilter:
         return [self.state] if self.state else STATE_NAMES
 
     def count_in(self, totals: Totals) -> int:
-        """The pages of this state and cause, whatever the other conditions."""
-        found = (totals.reasons(state).items() for state in self.states)
+        """The pages or assets of this state and cause, whatever the other conditions."""
+        found = (totals.reasons(f"asset {state}" if self.assets else state).items() for state in self.states)
         return sum(count for causes in found for cause, count in causes if self.cause in ("", cause))
 
     def admits_url(self, url: str) -> bool:
@@ -98,9 +99,9 @@ def list_pages(store: Store, wanted: PageFilter, cursor: str, limit: int) -> Lis
 
 def count_pages(store: Store, wanted: PageFilter) -> int | None:
     """A list's length, or None if only reading all of it would tell."""
-    if (names := wanted.names) <= {"state", "cause"}:
+    if (names := wanted.names) <= {"state", "cause", "assets"}:
         return wanted.count_in(store.totals)
-    if names <= {"state", "site"}:
+    if names <= {"state", "site"} and not store.totals.count("asset queued"):  # which a site counts as pages
         site_ids = named_site_ids(store, wanted.site)
         return sum(getattr(store.sites[at], state) for at in site_ids for state in wanted.states)
     if names == {"change"}:
@@ -114,10 +115,13 @@ def count_pages(store: Store, wanted: PageFilter) -> int | None:
 def count_changes(store: Store) -> dict[str, int]:
     """The pages that are new, changed and gone since the last run began."""
     since, counts = since_when(store, "last"), dict.fromkeys(CHANGES, 0)
-    counts["new"] = store.catalog.value("SELECT count(*) FROM changes WHERE at >= ? AND at = born", (since,))
-    others = store.catalog.execute("SELECT doc_id FROM changes WHERE at >= ? AND at != born", (since,))
+    # Without assets, a row that has not changed since its birth is a new page, and its record need not be read.
+    is_new = "0" if store.totals.assets() else "at = born"
+    counts["new"] = store.catalog.value(f"SELECT count(*) FROM changes WHERE at >= ? AND {is_new}", (since,))
+    others = store.catalog.execute(f"SELECT doc_id FROM changes WHERE at >= ? AND NOT {is_new}", (since,))
     for (doc_id,) in others.fetchall():
-        counts[changes.kind_since(store.catalog, page_at(store, doc_id), since)] += 1
+        if not (page := page_at(store, doc_id)).flags & PageFlag.ASSET:
+            counts[changes.kind_since(store.catalog, page, since)] += 1
     return counts
 
 
@@ -150,7 +154,7 @@ def _scan(store: Store, wanted: PageFilter, site_ids: list[int], after: int) -> 
         return
     causes = [at for at in range(len(store.labels)) if store.labels[at] == wanted.cause]
     for first, block in store.pages.scan(after + 1):
-        mask = np.ones(len(block), bool)
+        mask = (block["flags"] & PageFlag.ASSET != 0) == bool(wanted.assets)
         if wanted.state:
             mask &= block["state"] == STATE_NAMES.index(wanted.state)
         if wanted.cause:
@@ -164,6 +168,10 @@ def _admits(store: Store, wanted: PageFilter, site_ids: list[int], page: Page) -
     return (
         wanted.state in ("", STATE_NAMES[page.state])
         and wanted.cause in ("", store.labels[page.reason])
+        and (
+            bool(page.flags & PageFlag.ASSET) == bool(wanted.assets)
+            or bool(wanted.links_to or wanted.linked_from)
+        )
         and (not site_ids or page.site_id in site_ids)
         and (not wanted.family or wanted.admits_url(store.index.url(page)))
     )

@@ -59,6 +59,7 @@ class Snapshot:
             "run": run,
             "history": history if run else [],
             "counts": self._counts(),
+            "assets": self.totals.assets(),
             "dead_ends": dead_ends(self.totals),
             "causes": [
                 {"state": state, "cause": printable(cause), "count": count}

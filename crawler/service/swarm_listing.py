@@ -33,6 +33,8 @@ def list_pages(client: SwarmClient, wanted: PageFilter, cursor: str, limit: int)
     """About `limit` pages: a step of a scan is never cut in two."""
     if wanted.kind or wanted.change:
         raise UsageError("kinds and changes need the pages' content, which a swarm has once it is merged")
+    if wanted.assets:
+        return Listing([], None)
     found = _CURSOR.fullmatch(cursor or "0-0")
     if not found or int(found[1]) >= client.partitions or int(found[2]) >= 1 << 64:
         raise UsageError(f"{cursor[:50]!r} is not a position in this list")
