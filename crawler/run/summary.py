@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crawler.analysis.value import quick_best_pages, values_of
-from crawler.formatting import size, summary_rows
+from crawler.formatting import plural, size, summary_rows
 from crawler.run.session import Session
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
@@ -30,7 +30,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     rows = [
         (
             "fetched",
-            f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}",
+            f"{totals.count('fetched'):,} ({plural(totals.duplicates, 'duplicate')}), {size(totals.body_bytes)}",
         ),
         ("redirected", _causes(totals.reasons("redirected"))),
         ("failed", _causes(totals.reasons("failed"))),

@@ -115,7 +115,7 @@ def count_pages(store: Store, wanted: PageFilter) -> int | None:
 def count_changes(store: Store) -> dict[str, int]:
     """The pages that are new, changed and gone since the last run began."""
     since, counts = since_when(store, "last"), dict.fromkeys(CHANGES, 0)
-    # Without assets, a row that has not changed since its birth is a new page, and its record need not be read.
+    # Without assets, a row that has never changed is a new page, so its record need not be read.
     is_new = "0" if store.totals.assets() else "at = born"
     counts["new"] = store.catalog.value(f"SELECT count(*) FROM changes WHERE at >= ? AND {is_new}", (since,))
     others = store.catalog.execute(f"SELECT doc_id FROM changes WHERE at >= ? AND NOT {is_new}", (since,))
