@@ -27,10 +27,11 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     store, run, totals = session.store, session.stats, session.store.totals
     seconds = time.time() - run.started
     blocked, verdict = session.steering.blocked, session.verdict()
+    duplicates = plural(totals.duplicates, "duplicate")
     rows = [
         (
             "fetched",
-            f"{totals.count('fetched'):,} ({plural(totals.duplicates, 'duplicate')}), {size(totals.body_bytes)}",
+            f"{totals.count('fetched'):,} ({duplicates}), {size(totals.body_bytes)}",
         ),
         ("redirected", _causes(totals.reasons("redirected"))),
         ("failed", _causes(totals.reasons("failed"))),

@@ -100,7 +100,7 @@ def test_the_summary_and_the_feed(serve, opic, tmp_path):
     same = page(text="same")
     site = serve({"/": page("/a", "/b", "/missing", "http://elsewhere.test/"), "/a": same, "/b": same})
     result = opic.crawl(site.url, extra=["-O", tmp_path / "items.jsonl"])
-    for expected in ("3 (1 duplicates)", "http_404 1", "scope 1", "queued     0", "Best pages", "opic top"):
+    for expected in ("3 (1 duplicate)", "http_404 1", "scope 1", "queued     0", "Best pages", "opic top"):
         assert expected in result.stderr
     items = [json.loads(line) for line in (tmp_path / "items.jsonl").read_text().splitlines()]
     assert [(item["url"], item["duplicate_of"]) for item in items] == [
