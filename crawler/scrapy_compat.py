@@ -12,13 +12,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from pydispatch import dispatcher
 from scrapy import Request, Spider, signals
 from scrapy.commands import BaseRunSpiderCommand, genspider
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
+from scrapy.extensions.corestats import CoreStats
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
+from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
@@ -47,9 +50,32 @@ def replace_scrape(engine: ExecutionEngine, replacement: Scrape) -> Scrape:
     return original
 
 
-async def process_item(engine: ExecutionEngine, item: Any, response: Response) -> None:
+async def process_item(engine: ExecutionEngine, item: Any, response: Response | None) -> None:
     """Return once the item is through the pipelines and feeds."""
     await engine.scraper.start_itemproc_async(item, response=response)
+
+
+async def scrape(engine: ExecutionEngine, response: Response) -> None:
+    """Pass a response that another process downloaded to its callback. Return once the output is done."""
+    assert response.request
+    await maybe_deferred_to_future(engine.scraper.enqueue_scrape(response, response.request))
+
+
+def keeping_open(engine: ExecutionEngine) -> Callable[[bool], None]:
+    """A switch. While it is on, a closing engine waits, as it does for a request in progress."""
+    placeholder = Request("data:,")
+
+    def switch(on: bool) -> None:
+        assert engine._slot
+        (engine._slot.add_request if on else engine._slot.remove_request)(placeholder)
+
+    return switch
+
+
+def is_watching_responses(crawler: Crawler) -> bool:
+    """Whether anything but Scrapy's own count is connected to `response_received`."""
+    receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signals.response_received))
+    return any(not isinstance(getattr(receiver, "__self__", None), CoreStats) for receiver in receivers)
 
 
 async def run_spider_middlewares(

@@ -13,7 +13,7 @@ from crawler.cli.terminal import note
 from crawler.config.crawl_file import read_crawl_file
 from crawler.config.values import parse_bool
 from crawler.errors import UsageError
-from crawler.store.store import CATALOG, Store
+from crawler.store.store import Store
 
 # The flags of `scrapy crawl`, which are handed on as they are.
 _FLAGS: Flags = [
@@ -28,9 +28,7 @@ _MOST_WORKERS = 256
 
 def configure(parser: Parser) -> None:
     parser.add_argument("seeds", nargs="*", metavar="SEEDS", help="a file of URLs, or URLs; none to resume")
-    parser.add_argument(
-        "--workers", type=count, metavar="N", help="crawl in N processes, and merge their stores"
-    )
+    parser.add_argument("--workers", type=count, metavar="N", help="download and parse in N processes")
     parser.add_argument(
         "--markdown", metavar="DIR", help="at the end, export the pages to DIR as Markdown files"
     )
@@ -46,7 +44,14 @@ def run(args: argparse.Namespace) -> int | None:
     words = scrapy_words(args)
     if args.markdown is not None:
         _check_markdown(args)
-    status = _run_scrapy(words) if args.workers is None else _run_workers(args)
+    if args.workers is None:
+        status = _run_scrapy(words)
+    elif not 1 <= args.workers <= _MOST_WORKERS:
+        raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
+    elif _joins_swarm(args):
+        status = _run_swarm_workers(args)
+    else:
+        status = _run_scrapy([*words, "-s", f"OPIC_WORKERS={args.workers}"])
     return status if args.markdown is None else _export_markdown(args, status)
 
 
@@ -75,13 +80,17 @@ def _run_scrapy(words: list[str]) -> int:
     return 0
 
 
+def _joins_swarm(args: argparse.Namespace) -> bool:
+    return bool(pairs(args, "-a").get("swarm") or pairs(args, "-s").get("OPIC_SWARM"))
+
+
 def _check_markdown(args: argparse.Namespace) -> None:
     from crawler.export import markdown_folder
 
     markdown_folder.check(args.markdown)
     if os.path.realpath(args.markdown) == os.path.realpath(_store(args)):
         raise UsageError(f"{args.markdown} is the store; choose another directory for the Markdown")
-    if args.workers is None and (pairs(args, "-a").get("swarm") or pairs(args, "-s").get("OPIC_SWARM")):
+    if args.workers is None and _joins_swarm(args):
         raise UsageError(
             "a worker holds only some pages, so use `opic export` after `opic merge`, not --markdown"
         )
@@ -109,7 +118,7 @@ def _store(args: argparse.Namespace) -> Path:
     return Path(named).expanduser() if named and not args.named_store else Path(args.store)
 
 
-def _run_workers(args: argparse.Namespace) -> int:
+def _run_swarm_workers(args: argparse.Namespace) -> int:
     given = vars(args)
     arguments, settings = pairs(args, "-a"), pairs(args, "-s")
 
@@ -117,28 +126,17 @@ def _run_workers(args: argparse.Namespace) -> int:
         setting = settings.pop(f"OPIC_{name.upper()}", None)
         return arguments.pop(name, setting)
 
-    if not 1 <= args.workers <= _MOST_WORKERS:
-        raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
     for flag in ("-o", "-O", "--pidfile", "--profile", "--pdb"):
         if given[flag]:
             advice = "; `opic export` writes the pages afterwards" if len(flag) == 2 else ""
-            raise UsageError(f"{flag} is for one process, so it cannot go with --workers{advice}")
+            raise UsageError(f"{flag} is for one process, so it cannot go with --workers in a swarm{advice}")
     store = _store(args)
     take("store")
     settings.pop("JOBDIR", None)
-    swarm, name, analyse = take("swarm"), take("worker"), take("analyse")
+    swarm, name, analyse = take("swarm") or "", take("worker"), take("analyse")
     seeds = " ".join(args.seeds) or arguments.get("seeds") or settings.get("OPIC_SEEDS", "")
     if os.path.exists(seeds) and not os.path.isfile(seeds) and not os.path.isdir(seeds):
         raise UsageError(f"every worker reads the seeds, so {seeds} must be a file, not a pipe")
-    if not (
-        seeds
-        or swarm
-        or arguments.get("config")
-        or arguments.get("sweep")
-        or settings.get("OPIC_SWEEP")
-        or (store / CATALOG).exists()
-    ):
-        raise UsageError(f"give seeds: there is no crawl to resume at {store}")
     try:
         then_analyse = parse_bool(analyse or "false")
     except ValueError as error:

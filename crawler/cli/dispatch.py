@@ -18,6 +18,7 @@ from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, say
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import did_you_mean
+from crawler.stderr import tolerate_closed_stderr
 from crawler.swarm.marker import WORKER_STORES
 
 COMMANDS = {
@@ -56,6 +57,7 @@ _STORE_HELP = f"the crawl's directory (default: $OPIC_STORE, else {DEFAULT_STORE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    tolerate_closed_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,4 +1,4 @@
-"""`opic crawl --workers N`: a swarm on this machine, which leaves one merged store."""
+"""`opic crawl --workers N --swarm URL`: several workers of a swarm, which leave one merged store."""
 
 import os
 import secrets
@@ -8,13 +8,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 from crawler.cli.supervisor import Supervisor
 from crawler.cli.terminal import note, progress_bar
-from crawler.errors import OpicError, UsageError
+from crawler.errors import UsageError
 from crawler.formatting import plural, size, summary_rows
 from crawler.frontier.steering import SteeringFiles
 from crawler.service import families
@@ -25,12 +25,11 @@ from crawler.store.lock import WriterLock
 from crawler.store.store import Store, storage_errors
 from crawler.swarm.admin.importing import import_store
 from crawler.swarm.admin.merge import merge_local_workers
-from crawler.swarm.marker import WORKER, WORKER_STORES, SwarmMarker, remove_marker, write_marker
+from crawler.swarm.marker import WORKER, WORKER_STORES, remove_marker, write_marker
 from crawler.swarm.redis import queries
 from crawler.swarm.redis.address import PASSWORD_VARIABLE, Address
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.connection import UnavailableError
-from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.frontier import host_name, retry_while_unavailable
 
 _TICK_SECONDS = 0.1
@@ -42,7 +41,7 @@ class LocalCluster:
     store: Path
     size: int
     words: list[str]  # of `opic crawl`, for each worker
-    swarm: str | None
+    swarm: str
     name: str | None
     quiet: bool
 
@@ -73,15 +72,15 @@ class LocalCluster:
         return str(disk)
 
     def _crawl(self, supervisor: Supervisor, disk: str) -> int:
-        address = Address.parse(self.swarm or supervisor.start_redis())
+        address = Address.parse(self.swarm)
         with retry_while_unavailable(lambda: SwarmClient(address)) as client:
-            for risk in client.redis.risks() if self.swarm else ():
+            for risk in client.redis.risks():
                 note(risk)
             with opened(self.store) as store, progress_bar() as progress:
-                if not client.metadata() and (store.pages.count or not self.swarm):
+                if not client.metadata() and store.pages.count:
                     import_store(store, client, progress)
             (self.store / WORKER_STORES).mkdir()
-            write_marker(self.store, SwarmMarker(address.url, private=not self.swarm))
+            write_marker(self.store, address.url)
             password = {PASSWORD_VARIABLE: address.connection["password"] or ""}
             for number in range(1, self.size + 1):
                 name = f"{self.name or f'{host_name()}-{disk[:4]}'}-{number}"
@@ -98,22 +97,11 @@ class LocalCluster:
         return supervisor.status()
 
     def _watch(self, supervisor: Supervisor, client: SwarmClient) -> None:
-        forwarder = (
-            None if self.swarm else _SteeringForwarder(SteeringFiles(self.store), SharedSteering(client))
-        )
         with _forwarding_signals(supervisor), self._display(client) as show:
             while supervisor.is_running():
                 with suppress(UnavailableError):
-                    if forwarder:
-                        forwarder.forward()
                     show()
-                if forwarder and forwarder.stop_asked:  # a worker that is still starting would not hear of it
-                    supervisor.stop()
                 time.sleep(_TICK_SECONDS)
-        if supervisor.lost_redis():
-            raise OpicError("the private redis-server ended; the pages fetched so far are kept")
-        if forwarder:
-            forwarder.forward()
 
     @contextmanager
     def _display(self, client: SwarmClient) -> Iterator[Callable[[], None]]:
@@ -164,30 +152,6 @@ class LocalCluster:
             if not self.quiet:
                 note(line)
         return verdict.exit_status
-
-
-class _SteeringForwarder:
-    """Copies steering from the store to a private Redis, which cannot keep it beyond the run."""
-
-    def __init__(self, files: SteeringFiles, shared: SharedSteering) -> None:
-        self._files = files
-        self._shared = shared
-        self._state = shared.read()
-        self._sent = set(shared.batches())
-        self.stop_asked = False
-
-    def forward(self) -> None:
-        batches, state = self._files.batches(), self._files.read()
-        if state != replace(self._state, version=state.version):
-            self.stop_asked |= state.stops > self._state.stops
-            self._state = self._shared.update(lambda _: state)
-        waiting = self._shared.batches() if batches else []
-        for batch in batches:
-            if batch not in self._sent:
-                self._shared.add(self._files.seeds(batch), batch)
-                self._sent.add(batch)
-            elif batch not in waiting:  # a worker has committed it
-                self._files.remove(batch)
 
 
 @contextmanager

@@ -52,12 +52,12 @@ def run(args: argparse.Namespace) -> int | None:
     if bool(args.word) != bool(_ACTIONS[action]):
         raise UsageError(f"write: opic swarm {f'{action} {_ACTIONS[action]}'.strip()} --swarm URL")
     is_named = args.swarm is not None or (args.store / CATALOG).exists()
-    if not (marker := is_named and Target(args.store, args.swarm).find_swarm()):
+    if not is_named or (url := Target(args.store, args.swarm).find_swarm()) is None:
         raise UsageError("name the swarm with --swarm redis://HOST:6379/0, or a worker's store with --store")
     if action == "status":
-        status.show(Target(args.store, None if marker.private else marker.url), args.json)
+        status.show(Target(args.store, url), args.json)
         return None
-    with SwarmClient(Address.parse(marker.url)) as client:
+    with SwarmClient(Address.parse(url)) as client:
         if action == "verify":
             return _verify(client)
         say([_change(client, args)])

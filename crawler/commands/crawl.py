@@ -15,6 +15,7 @@ from crawler import scrapy_compat
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
 from crawler.run.session import Session
+from crawler.stderr import tolerate_closed_stderr
 from crawler.web.text import printable
 from crawler.web.urls import redact
 
@@ -22,6 +23,10 @@ logger = logging.getLogger("opic")
 
 
 class Command(crawl.Command):
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        tolerate_closed_stderr()
+        super().process_options(args, opts)
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
             raise ScrapyUsageError("name one spider, as in: scrapy crawl opic -a seeds=seeds.txt")

@@ -123,6 +123,7 @@ class _OwnSettings:
     store_root: Annotated[str, text] = ""
     suffix_weights: Annotated[dict[str, float] | None, ordering.suffix_weights] = None
     sweep_rate: Annotated[float, number(0.01)] = 20
+    workers: Annotated[int, whole(0, 256)] = 0
 
 
 @dataclass
@@ -212,7 +213,9 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
         """Refuse what makes no sense for a spider that makes its own requests, and lift the scope."""
         given = [name for name in self.rules if name not in ("max_depth", "max_site_pages")]
         given += [
-            name for name in ("config", "seeds", "sweep", "swarm", *selectors.NAMES) if getattr(self, name)
+            name
+            for name in ("config", "seeds", "sweep", "swarm", "workers", *selectors.NAMES)
+            if getattr(self, name)
         ]
         if self.mode != "discover":
             given.append("mode")
@@ -255,6 +258,8 @@ def read_options(
         raise UsageError(
             f"OPIC_SHORTEST_INTERVAL ({shortest:g} s) exceeds OPIC_LONGEST_INTERVAL ({longest:g} s)"
         )
+    if options.workers and options.swarm:
+        raise UsageError("in a swarm, start several workers with `opic crawl --workers N --swarm URL`")
     return options
 
 

@@ -12,8 +12,7 @@ from aiohttp.connector import Connection
 from scrapy.settings import BaseSettings
 
 from crawler.download.framing import LONGEST_HEAD, Framing
-from crawler.frontier.protocol import Lease
-from crawler.run.fetch import AbortedError, FetchError
+from crawler.run.fetch import AbortedError, Fetch, FetchError
 from crawler.run.network import Network
 from crawler.run.tls import load_authorities, tls_context
 from crawler.web.outcome import Result
@@ -24,14 +23,17 @@ _MOST_HEADERS = 4096
 
 # Whose name the running download resolves: "link", "seed" or "proxy".
 resolving: ContextVar[str] = ContextVar("resolving", default="link")
-sending: ContextVar[Lease] = ContextVar("sending")
+sending: ContextVar[Fetch] = ContextVar("sending")
 
 
 class _LeasedRequest(aiohttp.ClientRequest):
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
         # At the last moment, as the process may have been frozen while it connected.
-        if time.time() > sending.get().good_until:
+        fetch = sending.get()
+        if time.time() > fetch.lease.good_until:
             raise AbortedError
+        if fetch.on_written:
+            fetch.on_written()
         if conn.transport:
             Framing.of(conn.transport).expect_reply(self.method)
         return await super().send(conn)

@@ -79,7 +79,7 @@ class HttpHandler(Component):
             # Inside the tunnel it would reach the site.
             proxy_headers = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
             headers = [pair for pair in headers if pair not in proxy_headers]
-        sending.set(fetch.lease)
+        sending.set(fetch)
         started = time.monotonic()
         async with self._connections.session_for(fetch.lease.site).request(
             request.method,

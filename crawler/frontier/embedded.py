@@ -27,6 +27,7 @@ from crawler.frontier.site_steering import SiteSteering
 from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
 from crawler.frontier.trouble import Trouble, is_turned_away, tries_used
+from crawler.frontier.unsent import UnsentLeases
 from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
@@ -80,6 +81,7 @@ class EmbeddedFrontier:
         self._leased_pages: set[int] = set()
         self._load: Counter[int] = Counter()
         self._to_schedule = self._sitemaps.sites_with_new_work
+        self.unsent = UnsentLeases(store, config.politeness, self._sites, self._to_schedule, clock)
         self._refused_sites: dict[int, str] = {}
         if self._revisits.new_batch:
             self._robots.expire_all()
@@ -374,6 +376,8 @@ class EmbeddedFrontier:
         return self._refused_sites.get(site.id) or self.discovery.refusal(page, url)
 
     def _is_busy(self, site: Site) -> bool:
+        if site.id in self.unsent.sites:
+            return True
         load, most = self._load[site.id], self._config.rules.max_site_pages
         return load >= self._politeness.concurrency or bool(load and most and site.visited + load >= most)
 
@@ -385,6 +389,7 @@ class EmbeddedFrontier:
         """Return when the lease began, or None if it has already ended."""
         leased_at = self._leases.pop(lease, None)
         if leased_at is not None:
+            self.unsent.discard(lease)
             self._leased_pages.discard(lease.doc_id)
             self._load[lease.site_id] -= self._weight(lease)
             if self._load[lease.site_id] <= 0:

@@ -32,6 +32,7 @@ class SiteQueue:
         self._sweep_above = _MOST_DELAYS
         self._alarms: list[tuple[float, int]] = []
         self._alarm_at: dict[int, float] = {}  # heap entries that differ from this are void
+        self._closed: set[int] = set()
         self.reset()
 
     def reset(self) -> None:
@@ -105,6 +106,9 @@ class SiteQueue:
     def waits_for(self, shared: Hashable, site_id: int, now: float) -> bool:
         """Whether the shared delay is still running. If so, the site is made to wait for it."""
         lane = _lane_of(shared)
+        if lane in self._closed:
+            self._move(site_id, lane)
+            return True
         if self._delay_ends.get(lane, 0.0) <= now:
             return False
         self._move(site_id, lane)
@@ -119,6 +123,14 @@ class SiteQueue:
         self._delay_ends[lane] = max(until, self._delay_ends.get(lane, 0.0))
         if lane in self._alarm_at:
             self._set_alarm(lane, self._delay_ends[lane])
+
+    def close_lane(self, shared: Hashable) -> None:
+        """Make the sites that share a delay wait for `open_lane`, as well as for its end."""
+        self._closed.add(_lane_of(shared))
+
+    def open_lane(self, shared: Hashable) -> None:
+        self._closed.discard(lane := _lane_of(shared))
+        self._set_alarm(lane, self._delay_ends.get(lane, 0.0))
 
     def cancel_delay(self, shared: Hashable, closed_until: float) -> None:
         """Undo `start_delay`, unless another site has restarted the delay since."""

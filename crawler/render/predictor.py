@@ -64,13 +64,11 @@ class RenderPredictor:
     async def record(self, site: str, group: PageGroup, added: int, asked_for_data: bool) -> None:
         stats = await self._stats_of(site)
         stats.record(group, added, asked_for_data)
-        await self._session.ready()
-        self._session.write(self._session.store.catalog.set, f"render {site}", stats.saved())
+        await self._session.write_note(f"render {site}", stats.saved())
 
     async def _stats_of(self, site: str) -> RenderStats:
         if site not in self._stats:
-            await self._session.ready()
-            saved = self._session.write(self._session.store.catalog.get, f"render {site}")
+            saved = await self._session.read_note(f"render {site}")
             self._stats.setdefault(site, RenderStats(saved or {}))
         return _remember(self._stats, site, self._stats[site])
 

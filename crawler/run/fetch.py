@@ -23,6 +23,7 @@ class Fetch:
     sniffs: bool = False  # read the start of a body of an unwanted type, which may be a sitemap
     error: Exception | None = None  # to raise in place of sending it
     unleased: bool = False  # the project's own download, whose `lease` no frontier knows
+    on_written: Callable[[], None] | None = None  # called as the request goes onto its connection
     # Filled in by the download.
     sent: bool = False  # it reached a handler
     answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only

@@ -35,6 +35,7 @@ from crawler.store.totals import Totals
 from crawler.web.addresses import literal_address
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
+from crawler.web.sitemaps import Entry
 from crawler.web.urls import host_of, split
 
 logger = logging.getLogger(__name__)
@@ -79,15 +80,7 @@ class Session:
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
         self.feed: FeedWriter | None = None  # set when `crawler.api.crawl` waits for the pages
-        # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
-        self.steering = self._prepare()
-        self.store = Store(self.directory, create=True)
-        try:
-            with storage_errors(self.directory):
-                self._open()
-        except BaseException:
-            self.store.abandon()
-            raise
+        self._open_store()
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
@@ -166,6 +159,20 @@ class Session:
         self.stats.seeds += len(seeds)
         await self.ready()
         await self._queue_seeds(seeds)
+
+    async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
+        """Queue part of what a sitemap lists."""
+        await self.ready()
+        self.write(self.frontier.add_listed, fetch.lease, entries)
+
+    async def read_note(self, key: str) -> Any:
+        """An entry of the store's catalog, or None."""
+        await self.ready()
+        return self.attempt(self.store.catalog.get, key)
+
+    async def write_note(self, key: str, value: object) -> None:
+        await self.ready()
+        self.write(self.store.catalog.set, key, value)
 
     def lease(self, limit: int) -> list[Lease]:
         left = self.budget_left
@@ -255,6 +262,17 @@ class Session:
 
     def _committed(self) -> None:
         self.wake()
+
+    def _open_store(self) -> None:
+        # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
+        self.steering = self._prepare()
+        self.store = Store(self.directory, create=True)
+        try:
+            with storage_errors(self.directory):
+                self._open()
+        except BaseException:
+            self.store.abandon()
+            raise
 
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog

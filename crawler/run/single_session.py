@@ -1,4 +1,4 @@
-"""A run in one process, on the embedded frontier."""
+"""A run on the embedded frontier, in one process or as the owner of local workers."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,11 +29,11 @@ class SingleSession(Session):
 
     def _prepare(self) -> Steering:
         options, directory = self.options, self.directory
-        if options.worker:
+        if options.worker and not options.workers:
             raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
         if not (self.stock_spider or options.seeds or options.sweep or (directory / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {directory}")
-        if (directory / WORKER_STORES).exists():  # `opic crawl --workers` was killed before it could merge
+        if (directory / WORKER_STORES).exists():  # left by workers that had stores of their own
             from crawler.swarm.admin.merge import merge_local_workers
 
             merge_local_workers(directory, lambda *_: None)

@@ -91,8 +91,7 @@ class PrerequisiteFetcher:
         entries = read_sitemap(outcome.body, lease.url)
         # A file can hold megabytes between two entries, so it is read off the event loop.
         while batch := await asyncio.to_thread(lambda: list(islice(entries, _ENTRIES_AT_ONCE))):
-            await session.ready()
-            session.write(session.frontier.add_listed, lease, batch)
+            await session.add_listed(fetch, batch)
         if outcome.reason == "too_large":
             outcome.dropped = {"sitemap_size": 1}
         return outcome

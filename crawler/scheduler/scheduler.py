@@ -3,30 +3,23 @@
 import asyncio
 import math
 import time
-from collections import deque
-from collections.abc import Coroutine
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from scrapy import Request, Spider, signals
-from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler import scrapy_compat
-from crawler.frontier.protocol import Kind, Lease
 from crawler.run.background_analysis import BackgroundAnalysis
-from crawler.run.component import Component
 from crawler.run.controller import Controller
-from crawler.run.fetch import Fetch, fetch_of
+from crawler.run.fetch import Fetch
 from crawler.run.reporter import Reporter
-from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
-from crawler.scheduler.requests import Requests
-from crawler.web.outcome import Outcome, Result
+from crawler.scheduler.base import TICK_SECONDS, LeaseScheduler
+from crawler.scheduler.workers.pool import WorkerPool
 from crawler.web.urls import host_of
 
-_TICK_SECONDS = 0.5
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
 _BRIEF_OUTAGE_SECONDS = 3.0
@@ -38,24 +31,22 @@ class PageSpider(Protocol):
     def _on_failure(self, failure: Any) -> Any: ...
 
 
-class Scheduler(Component, BaseScheduler):
-    """Hands Scrapy only requests that may be sent now, and wakes it when the next one may."""
+class Scheduler(LeaseScheduler):
+    """Hands Scrapy only requests that may be sent now, and wakes it when the next one may.
+
+    With local workers, the leases go to them instead.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._engine, session = crawler.engine, self._session
-        self._downloader = downloader = cast(LeasedDownloader, self._engine.downloader)
-        self._requests = Requests(session)
-        self._prerequisites = PrerequisiteFetcher(session, self._requests, downloader)
+        session = self._session
+        self._workers = WorkerPool(crawler, self._requests, self._spawn) if session.options.workers else None
         self._analysis = BackgroundAnalysis(session.store.directory) if session.options.analyse else None
         self._reporter = Reporter(crawler, session)
         self._controller = Controller(session, self._reporter.announce)
         self._steering = asyncio.Lock()
         self._stopping: asyncio.Future[None] | None = None
         self._set_limits()
-        self._ready: deque[Request] = deque()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._prerequisite_fetches: set[Fetch] = set()
         self._seeding = self._sweeping = True
         self._may_lease = True
         self._outage_reported = False
@@ -74,6 +65,8 @@ class Scheduler(Component, BaseScheduler):
         self._session.wake = self._wake
         self._controller.start()
         self._session.start()
+        if self._workers:
+            self._workers.start()
         if self._analysis:
             self._analysis.start()
         for work in (self._seed(), self._watch(), self._reporter.show_progress()):
@@ -91,21 +84,18 @@ class Scheduler(Component, BaseScheduler):
         starting = (self._seeding or self._sweeping) and session.budget_left != 0
         return self._waiting or self._may_lease or starting or bool(session.fetches or self._ready)
 
-    def enqueue_request(self, request: Request) -> bool:
-        if fetch_of(request) in self._session.fetches:  # a middleware sends it again under the same lease
-            self._ready.append(request)
-            return True
-        return False
-
     def next_request(self) -> Request | None:
         if not self._ready and self._may_lease and not self._seeding and not self._session.committer.busy:
             self._lease()
         return self._ready.popleft() if self._ready else None
 
     def _lease(self) -> None:
-        session = self._session
+        session, workers = self._session, self._workers
         self._may_lease = False
-        room = min(self._concurrency - len(session.fetches), session.leases_at_once)
+        if workers and not workers.ready:
+            self._waiting = True
+            return  # a worker that starts wakes us
+        room = min(self._concurrency - len((workers or session).fetches), session.leases_at_once)
         if room <= 0 or (session.budget_left == 0 and not session.config.rules.assets):
             return  # the end of a lease wakes us
         if self._controller.limited:
@@ -117,29 +107,18 @@ class Scheduler(Component, BaseScheduler):
                 self._set_timer(None if due is None or again is None else max(due, again))
                 return
         leases = session.lease(room)
-        for lease in leases:
-            self._start(lease)
+        if workers:
+            session.attempt(workers.assign, map(self._begin_fetch, leases))
+        else:
+            for lease in leases:
+                self._start(lease)
         if len(leases) == room or session.committer.busy:
             self._wake()
         else:
             self._sleep_until(session.attempt(session.frontier.next_wake))
 
-    def _start(self, lease: Lease) -> None:
-        fetch = self._requests.fetch(lease)
-        self._session.begin(fetch)
-        if lease.kind is Kind.PAGE and not self._requests.lacks_login(lease):
-            self._send(fetch)
-        else:
-            self._prerequisite_fetches.add(fetch)
-            self._spawn(self._prerequisites.run(fetch)).add_done_callback(
-                lambda _: self._prerequisite_fetches.remove(fetch)
-            )
-
-    def _send(self, fetch: Fetch) -> None:
-        self._ready.append(self._requests.request(fetch, fetch.lease.url, **self._callbacks))
-
     def _in_progress(self) -> set[Fetch | None]:
-        return set(map(fetch_of, (*scrapy_compat.requests_in_progress(self._engine), *self._ready)))
+        return super()._in_progress().union(self._workers.fetches if self._workers else ())
 
     def _sleep_until(self, moment: float | None) -> None:
         self._waiting = moment is not None and moment - time.time() <= self._max_wait
@@ -154,17 +133,6 @@ class Scheduler(Component, BaseScheduler):
     def _wake(self) -> None:
         self._may_lease = True
         scrapy_compat.wake(self._engine)
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.ensure_future(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._reap)
-        return task
-
-    def _reap(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and isinstance(error := task.exception(), Exception):
-            self._session.fail(error)
 
     async def _seed(self) -> None:
         session, seeding = self._session, self._session.seeding
@@ -182,11 +150,12 @@ class Scheduler(Component, BaseScheduler):
 
     async def _hold_sweep(self) -> None:
         while not self._seeding and self._session.steering.paused:
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(TICK_SECONDS)
 
     def _set_limits(self) -> None:
         session = self._session
-        self._concurrency = session.steering.concurrency or session.options.concurrent_requests or 10_000
+        requests = session.options.concurrent_requests * (session.options.workers or 1)
+        self._concurrency = session.steering.concurrency or requests or 10_000
         self._downloader.total_concurrency = self._concurrency
         longest_delay = max([session.config.politeness.delay, *session.steering.delays.values()])
         self._max_wait = max(session.options.max_wait, 2 * longest_delay)
@@ -217,20 +186,17 @@ class Scheduler(Component, BaseScheduler):
             self._stopping = asyncio.ensure_future(self._engine.close_spider_async(reason="shutdown"))
 
     async def _watch(self) -> None:
-        session, suspects = self._session, set[Fetch]()
+        session = self._session
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(TICK_SECONDS)
             closing = scrapy_compat.is_closing(self._engine)
             if session.error or session.budget_spent or closing:
                 await asyncio.sleep(_STOP_SECONDS if closing else 0)
                 self._downloader.abort()
+                if self._workers:
+                    self._workers.stop()
                 continue
-            # Scrapy has no signal for "finished", and a middleware can make a request vanish.
-            lost = session.fetches - self._in_progress() - self._prerequisite_fetches
-            for fetch in lost & suspects:
-                await session.ready()
-                session.record(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
-            suspects = lost
+            await self._settle_lost()
             await self._steer()
             self._report_outage()
             session.stats.sample(session.totals.count("queued"))
@@ -238,7 +204,10 @@ class Scheduler(Component, BaseScheduler):
                 continue
             await session.ready()
             for site in session.attempt(session.frontier.upcoming, _LOOK_AHEAD_SECONDS) or ():
-                session.network.dns.look_ahead(host_of(site))
+                if self._workers:
+                    self._workers.look_ahead(site)
+                else:
+                    session.network.dns.look_ahead(host_of(site))
 
     def _on_idle(self) -> None:
         if self._session.error:
@@ -249,6 +218,8 @@ class Scheduler(Component, BaseScheduler):
     async def _close(self, reason: str) -> None:
         if self._timer:
             self._timer.cancel()
+        if self._workers:
+            await self._workers.close()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -16,7 +16,7 @@ from crawler.service.sites import SiteTable
 from crawler.service.store_backend import StoreBackend
 from crawler.store.problems import Progress
 from crawler.store.store import Store, storage_errors
-from crawler.swarm.marker import WORKER, SwarmMarker, read_marker
+from crawler.swarm.marker import WORKER, read_marker
 
 if TYPE_CHECKING:
     from crawler.swarm.redis.shared_steering import SharedSteering
@@ -84,26 +84,26 @@ class Target(NamedTuple):
     store: Path
     swarm: str | None = None  # takes precedence over the store
 
-    def find_swarm(self, follow_worker: bool = True) -> SwarmMarker | None:
-        """The swarm that runs this crawl, if any. With `follow_worker`, a worker's store names its swarm."""
+    def find_swarm(self, follow_worker: bool = True) -> str | None:
+        """The URL of the swarm that runs this crawl. With `follow_worker`, a worker's store names it."""
         if self.swarm is not None:
-            return SwarmMarker(self.swarm, private=False)
-        if (marker := read_marker(self.store)) or not follow_worker:
-            return marker
+            return self.swarm
+        if (url := read_marker(self.store)) or not follow_worker:
+            return url
         with suppress(OpicError), opened(self.store) as store:  # an unreadable store can still be steered
             if worker := store.catalog.get(WORKER):
-                return SwarmMarker(worker["swarm"], private=False)
+                return str(worker["swarm"])
         return None
 
     @contextmanager
     def open(self, follow_worker: bool = True) -> Iterator[Backend]:
-        if marker := self.find_swarm(follow_worker):
+        if (url := self.find_swarm(follow_worker)) is not None:
             from crawler.service.swarm_backend import SwarmBackend  # Redis's client is slow to import
             from crawler.swarm.redis.address import Address
             from crawler.swarm.redis.client import SwarmClient
 
-            with SwarmClient(Address.parse(marker.url)) as client, storage_errors(self.store):
-                yield SwarmBackend(client, SteeringFiles(self.store) if marker.private else None)
+            with SwarmClient(Address.parse(url)) as client, storage_errors(self.store):
+                yield SwarmBackend(client)
         else:
             with storage_errors(self.store), ExitStack() as resources:
                 yield StoreBackend(self.store, resources)

@@ -7,7 +7,7 @@ from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.admission import YIELD_RULES
 from crawler.frontier.learning.site_model import SiteModel
-from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.frontier.steering import Steering
 from crawler.service import swarm_listing
 from crawler.service.explain import Explanation
 from crawler.service.listing import Listing, PageFilter
@@ -35,18 +35,16 @@ _LONGEST_CHAIN = 50
 
 
 class SwarmBackend:
-    def __init__(self, client: SwarmClient, files: SteeringFiles | None) -> None:
-        """`files` hold the steering when the Redis is a private one of `opic crawl --workers`."""
-        self.steering = files or SharedSteering(client)
+    def __init__(self, client: SwarmClient) -> None:
+        self.steering = SharedSteering(client)
         self._client = client
         self._metadata = metadata = client.require()
         self._beats = registry.read_heartbeats(client)
         self._living = registry.live_workers(metadata, self._beats, client.now())
         self._shared = SharedConfig.from_dict(metadata["run"]["agreement"]) if metadata["run"] else None
-        self._supervised = files is not None
 
     def is_running(self) -> bool:
-        return bool(self._living) or self._supervised
+        return bool(self._living)
 
     def check_accepts_seeds(self) -> None:
         """A swarm always accepts them."""

@@ -14,7 +14,7 @@ from crawler.config.options import ARGUMENTS
 from crawler.middlewares.item_barrier import VISIT_KEY
 from crawler.pipelines.store import PageItem
 from crawler.run import outcomes
-from crawler.run.fetch import AbortedError, fetch_of
+from crawler.run.fetch import AbortedError, Fetch, fetch_of
 from crawler.run.session import Session
 from crawler.spiders.compat import check_conventions, exit_on_bad_reactor, is_own_attribute, split_arguments
 from crawler.spiders.hooks import Hooks, as_text, extractor
@@ -37,6 +37,7 @@ class OpicSpider(Spider):
     """
 
     opic_given: dict[str, Any]
+    opic_own_arguments: tuple[tuple[Any, ...], dict[str, Any]]  # with which a worker makes its spider
     _page_parser: PageParser | None = None
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
@@ -48,6 +49,8 @@ class OpicSpider(Spider):
         for_init, others = split_arguments(cls, args, kwargs)
         spider = super().from_crawler(crawler, *args, **for_init)
         spider._take(others)
+        own = {key: value for key, value in others.items() if key not in spider.opic_given}
+        spider.opic_own_arguments = args, for_init | own
         check_conventions(spider, OpicSpider)
         spider._hooks.guard_should_render()
         return spider
@@ -86,6 +89,10 @@ class OpicSpider(Spider):
     def _hooks(self) -> Hooks:
         return Hooks(self)
 
+    @cached_property
+    def _reads_responses(self) -> bool:
+        return self._hooks.extracts or self._hooks.weighs
+
     # Not properties: feeds read every attribute of a spider, and a replay has no session.
     def _session(self) -> Session:
         return Session.of(self.crawler)
@@ -97,12 +104,24 @@ class OpicSpider(Spider):
 
     async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
         assert response.request
-        fetch, hooks = fetch_of(response.request), self._hooks
+        fetch = fetch_of(response.request)
         assert fetch
-        outcome, found = self._parser().read(fetch, response)
-        page = as_text(response, outcome.media_type) if found and (hooks.extracts or hooks.weighs) else None
+        return await self._on_outcome(fetch, *self._parser().read(fetch, response), response)
+
+    async def _on_report(
+        self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
+    ) -> PageItem | AsyncIterator[Any] | None:
+        """Go on from where a worker has parsed the response."""
+        judged = self._parser().compare(fetch, outcome)
+        return await self._on_outcome(fetch, judged, found if judged is outcome else None, response)
+
+    async def _on_outcome(
+        self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
+    ) -> PageItem | AsyncIterator[Any] | None:
+        hooks = self._hooks
+        page = as_text(response, outcome.media_type) if response and found and self._reads_responses else None
         if found and page and hooks.extracts and outcome.result is Result.FETCHED:
-            response.meta[VISIT_KEY] = fetch, outcome
+            page.meta[VISIT_KEY] = fetch, outcome
             return self._extract(page, found, outcome)
         if found and page:
             hooks.weigh(page, found, outcome)

@@ -31,14 +31,18 @@ class PageParser:
         self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
 
-    def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
-        """The outcome, and the parsed page if there is a body."""
+    def read(
+        self, fetch: Fetch, response: Response, compare: bool = True
+    ) -> tuple[Outcome, ParsedPage | None]:
+        """The outcome, and the parsed page if there is a body. A worker leaves `compare` to the owner."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
         if fetch.lease.asset:
             self._find_assets(fetch, outcome)
             return outcome, None
         if self._walls:
-            outcome = self._walls.check(fetch.lease, outcome)
+            outcome = self._walls.inspect(fetch.lease, outcome)
+        if compare:
+            outcome = self.compare(fetch, outcome)
         if outcome.result is Result.FETCHED:
             try:
                 found = self._parse(fetch, response, outcome)
@@ -55,6 +59,10 @@ class PageParser:
         if self._wants_assets:
             self._find_assets(fetch, outcome)
         return outcome, found
+
+    def compare(self, fetch: Fetch, outcome: Outcome) -> Outcome:
+        """The outcome, or a failure if its site's latest pages show it to be a wall."""
+        return self._walls.compare(fetch.lease, outcome) if self._walls else outcome
 
     def add_links(self, found: ParsedPage, outcome: Outcome, links: list[str]) -> None:
         """Add canonical URLs that the page names in some other way than by a link."""

@@ -1,6 +1,7 @@
 """Turning a wall into a failure, so that it neither replaces a stored copy nor counts as content."""
 
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from crawler.frontier.protocol import Lease
 from crawler.web import walls
@@ -15,6 +16,7 @@ _SAME_REDIRECTS = 5
 _SAME_NEW_FORMS = 10
 _LARGEST_NEW_WALL = 60_000  # bytes; where no copy is at stake, larger pages are spared the search
 _MOST_SITES = 20_000
+_ORDINARY = ("", 0)  # the likeness of a reply that can be no wall, and so ends a run
 
 
 @dataclass
@@ -36,33 +38,48 @@ class WallDetector:
         self._hold_seconds = 1 + 2 * _SAME_REDIRECTS * delay
         self._runs: dict[str, _Run] = {}
 
-    def check(self, lease: Lease, outcome: Outcome) -> Outcome:
-        """The outcome as it is, or the failure that stands in for it."""
+    def inspect(self, lease: Lease, outcome: Outcome) -> Outcome:
+        """Judge the reply by itself: return the failure that stands in for it, or set its `likeness`."""
         if outcome.result in (Result.FETCHED, Result.FAILED) and walls.has_challenge_header(outcome.head):
             return _failure(outcome, "wall_challenge")
         if outcome.result is Result.REDIRECTED and lease.copy_size:
             return self._redirect(lease, outcome)
         if outcome.result is Result.FETCHED and (not outcome.body or is_html(outcome.media_type)):
             return self._page(lease, outcome)
-        self._runs.pop(lease.site, None)
+        outcome.likeness = _ORDINARY
         return outcome
+
+    def compare(self, lease: Lease, outcome: Outcome) -> Outcome:
+        """Judge an inspected reply by its site's latest ones. One process must see them all."""
+        if outcome.likeness is None:
+            return outcome
+        if outcome.likeness == _ORDINARY:
+            self._runs.pop(lease.site, None)
+            return outcome
+        kind, signature = outcome.likeness
+        repeats = self._repeats(lease, signature)
+        if kind == "form":  # the first is a page; copies of it stand for pages that are private
+            reason = "wall_sign_in" if repeats >= _SAME_NEW_FORMS else "sign_in"
+            return _failure(outcome, reason) if repeats > 1 else outcome
+        if repeats >= (_SAME_REDIRECTS if kind == "redirect" else _SAME_PAGES):
+            return _failure(outcome, "wall_same_page")
+        is_doubtful = kind == "redirect" or len(outcome.body) < 0.6 * lease.copy_size
+        return self._hold(lease, outcome) if is_doubtful else outcome
 
     def _redirect(self, lease: Lease, outcome: Outcome) -> Outcome:
         if walls.is_sign_in_url(outcome.location) and not walls.is_sign_in_url(lease.url):
             return _failure(outcome, "wall_sign_in")
         target = outcome.location.partition("?")[0]
-        if _last_segment(target) == _last_segment(lease.url.partition("?")[0]):  # the page itself has moved
-            return outcome
-        if self._repeats(lease, hash(target)) >= _SAME_REDIRECTS:
-            return _failure(outcome, "wall_same_page")
-        return self._hold(lease, outcome)
+        if _last_segment(target) != _last_segment(lease.url.partition("?")[0]):  # else the page has moved
+            outcome.likeness = "redirect", crc32(target.encode())
+        return outcome
 
     def _page(self, lease: Lease, outcome: Outcome) -> Outcome:
         body, old_size = outcome.body, lease.copy_size
         if not body.strip() and (old_size or outcome.status == 202):
             return _failure(outcome, "wall_challenge" if outcome.status == 202 else "empty_body")
+        outcome.likeness = _ORDINARY
         if _size_rules_out_wall(len(body), old_size):
-            self._runs.pop(lease.site, None)
             return outcome
         content_type = header_value(outcome.head, "content-type")
         if reason := walls.notice_in(body, content_type, replaces_copy=bool(old_size)):
@@ -70,17 +87,10 @@ class WallDetector:
         asks_password = walls.is_sign_in_page(body, content_type) and not walls.is_sign_in_url(lease.url)
         if asks_password and old_size:
             return _failure(outcome, "wall_sign_in")
-        if not asks_password and not old_size:
-            self._runs.pop(lease.site, None)
-            return outcome
-        content = read_content(lease.url, split(lease.url)[1], body, True, ())
-        repeats = self._repeats(lease, _signature(content))
-        if asks_password:  # the first is a page; copies of it stand for pages that are private
-            reason = "wall_sign_in" if repeats >= _SAME_NEW_FORMS else "sign_in"
-            return _failure(outcome, reason) if repeats > 1 else outcome
-        if repeats >= _SAME_PAGES:
-            return _failure(outcome, "wall_same_page")
-        return self._hold(lease, outcome) if len(body) < 0.6 * old_size else outcome
+        if asks_password or old_size:
+            content = read_content(lease.url, split(lease.url)[1], body, True, ())
+            outcome.likeness = "form" if asks_password else "page", _signature(content)
+        return outcome
 
     def _repeats(self, lease: Lease, signature: int) -> int:
         """How many of the site's pages in a row have now been this same thing."""

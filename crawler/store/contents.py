@@ -50,6 +50,9 @@ class Contents:
     def body(self, page: Page) -> bytes:
         return self._file.read(page.body_at, body_key(page))
 
+    def packed_body(self, page: Page) -> PackedBody:
+        return PackedBody(page.digest, *self._file.read_compressed(page.body_at, body_key(page)))
+
     def headers(self, page: Page) -> bytes:
         """The response's status line and headers, as they were received."""
         return self._file.read(page.headers_at, page.id) if page.headers_at else b""

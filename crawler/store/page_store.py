@@ -64,6 +64,11 @@ class PageStore:
     def read(self, offset: int, key: int) -> bytes:
         return self.unpack(self.read_packed(offset, key))
 
+    def read_compressed(self, offset: int, key: int) -> tuple[int, bytes]:
+        """The record's dictionary and compressed data."""
+        record = self.read_packed(offset, key)
+        return _PREFIX.unpack_from(record)[2], record[_PREFIX.size :]
+
     def unpack(self, record: bytes, neighbour: bytes = b"") -> bytes:
         return self.compression.decompress(record[_PREFIX.size :], _PREFIX.unpack_from(record)[2], neighbour)
 

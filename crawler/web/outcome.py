@@ -61,6 +61,7 @@ class Outcome:
     cached: bool = False  # Scrapy's HTTP cache answered, and nothing was sent
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
+    likeness: tuple[str, int] | None = None  # a kind and a signature, by which a run of walls is recognised
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     compared_with: bytes = b""  # the digest of that copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.

@@ -51,6 +51,7 @@ class RobotsRules:
     """What one robots.txt asks of the crawler whose product token is `agent`."""
 
     def __init__(self, body: bytes, agent: str) -> None:
+        self.body, self.agent = body, agent
         self.sitemaps: list[str] = []
         group = self._read(_lines(body), agent.lower())
         self.crawl_delay: float | None = max(group.delays, default=None)

@@ -6,14 +6,12 @@ import os
 import pytest
 
 from tests.support import Reply, page, redirect
-from tests.support.needs import need_redis
+from tests.support.needs import swarm_workers
 
 
 @pytest.fixture(params=["single", "swarm"])
 def crawl(request, opic):
-    if request.param == "swarm":
-        need_redis()
-    words = ["-sDOWNLOAD_DELAY=0", *(["--workers=1"] if request.param == "swarm" else [])]
+    words = ["-sDOWNLOAD_DELAY=0", *(swarm_workers(1) if request.param == "swarm" else [])]
     return lambda *more: opic.run("crawl", *more, *words).stderr
 
 

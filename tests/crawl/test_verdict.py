@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import Reply, page
-from tests.support.needs import need_redis
+from tests.support.needs import swarm_workers
 
 FORM = '<form method="post"><input name="u"><input type="password" name="p"></form>'
 FAST = ["-sDOWNLOAD_DELAY=0", "-sOPIC_RETRY_DELAY=0.05", "-sOPIC_MAX_WAIT=3"]
@@ -28,11 +28,10 @@ def verdict(opic):
 
 @pytest.mark.parametrize(
     ("kind", "workers"),
-    [*((kind, []) for kind in WALLS), ("form", ["--workers", 2]), ("unnamed", ["--workers", 1])],
+    [*((kind, 0) for kind in WALLS), ("form", 2), ("unnamed", 1)],
 )
 def test_a_wall_replaces_no_copy_and_fails_the_refresh(serve, opic, kind, workers):
-    if workers:
-        need_redis()
+    workers = swarm_workers(workers) if workers else []
     (site, paths), (wall, reason) = site_of(serve), WALLS[kind]
     opic.run("crawl", site.url, *FAST)
     before = {url: row["digest"] for url, row in opic.rows().items()}

@@ -9,7 +9,7 @@ from crawler.store.store import Store
 from crawler.web.scope import NO_DEPTH_LIMIT
 from practice import words
 from tests.support import page
-from tests.support.needs import need_redis
+from tests.support.needs import swarm_workers
 
 
 def wiki(serve, size=60):
@@ -25,10 +25,9 @@ def wiki(serve, size=60):
     )
 
 
-@pytest.mark.parametrize("workers", [[], ["--workers", 2]], ids=["single", "swarm"])
+@pytest.mark.parametrize("workers", [0, 2], ids=["single", "swarm"])
 def test_a_family_that_is_set_aside_is_named_and_can_be_lifted(serve, opic, workers):
-    if workers:
-        need_redis()
+    workers = swarm_workers(workers) if workers else []
     site = wiki(serve)
     result = opic.run("crawl", site.url + "/wiki/0", "-sDOWNLOAD_DELAY=0", *workers)
     rows = opic.rows("--all")

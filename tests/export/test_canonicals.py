@@ -20,6 +20,7 @@ from crawler.web.prose import text_hash
 from crawler.web.seeds import Seed
 from tests import support
 from tests.cli.stores import A, page
+from tests.support.needs import swarm_workers
 
 GONE = Outcome(Result.FAILED, "http_404", status=404)
 
@@ -133,8 +134,10 @@ def test_what_counts_as_the_same_text():
     assert text_hash(b"<title>App</title><script>start()</script>", "") == 0
 
 
-@pytest.mark.parametrize("workers", [[], ["--workers", "2"]])
+@pytest.mark.parametrize("workers", [0, 2])
 def test_a_crawl_and_every_command_agree(serve, opic, tmp_path, workers):
+    workers = swarm_workers(workers) if workers else []
+
     def copy(text, session, head='<link rel="canonical" href="/post">'):
         return support.page(f"/#{session}", text=text, title="Notes", head=head)
 

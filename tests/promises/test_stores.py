@@ -18,7 +18,7 @@ from tests.promises.old_site import (
     unpack,
     url_of,
 )
-from tests.support.needs import need_redis, shared_redis
+from tests.support.needs import shared_redis
 
 EVERY_PATH = {*bodies(), "/moved", "/missing"}
 
@@ -92,7 +92,6 @@ def test_unmerged_workers_are_merged(opic):
 
 
 def test_unmerged_workers_are_taken_in_by_the_next_crawl(opic):
-    need_redis()
     expected = unpack("unmerged", opic.store.parent)
     with serving("unmerged") as site:
         opic.run("crawl", *NO_DELAY, "--workers", 2, cwd=opic.store.parent)

@@ -17,7 +17,7 @@ from crawler.store.lock import backup_lock
 from crawler.store.store import Store
 from tests.store.crawls import bodies, flip, problems, put, quiet, snapshot
 from tests.support import Reply, page, wait_until
-from tests.support.needs import need_redis
+from tests.support.needs import swarm_workers
 
 
 def rewrite(store, rng):
@@ -86,13 +86,14 @@ def test_files_are_not_replaced_during_a_backup(directory):
     assert problems(directory) == []
 
 
-@pytest.mark.parametrize("flags", [[], ["--workers", 2]])
-def test_a_running_crawl_goes_on_from_its_backup(serve, opic, tmp_path, flags):
-    if flags:
-        need_redis()
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_running_crawl_goes_on_from_its_backup(serve, opic, tmp_path, workers):
+    def words():  # a swarm is newer than the backup, so each crawl has a new one
+        flags = swarm_workers(workers) if workers else []
+        return ["crawl", site.url, "-sDOWNLOAD_DELAY=0", "-aanalyse=true", *flags]
+
     site = serve({"/": page("/a"), "/a": page("/b"), "/b": [Reply(delay=100), page()]})
-    words = ["crawl", site.url, "-sDOWNLOAD_DELAY=0", "-aanalyse=true", *flags]
-    crawl, copy = opic.spawn("opic", *words, "--store", opic.store), tmp_path / "copy"
+    crawl, copy = opic.spawn("opic", *words(), "--store", opic.store), tmp_path / "copy"
     wait_until(lambda: "/b" in site.paths)
 
     def committed():
@@ -106,7 +107,7 @@ def test_a_running_crawl_goes_on_from_its_backup(serve, opic, tmp_path, flags):
     opic.run("backup", copy)
     assert crawl.running
     crawl.kill()
-    opic.run(*words, store=copy)
+    opic.run(*words(), store=copy)
     assert site.paths == ["/", "/a", "/b", "/b"] and len(opic.rows(store=copy)) == 3
     opic.verify(store=copy)
 

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import secrets
 import shutil
 
 import pytest
@@ -35,3 +36,8 @@ def shared_redis():
     server = redis_server.Server(appendonly="yes", appendfsync="no").start()
     atexit.register(server.__exit__)
     return server
+
+
+def swarm_workers(count):
+    """The flags of `opic crawl` for so many workers of a new swarm."""
+    return ["--workers", count, "--swarm", f"{shared_redis().url}?crawl={secrets.token_hex(6)}"]

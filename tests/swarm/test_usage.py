@@ -6,11 +6,9 @@ from urllib.request import Request, urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
-from crawler.service import controls
-from crawler.service.backend import Target
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
-from tests.support.needs import need_program, need_redis
+from tests.support.needs import need_program
 from tests.support.product import wait_until
 from tests.support.replies import Reply, page, redirect
 from tests.swarm.workers import Workers
@@ -105,38 +103,19 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     assert rows[site.url + "/"]["visits"] == 2
 
 
-def test_workers_on_one_machine_leave_one_store_however_they_end(opic, serve):
-    need_redis()
-    bodies = {"/": page(*(f"/{n}" for n in range(40)))} | {f"/{n}": page() for n in range(40)}
-    site = serve(default=conditional(bodies))
-
-    def start(*words):
-        return opic.spawn(
-            "opic", "crawl", *words, "--workers", 2, "-sDOWNLOAD_DELAY=0", "--store", opic.store
-        )
-
-    assert "Reached max_pages" in start(site.url, "-amax_pages=5").wait().stderr
-    assert len(site.paths) == len(opic.rows()) == 5
-    opic.run("set", "rate=3")
-    controls.pause(Target(opic.store))
-    killed = start()
-    wait_until(lambda: f"`opic resume --store {opic.store}`" in killed.stderr, timeout=90)
-    controls.resume(Target(opic.store))
-    wait_until(lambda: len(site.paths) > 9, timeout=90)
+def test_workers_of_one_command_leave_one_store_even_after_a_kill(swarm, opic, serve):
+    site = serve({"/": page("/a"), "/a": page("/b"), "/b": [Reply(delay=1000), page()]})
+    words = ["crawl", site.url, "--workers", 2, "--swarm", swarm.url, "--store", opic.store]
+    words += ["-sDOWNLOAD_DELAY=0", "-sOPIC_LEASE_SECONDS=2"]
+    killed = opic.spawn("opic", *words)
+    wait_until(lambda: "/b" in site.paths)
     assert opic.run("status", "--json").json()["swarm"]["workers"]
     killed.send_signal(signal.SIGKILL)
     wait_until(lambda: not any(map(is_locked, (opic.store / "unmerged-workers").glob("[12]"))))
     assert "opic merge" in opic.run("export").stderr
-    asked, running = len(site.paths), start()
-    wait_until(lambda: len(site.paths) > asked, timeout=90)
-    controls.add(Target(opic.store), [site.url + "/added"])
-    opic.run("set", "rate=none")
-    assert "Finished" in running.wait().stderr
-    assert len(opic.rows()) == 41 and "/added" in site.paths and len(site.paths) < 42 + 6
-    assert not any(path.is_dir() for path in opic.store.iterdir())
+    assert "Finished" in opic.spawn("opic", *words).wait().stderr
+    assert len(opic.rows()) == 3 and not any(path.is_dir() for path in opic.store.iterdir())
     opic.verify()
-    refused = start("-ascope=nowhere").wait(check=False)
-    assert (refused.status, len(refused.stderr.splitlines())) == (2, 1)
 
 
 def test_passwords_and_tls_work_and_no_password_is_written_anywhere(opic, serve, start_redis, ca):

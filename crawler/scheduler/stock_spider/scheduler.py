@@ -121,13 +121,13 @@ class StockSpiderScheduler(Scheduler):
             message = f"{request} cannot be {what}: {cause}. {effect}. Others like it are not reported."
             logger.warning("%s", printable(redact(message)))
 
-    def _start(self, lease: Lease) -> None:
+    def _start(self, lease: Lease) -> Fetch:
         if lease.kind is Kind.ROBOTS and (
             doc_id := self._session.attempt(self._saved.next_of, lease.site_id)
         ):
             with suppress(Exception):  # `_send` reports a request that cannot be restored
                 lease.proxy = own_proxy(self._restore(doc_id))
-        super()._start(lease)
+        return super()._start(lease)
 
     def _restore(self, doc_id: int) -> Request:
         if request := self._unsaved.get(doc_id):

@@ -1,0 +1,113 @@
+"""A worker's session, which passes to the owner whatever another session would write."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from scrapy.crawler import Crawler
+
+from crawler.errors import OpicError, UsageError
+from crawler.frontier.protocol import Kind
+from crawler.frontier.steering import Steering
+from crawler.run.fetch import Fetch
+from crawler.run.session import Session
+from crawler.run.wire import Channel
+from crawler.scheduler.workers import messages
+from crawler.store.compression import NO_DICTIONARY, Compressor
+from crawler.store.contents import digest_of
+from crawler.web.outcome import Outcome, PackedBody, Result
+from crawler.web.sitemaps import Entry
+
+logger = logging.getLogger(__name__)
+
+
+class WorkerSession(Session):
+    """It has the network, the options and the fetches in flight, but no store and no frontier."""
+
+    given: ClassVar[tuple[messages.Setup, Channel]]
+
+    def __init__(self, crawler: Crawler, setup: messages.Setup, channel: Channel) -> None:
+        self.setup = setup
+        self.channel = channel
+        self.numbers: dict[Fetch, int] = {}
+        self._compressor = Compressor(NO_DICTIONARY, b"")
+        self._notes: dict[str, asyncio.Future[Any]] = {}
+        self._draining: set[asyncio.Task[None]] = set()
+        super().__init__(crawler, setup.options)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler, *cls.given)
+
+    def follow(self, message: object) -> None:
+        """Take up a change of the owner's state."""
+        match message:
+            case Steering():
+                self.steering, self.config.politeness.steered_delays = message, message.delays
+            case messages.Dictionary(number, words):
+                self._compressor = Compressor(number, words)
+            case messages.Logins(by_site):
+                self.seeding.logins.update(by_site)
+            case messages.SeedAddresses(addresses):
+                self.network.guard.seed_addresses.update(addresses)
+            case messages.LookAhead(host):
+                self.network.dns.look_ahead(host)
+            case messages.Note(key, value):
+                self._notes.pop(key).set_result(value)
+
+    async def ready(self) -> None:
+        pass
+
+    def record(self, fetch: Fetch, outcome: Outcome) -> None:
+        self.report(fetch, outcome)
+
+    def release(self, fetch: Fetch) -> None:
+        self.report(fetch, None)
+
+    def report(
+        self,
+        fetch: Fetch,
+        outcome: Outcome | None,
+        is_response: bool = False,
+        reply: messages.Reply | None = None,
+    ) -> None:
+        if fetch not in self.fetches:
+            return
+        self.fetches.remove(fetch)
+        if addresses := self.network.new_seed_addresses:
+            self.channel.send(messages.SeedAddresses(addresses))
+            addresses.clear()
+        if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
+            body, compressor = outcome.body, self._compressor
+            outcome.packed = PackedBody(digest_of(body), compressor.dictionary, compressor.compress(body))
+        self.channel.send(messages.Report(self.numbers.pop(fetch), outcome, is_response, reply))
+        if fetch.memory:  # a large body counts until the owner has taken it
+            self._draining.add(draining := asyncio.create_task(self.channel.drain()))
+            draining.add_done_callback(self._draining.remove)
+            draining.add_done_callback(lambda _: self.network.free_memory(fetch))
+
+    async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
+        self.channel.send(messages.Listed(self.numbers[fetch], list(entries)))
+        await self.channel.drain()
+
+    async def read_note(self, key: str) -> Any:
+        if key not in self._notes:
+            self._notes[key] = asyncio.get_running_loop().create_future()
+            self.channel.send(messages.NoteWanted(key))
+        return await asyncio.shield(self._notes[key])
+
+    async def write_note(self, key: str, value: object) -> None:
+        self.channel.send(messages.Note(key, value))
+
+    def fail(self, error: Exception) -> None:
+        if self.error:
+            return
+        if not isinstance(error, OpicError):
+            logger.error("Internal error", exc_info=error)
+            error = OpicError(f"internal error in a worker ({error!r})")
+        self.error = error
+        self.channel.send(messages.Failed(str(error), isinstance(error, UsageError)))
+
+    def _open_store(self) -> None:
+        self.config, self.steering = self.setup.config, Steering()

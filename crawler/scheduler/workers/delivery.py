@@ -1,0 +1,75 @@
+"""Hands a worker's report of a page to the owner's spider, item pipelines and feeds."""
+
+from typing import Any, Protocol, cast
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
+
+from crawler import scrapy_compat
+from crawler.run.component import Component
+from crawler.run.fetch import Fetch
+from crawler.scheduler.requests import Requests
+from crawler.scheduler.workers.messages import Reply
+from crawler.web.addresses import literal_address
+from crawler.web.links import ParsedPage
+from crawler.web.outcome import Outcome
+
+
+class ReportSpider(Protocol):
+    _reads_responses: bool
+
+    async def _on_report(
+        self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
+    ) -> Any: ...
+    def _on_failure(self, failure: Any) -> Any: ...
+
+
+class Delivery(Component):
+    """A project's own code runs here, in one process, so its state and its files are as without workers.
+
+    Building a response again is costly, so that is done only if such code would read it.
+    """
+
+    def __init__(self, crawler: Crawler, requests: Requests) -> None:
+        super().__init__(crawler)
+        self._spider = cast(ReportSpider, crawler.spider)
+        self._requests = requests
+        self.wants_replies = (
+            self._spider._reads_responses
+            or self._count("SPIDER_MIDDLEWARES") > 0
+            or self._count("ITEM_PIPELINES") > 1
+            or scrapy_compat.is_watching_responses(crawler)
+        )
+
+    async def as_item(self, fetch: Fetch, outcome: Outcome) -> None:
+        self._crawler.stats.inc_value("response_received_count")
+        if item := await self._spider._on_report(fetch, outcome, None, None):
+            await scrapy_compat.process_item(self._crawler.engine, item, None)
+
+    async def as_response(self, fetch: Fetch, outcome: Outcome, reply: Reply) -> None:
+        async def callback(response: Response) -> Any:
+            return await self._spider._on_report(fetch, outcome, reply.found, response)
+
+        crawler, errback = self._crawler, self._spider._on_failure
+        request = self._requests.request(fetch, fetch.lease.url, callback=callback, errback=errback)
+        request.meta["download_latency"] = outcome.latency
+        fetch.status, fetch.head = outcome.status, outcome.head
+        response = responsetypes.from_mimetype(outcome.media_type)(
+            reply.url,
+            status=reply.status,
+            headers=Headers(reply.headers),
+            body=outcome.body if reply.body is None else reply.body,
+            flags=reply.flags,
+            request=request,
+            ip_address=literal_address(outcome.address or ""),
+            protocol=reply.protocol,
+        )
+        crawler.signals.send_catch_log(
+            signals.response_received, response=response, request=request, spider=crawler.spider
+        )
+        await scrapy_compat.scrape(crawler.engine, response)
+
+    def _count(self, components: str) -> int:
+        return sum(order is not None for order in self._crawler.settings.getwithbase(components).values())

@@ -1,0 +1,209 @@
+"""`WorkerPool`: sends leases to local workers, acts on their reports, and replaces those that die."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Iterable
+from itertools import count
+from typing import Any
+
+from scrapy.crawler import Crawler
+
+from crawler import scrapy_compat
+from crawler.errors import OpicError, UsageError
+from crawler.run.component import Component
+from crawler.run.fetch import Fetch
+from crawler.run.single_session import SingleSession
+from crawler.scheduler.requests import Requests
+from crawler.scheduler.workers import messages
+from crawler.scheduler.workers.delivery import Delivery
+from crawler.scheduler.workers.process import Worker
+from crawler.scheduler.workers.routing import Router
+from crawler.scheduler.workers.setup import worker_setup
+from crawler.scheduler.workers.shared_state import SharedState
+from crawler.web.outcome import Outcome, Result
+from crawler.web.urls import host_of
+
+logger = logging.getLogger(__name__)
+
+Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
+
+_EXIT_SECONDS = 5.0
+_FAILED_STARTS = 3  # for each worker, in a row
+
+
+class WorkerPool(Component):
+    """Only the owner uses the frontier and the store, so a worker's death costs no more than its leases.
+
+    Their URLs become suspects, as one may have killed it. A worker gets one suspect at a time, and a
+    suspect whose worker dies again loses a try.
+    """
+
+    _session: SingleSession
+
+    def __init__(self, crawler: Crawler, requests: Requests, spawn: Spawn) -> None:
+        super().__init__(crawler)
+        self.fetches: set[Fetch] = set()  # at a worker, or on their way through the pipelines
+        self._spawn = spawn
+        self._size = self._session.options.workers
+        self._delivery = Delivery(crawler, requests)
+        self._setup = worker_setup(crawler, self._delivery.wants_replies)
+        self._router = Router(pins_all=crawler.settings.getbool("COOKIES_ENABLED"))
+        self._shared = SharedState(self._session)
+        self._running: dict[Worker, asyncio.Task[None]] = {}
+        self._numbers = count()
+        self._suspects: set[str] = set()
+        self._keep_open = scrapy_compat.keeping_open(crawler.engine)
+        self._all_started = self._stopped = False
+        self._failed_starts = 0
+
+    @property
+    def ready(self) -> bool:
+        """Whether a lease would be taken up at once. The first wait for all, which spreads the sites."""
+        return self._all_started and bool(self._router.workers) and not self._stopped
+
+    def start(self) -> None:
+        for _ in range(self._size):
+            self._launch()
+
+    def assign(self, fetches: Iterable[Fetch]) -> None:
+        self._shared.send_changes(self._router.workers)
+        for fetch in fetches:
+            if not self.fetches:
+                self._keep_open(True)  # or a stop would close the pipelines ahead of the reports
+            self.fetches.add(fetch)
+            worker = self._router.choose(fetch.lease)
+            if fetch.lease.url in self._suspects:
+                worker.suspects.append(fetch)
+                self._send_suspect(worker)
+            else:
+                self._send(worker, fetch)
+
+    def look_ahead(self, site: str) -> None:
+        if worker := self._router.home(site):
+            worker.channel.send(messages.LookAhead(host_of(site)))
+
+    def stop(self) -> None:
+        """End every download and worker. A lease that has no outcome by then is released."""
+        if self._stopped:
+            return
+        self._stopped = True
+        for worker in self._running:
+            if is_ready := worker in self._router.workers:
+                worker.channel.send(messages.Stop())
+            asyncio.get_running_loop().call_later(_EXIT_SECONDS * is_ready, worker.kill)
+
+    async def close(self) -> None:
+        self.stop()
+        await asyncio.gather(*self._running.values(), return_exceptions=True)
+
+    def _launch(self) -> None:
+        try:
+            worker = Worker()
+        except OSError as error:
+            self._session.fail(OpicError(f"cannot start a worker: {error.strerror}"))
+        else:
+            self._running[worker] = self._spawn(self._serve(worker))
+
+    def _send(self, worker: Worker, fetch: Fetch) -> None:
+        worker.fetches[number := next(self._numbers)] = fetch
+        is_timed = self._session.frontier.unsent.add(fetch.lease)
+        worker.channel.send(messages.Assignment(number, fetch.lease, is_timed))
+
+    def _send_suspect(self, worker: Worker) -> None:
+        if worker.suspects and not any(one.lease.url in self._suspects for one in worker.fetches.values()):
+            self._send(worker, worker.suspects.popleft())
+
+    async def _serve(self, worker: Worker) -> None:
+        try:
+            await worker.connect()
+            worker.channel.send(self._setup)
+            async for batch in worker.channel.batches():
+                for message in batch:
+                    await self._session.ready()
+                    await self._receive(worker, message)
+        finally:
+            worker.channel.close()
+            await self._bury(worker, worker.reap())
+            del self._running[worker]
+
+    async def _receive(self, worker: Worker, message: object) -> None:
+        session = self._session
+        match message:
+            case messages.Report():
+                await self._report(worker, message)
+            case messages.Sent(number) if number in worker.fetches:
+                session.write(session.frontier.unsent.sent, worker.fetches[number].lease)
+            case messages.Listed(number, entries):
+                await session.add_listed(worker.fetches[number], entries)
+            case messages.SeedAddresses(addresses):
+                for address in addresses:
+                    session.network.trust(address)
+            case messages.NoteWanted(key):
+                worker.channel.send(messages.Note(key, await session.read_note(key)))
+            case messages.Note(key, value):
+                await session.write_note(key, value)
+            case messages.Log(name, level, text):
+                logging.getLogger(name).log(level, "%s", text)
+            case messages.Counts(values):
+                for name, value in values.items():
+                    self._crawler.stats.inc_value(name, value)
+            case messages.Failed(text, is_usage_error):
+                session.fail(UsageError(text) if is_usage_error else OpicError(text))
+            case messages.Ready():
+                self._shared.send_all(worker)
+                self._router.workers.append(worker)
+                self._all_started |= len(self._router.workers) == self._size
+                self._failed_starts = 0
+                session.wake()
+
+    async def _report(self, worker: Worker, report: messages.Report) -> None:
+        fetch, outcome = worker.fetches.pop(report.number), report.outcome
+        if self._suspects:
+            self._suspects.discard(fetch.lease.url)
+            self._send_suspect(worker)
+        if outcome and outcome.has_cookies:
+            self._router.pin(fetch.lease.site, worker)
+        if outcome and report.reply:  # a project's code may wait for long, so the next report does not
+            delivering = self._spawn(self._delivery.as_response(fetch, outcome, report.reply))
+            delivering.add_done_callback(lambda _: self._done(fetch))
+            return
+        try:
+            if outcome is None:
+                self._session.release(fetch)
+            elif report.is_response:
+                await self._delivery.as_item(fetch, outcome)
+            else:
+                self._session.record(fetch, outcome)
+        finally:
+            self._done(fetch)
+
+    def _done(self, fetch: Fetch) -> None:
+        self.fetches.remove(fetch)
+        self._session.wake()
+        if not self.fetches:
+            self._keep_open(False)
+
+    async def _bury(self, worker: Worker, status: int) -> None:
+        """Take back the leases of a worker that has ended, and replace it unless the crawl is ending."""
+        session = self._session
+        if was_ready := worker in self._router.workers:
+            self._router.remove(worker)
+        await session.ready()
+        ending = self._stopped or session.error or scrapy_compat.is_closing(self._crawler.engine)
+        for fetch in worker.fetches.values():
+            if fetch.lease.url in self._suspects and not ending:
+                session.record(fetch, Outcome(Result.RETRY, "worker_died"))
+            self._suspects.add(fetch.lease.url)
+        for fetch in (*worker.fetches.values(), *worker.suspects):
+            session.release(fetch)
+            self._done(fetch)
+        if ending:
+            return
+        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        self._failed_starts += not was_ready
+        if self._failed_starts >= _FAILED_STARTS * self._size:
+            session.fail(OpicError(f"the workers end as they start ({cause})"))
+        else:
+            logger.warning("A worker ended (%s). Its requests are made again, and another starts", cause)
+            self._crawler.stats.inc_value("opic/replaced_workers")
+            self._launch()

@@ -1,0 +1,49 @@
+"""What a worker is told when it starts, so that its spider and middlewares are set up as the owner's are."""
+
+from dataclasses import replace
+from typing import Any
+
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
+from scrapy.utils.python import global_object_name
+
+from crawler.errors import UsageError
+from crawler.run.session import Session
+from crawler.run.wire import can_send
+from crawler.scheduler.workers.messages import Setup
+
+# What only the owner runs. A worker has these empty.
+OWNER_ONLY = (
+    *("ADDONS", "FEEDS", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES"),
+    *("EXTENSIONS_BASE", "ITEM_PIPELINES_BASE", "SPIDER_MIDDLEWARES_BASE"),
+)
+
+
+def worker_setup(crawler: Crawler, wants_replies: bool) -> Setup:
+    session, spider, settings = Session.of(crawler), crawler.spidercls, crawler.settings
+    arguments = crawler.spider.opic_own_arguments  # type: ignore[union-attr]
+    if spider.__module__ == "__main__" or "<locals>" in spider.__qualname__:
+        raise UsageError(f"workers must import the spider {spider.name}: define it in a module of its own")
+    if not can_send(arguments):
+        raise UsageError(f"workers need the arguments of the spider {spider.name} as text, numbers or lists")
+    values = {}
+    for name in set(settings) - set(OWNER_ONLY):
+        is_table = isinstance(value := settings[name], BaseSettings)
+        if is_table:
+            value = {_as_path(key): _as_path(entry) for key, entry in value.items()}
+        if (priority := settings.getpriority(name) or 0) or is_table:
+            values[str(name)] = value, priority, is_table
+    sent = {name: entry for name, entry in values.items() if can_send(entry)}
+    return Setup(
+        global_object_name(spider),
+        arguments,
+        sent,
+        sorted(values.keys() - sent.keys()),
+        replace(session.options, seeds="", sweep=""),
+        session.config,
+        wants_replies,
+    )
+
+
+def _as_path(value: Any) -> Any:
+    return global_object_name(value) if isinstance(value, type) else value
