@@ -47,7 +47,7 @@ class WorkerPool(Component):
         self._size = self._session.options.workers
         self._delivery = Delivery(crawler, requests)
         self._setup = worker_setup(crawler, self._delivery.wants_replies)
-        self._router = Router(pins_all=crawler.settings.getbool("COOKIES_ENABLED"))
+        self._router = Router(crawler.settings.getbool("COOKIES_ENABLED"), self._session.options.sites)
         self._shared = SharedState(self._session)
         self._running: dict[Worker, asyncio.Task[None]] = {}
         self._numbers = count()

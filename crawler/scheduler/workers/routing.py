@@ -1,5 +1,6 @@
 """Chooses the worker for each lease."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from crawler.frontier.protocol import Lease
@@ -14,12 +15,13 @@ _domain = lru_cache(_MOST_REMEMBERED)(domain_of)
 class Router:
     """A site stays with its last worker, which has its connections, unless another has far less to do.
 
-    Cookies live in one worker's memory, so a domain that has any is pinned to that worker.
+    Cookies and logins live in one worker's memory, so a domain that may have any is pinned to one.
     """
 
-    def __init__(self, pins_all: bool) -> None:
+    def __init__(self, pins_all: bool, private_hosts: Iterable[str]) -> None:
         self.workers: list[Worker] = []  # those that are ready
         self._pins_all = pins_all
+        self._private = {_domain(f"https://{host}") for host in private_hosts}
         self._homes: dict[str, Worker] = {}  # by site
         self._pins: dict[str, Worker] = {}  # by domain
 
@@ -32,7 +34,7 @@ class Router:
         if home and len(home.fetches) <= len(worker.fetches) * 3 // 2:
             worker = home
         _remember(self._homes, lease.site, worker)
-        if self._pins_all:
+        if self._pins_all or (self._private and _domain(lease.site) in self._private):
             self.pin(lease.site, worker)
             self.workers.append(self.workers.pop(0))  # idle workers take turns, as a pin is for good
         return worker
