@@ -48,6 +48,10 @@ class SwarmSession(Session):
         return 0 if self.frontier.io_thread.budget_spent else None
 
     @property
+    def budget_spent(self) -> bool:
+        return self.budget_left == 0 and not self.pages_out
+
+    @property
     def totals(self) -> Totals:
         return self.frontier.heartbeat.totals
 
@@ -120,8 +124,6 @@ class SwarmSession(Session):
     def _prepare(self) -> Steering:
         options = self.options
         self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
-        if options.assets:
-            raise UsageError("assets=true needs the frontier of one machine: a swarm's knows only pages")
         address = Address.parse(options.swarm)
         seconds = math.inf if has_joined(self.directory, address) else FIRST_WAIT_SECONDS
         self._client = client = retry_while_unavailable(partial(SwarmClient, address), seconds)

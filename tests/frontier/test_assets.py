@@ -9,14 +9,10 @@ from hypothesis import strategies as st
 
 from crawler.frontier.config import Intervals
 from crawler.store.records import PageFlag
+from crawler.swarm.redis import queries
+from crawler.swarm.redis.keys import page_key
 from crawler.web.outcome import Outcome, Result
-from tests.frontier.rig import A, B, C, EmbeddedRig, fetched, prose, redirect
-
-
-@pytest.fixture
-def rig(tmp_path):
-    with EmbeddedRig(tmp_path) as rig:
-        yield rig
+from tests.frontier.rig import BACK_ENDS, A, B, C, EmbeddedRig, fetched, prose, redirect
 
 
 def html(name, *links, assets=()):
@@ -32,7 +28,9 @@ def web_of(answers):
 
 
 def is_asset(rig, url):
-    return bool(rig.visits(url).flags & PageFlag.ASSET)
+    if isinstance(rig, EmbeddedRig):
+        return bool(rig.visits(url).flags & PageFlag.ASSET)
+    return queries.page_records(rig.client, [page_key(url)])[0].is_asset
 
 
 def test_assets_go_first_take_no_cash_and_leave_the_scope_alone(rig):
@@ -79,7 +77,7 @@ def test_a_url_that_is_linked_and_needed(rig, link_first, kind, is_page, fetches
 def test_a_page_that_is_needed_while_it_is_being_fetched(rig):
     rig.open(f"{A}/", assets=True, concurrency=2)
     rig.settle(rig.next(), html("home", f"{A}/next", f"{A}/i.png"))
-    page, image = rig.lease(2)
+    page, image = sorted(rig.lease(2), key=lambda lease: lease.url, reverse=True)
     rig.settle(page, html("next", assets=[image.url]))
     rig.settle(image, Outcome(Result.UNWANTED, "type", 200, media_type="image/png"))
     assert (again := rig.next()).url == image.url
@@ -140,9 +138,10 @@ SOME = st.lists(st.sampled_from(URLS), max_size=3, unique=True)
 ANSWERS = st.tuples(st.sampled_from(["text/html", "text/css", "text/plain", "moved"]), SOME, SOME)
 
 
-@settings(max_examples=40, deadline=None)
+@pytest.mark.parametrize("back_end", BACK_ENDS.values())
+@settings(max_examples=15, deadline=None)
 @given(st.fixed_dictionaries(dict.fromkeys(URLS, ANSWERS)), st.integers(0, 6))
-def test_every_page_ends_up_whole_despite_a_crash(answers, crash_after):
+def test_every_page_ends_up_whole_despite_a_crash(back_end, answers, crash_after):
     answers[URLS[0]] = ("text/html", *answers[URLS[0]][1:])
 
     def web(url):
@@ -155,7 +154,7 @@ def test_every_page_ends_up_whole_despite_a_crash(answers, crash_after):
             return Outcome(Result.UNWANTED, "type", 200, media_type=kind)
         return file(*assets * (kind == "text/css"), kind=kind)
 
-    with tempfile.TemporaryDirectory() as directory, EmbeddedRig(Path(directory)) as rig:
+    with tempfile.TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
         rig.open(URLS[0], assets=True)
         rig.crawl(web, limit=crash_after)
         rig.commit()

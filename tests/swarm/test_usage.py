@@ -187,3 +187,15 @@ def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serv
         expect(tab.locator("#state")).to_have_text("stopped")
     assert all("Stopped" in worker.wait().stderr for worker in workers)
     assert len(nameserver.queries("site.test")) == 1
+
+
+def test_a_swarm_completes_its_pages_with_their_assets(swarm, opic, serve):
+    site = serve({"/": page("/next", head="<link rel=stylesheet href=/a.css>"), "/next": page()})
+    cdn = serve(default=Reply("x", headers={"Content-Type": "image/gif"}), address=site.address)
+    site.routes["/a.css"] = Reply(
+        f"p{{background:url({cdn.url}/i.gif)}}", headers={"Content-Type": "text/css"}
+    )
+    swarm.crawl(["one", "two"], site.url, assets="true", max_pages=1)
+    assert (site.paths, cdn.paths) == (["/", "/a.css"], ["/i.gif"])
+    assert swarm.merge().keys() == {f"{site.url}/"}
+    assert opic.run("status", "--json").json()["assets"] == {"fetched": 2}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from crawler.store.records import STATE_NAMES, PageFlag, State
+from crawler.store.records import PageFlag, State, count_name
 from crawler.swarm.redis import queries
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.records import LEASE, LEASED, PageRecord, unpack
@@ -20,7 +20,10 @@ def audit(client: SwarmClient) -> Iterator[str | None]:
             for number, (key, data) in enumerate(server.hscan_iter(client.key("pages", at), count=1000)):
                 record = PageRecord.unpack(data)
                 cash += record.cash
-                states[STATE_NAMES[record.state] + (record.reason and f":{record.reason}")] += 1
+                states[
+                    count_name(record.state, PageFlag.ASSET * record.is_asset)
+                    + (record.reason and f":{record.reason}")
+                ] += 1
                 if record.cash < 0:
                     yield f"{record.url} has negative cash"
                 if record.flags & LEASED and key not in leases:

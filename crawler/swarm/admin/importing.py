@@ -12,6 +12,7 @@ from crawler.frontier.config import FrontierConfig, stored_rules
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import ROBOTS_SECONDS, stored_robots
 from crawler.frontier.steering import SteeringFiles
+from crawler.store.assets import needed_by
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, Page, PageFlag, State
 from crawler.store.store import Store
@@ -20,11 +21,22 @@ from crawler.swarm.admin.loading import loading
 from crawler.swarm.marker import WORKER
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import KEY_SIZE, page_key, site_byte
-from crawler.swarm.redis.records import POINTS, SITE, VISIT, VISIT_COUNTS, VISITED, PageRecord, site_values
+from crawler.swarm.redis.records import (
+    ASSET,
+    POINTS,
+    SITE,
+    VISIT,
+    VISIT_COUNTS,
+    VISITED,
+    PageRecord,
+    digest_mark,
+    role_of,
+    site_values,
+)
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.worker.heartbeat import SEED_ADDRESSES
 from crawler.swarm.worker.url_checks import UrlChecker
-from crawler.web.scope import Rules
+from crawler.web.scope import Rules, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import canonical
 
@@ -39,10 +51,6 @@ def import_store(store: Store, client: SwarmClient, progress: Progress, replace:
         raise UsageError(f"{store.directory} is a worker's store: `opic merge` the workers' stores first")
     if catalog.get("spider", ["", False])[1]:
         raise UsageError(f"{store.directory} cannot join a swarm: its spider makes its own requests")
-    if store.totals.assets() or stored_rules(catalog).assets:
-        raise UsageError(
-            f"{store.directory} cannot join a swarm: it has assets, which a swarm does not fetch"
-        )
     with loading(client, client.new_metadata() | {"rules": asdict(stored_rules(catalog))}, replace):
         client.create_partitions(rules=catalog.get("admission", False), dividend=store.totals.dividend)
         _Import(store, client, progress).run()
@@ -54,6 +62,8 @@ class _Import:
         self._client = client
         self._progress = progress
         self._checker = UrlChecker(FrontierConfig(Rules(scope="domain")))
+        self._rules = stored_rules(store.catalog)
+        self._keeps = type_filter(self._rules.types)
         self._keys = bytearray(KEY_SIZE)  # by doc id
         self._originals: list[Row] = []
 
@@ -114,22 +124,28 @@ class _Import:
             page, key = store.pages[doc_id], self._key(doc_id)
             url, flags = store.index.url(page), page.flags & (PageFlag.SEED | PageFlag.BARRED)
             flags |= VISITED * (page.visits > 0) | POINTS * (page.points_to > 0)
+            flags |= ASSET * (page.flags & PageFlag.ASSET > 0)
+            assets = b"".join(self._key(asset.id) for asset in needed_by(store, page) if page.body_at)
             values = page.cash, page.history, page.state, flags, page.depth, 0, page.hops, page.attempts
             record = PageRecord(*values, doc_id, self._key(page.referrer), store.labels[page.reason], url)
             links = b"".join(map(self._key, store.index.links(doc_id)))
             may_fall_back = page.flags & PageFlag.TRY_HTTP and page.state == State.QUEUED
             http_url = may_fall_back and canonical(f"http{url[5:]}")
             fallback = self._checker.seed(Seed(http_url, None, None)) if http_url else False
-            yield key, [key, record.pack(), page.visits > 0 and self._visit(page), links, fallback]
+            yield key, [key, record.pack(), page.visits > 0 and self._visit(page), links, fallback, assets]
             if doc_id % _AT_ONCE == 0:
                 self._progress("importing", doc_id, store.pages.count)
 
     def _visit(self, page: Page) -> bytes:
         values = {name: getattr(page, name) for name in (*VISIT_COUNTS, "status", "dividend_mark")}
         values["points_to"] = page.points_to > 0 and self._key(page.points_to)
+        values["role"] = role_of(self._store.labels[page.media_type], self._keeps)
+        values["has_assets"] = self._rules.assets
         if page.body_at:
             values["length"] = page.length
-            values["digest"] = digest = page.digest + bytes([page.flags & PageFlag.NOINDEX > 0])
+            values["digest"] = digest = page.digest + digest_mark(
+                page.flags & PageFlag.NOINDEX > 0, page.flags & PageFlag.ASSET > 0
+            )
             if not page.points_to:
                 self._originals.append((digest, ["originals", digest, self._key(page.id)]))
         if page.body_at and not page.flags & PageFlag.RENDERED:

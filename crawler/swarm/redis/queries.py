@@ -23,7 +23,11 @@ def raw_totals(client: SwarmClient) -> Counter[str]:
 
 def totals(client: SwarmClient) -> Totals:
     sums = raw_totals(client)
-    counts = {name: count for name, count in sums.items() if name.partition(":")[0] in STATE_NAMES}
+    counts = {
+        name: count
+        for name, count in sums.items()
+        if name.partition(":")[0].removeprefix("asset ") in STATE_NAMES
+    }
     dropped = {name.partition(":")[2]: count for name, count in sums.items() if name.startswith("dropped:")}
     pages, sites = sum(counts.values()), sum(client.ask_each("HLEN", "sites"))
     minted, virtual = sums["minted"], sums["virtual"]

@@ -1,7 +1,7 @@
 """The records that Redis holds, and the bytes that Python and Lua both read."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, fields
 from types import SimpleNamespace
 from typing import Any, Self
@@ -11,13 +11,27 @@ import msgpack
 from crawler.store.records import STATE_NAMES, UNIT, Site
 from crawler.swarm.redis.keys import KEY_SIZE, NO_KEY
 from crawler.web.addresses import NO_ADDRESS
+from crawler.web.links import is_html
 
 FORMAT = 2  # of all that a swarm keeps in Redis, and of a checkpoint; 2 only added keys and fields
 
 # Flags of a page, beside those of `PageFlag`.
+ASSET = 1 << 8  # the bit that a store has for it was taken
 VISITED = 1 << 9
 POINTS = 1 << 10  # a duplicate or a redirect
 LEASED = 1 << 11
+
+# What a URL's media type lets it be: only an asset, a page as it is, or a page once it is read for links.
+ONLY_ASSET, KEPT_ROLE, HTML_ROLE = range(3)
+
+
+def digest_mark(noindex: bool, is_asset: bool) -> bytes:
+    """The last byte of a visit's digest. Bodies are duplicates only if they agree in it."""
+    return bytes([noindex + 2 * is_asset])
+
+
+def role_of(media_type: str, keeps: Callable[[str], bool]) -> int:
+    return HTML_ROLE if is_html(media_type) else KEPT_ROLE if keeps(media_type) else ONLY_ASSET
 
 
 def pack(value: object) -> bytes:
@@ -129,6 +143,8 @@ VISIT = Layout(
     etag=False,
     modified=False,
     length=-1,
+    role=ONLY_ASSET,
+    has_assets=False,  # whether its body was read for them
 )
 
 LEASE = Layout(
@@ -143,6 +159,7 @@ LEASE = Layout(
     address_key=False,
     address_free_at=False,
     settled=False,
+    asset=False,
 )
 
 STATUS = Layout(
@@ -162,6 +179,7 @@ STATUS = Layout(
     started=0,
     answered_at=0,
     lost_at=0,
+    asset_at=False,
 )
 
 _PAGE = struct.Struct(f"<dfBHHiBBI{KEY_SIZE}s")
@@ -201,6 +219,10 @@ class PageRecord:
     @property
     def importance(self) -> float:
         return self.history + self.cash / UNIT
+
+    @property
+    def is_asset(self) -> bool:
+        return bool(self.flags & ASSET)
 
     def pack(self) -> bytes:
         return _PAGE.pack(*astuple(self)[:-2]) + f"{self.reason}\0{self.url}".encode()

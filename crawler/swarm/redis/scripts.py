@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from crawler.frontier import (
     admission,
+    assets,
     cash,
     orders,
     politeness,
@@ -28,7 +29,10 @@ from crawler.swarm.redis import keys, records
 from crawler.web.addresses import NO_ADDRESS
 
 # In this order, since a Lua local must be defined before its use.
-_PARTS = "base sites pages transit cash admission learning discovery settling upkeep leasing bulk main"
+_PARTS = (
+    "base sites pages transit cash admission assets learning discovery"
+    " leases settling upkeep leasing bulk main"
+_SELF_CONTAINED = ("settling", "leasing")  # their locals are freed, as a script may have only 200
 _STEPS = 400  # of upkeep in one call, so that no call holds up Redis
 
 
@@ -62,7 +66,8 @@ def _script(body: str, even_if_full: bool) -> Script:
 
 
 def _read(name: str) -> str:
-    return files("crawler.swarm.redis").joinpath("lua").joinpath(f"{name}.lua").read_text(encoding="utf-8")
+    text = files("crawler.swarm.redis").joinpath("lua").joinpath(f"{name}.lua").read_text(encoding="utf-8")
+    return f"do\n{text}end\n" if name in _SELF_CONTAINED else text
 
 
 def _constants() -> dict[str, object]:
@@ -70,7 +75,7 @@ def _constants() -> dict[str, object]:
         (State, "QUEUED FETCHED REDIRECTED FAILED GONE EXCLUDED"),
         (PageFlag, "IN_QUEUE SEED BARRED REVISIT HINTED"),
         (SiteFlag, "ANSWERED RESOLVED SITEMAP_TURN PROBE"),
-        (records, "VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT"),
+        (records, "ASSET ONLY_ASSET HTML_ROLE VISITED POINTS LEASED PAGE_FORMAT SURVEY_FORMAT"),
         (records, "CALLER PARTITION SITE VISIT LEASE STATUS"),
         (cash, "SEED_CASH MOST_RELAY_LINKS LONGEST_FORWARDING"),
         (politeness, "SUSPENSION_SECONDS LATENCY_FACTOR LONGEST_ADAPTIVE_DELAY SITE_FAILURE"),
@@ -79,7 +84,8 @@ def _constants() -> dict[str, object]:
         (sitemap_queue, "MAX_SITEMAP_LEVEL MAX_SITEMAPS SITEMAP_RETRY_SECONDS"),
         (trouble, "CLOCK_SLACK"),
         (requeueing, "MOST_SUSPECTS"),
-        (admission, "BARRING_RULES LISTED_RULES REVERSIBLE"),
+        (admission, "BARRING_RULES LISTED_RULES REVERSIBLE PAGE_RULES MOST_ASSET_HOPS"),
+        (assets, "ASSET_BACKLOG LONGEST_ASSET_WAIT"),
         (scoring, "CREDITED_REFERRERS"),
         (revisit_ranks, "FALSE_HINTS STEPS_AN_OCTAVE"),
         (store_records, "UNIT TICKS STATE_NAMES"),
@@ -94,6 +100,8 @@ def _constants() -> dict[str, object]:
         "STEPS": _STEPS,
         "FOUND_RANK": priority_ranges.FOUND,
         "REVISIT_RANK": priority_ranges.REVISIT,
+        "ASSET_RANK": priority_ranges.ASSET,
+        "STORED_ASSET": PageFlag.ASSET,
         "HINTED_RANK": revisit_ranks.MIDDLE + revisit_ranks.HINTED,
         "DISCOUNT_UNIT": 1 << store_records.DISCOUNT_SHIFT,
         "TRUE_HINT_TALLY": str(admission.tally_key("hint 1")),

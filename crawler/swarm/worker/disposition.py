@@ -26,12 +26,21 @@ from crawler.frontier.trouble import (
 from crawler.store.contents import digest_of
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.store.visits import count_visit, validators_in
-from crawler.swarm.redis.records import VISIT, VISIT_COUNTS, PageRecord, site_record
+from crawler.swarm.redis.records import (
+    HTML_ROLE,
+    VISIT,
+    VISIT_COUNTS,
+    PageRecord,
+    digest_mark,
+    role_of,
+    site_record,
+)
 from crawler.web.addresses import pack_address
 from crawler.web.change_detection import ChangeRule
 from crawler.web.headers import header_value, parse_head
+from crawler.web.links import is_html
 from crawler.web.outcome import Outcome, Result
-from crawler.web.scope import host_key
+from crawler.web.scope import host_key, type_filter
 from crawler.web.urls import MAX_URL_LENGTH
 
 _LONGEST_HEADER = 4096
@@ -80,6 +89,7 @@ class Disposition:
         self._config = config
         self._politeness = config.politeness
         self._robots = ParsedRobots(config.politeness.agent)
+        self._keeps = type_filter(config.rules.types)
         self._observed: dict[str, tuple[float, Site]] = {}
 
     def decide(self, lease: RemoteLease, outcome: Outcome, now: float) -> SettleMessage:
@@ -102,7 +112,7 @@ class Disposition:
             payload |= {"url": lease.url, "level": lease.depth, "again": outcome.is_transient}
             if outcome.result is Result.REDIRECTED:
                 message.sitemaps = [(outcome.location, lease.depth + 1)]
-        elif lease.kind is Kind.PAGE and lease.depth == 0:
+        elif lease.is_page and lease.depth == 0:
             payload["root"] = root_after(lease.url, outcome) or False
             if sitemap := sitemap_after(lease.url, outcome, lease.robots):
                 message.sitemaps = [sitemap]
@@ -110,7 +120,7 @@ class Disposition:
         health = result is not Result.REFUSED and self._health(message, now)
         payload |= {"health": health, "unreachable": result is Result.UNREACHABLE}
         if lease.kind is Kind.PAGE:
-            payload |= self._action(message, now)
+            payload |= self._action(message, now) | {"asset": lease.asset}
         payload |= {"reason": message.outcome.reason, "dropped": message.outcome.dropped}
         return message
 
@@ -194,7 +204,10 @@ class Disposition:
     def _fetched(self, message: SettleMessage, now: float) -> dict[str, Any]:
         """The old body may be on another worker's disk; digests then tell whether the page has changed."""
         outcome, old = message.outcome, message.lease.visit
-        digest, meaning = digest_of(outcome.body) + bytes([outcome.noindex]), old.meaning
+        digest, meaning = (
+            digest_of(outcome.body) + digest_mark(outcome.noindex, message.lease.asset),
+            old.meaning,
+        )
         if old.digest and digest != old.digest:  # a first visit need not parse the text
             content_type = header_value(outcome.head, "content-type")
             found = self.change_rule.digest(message.lease.url, outcome.body, content_type)
@@ -204,6 +217,7 @@ class Disposition:
             changed = outcome.changed
         validators = {} if outcome.rendered else validators_in(outcome.head)
         values = {"digest": digest, "meaning": meaning, "length": len(outcome.body), "status": outcome.status}
+        values |= {"role": role_of(outcome.media_type, self._keeps), "has_assets": self._config.rules.assets}
         for name, header in (("etag", "If-None-Match"), ("modified", "If-Modified-Since")):
             values[name] = 0 < len(validators.get(header, "")) < _LONGEST_HEADER and validators[header]
         return _visit(message, "visit", State.FETCHED, changed, now, values) | {"digest": digest}
@@ -251,7 +265,10 @@ def _later(attempts: int, wait: float) -> dict[str, Any]:
 
 
 def _without_body(message: SettleMessage, state: State, now: float) -> dict[str, Any]:
-    values = {"status": min(message.outcome.status, 0xFFFF)}
+    values = {
+        "status": min(message.outcome.status, 0xFFFF),
+        "role": HTML_ROLE * is_html(message.outcome.media_type),
+    }
     return _visit(message, "visit", state, message.page.state != state, now, values)
 
 

@@ -215,7 +215,8 @@ class IoThread:
     def _publish(self, notifications: int) -> None:
         """Tell the event loop if the swarm has become idle or has spent its budget."""
         frontier, heartbeat = self._frontier, self._heartbeat
-        spent, was_idle = self._at_budget() and not frontier.total("out"), self._idle
+        spent = self._at_budget() and not frontier.total("out") and frontier.has_whole_pages()
+        was_idle = self._idle
         if self.seeds or heartbeat.others_seeding or heartbeat.batches() or not frontier.is_idle():
             self._idle = None
         else:

@@ -8,7 +8,6 @@ from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.learning.policy import YieldPolicy, changed_sites
 from crawler.frontier.learning.site_model import SetAside, SiteModel, pack_event, unpack_event
-from crawler.frontier.protocol import Kind
 from crawler.store.records import DISCOUNT_SHIFT, PageFlag, State
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.keys import NO_KEY, site_byte
@@ -43,7 +42,7 @@ class SwarmLearner:
 
     def held_back(self, leases: Sequence[RemoteLease]) -> list[SettleMessage]:
         """Give the leases their models. Return the messages that end those which are not to be sent."""
-        new = [lease for lease in leases if lease.kind is Kind.PAGE and not lease.revisit]
+        new = [lease for lease in leases if lease.is_page and not lease.revisit]
         self._catch_up({lease.site: lease.key for lease in new})
         for lease in new:
             lease.model = self._models[lease.site]

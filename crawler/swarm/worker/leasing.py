@@ -10,6 +10,8 @@ from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
+from crawler.frontier import priority_ranges
+from crawler.frontier.config import FrontierConfig
 from crawler.frontier.protocol import Kind
 from crawler.frontier.robots_cache import ParsedRobots
 from crawler.frontier.trouble import tries_used
@@ -24,6 +26,7 @@ from crawler.web.urls import split
 
 SAFE_PART = 0.8  # of a lease's time, in which its request may be sent
 _REVIEW_ROUNDS = 4
+_ASSET_KEY = priority_ranges.ASSET << 33  # as sites.lua makes a sort key
 _BUDGET_MARGIN = 10_000  # more than all workers together lease at one moment
 _ROBOTS_BYTES = 8 << 20
 
@@ -52,15 +55,20 @@ class Leaser:
 
     def lease(self, limit: int) -> list[RemoteLease]:
         if self._client.partitions == 1:
-            return self._lease({0: limit})
+            return self._lease({0: limit}, {0: limit})
         with self._budget_lock() as granted:
             self.poll(limit)
+            left = limit
             if (most := self._shared.max_pages) is not None:
-                limit = min(limit, most - self.total("spent")) if granted else 0
-            sort_keys = [(-key, at) for at, found in enumerate(self.statuses) for key in found.sort_keys]
-            turns = [at for _, at in sorted(sort_keys)[: max(limit, 0)]]
+                left = max(most - self.total("spent"), 0) if granted else 0
+            best = sorted((-key, at) for at, found in enumerate(self.statuses) for key in found.sort_keys)[
+                :limit
+            ]
+            assets = [at for key, at in best if -key >= _ASSET_KEY and self._shared.config.rules.assets]
+            pages = [at for _, at in best[len(assets) :][:left]]
+            turns = assets + pages
             leased = defaultdict(list)
-            for lease in reversed(self._lease(Counter(turns))):
+            for lease in reversed(self._lease(Counter(turns), Counter(pages))):
                 leased[self._client.partition_of(lease.key)].append(lease)
         return [leased[at].pop() for at in turns if leased[at]]
 
@@ -76,20 +84,21 @@ class Leaser:
         if granted:
             client.shared("lock", "budget", client.worker, 0)
 
-    def _lease(self, limits: dict[int, int]) -> list[RemoteLease]:
+    def _lease(self, limits: dict[int, int], pages: dict[int, int]) -> list[RemoteLease]:
+        """By partition: the most leases, and the most of them that are not for assets."""
         good_until, spent = time.time() + SAFE_PART * self._shared.lease_seconds, self.total("spent")
         rows: list[tuple[float, list[Any]]] = []
         for rounds_left in reversed(range(_REVIEW_ROUNDS)):
             arguments = {
-                at: [next(self._tokens), most, spent - self.statuses[at].spent, rounds_left > 0]
+                at: [next(self._tokens), most, spent - self.statuses[at].spent, rounds_left > 0, pages[at]]
                 for at, most in limits.items()
             }
             reviewed = self._update(self._client.call("lease", arguments, grows=True))
             rows += [(self.statuses[at].now, row) for at in limits for row in self.statuses[at].leases]
             if not (limits := {at: limits[at] for at in reviewed}):
                 break
-        retries = self._shared.config.politeness.retries
-        leases = self._reserve_addresses([_remote_lease(row, now, good_until, retries) for now, row in rows])
+        config = self._shared.config
+        leases = self._reserve_addresses([_remote_lease(row, now, good_until, config) for now, row in rows])
         self._add_robots(leases)
         return leases
 
@@ -142,12 +151,14 @@ def _robots_of(lease: RemoteLease) -> tuple[str, float]:
     return lease.site, lease.site_values.robots_at
 
 
-def _remote_lease(row: list[Any], now: float, good_until: float, retries: int) -> RemoteLease:
+def _remote_lease(row: list[Any], now: float, good_until: float, config: FrontierConfig) -> RemoteLease:
     token, kind, url, depth, site_data, record_data, visit_data, address_key, address_delay, own_delay = row[
         :-1
     ]
     url, site, visit = url.decode(), SITE.unpack(site_data), VISIT.unpack(visit_data)
     record = PageRecord.unpack(record_data) if record_data else None
+    # A copy that was never read for its assets must come again, as it lies on some worker's disk.
+    has_copy = record and record.state == State.FETCHED and (visit.has_assets or not config.rules.assets)
     return RemoteLease(
         Kind(kind),
         url,
@@ -157,9 +168,10 @@ def _remote_lease(row: list[Any], now: float, good_until: float, retries: int) -
         site_flags=site.flags,
         address=site.address,
         revisit=bool(record and record.state != State.QUEUED),
-        validators=_validators(visit) if record and record.state == State.FETCHED else None,
+        validators=_validators(visit) if has_copy else None,
+        asset=bool(record and record.is_asset),
         attempts=tries_used(record.attempts) if record else 0,
-        is_last_try=bool(record and tries_used(record.attempts) >= retries),
+        is_last_try=bool(record and tries_used(record.attempts) >= config.politeness.retries),
         copy_size=int(visit.length) if visit.digest and record and not record.flags & POINTS else 0,
         good_until=good_until,
         cookies=[(at.decode(), [value.decode() for value in values]) for at, values in site.cookies or ()],

@@ -37,6 +37,8 @@ class LocalStore:
         report: Report = {"at": lease.at, "kind": lease.kind.name, "url": lease.url, "depth": lease.depth}
         report["result"] = outcome.result.name
         report["outcome"] = pack_outcome(outcome)
+        if lease.asset:
+            report["asset"] = True
         if lease.record and lease.record.flags & PageFlag.SEED:
             report["is_seed"] = True
         if "visit" in message.payload:
@@ -60,6 +62,7 @@ class LocalStore:
     def _visit(self, message: SettleMessage, now: float) -> Page:
         lease, outcome, page = message.lease, message.outcome, self.page(message.lease.url)
         if outcome.result is not Result.FETCHED:  # `record` has already written a fetched page
+            self._store.set_asset(page, lease.asset)
             self._visits.without_body(page, State(message.page.state), outcome, now)
         for name in VISIT_COUNTS:
             setattr(page, name, getattr(message.page, name))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from crawler.frontier import cash
+from crawler.frontier.assets import LONGEST_ASSET_WAIT
 from crawler.frontier.politeness import REVIVAL_SECONDS
 from crawler.frontier.protocol import Lease
 from crawler.frontier.seed_answers import GIVEN
@@ -80,7 +81,7 @@ class RedisFrontier:
             ended = [
                 self.disposition.decide(lease, Outcome(Result.REFUSED, rule), self.client.now())
                 for lease in leases
-                if lease.revisit and (rule := self._rule_against(lease))
+                if (lease.revisit or lease.asset) and (rule := self._rule_against(lease))
             ]
             ended += self.learner.held_back(leases)
             self.settle_all(ended)
@@ -139,6 +140,15 @@ class RedisFrontier:
         if statuses[0].planning or self._config.mode == "continuous":
             times.append(statuses[0].plan_at)
         return min(times, default=None)
+
+    def has_whole_pages(self) -> bool:
+        """Whether no asset is on its way or can be leased soon, as of the last `poll` or `lease`."""
+        if not self._config.rules.assets:
+            return True
+        soon = self.client.now() + LONGEST_ASSET_WAIT
+        return self.is_idle() and all(
+            one.asset_at is False or one.asset_at > soon for one in self._leaser.statuses
+        )
 
     def is_idle(self) -> bool:
         """Whether nothing is leased or in transit. Partitions are read in turn, so it looks twice."""
@@ -201,7 +211,12 @@ class RedisFrontier:
         if lease.record and lease.record.flags & PageFlag.SEED:
             return None
         checks = self._checker.link(lease.url)[1]
-        return checks.get("rule") if lease.depth else checks.get("rule_from_seed", checks.get("rule"))
+        is_exempt_from_allow = lease.asset or not lease.depth
+        return (
+            checks.get("rule")
+            if not is_exempt_from_allow
+            else checks.get("rule_from_seed", checks.get("rule"))
+        )
 
     def _payload(self, message: SettleMessage) -> dict[str, Any]:
         lease, outcome, checker = message.lease, message.outcome, self._checker
@@ -216,6 +231,7 @@ class RedisFrontier:
                 self._forecast.forget()
         elif message.is_visit:
             payload["found"] = checker.links(outcome, lease.depth)
+            payload["assets"] = [checker.arrival(url) for url in outcome.assets if len(url) <= MAX_URL_LENGTH]
         return payload
 
     def _forecast_barred(self, payloads: dict[SettleMessage, dict[str, Any]]) -> None:

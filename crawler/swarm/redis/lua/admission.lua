@@ -1,5 +1,5 @@
 -- Whether a URL may be queued, as in frontier/discovery.py. A worker sends the `checks` that depend on
--- the URL is_only_partition (worker/url_checks.py). Whatever depends on shared state is decided here.
+-- the URL alone (worker/url_checks.py). Whatever depends on shared state is decided here.
 
 local NO_CHECKS = {}
 
@@ -30,14 +30,22 @@ local function in_scope(page, checks)
   return false
 end
 
-local function barring_rule(page, checks)
+local function scope_rule(page, checks)
   if has(page, SEED) then return nil end
   if not in_scope(page, checks) then return 'scope' end
   if checks.rule == 'allow' and page.depth == 0 then return checks.rule_from_seed end
   return checks.rule
 end
 
+-- Of the scope, only `deny` and the trap rules hold for an asset.
+local function barring_rule(page, checks)
+  if not has(page, ASSET) then return scope_rule(page, checks) end
+  if checks.rule == 'allow' then return checks.rule_from_seed end
+  return checks.rule
+end
+
 local function limit(page)
+  if has(page, ASSET) then return not config.assets and 'assets' or page.hops > MOST_ASSET_HOPS and 'asset_chain' end
   if page.depth > config.max_depth then return 'max_depth' end
   if page.hops > config.max_redirects then return 'redirect_chain' end
   return is_full(get_site(site_name(page))) and 'max_site_pages' or nil
@@ -88,8 +96,8 @@ function on.nearer(page_key, depth, referrer)
 end
 
 local function readmit(page, checks)
-  local starts = has(page, BARRED) and page.cash == 0
-  clear_flags(page, BARRED)
+  local starts = has(page, BARRED) and page.cash == 0 and not has(page, ASSET)
+  if not has(page, ASSET) then clear_flags(page, BARRED) end
   page.flags = page.flags % DISCOUNT_UNIT
   set_state(page, QUEUED)
   admit(page, checks, barring_rule(page, checks), starts and UNIT or 0)

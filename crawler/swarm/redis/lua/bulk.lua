@@ -19,7 +19,7 @@ function ops.survey(cursor)
   for at = 1, #found[2], 2 do
     local page, visit = get_page(found[2][at]), decode(VISIT, found[2][at + 1])
     local site = get_site(site_name(page))
-    local flags = bit.band(page.flags, bit.bnot(POINTS)) -- in a store's record, that bit means an asset
+    local flags = bit.band(page.flags, REVISIT + HINTED + IN_QUEUE) + (has(page, ASSET) and STORED_ASSET or 0)
     rows[#rows + 1] = page.key .. struct.pack(
       SURVEY_FORMAT, page.state, flags, page.rank, importance(page), page.history, visit.status,
       visit.visits, visit.changes, visit.first_visit, visit.last_visit, visit.quiet_seconds,
@@ -29,7 +29,7 @@ function ops.survey(cursor)
   return {found[1], table.concat(rows)}
 end
 
--- A rank of -1 takes the mark away. A page that was visited after the survey is left is_only_partition.
+-- A rank of -1 takes the mark away. A page that was visited after the survey is left alone.
 function ops.mark(marks)
   for _, entry in ipairs(marks) do
     local page = get_page(entry[1])
@@ -65,7 +65,7 @@ end
 -- The first run reviews every queued page, which is when it enters its queue.
 function ops.load_pages(rows)
   for _, row in ipairs(rows) do
-    local page_key, raw, visit, links, fallback = unpack(row)
+    local page_key, raw, visit, links, fallback, assets = unpack(row)
     local page = read_page(page_key, raw)
     pages[page_key], page.visit = page, visit and decode(VISIT, visit)
     state.found = max(state.found, page.order)
@@ -74,6 +74,7 @@ function ops.load_pages(rows)
     count('minted', page.cash)
     if page.history > 0 then count_importance(page, page.history * UNIT) end
     if links ~= '' then call('HSET', key('links'), page_key, links) end
+    if assets ~= '' then call('HSET', key('assets'), page_key, assets) end
     if LISTED_RULES[page.reason] then call('APPEND', key('forbidden:' .. site_name(page)), page_key) end
     if has(page, POINTS) and page.state == FETCHED then
       send('duplicate', page.visit.digest, page_key, page.order)

@@ -115,6 +115,7 @@ end
 function on.relay(_, least) relay(least, 1) end
 
 local function share_cash(page, links, weights, relays)
+  if has(page, ASSET) then return end
   local least, notified = max(page.cash, 1), {}
   paid = {}
   pay_links(page, links, weights)

@@ -22,6 +22,8 @@ function on.seed(page_key, url, checks, site_flags, fallback, order)
     set_flags(page, SEED)
     if page.reason == 'deleted' then set_state(page, QUEUED) end
     bring_nearer(page, 0, NO_KEY)
+    on.linked(page_key, checks)
+    if has(page, ASSET) and page.state == QUEUED then make_page(page) end
   end
 end
 
@@ -63,6 +65,7 @@ function on.listed(page_key, url, checks, lastmod, fits, prefix)
   end
   if not page then return admit(add_page(page_key, url, 1, NO_KEY), checks, rule, UNIT) end
   if page.depth > 1 then bring_nearer(page, 1, NO_KEY) end
+  on.linked(page_key, checks)
   if lastmod then hint(page, lastmod) end
 end
 
@@ -96,7 +99,9 @@ function on.link(page_key, url, checks, depth, referrer, start, weighted)
     mint(page, max(start - page.cash, 0)) -- a page starts with the cash of its best link
   end
   if page.depth > depth then bring_nearer(page, depth, referrer) end
-  if page.hops > 0 then
+  if has(page, ASSET) then
+    on.linked(page_key, checks)
+  elseif page.hops > 0 then
     page.hops = 0
     touch(page)
     if page.reason == 'redirect_chain' then postpone(page) end
@@ -135,15 +140,16 @@ local function point_to(page, page_key)
   touch(page)
 end
 
-function on.redirect(page_key, url, checks, source, depth, hops, has_cookies)
+function on.redirect(page_key, url, checks, source, depth, hops, has_cookies, is_link)
   local page = get_page(page_key)
-  if depth == 0 then add_root(seed_root(page, checks)) end
+  if depth == 0 and is_link ~= false then add_root(seed_root(page, checks)) end
   if not page then
     page = add_page(page_key, url, depth, source)
     page.hops = min(hops + 1, 255)
     return admit(page, checks, barring_rule(page, checks), 0)
   end
   if page.depth > depth then bring_nearer(page, depth, source) end
+  if is_link then on.linked(page_key, checks) end
   local again = has_cookies and page.attempts < COOKIE_TRIES and page_key
   on.trace(page_key, source, again, config.max_redirects + 1)
 end
@@ -188,7 +194,8 @@ local function redirect(page, target, has_cookies, relays)
   local page_key, url, checks = unpack(target)
   point_to(page, page_key)
   set_links(page, {page_key})
-  send('redirect', page_key, url, checks, page.key, page.depth, page.hops, has_cookies)
+  if has(page, ASSET) then send('need', page_key, url, checks, as_source(page)) end
+  send('redirect', page_key, url, checks, page.key, page.depth, page.hops, has_cookies, not has(page, ASSET))
   share_cash(page, {}, nil, relays)
 end
 

@@ -5,7 +5,7 @@ local MOST_TIES = 8
 local function refusal(site, page)
   if page.state ~= QUEUED and config.mode == 'discover' then return 'mode' end -- an earlier run left it due
   if site.refused and site.refused[1] == state.run then return site.refused[2] end
-  if page.state == QUEUED then return limit(page) end
+  if page.state == QUEUED or has(page, ASSET) then return limit(page) end
   return not has(page, SEED) and not in_scope(page, NO_CHECKS) and 'scope'
 end
 
@@ -16,13 +16,16 @@ local function refuse(page, rule)
 end
 
 -- Returns the kind of the site's next request, with its page, or else its URL and level.
-local function next_request(site)
+local function next_request(site, only_assets)
   local entry = best_in('queue:' .. site.name)
   local page = entry and get_page(entry:sub(-KEY_SIZE))
+  local is_asset = page and has(page, ASSET)
+  if only_assets and not is_asset then return end
   local rule = page and refusal(site, page)
   if rule then return refuse(page, rule) end
   -- Pages and sitemaps take turns, except in a refresh, where sitemaps say which pages are worth the budget.
-  local sitemap = wants_sitemaps(site) and (not page or has(site, SITEMAP_TURN) or config.mode == 'refresh')
+  local sitemap = not is_asset and wants_sitemaps(site)
+    and (not page or has(site, SITEMAP_TURN) or config.mode == 'refresh')
   if not page and not sitemap and not has(site, PROBE) then return end
   if config.delay > 0 and not has(site, RESOLVED) then return ADDRESS_LEASE, nil, site.name .. '/' end
   local has_rules = site.robots_at + ROBOTS_SECONDS > now and site.robots_at <= now + CLOCK_SLACK
@@ -53,7 +56,8 @@ local function create_lease(token, site, kind, page)
   if page then
     dequeue(page)
     set_flags(page, LEASED)
-    state.spent, state.out = state.spent + 1, state.out + 1
+    lease.asset = has(page, ASSET)
+    state.spent, state.out = state.spent + (lease.asset and 0 or 1), state.out + 1
   end
   call('HSET', key('loans'), token, encode(LEASE, lease))
   call('ZADD', key('leases'), math.ceil(now + config.lease_seconds), token)
@@ -61,10 +65,10 @@ local function create_lease(token, site, kind, page)
 end
 
 -- Leases the site's next request, or else moves the site, or one of its pages, out of the way.
-local function lease_from(site, token)
+local function lease_from(site, token, only_assets)
   if is_busy(site) or ready_at(site) > now then return schedule(site) end
   if waits_for_address(site) then return end
-  local kind, page, url, depth = next_request(site)
+  local kind, page, url, depth = next_request(site, only_assets)
   local lease = kind and create_lease(token, site, kind, page)
   schedule(site)
   return lease and {
@@ -76,8 +80,9 @@ local function lease_from(site, token)
 end
 
 -- A high rank leaves a score too few bits for the order of discovery, so tied sites are compared exactly.
-local function best_site()
+local function best_site(only_assets)
   local name, score = best_in('ready')
+  if only_assets and (score or 0) < ASSET_RANK * RANK_SCALE then return nil end
   if not name then return call('ZRANGE', key('ready'), 0, 0, 'REV')[1] end
   if score < 2 ^ 53 then return name end
   local rank, best = floor(score / RANK_SCALE), -1
@@ -97,7 +102,8 @@ local function may_lease() return caller.run == state.run and not state.reviewin
 local function best_sort_keys(most)
   local sort_keys = {}
   for turn, range in ipairs(search_order(caller.chance / 2 ^ 31)) do
-    local ready, lag = best_between('ready', range, 0, most), turn == 1 and 0 or -2 ^ 32 * RANK_SCALE
+    local is_first = turn <= (config.assets and 2 or 1) -- assets have the highest keys anyway
+    local ready, lag = best_between('ready', range, 0, most), is_first and 0 or -2 ^ 32 * RANK_SCALE
     for at = 1, #ready, 2 do
       sort_keys[#sort_keys + 1] = lag + ready[at + 1]
       local spare = config.concurrency > 1 and config.concurrency - get_site(ready[at]).load or 1
@@ -127,6 +133,7 @@ local function status(reviews, leases, sort_keys)
     leased = call('ZCARD', key('leases')), in_transit = call('XLEN', key('outbox')), spent = state.spent,
     out = state.out, version = state.version, planning = state.planning, plan_at = state.plan_at,
     bytes = state.bytes, started = state.started, answered_at = state.answered_at, lost_at = state.lost_at,
+    asset_at = config.assets and config.max_pages and next_asset_at(),
   })
 end
 
@@ -136,13 +143,13 @@ function ops.poll(most)
 end
 
 -- With `reviews_first`, nothing is leased while pages await a review, which can change the order.
-function ops.lease(tokens, most, spent_elsewhere, reviews_first)
+function ops.lease(tokens, most, spent_elsewhere, reviews_first, most_pages)
   local reviews, leases = upkeep(), {}
-  if config.max_pages then most = min(most, config.max_pages - spent_elsewhere - state.spent) end
+  local last = min(state.spent + most_pages, (config.max_pages or math.huge) - spent_elsewhere)
   for _ = 1, may_lease() and not (reviews_first and #reviews > 0) and most + STEPS or 0 do
-    local name = #leases < most and best_site()
+    local name = #leases < most and best_site(state.spent >= last)
     if not name then break end
-    leases[#leases + 1] = lease_from(get_site(name), tokens .. #leases)
+    leases[#leases + 1] = lease_from(get_site(name), tokens .. #leases, state.spent >= last)
   end
   return status(reviews, leases, {})
 end

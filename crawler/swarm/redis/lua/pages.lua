@@ -63,8 +63,9 @@ local function site_name(page) return site_of(page.url) end
 
 local function tally_page(page, step)
   local name, site = STATE_NAMES[page.state + 1], get_site(site_name(page))
+  if page.state == QUEUED or not has(page, ASSET) then site[name] = site[name] + step end
+  if has(page, ASSET) then name = 'asset ' .. name end
   count(page.reason == '' and name or name .. ':' .. page.reason, step)
-  site[name] = site[name] + step
 end
 
 local function set_state(page, page_state, reason)
@@ -115,6 +116,10 @@ local function cash_rank(cash)
 end
 
 local function rank_of(page)
+  if has(page, ASSET) then
+    call('SADD', key('asset_sites'), site_name(page))
+    return ASSET_RANK
+  end
   if page.state ~= QUEUED then return page.given_rank or max(page.rank, REVISIT_RANK) end
   local order, rank = config.order, nil
   -- A page whose copy was lost is ranked with its history, so it is fetched again as early as before.
@@ -178,7 +183,7 @@ local function save_pages()
     append(records, page.key, page_bytes(page))
     if page.visit and has(page, VISITED) then append(visits, page.key, encode(VISIT, page.visit)) end
     local worth = page.state == FETCHED and page.history * UNIT + page.cash or 0
-    if worth > state.least_best and not has(page, POINTS) then append(best, floor(worth), page.key) end
+    if worth > state.least_best and bit.band(page.flags, POINTS + ASSET) == 0 then append(best, floor(worth), page.key) end
   end
   in_batches('HSET', key('pages'), records)
   in_batches('HSET', key('visits'), visits)

@@ -4,102 +4,6 @@
 local MOST_COOKIES = 3
 local NO_LINKS = {keys = {}, new_links = {}, barred = {}}
 
-local function get_lease(token)
-  local raw = call('HGET', key('loans'), token)
-  return raw and decode(LEASE, raw)
-end
-
-local function drop_lease(token)
-  call('HDEL', key('loans'), token)
-  call('ZREM', key('leases'), token)
-  state.version = state.version + 1
-end
-
-local function weight_of(kind) return kind == PAGE_LEASE and 1 or config.concurrency end
-
-local function free(lease, counts)
-  local site, page = get_site(lease.site), lease.page and get_page(lease.page)
-  site.load, to_schedule[site.name] = site.load - lease.weight, true
-  if page then
-    clear_flags(page, LEASED)
-    touch(page)
-    state.out = state.out - 1
-    if not counts and lease.run == state.run then state.spent = state.spent - 1 end
-  end
-  return site, page
-end
-
--- Nothing was sent, so the next request need not wait.
-local function cancel_delay(site, lease)
-  if site.ready_at == lease.site_free_at then site.ready_at = lease.at end
-  local ends = {[authority(site.name)] = lease.site_free_at, [lease.address_key or ''] = lease.address_free_at}
-  for shared, moment in pairs(ends) do
-    if free_at(shared) == moment then
-      call('ZREM', key('opens'), shared)
-      call('ZADD', key('waiting'), 'XX', 0, shared)
-    end
-  end
-end
-
--- Restarts the site's delay, since the lease's request may have been sent only just now.
-local function restart_delay(site)
-  site.ready_at = max(site.ready_at, now + site_delay(site))
-  if config.delay > 0 then extend_delay(authority(site.name), site.ready_at) end
-end
-
-local function keep_queued(page)
-  if page.state == QUEUED or has(page, REVISIT) then push(page) end
-end
-
--- The copy is gone, so the page must be fetched again, whole.
-local function requeue_lost(page)
-  local visit = visit_of(page)
-  visit.worker, visit.etag, visit.modified = 0, false, false
-  point_to(page, nil)
-  dequeue(page)
-  clear_flags(page, REVISIT + HINTED)
-  page.attempts = 0
-  set_state(page, QUEUED)
-  push(page)
-end
-
-local function reclaim(token, lease)
-  drop_lease(token)
-  if lease.settled then
-    local page = get_page(lease.page)
-    if visit_of(page).worker == lease.worker then requeue_lost(page) end
-    return
-  end
-  local site, page = free(lease, false)
-  restart_delay(site)
-  if page then keep_queued(page) end
-end
-
-function ops.release(releases)
-  for _, release in ipairs(releases) do
-    local token, address_free_at = unpack(release)
-    local lease = get_lease(token)
-    if lease and not lease.settled then
-      drop_lease(token)
-      local site, page = free(lease, false)
-      if page then keep_queued(page) end
-      if address_free_at then -- another partition has just used its address
-        cancel_delay(site, lease)
-        extend_delay(lease.address_key, address_free_at)
-      else
-        restart_delay(site)
-      end
-    end
-  end
-end
-
-function ops.confirm(tokens)
-  for _, token in ipairs(tokens) do
-    local lease = get_lease(token)
-    if lease and lease.settled then drop_lease(token) end
-  end
-end
-
 -- Keeps the site's witness, and the pages that it has refused since it last showed one.
 local function apply_verdict(site, page, health)
   if health.works then site.witness_key = page.key end
@@ -159,12 +63,6 @@ local function settle_sitemap(site, url, level, again)
     end
   end
   site.unread = call('ZCARD', unread)
-end
-
-local function defer_revisit(page, wait)
-  dequeue(page)
-  page.attempts = 0
-  if wait then postpone(page, now + wait) else clear_flags(page, REVISIT) end
 end
 
 -- Returns the first page that had this body.
@@ -233,16 +131,23 @@ function actions.unchanged(page, message)
   local links = links_of(page)
   load_pages(links)
   share_cash(page, links, nil, message.relays)
+  revisit_assets(page)
 end
 
 function actions.visit(page, message)
   record_visit(page, message)
   set_state(page, message.state, message.reason)
+  if message.state == FETCHED then set_asset(page, message.asset) end
   local digest = page.visit.digest
   local original = digest and (message.original or claim(digest, page.key))
   point_to(page, original ~= page.key and original)
   if has(page, POINTS) then send('duplicate', digest, page.key, page.order) end
   follow_links(page, message.found or NO_LINKS, message.relays)
+  if config.assets then follow_assets(page, message.assets or {}) end
+  if has(page, ASSET) and message.state == EXCLUDED then -- it was leased as a page, and has been needed since
+    set_state(page, QUEUED)
+    push(page)
+  end
 end
 
 function actions.redirect(page, message)
@@ -289,7 +194,10 @@ local function settle(token, lease, message)
     site.refused, site.unread = {state.run, message.reason}, 0
   end
   learn(site, message)
-  if page then actions[message.action](page, message) end
+  if page then
+    actions[message.action](page, message)
+    choose_role(page)
+  end
   if message.unreachable and not has(site, ANSWERED) then fall_back_to_http(site, message.relays) end
 end
 

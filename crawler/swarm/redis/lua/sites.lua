@@ -6,7 +6,6 @@
 -- Scores are whole numbers where they can be: Redis keeps a small set's fractions as text, and parses them
 -- all at each change. A site's score is its best page's rank times this, plus its order of discovery.
 local RANK_SCALE = 2 ^ 33
-local EVERYTHING, REVISITS = {0, 2 ^ 32}, {REVISIT_RANK, 2 ^ 32}
 local ADDRESS_RECHECK = 0.02
 
 local sites, to_schedule, steering = {}, {}, {}
@@ -91,9 +90,14 @@ local function wants_sitemaps(site)
 end
 
 local function search_order(chance)
-  if config.mode == 'discover' then return {EVERYTHING} end
-  local new = {config.mode == 'refresh' and FOUND_RANK or 0, REVISIT_RANK}
-  return (chance or math.random()) < config.revisit_share and {REVISITS, new} or {new, REVISITS}
+  local top = config.assets and ASSET_RANK or 2 ^ 32
+  local order, revisits = {{0, top}}, {REVISIT_RANK, top}
+  if config.mode ~= 'discover' then
+    local new = {config.mode == 'refresh' and FOUND_RANK or 0, REVISIT_RANK}
+    order = (chance or math.random()) < config.revisit_share and {revisits, new} or {new, revisits}
+  end
+  if config.assets then table.insert(order, 1, {ASSET_RANK, 2 ^ 32}) end
+  return order
 end
 
 local function best_between(name, range, skipped, most)
