@@ -1,13 +1,23 @@
-"""Pages per CPU-second against other crawlers, on nginx with no delay."""
+"""Pages per CPU-second against other crawlers, on nginx with no delay.
 
+`python -m benchmarks.speed manuals --peers tuned wget2` runs one workload against two peers.
+"""
+
+import argparse
 import gzip
+import os
+import ssl
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from statistics import harmonic_mean
+from statistics import median
+from typing import NamedTuple
+
+import certifi
+import trustme
 
 from benchmarks.measure import ROOT, crawl_command, print_table, run
 from crawler.store.store import Store
@@ -31,11 +41,75 @@ def _crawlee_python() -> Path:
     return home / "bin/python"
 
 
+class Workload(NamedTuple):
+    title: str
+    is_broad: bool
+    charset: str | None = "utf-8"
+    secure: bool = True  # TLS and gzip
+    peers: tuple[str, ...] = ("tuned", "wget2")
+
+
+WORKLOADS = {
+    "manuals": Workload("The two manuals", False, peers=("tuned", "stock", "list", "aiohttp", "wget2")),
+    "manuals-bare": Workload("The two manuals, no charset in the header", False, None),
+    "web": Workload("100 sites × 60 pages", True),
+    "web-bare": Workload("100 sites × 60 pages, no charset in the header", True, None),
+    "plain": Workload("The two manuals, no TLS or gzip", False, None, False, ("tuned", "crawlee", "wget2")),
+}
+PEERS = {
+    "tuned": "tuned Scrapy, saving bodies",
+    "stock": "stock Scrapy, saving bodies",
+    "crawlee": "Crawlee",
+    "list": "Scrapy, only fetching a list",
+    "aiohttp": "aiohttp, only fetching a list",
+    "wget2": "wget2",
+}
+
+
+def _peer_command(name: str, seeds: Path, pages: Path) -> list[object]:
+    if name == "wget2":
+        flags = ["--quiet", "--recursive", "--level=0", "--follow-tags=a/href", "--compression=gzip"]
+        trust = ["--no-ocsp", "--ca-certificate", os.environ["SSL_CERT_FILE"]]
+        return ["wget2", *flags, *trust, "--input-file", seeds]
+    scripts: dict[str, list[object]] = {
+        "tuned": [_PEERS / "tuned_scrapy.py", seeds],
+        "stock": [_PEERS / "stock_scrapy.py", "crawl", seeds],
+        "crawlee": [_PEERS / "parsel_crawlee.py", seeds],
+        "list": [_PEERS / "stock_scrapy.py", "list", pages],
+        "aiohttp": [_PEERS / "bare_aiohttp.py", pages],
+    }
+    return [_crawlee_python() if name == "crawlee" else sys.executable, *scripts[name]]
+
+
+def new_authority(scratch: Path) -> trustme.CA:
+    """Every command trusts it beside the system's authorities, so that loading those is in its cost."""
+    authority, system = trustme.CA(), ssl.get_default_verify_paths().cafile or certifi.where()
+    (bundle := scratch / "authorities.pem").write_bytes(
+        Path(system).read_bytes() + authority.cert_pem.bytes()
+    )
+    os.environ["SSL_CERT_FILE"] = str(bundle)
+    return authority
+
+
+@contextmanager
+def served(workload: Workload, authority: trustme.CA, scratch: Path) -> Iterator[Nginx]:
+    directory = Path(tempfile.mkdtemp(dir=scratch))
+    if workload.is_broad:
+        sites = Web.on_free_ports(BENCHMARK, "https" if workload.secure else "http").write(directory)
+    else:
+        sites = {nth_address(0, 2): PYTHON.directory, nth_address(1, 2): POSTGRESQL.directory}
+    # A certificate for each site would cost its clients the same, so one names them all.
+    certificate = authority.issue_cert(*(host.partition(":")[0] for host in sites))
+    certificate.private_key_and_cert_chain_pem.write_to_path(directory / "server.pem")
+    with nginx(sites, workload.charset, directory / "server.pem" if workload.secure else None) as server:
+        yield server
+
+
 def _pages(server: Nginx) -> list[str]:
     """Every peer is credited alike: with the distinct HTML pages that nginx sent it."""
-    return list(
-        {hit.url: None for hit in server.log if hit.status == 200 and hit.path.endswith(("/", ".html"))}
-    )
+    scheme = server.seeds[0].partition(":")[0]
+    hits = (hit for hit in server.log if hit.status == 200 and hit.path.endswith(("/", ".html")))
+    return list({f"{scheme}://{hit.host}{hit.path}": None for hit in hits})
 
 
 def _rate(server: Nginx, command: list[object], directory: Path) -> tuple[int, float]:
@@ -45,39 +119,26 @@ def _rate(server: Nginx, command: list[object], directory: Path) -> tuple[int, f
     return pages, pages / cost.cpu
 
 
-def _peers(seeds: Path, pages: Path, with_crawlee: bool) -> Iterator[tuple[str, list[object]]]:
-    yield "tuned Scrapy, saving bodies", [sys.executable, _PEERS / "tuned_scrapy.py", seeds]
-    yield "stock Scrapy, saving bodies", [sys.executable, _PEERS / "stock_scrapy.py", "crawl", seeds]
-    if with_crawlee:
-        yield "Crawlee", [_crawlee_python(), _PEERS / "parsel_crawlee.py", seeds]
-    yield "Scrapy, only fetching a list", [sys.executable, _PEERS / "stock_scrapy.py", "list", pages]
-    yield "aiohttp, only fetching a list", [sys.executable, _PEERS / "bare_aiohttp.py", pages]
-    yield (
-        "wget2",
-        ["wget2", "--quiet", "--recursive", "--level=0", "--follow-tags=a/href", "--input-file", seeds],
-    )
-
-
-def _compare(title: str, ours: Nginx, theirs: Nginx, scratch: Path, with_crawlee: bool) -> Path:
-    """Ours runs again and again beside each peer, so both meet the same machine. Return one of its stores."""
-
-    def run_ours(server: Nginx) -> tuple[Path, float]:
-        directory = Path(tempfile.mkdtemp(dir=scratch))
-        return directory, _rate(server, crawl_command(directory, server.seeds), directory)[1]
-
-    first, _ = run_ours(theirs)
-    (first / "pages.txt").write_text("\n".join(_pages(theirs)))
+def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rounds: int) -> Path:
+    """Each round runs ours and then every peer, one at a time. Return one of our stores."""
+    runs: dict[str, list[tuple[int, float]]] = {name: [] for name in ("opic", *peers)}
+    for _ in range(rounds):
+        own = Path(tempfile.mkdtemp(dir=scratch))
+        runs["opic"].append(_rate(server, crawl_command(own, server.seeds), own))
+        (own / "pages.txt").write_text("\n".join(_pages(server)))
+        for name in peers:
+            with tempfile.TemporaryDirectory(dir=scratch) as directory:
+                command = _peer_command(name, own / "seeds.txt", own / "pages.txt")
+                runs[name].append(_rate(server, command, Path(directory)))
     rows = []
-    with ThreadPoolExecutor(1) as thread:
-        for name, command in _peers(first / "seeds.txt", first / "pages.txt", with_crawlee):
-            running = thread.submit(_rate, theirs, command, Path(tempfile.mkdtemp(dir=scratch)))
-            rates = [run_ours(ours)[1]]
-            while not running.done():
-                rates.append(run_ours(ours)[1])
-            (pages, peer), rate = running.result(), harmonic_mean(rates)
-            rows.append([name, f"{pages:,}", f"{peer:,.0f}", f"{rate:,.0f}", f"{rate / peer:.2f}"])
-    print_table([title, "pages", "pages per CPU-second", "opic beside it", "ratio"], rows)
-    return first / "crawl-data"
+    for name, found in runs.items():
+        ratios = [ours / theirs for (_, ours), (_, theirs) in zip(runs["opic"], found, strict=True)]
+        ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if name in peers else ""
+        rows.append(
+            [PEERS.get(name, name), f"{found[0][0]:,}", f"{median(rate for _, rate in found):,.0f}", ratio]
+        )
+    print_table([title, "pages", "pages per CPU-second", "opic's ratio to it"], rows)
+    return own / "crawl-data"
 
 
 def _compression(directory: Path) -> None:
@@ -91,18 +152,22 @@ def _compression(directory: Path) -> None:
 
 
 def main() -> None:
-    def manuals(block: int) -> dict[str, Path]:
-        return {nth_address(0, block): PYTHON.directory, nth_address(1, block): POSTGRESQL.directory}
-
-    with tempfile.TemporaryDirectory(prefix="speed-") as name:
-        scratch = Path(name)
-        with nginx(manuals(2)) as ours, nginx(manuals(3)) as theirs:
-            _compression(_compare("The two manuals", ours, theirs, scratch, with_crawlee=True))
-        with (
-            nginx(Web.on_free_ports(BENCHMARK).write(scratch / "ours")) as ours,
-            nginx(Web.on_free_ports(BENCHMARK).write(scratch / "theirs")) as theirs,
-        ):
-            _compare("100 sites × 60 pages", ours, theirs, scratch, with_crawlee=False)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"{', '.join(WORKLOADS)} (default: all)")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="default: those of each workload")
+    parser.add_argument("--rounds", type=int, default=3, help="the median of so many runs (default: 3)")
+    args = parser.parse_args()
+    if args.rounds < 1 or not WORKLOADS.keys() >= set(args.workloads):
+        parser.error(f"give at least one round, and workloads among {', '.join(WORKLOADS)}")
+    with tempfile.TemporaryDirectory(prefix="speed-") as directory:
+        authority = new_authority(scratch := Path(directory))
+        for name in args.workloads or WORKLOADS:
+            workload = WORKLOADS[name]
+            peers = workload.peers if args.peers is None else args.peers
+            with served(workload, authority, scratch) as server:
+                store = _compare(workload.title, server, scratch, peers, args.rounds)
+            if name == "manuals":
+                _compression(store)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ http {{
     default_type application/octet-stream;
     charset {charset};
     sendfile on;
+    {secure}
     keepalive_requests 1000000;
     log_not_found off;
     log_format hits escape=json '[$msec,"$server_addr:$server_port","$request_uri",$status,$body_bytes_sent]';
@@ -37,6 +38,7 @@ http {{
     {servers}
 }}
 """
+_SECURE = 'gzip on; ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate "{0}"; ssl_certificate_key "{0}";'
 
 
 @dataclass
@@ -55,8 +57,13 @@ def find_nginx() -> str | None:
 
 
 @contextlib.contextmanager
-def nginx(sites: Mapping[str, Path], charset: str | None = None) -> Iterator[Nginx]:
-    """Serve each directory at its key: an IPv4 loopback address, on a free port, or address:port."""
+def nginx(
+    sites: Mapping[str, Path], charset: str | None = None, certificate: Path | None = None
+) -> Iterator[Nginx]:
+    """Serve each directory at its key: an IPv4 loopback address, on a free port, or address:port.
+
+    With `certificate`, a file that also holds its key, the sites are served as most are: with TLS and gzip.
+    """
     if (program := find_nginx()) is None:
         raise FileNotFoundError("nginx is missing: apt-get install nginx-light")
     hosts = {}
@@ -68,8 +75,10 @@ def nginx(sites: Mapping[str, Path], charset: str | None = None) -> Iterator[Ngi
         user="user root;" if os.geteuid() == 0 else "",
         connections=min(raise_descriptor_limit(), 16_384),
         charset=charset or "off",
+        secure=_SECURE.format(certificate) if certificate else "",
         servers="\n".join(
-            f'server {{ listen {hosts[key]}; root "{root.resolve()}"; }}' for key, root in sites.items()
+            f'server {{ listen {hosts[key]}{" ssl" * bool(certificate)}; root "{root.resolve()}"; }}'
+            for key, root in sites.items()
         ),
     )
     with tempfile.TemporaryDirectory(prefix="nginx-") as directory:
@@ -80,7 +89,7 @@ def nginx(sites: Mapping[str, Path], charset: str | None = None) -> Iterator[Ngi
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=errors, stderr=errors)
         try:
             _wait_for_start(process, prefix)
-            urls = {key: f"http://{host}" for key, host in hosts.items()}
+            urls = {key: f"{'https' if certificate else 'http'}://{host}" for key, host in hosts.items()}
             yield Nginx(urls, {urls[key]: root for key, root in sites.items()}, prefix / "access.log")
         finally:
             process.terminate()

@@ -41,8 +41,9 @@ class Web:
     breadth-first order is not the order of importance.
     """
 
-    def __init__(self, shape: Shape, hosts: Sequence[str]) -> None:
+    def __init__(self, shape: Shape, hosts: Sequence[str], scheme: str = "http") -> None:
         self.shape = shape
+        self.scheme = scheme
         self.hosts = list(hosts)  # address:port of each site
         self._paths = ["/"] + [
             f"/{words.NOUNS[n % len(words.NOUNS)]}-{n}.html" for n in range(1, shape.pages)
@@ -52,13 +53,13 @@ class Web:
         self._stride = next(n for n in itertools.count(golden) if math.gcd(n, shape.pages) == 1)
 
     @classmethod
-    def on_free_ports(cls, shape: Shape) -> Self:
+    def on_free_ports(cls, shape: Shape, scheme: str = "http") -> Self:
         """A web for another server, such as nginx, to serve."""
         hosts = []
         for sock in bind_many(shape.sites):
             with sock:
                 hosts.append("{}:{}".format(*sock.getsockname()))
-        return cls(shape, hosts)
+        return cls(shape, hosts, scheme)
 
     @property
     def seeds(self) -> list[str]:
@@ -74,7 +75,7 @@ class Web:
         return {self.url(*place): [self.url(*to) for to in self._targets(*place)] for place in self._places()}
 
     def url(self, site: int, page: int) -> str:
-        return f"http://{self.hosts[site]}{self._paths[page]}"
+        return f"{self.scheme}://{self.hosts[site]}{self._paths[page]}"
 
     def page_at(self, path: str) -> int | None:
         return self._pages.get(path)
