@@ -32,6 +32,7 @@ from crawler.web.addresses import NO_ADDRESS
 _PARTS = (
     "base sites pages transit cash admission assets learning discovery"
     " leases settling upkeep leasing bulk main"
+)
 _SELF_CONTAINED = ("settling", "leasing")  # their locals are freed, as a script may have only 200
 _STEPS = 400  # of upkeep in one call, so that no call holds up Redis
 
