@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property
 from hashlib import sha256
+from itertools import compress
 from typing import Any
 
 import zstandard
@@ -16,6 +17,7 @@ from crawler.analysis import database, selectors
 from crawler.analysis.database import Row, analysis_errors, checksum, is_intact, transaction
 from crawler.analysis.near_duplicates import NearDuplicates
 from crawler.errors import StoreDamagedError
+from crawler.store import changes
 from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
 from crawler.store.problems import Progress
@@ -37,12 +39,20 @@ def failure(cause: str) -> Result:
     return {**texts, **unknown, **lists, "analysis_error": cause}
 
 
-def originals(store: Store, visited_since: float = 0) -> Iterator[int]:
+def originals(store: Store, changed_since: float = 0) -> Iterator[int]:
     """The doc ids of the pages that have a body and are not duplicates."""
+    if changed_since:
+        recent = [
+            at for at, _ in changes.since(store.catalog, changed_since, "touched") if at <= store.pages.count
+        ]
+        yield from compress(recent, _is_original(store.pages.gather(recent)))
+        return
     for first, block in store.pages.scan():
-        wanted = (block["body_at"] != 0) & (block["points_to"] == 0) & (block["last_visit"] >= visited_since)
-        wanted &= block["flags"] & PageFlag.ASSET == 0
-        yield from (wanted.nonzero()[0] + first).tolist()
+        yield from (_is_original(block).nonzero()[0] + first).tolist()
+
+
+def _is_original(block: Any) -> Any:
+    return (block["body_at"] != 0) & (block["points_to"] == 0) & (block["flags"] & PageFlag.ASSET == 0)
 
 
 class Results(AbstractContextManager["Results"]):

@@ -49,8 +49,8 @@ def analyse_store(store: Store, progress: Progress, workers: int | None = None) 
     return done
 
 
-def missing(store: Store, results: Results, visited_since: float = 0) -> Iterator[Page]:
-    for doc_id in originals(store, visited_since):
+def missing(store: Store, results: Results, changed_since: float = 0) -> Iterator[Page]:
+    for doc_id in originals(store, changed_since):
         page = store.pages[doc_id]
         if results.analysable(page) and not results.has(page):
             yield page

@@ -20,6 +20,7 @@ from crawler.store.importance import importance, importances
 from crawler.store.problems import Progress
 from crawler.store.records import Page, PageFlag, State, original_pages
 from crawler.store.store import Store
+from crawler.store.summaries import BLOCK, names_canonical
 from crawler.web.headers import header_value
 from crawler.web.prose import MOST_BYTES, Prose, is_markup, read_prose
 
@@ -141,7 +142,11 @@ def values_of(store: Store) -> Values:
 
 def ceiling(store: Store, page: Page) -> float:
     """The highest value that a page of this importance can have."""
-    return log2(1 + max(importance(store, page), 0))
+    return damped(importance(store, page))
+
+
+def damped(importance: float) -> float:
+    return log2(1 + max(importance, 0))
 
 
 class Leaders:
@@ -150,6 +155,7 @@ class Leaders:
     def __init__(self, store: Store, count: int | None, progress: Progress = lambda *_: None) -> None:
         self._store, self._count, self._progress = store, count, progress
         self._heap: list[tuple[float, int]] = []
+        self._read = 0
 
     @property
     def floor(self) -> float:
@@ -168,7 +174,7 @@ class Leaders:
         return value
 
     def among(
-        self, first: int, block: "NDArray[Any]", found: "NDArray[Any]"
+        self, ids: "NDArray[Any]", block: "NDArray[Any]", found: "NDArray[Any]"
     ) -> tuple["NDArray[Any]", "NDArray[Any]"]:
         """Add the records at `found` in a block. Return the positions and values of those that may lead."""
         import numpy as np
@@ -176,24 +182,30 @@ class Leaders:
         values = np.full(len(found), -1.0)
         # Where all are read, going site by site learns each template once.
         keys = block["site_id"][found] if self._count is None else -importances(self._store, block[found])
-        for done, at in enumerate(np.argsort(keys, kind="stable").tolist()):
-            page = self._store.pages[first + found.item(at)]
+        for at in np.argsort(keys, kind="stable").tolist():
+            page = self._store.pages[ids.item(found.item(at))]
             if ceiling(self._store, page) < self.floor:
                 break
             values[at] = self.add(page)
-            if done % 64 == 0:
-                self._progress("Reading", first + done, self._store.pages.count)
+            self._read += 1
+            if self._read % 64 == 0:
+                self._progress("Reading", self._read, max(self._read, self._store.totals.count("fetched")))
         return found[values >= 0], values[values >= 0]
 
 
 def best_pages(store: Store, count: int, progress: Progress) -> list[Page]:
     """The fetched originals with the highest values."""
+    import numpy as np
+
     leaders = Leaders(store, count, progress)
-    for first, block in store.pages.scan():
+    for negated, first in by_importance.blocks_by_importance(store):
+        if damped(-negated) < leaders.floor:
+            break
+        _, block = next(store.pages.scan(first, first + BLOCK))
         wanted = original_pages(block)
-        for at in (wanted & (block["text_hash"] != 0) & (block["canonical"] != 0)).nonzero()[0].tolist():
+        for at in (wanted & names_canonical(block)).nonzero()[0].tolist():
             wanted[at] = not original_of(store, store.pages[first + at])
-        leaders.among(first, block, wanted.nonzero()[0])
+        leaders.among(np.arange(first, first + len(block)), block, wanted.nonzero()[0])
     return leaders.pages()
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from crawler.analysis.value import values_of
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
-from crawler.export.selection import Selection, best_first
+from crawler.export.selection import Selection
+from crawler.export.sorting import best_first
 from crawler.store.canonicals import original_of
 from crawler.store.problems import Progress
 from crawler.store.records import Page
@@ -52,7 +53,9 @@ def matches(
     if not query.filters:
         yield from _pages(store, selection, query.analyse, progress, failures)
     elif selection.top != 0:
-        with closing(_pages(store, replace(selection, top=None), True, progress, failures)) as found:
+        with closing(
+            _pages(store, replace(selection, top=None), True, progress, failures, selection.top is not None)
+        ) as found:
             kept = (
                 _passing(store, query, found) if selection.since is None else _increment(store, query, found)
             )
@@ -80,9 +83,14 @@ def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[st
 
 
 def _pages(
-    store: Store, selection: Selection, analyse: bool, progress: Progress, failures: Counter[str]
+    store: Store,
+    selection: Selection,
+    analyse: bool,
+    progress: Progress,
+    failures: Counter[str],
+    lazily: bool = False,
 ) -> Generator[Match, None, None]:
-    pages = best_first(store, selection, progress)
+    pages = best_first(store, selection, progress, lazily=lazily)
     if not analyse:
         yield from map(Match, pages)
         return

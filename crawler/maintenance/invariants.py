@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from math import isclose
 from typing import TYPE_CHECKING, Any
 
 from crawler.store.contents import digest_key
@@ -10,6 +11,7 @@ from crawler.store.problems import Problems, Progress
 from crawler.store.records import STATE_NAMES, Page, PageFlag, State, count_name
 from crawler.store.schema import sort_key
 from crawler.store.store import CONTENT, Store
+from crawler.store.summaries import BLOCK, add_to_sites, summarise
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,6 +41,8 @@ class Invariants:
         self._cash = self._body_bytes = self._duplicates = 0
         self._states: Counter[str] = Counter()
         self._site_counts = np.zeros((store.sites.count + 1, len(State)), np.uint32)
+        self._summaries = {summary.first: summary for summary in store.summaries.all()}
+        self._site_sums = np.zeros(store.sites.count + 1)
         self._tables = {name: _RowHash() for name in ("queue", "originals", "duplicates")}
         # Extents tile the file exactly when each starts where one other ends.
         self._starts, self._ends = _RowHash([(store.totals.content_end,)]), _RowHash([(HEADER_SIZE,)])
@@ -84,6 +88,18 @@ class Invariants:
             for doc_id in ids[found].tolist():
                 self._problems.add(f"page {doc_id} {fault}")
         ids, pages = ids[placed], pages[placed]
+        add_to_sites(self._site_sums, pages)
+        for at in range(0, len(block), BLOCK):
+            stored, true = (
+                self._summaries[first + at],
+                summarise(first + at, block[at : at + BLOCK][whole[at : at + BLOCK]]),
+            )
+            if (
+                true.importance > stored.importance
+                or true.pagerank > stored.pagerank
+                or true.kinds & ~stored.kinds
+            ):
+                self._problems.add(f"the summary of the pages from {first + at} does not cover them")
         self._cash += sum(pages["cash"].tolist())
         self._body_bytes += sum(pages["length"].tolist())
         assets = pages["flags"] & PageFlag.ASSET
@@ -160,6 +176,12 @@ class Invariants:
             site = store.sites.read(site_id)
             if site and [getattr(site, name) for name in STATE_NAMES] != self._site_counts[site_id].tolist():
                 self._problems.add(f"the counts of site {site_id} do not match its pages")
+            elif (
+                site
+                and store.totals.summarised
+                and not isclose(site.importance, self._site_sums[site_id], rel_tol=1e-6, abs_tol=1e-3)
+            ):
+                self._problems.add(f"the importance of site {site_id} is not that of its pages")
         stranded = (
             "SELECT site_id FROM sites WHERE site_id NOT IN (SELECT site_id FROM site_queue)"
             " AND EXISTS (SELECT 1 FROM queue WHERE queue.site_id = sites.site_id)"

@@ -71,6 +71,7 @@ class _Repair:
             self._repair_versions(store.pages[doc_id])
         self._rebuild_holes()
         store.commit()
+        store.summaries.rebuild(store.commit)
         self._rebuild_filter()
         self._execute("DELETE FROM meta WHERE key = ?", (REPAIRING,))
         lines = [f"{what}: {count:,}" for what, count in self._done.items()]

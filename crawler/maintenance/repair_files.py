@@ -44,6 +44,7 @@ def make_openable(directory: Path, progress: Progress) -> list[str]:
         totals.pages = max(totals.pages, record_count(directory / PAGES))
         totals.sites = max(totals.sites, record_count(directory / SITES))
         totals.content_end = max((directory / CONTENT).stat().st_size, HEADER_SIZE)
+        totals.summarised = False
         catalog.set("totals", asdict(totals))
         catalog.commit()
     return done

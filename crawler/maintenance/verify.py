@@ -28,6 +28,7 @@ CHECKSUMMED = {
     "requests": ("doc_id", "request"),
     "reports": ("number", "report"),
     "cookies": ("rowid", "cookies"),
+    "blocks": ("first", "summary"),
 }
 
 
@@ -107,7 +108,8 @@ class _Checks:
             with self._reading("its structure"):
                 for fault in catalog.faults():
                     self._problems.add(f"{CATALOG}: {' '.join(str(fault).split())}")
-        for table, (key, column) in CHECKSUMMED.items():
+        for table in filter(catalog.has, CHECKSUMMED):
+            key, column = CHECKSUMMED[table]
             with self._reading(table):
                 if table == "meta":
                     rows = iter(catalog.execute(f"SELECT {key}, {column} FROM {table}").fetchall())

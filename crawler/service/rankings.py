@@ -2,17 +2,18 @@
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crawler.analysis import value
 from crawler.errors import OpicError
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.steering import Steering
-from crawler.store.importance import best_pages, importances
+from crawler.store.importance import best_blocks, best_pages
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, Page, Site
 from crawler.store.store import Store
+from crawler.store.summaries import BLOCK
 from crawler.web.addresses import unpack_address
 from crawler.web.scope import host_key
 
@@ -31,7 +32,8 @@ def top_pages(store: Store, count: int, by: str, progress: Progress) -> list[Pag
         from crawler.analysis import pagerank
 
         return _best_by_rank(store, pagerank.compute(store, progress, discount_templates=True), count)
-    pages = best_pages(store, count, lambda _, block: block["pagerank"])
+    blocks = best_blocks((summary.pagerank, summary.first) for summary in store.summaries.all())
+    pages = best_pages(store, count, lambda _, block: block["pagerank"], blocks)
     if pages and not pages[0].pagerank:
         raise OpicError("no page has a PageRank yet; run `opic rank` first")
     return pages
@@ -53,7 +55,9 @@ def rank(store: Store, count: int, discount_templates: bool, progress: Progress)
 
 
 def _best_by_rank(store: Store, ranks: "Ranks", count: int) -> list[Page]:
-    pages = best_pages(store, count, lambda first, block: ranks.pages[first : first + len(block)])
+    firsts = range(1, len(ranks.pages), BLOCK)
+    blocks = best_blocks((ranks.pages[first : first + BLOCK].max(), first) for first in firsts)
+    pages = best_pages(store, count, lambda first, block: ranks.pages[first : first + len(block)], blocks)
     return [replace(page, pagerank=ranks.pages.item(page.id)) for page in pages]
 
 
@@ -61,13 +65,9 @@ def best_sites(store: Store, count: int | None) -> list[tuple[Site, float]]:
     """Sites by SiteRank and then by their pages' summed importance, each with that sum."""
     import numpy as np
 
-    last = store.sites.count
-    summed: Any = np.zeros(last + 1)
-    ranks: Any = np.zeros(last + 1)
-    for _, block in store.pages.scan():
-        np.add.at(summed, np.minimum(block["site_id"], last), importances(store, block))
-    for first, block in store.sites.scan():
-        ranks[first : first + len(block)] = block["siterank"]
+    # Sums that are kept up commit by commit differ in their last digits, which must not decide a tie.
+    summed = store.summaries.site_sums().round(7) * store.totals.importance_scale
+    ranks = np.concatenate([[0.0], *(block["siterank"] for _, block in store.sites.scan())])
     order = (np.lexsort((-summed[1:], -ranks[1:])) + 1)[:count].tolist()
     return [(store.sites[at], summed.item(at)) for at in order]
 

@@ -12,7 +12,8 @@ from scrapy.http import Headers, Response, TextResponse
 from crawler import scrapy_compat
 from crawler.errors import OpicError
 from crawler.export.rows import url_of
-from crawler.export.selection import Selection, best_first
+from crawler.export.selection import Selection
+from crawler.export.sorting import best_first
 from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import ERRORS_STAT, as_text
 from crawler.store.records import Page, PageFlag, State

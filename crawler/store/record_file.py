@@ -3,7 +3,9 @@
 import os
 import weakref
 from array import array
-from collections.abc import Callable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -32,7 +34,10 @@ class RecordFile(Generic[Record]):
         self.dirty: set[Record] = set()
         self.cache: dict[int, Record] = {}
         self._cache_size = cache_size if writable else 0
+        self._committed: dict[int, bytes] = {}  # the images of cached records, as they lie in the file
+        self._committed_count = count
         self._journalled: dict[int, bytes] = {}
+        self._journalled_ids: list[int] = []  # sorted, at the first scan
         self._descriptor = open_with_header(path, codec.magic, writable)
         self._close: Callable[[], object] = weakref.finalize(self, os.close, self._descriptor)
 
@@ -40,19 +45,17 @@ class RecordFile(Generic[Record]):
         record = self.cache.get(record_id)
         if record is None:
             # A reader can catch a record half written, so it looks twice.
-            record = self.read(record_id) or self.read(record_id)
+            image = self._image(record_id)
+            record = self.codec.unpack(record_id, image) or self.read(record_id)
             if record is None:
                 raise StoreDamagedError(f"bad checksum in record {record_id} of {self.name}")
             if self._cache_size:
-                self.cache[record_id] = record
+                self.cache[record_id], self._committed[record_id] = record, image
         return record
 
     def read(self, record_id: int) -> Record | None:
         """The committed record, or None if it is damaged."""
-        image = self._journalled.get(record_id) or os.pread(
-            self._descriptor, RECORD_SIZE, record_id * RECORD_SIZE
-        )
-        return self.codec.unpack(record_id, image)
+        return self.codec.unpack(record_id, self._image(record_id))
 
     def put(self, record: Record) -> Record:
         self.count = max(self.count, record.id)
@@ -65,6 +68,21 @@ class RecordFile(Generic[Record]):
         ids = sorted([record.id for record in self.dirty])
         self.dirty.clear()
         return array("I", ids).tobytes() + self.codec.pack_all(ids, map(self.cache.__getitem__, ids))
+
+    def changes_in(self, entry: bytes) -> tuple["NDArray[Any]", "NDArray[Any]", "NDArray[Any]"]:
+        """The ids of an entry being committed, and its records before and after. New ones were zeros."""
+        import numpy as np
+
+        (ids, images), committed = _split(entry), self._committed
+        known = ids[: bisect_right(ids, self._committed_count)]
+        old = b"".join([committed.get(record_id) or self._image(record_id) for record_id in known])
+        committed.update(
+            zip(
+                ids, [images[at : at + RECORD_SIZE] for at in range(0, len(images), RECORD_SIZE)], strict=True
+            )
+        )
+        self._committed_count = self.count
+        return np.array(ids, "i8"), self.as_block(old.ljust(len(images), b"\0")), self.as_block(images)
 
     def apply(self, entry: bytes) -> None:
         ids, images = _split(entry)
@@ -84,28 +102,52 @@ class RecordFile(Generic[Record]):
     def trim_cache(self) -> None:
         if len(self.cache) > self._cache_size and not self.dirty:
             self.cache.clear()
+            self._committed.clear()
 
     def scan(self, start: int = 1, stop: int | None = None) -> Iterator[tuple[int, "NDArray[Any]"]]:
         """Yield (first id, records) in blocks. Checksums are not checked: pick ids here, then read them."""
-        import numpy as np
-
-        dtype = np.dtype(self.codec.dtype())  # type: ignore[call-overload]
         stop = self.count + 1 if stop is None else min(stop, self.count + 1)
-        changed = [record for record in self.dirty if start <= record.id < stop]
-        newer = self._journalled | {record.id: self.codec.pack(record) for record in changed}
-        newer_ids = sorted(newer_id for newer_id in newer if start <= newer_id < stop)[::-1]
+        if len(self._journalled_ids) != len(self._journalled):
+            self._journalled_ids = sorted(self._journalled)
+        ids = self._journalled_ids
+        newer = {at: self._journalled[at] for at in ids[bisect_left(ids, start) : bisect_left(ids, stop)]}
+        newer |= {record.id: self.codec.pack(record) for record in self.dirty if start <= record.id < stop}
+        newer_ids = sorted(newer, reverse=True)
         for first in range(start, stop, _SCAN_RECORDS):
             size = min(_SCAN_RECORDS, stop - first) * RECORD_SIZE
             block = bytearray(os.pread(self._descriptor, size, first * RECORD_SIZE).ljust(size, b"\0"))
             while newer_ids and (at := (newer_ids[-1] - first) * RECORD_SIZE) < size:
                 block[at : at + RECORD_SIZE] = newer[newer_ids.pop()]
-            yield first, np.frombuffer(block, dtype)
+            yield first, self.as_block(block)
+
+    def gather(self, ids: Iterable[int]) -> "NDArray[Any]":
+        """These records, as a block of `scan`."""
+        cache, pack = self.cache, self.codec.pack
+        images = (pack(cache[at]) if at in cache else self._image(at) for at in ids)
+        return self.as_block(bytearray().join(images))
 
     def sync(self) -> None:
         sync_data(self._descriptor)
 
     def close(self) -> None:
         self._close()
+
+    def _image(self, record_id: int) -> bytes:
+        image = self._journalled.get(record_id) or os.pread(
+            self._descriptor, RECORD_SIZE, record_id * RECORD_SIZE
+        )
+        return image.ljust(RECORD_SIZE, b"\0")
+
+    def as_block(self, images: bytes | bytearray) -> "NDArray[Any]":
+        import numpy as np
+
+        return np.frombuffer(images, self._dtype)
+
+    @cached_property
+    def _dtype(self) -> Any:
+        import numpy as np
+
+        return np.dtype(self.codec.dtype())  # type: ignore[call-overload]
 
 
 def _split(entry: bytes) -> tuple["array[int]", bytes]:

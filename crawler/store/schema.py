@@ -27,12 +27,13 @@ TABLES = {
     "forbidden": "(site_id INTEGER, doc_id INTEGER, PRIMARY KEY (site_id, doc_id)) WITHOUT ROWID",
     # New tables go last, so that the others lie at the same places in every catalog.
     "versions": "(doc_id INTEGER PRIMARY KEY, list BLOB)",
+    "blocks": "(first INTEGER PRIMARY KEY, summary BLOB)",
 }
 
 # The format in which each table or index first appeared, unless it was the first.
-ADDED_IN = {"versions": 2}
+ADDED_IN = {"versions": 2, "blocks": 2, "changes_by_time": 2}
 
-DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden")
+DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden", "blocks")
 
 INDEXES = {
     "urls_by_fingerprint": "urls (site_id, fingerprint)",
@@ -40,6 +41,7 @@ INDEXES = {
     "sitemaps_waiting": "sitemaps (site_id) WHERE waiting",
     "sites_by_lane": "site_queue (lane, place)",
     "postponed_by_time": "postponed (due)",
+    "changes_by_time": "changes (touched)",
 }
 
 _LAST_ID = 0xFFFFFFFF

@@ -27,6 +27,7 @@ from crawler.store.records import (
     State,
     count_name,
 )
+from crawler.store.summaries import Summaries
 from crawler.store.totals import Labels, Totals
 from crawler.store.versions import Copy, Versions
 from crawler.web.change_detection import ChangeRule
@@ -229,6 +230,7 @@ class Store(AbstractContextManager["Store"]):
         self.content_file.stage()
         self.totals.pages, self.totals.sites = self.pages.count, self.sites.count
         self.totals.content_end = self.content_file.space.end
+        self.totals.commits += bool(self.pages.dirty)
         self.catalog.set("totals", asdict(self.totals))
 
     def persist(self) -> None:
@@ -237,7 +239,9 @@ class Store(AbstractContextManager["Store"]):
             self.sites.sync()
             self.catalog.execute("DELETE FROM journal")
             self._journal_bytes = 0
-        self._staged = (self.pages.take_images(), self.sites.take_images())
+        if page_images := self.pages.take_images():
+            self.summaries.update(*self.pages.changes_in(page_images))
+        self._staged = (page_images, self.sites.take_images())
         if any(self._staged):
             self.catalog.execute("INSERT INTO journal VALUES (NULL, ?, ?)", [*map(checksummed, self._staged)])
             self._journal_bytes += sum(map(len, self._staged))
@@ -310,12 +314,10 @@ class Store(AbstractContextManager["Store"]):
         if self.writable:
             self.crashed = not manifest.remove(self.directory) and not created
             if self.catalog.version < FORMAT_VERSION:
-                self._upgrade()
-
-    def _upgrade(self) -> None:
-        """One transaction, so a kill leaves the old format whole."""
-        self.catalog.create_tables()
-        self.catalog.commit()
+                self.catalog.create_tables()
+                self.catalog.commit()  # one transaction, so a kill leaves the old format whole
+            if not self.totals.summarised and not repairing:
+                self.summaries.rebuild(self.commit)
 
     def _create(self) -> None:
         if (self.directory / PAGES).exists() and (self.directory / PAGES).stat().st_size > HEADER_SIZE:
@@ -325,6 +327,7 @@ class Store(AbstractContextManager["Store"]):
         for name, magic in MAGICS.items():
             replace_file(self.directory / name, header(magic))
         self.catalog.create_tables()
+        self.catalog.set("totals", asdict(Totals(summarised=True)))
         self.catalog.commit()
 
     @property
@@ -353,6 +356,7 @@ class Store(AbstractContextManager["Store"]):
             self.content_file.release_space(for_backup=True)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
         self.versions = Versions(catalog, self.contents, self.content_file)
+        self.summaries = Summaries(catalog, self.pages, self.sites, totals)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
             for records, entry in zip(self._record_files, entries, strict=True):
                 (records.apply if writable else records.overlay)(checked(entry, "the journal"))

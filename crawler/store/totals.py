@@ -24,6 +24,8 @@ class Totals:
     importance_level: float = 0.0
     counts: dict[str, int] = field(default_factory=dict)  # by "state" or "state:reason"; see `count_name`
     dropped: dict[str, int] = field(default_factory=dict)  # links not even recorded, by limit
+    commits: int = 0
+    summarised: bool = False  # the summaries of the page records can be trusted
     switching: bool = False  # `compact` has committed its new files and is renaming them
 
     def count(self, state: str) -> int:

@@ -7,7 +7,8 @@ import pytest
 
 from crawler.errors import StoreDamagedError
 from crawler.export.rows import page_row
-from crawler.export.selection import Selection, best_first
+from crawler.export.selection import Selection
+from crawler.export.sorting import best_first
 from crawler.frontier.bloom import SeenFilter
 from crawler.store import manifest
 from crawler.store.catalog import Catalog
