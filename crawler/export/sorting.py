@@ -1,6 +1,5 @@
 """The selected pages, best first, in memory that does not grow with the store."""
 
-from crawler.store.site_pages import pages_of_small_sites
 import heapq
 from collections.abc import Iterator
 from itertools import islice
@@ -19,7 +18,8 @@ from crawler.export.selection import Selection, fields_of
 from crawler.store import canonicals, changes
 from crawler.store.importance import Bound, blocks_by_importance, importances
 from crawler.store.problems import Progress
-from crawler.store.records import RECORD_SIZE, STATE_NAMES, Page
+from crawler.store.records import RECORD_SIZE, Page
+from crawler.store.site_pages import pages_of_small_sites
 from crawler.store.store import Store
 from crawler.store.summaries import BLOCK, NAMES_CANONICAL, names_canonical
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from crawler.analysis.results import Results
 from crawler.errors import UsageError
@@ -14,6 +14,7 @@ from crawler.service.search import KINDS
 from crawler.store import changes
 from crawler.store.records import STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
+from crawler.store.summaries import BLOCK, kind
 from crawler.store.totals import Totals
 from crawler.web.families import family_of
 from crawler.web.urls import split
@@ -117,8 +118,12 @@ def count_changes(store: Store) -> dict[str, int]:
     since, counts = since_when(store, "last"), dict.fromkeys(CHANGES, 0)
     # Without assets, a row that has never changed is a new page, so its record need not be read.
     is_new = "0" if store.totals.assets() else "at = born"
-    counts["new"] = store.catalog.value(f"SELECT count(*) FROM changes WHERE at >= ? AND {is_new}", (since,))
-    others = store.catalog.execute(f"SELECT doc_id FROM changes WHERE at >= ? AND NOT {is_new}", (since,))
+    counts["new"] = store.catalog.value(
+        f"SELECT count(*) FROM changes WHERE touched >= ?1 AND at >= ?1 AND {is_new}", (since,)
+    )
+    others = store.catalog.execute(
+        f"SELECT doc_id FROM changes WHERE touched >= ?1 AND at >= ?1 AND NOT {is_new}", (since,)
+    )
     for (doc_id,) in others.fetchall():
         if not (page := page_at(store, doc_id)).flags & PageFlag.ASSET:
             counts[changes.kind_since(store.catalog, page, since)] += 1
@@ -138,9 +143,9 @@ def _candidates(
         with Results(store) as results:
             doc_ids = iter(results.of_kind(wanted.kind, after))
     elif wanted.change:
-        query = "SELECT doc_id FROM changes WHERE doc_id > ? AND at >= ? ORDER BY doc_id LIMIT ?"
-        found = store.catalog.execute(query, (after, since_when(store, "last"), _MOST_EXAMINED + 1))
-        doc_ids = (doc_id for (doc_id,) in found.fetchall())
+        doc_ids = (
+            doc_id for doc_id, _ in changes.since(store.catalog, since_when(store, "last"), after=after)
+        )
     else:
         doc_ids = _scan(store, wanted, site_ids, after)
     return ((doc_id, doc_id) for doc_id in doc_ids)
@@ -153,7 +158,7 @@ def _scan(store: Store, wanted: PageFilter, site_ids: list[int], after: int) -> 
     if not wanted.count_in(store.totals):
         return
     causes = [at for at in range(len(store.labels)) if store.labels[at] == wanted.cause]
-    for first, block in store.pages.scan(after + 1):
+    for doc_ids, block in _blocks(store, wanted, site_ids, causes, after):
         mask = (block["flags"] & PageFlag.ASSET != 0) == bool(wanted.assets)
         if wanted.state:
             mask &= block["state"] == STATE_NAMES.index(wanted.state)
@@ -161,7 +166,26 @@ def _scan(store: Store, wanted: PageFilter, site_ids: list[int], after: int) -> 
             mask &= np.isin(block["reason"], causes)
         if site_ids:
             mask &= np.isin(block["site_id"], site_ids)
-        yield from (mask.nonzero()[0] + first).tolist()
+        yield from doc_ids[mask].tolist()
+
+
+def _blocks(
+    store: Store, wanted: PageFilter, site_ids: list[int], causes: list[int], after: int
+) -> Iterator[tuple[Any, Any]]:
+    """The doc ids and records that may be in the list."""
+    import numpy as np
+
+    from crawler.store.site_pages import pages_of_small_sites
+
+    if (doc_ids := pages_of_small_sites(store, site_ids, share=0.02)) is not None:
+        for at in range(np.searchsorted(doc_ids, after, "right"), len(doc_ids), BLOCK):
+            yield doc_ids[at : at + BLOCK], store.pages.gather(doc_ids[at : at + BLOCK].tolist())
+        return
+    reasons = causes if wanted.cause else range(len(store.labels))
+    states = [STATE_NAMES.index(state) for state in wanted.states]
+    kinds = sum(kind(state, reason, bool(wanted.assets)) for state in states for reason in reasons)
+    for first, block in store.summaries.scan(kinds, after + 1):
+        yield np.arange(first, first + len(block)), block
 
 
 def _admits(store: Store, wanted: PageFilter, site_ids: list[int], page: Page) -> bool:

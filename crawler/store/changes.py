@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crawler.store.catalog import Catalog
 from crawler.store.records import Page
 
-_MOST_SORTED = 100_000  # rows; more are read from the table in its own order
+_MOST_SORTED = 50_000  # rows; more are read from the table in its own order
 
 
 def born(catalog: Catalog, page: Page, now: float) -> None:
@@ -45,13 +45,13 @@ def text_lost_at(catalog: Catalog, text_hash: int) -> float:
     return float(catalog.get(f"text lost {text_hash}", 0))
 
 
-def since(catalog: Catalog, moment: float, column: str = "at") -> Iterator[tuple[int, float]]:
+def since(catalog: Catalog, moment: float, column: str = "at", after: int = 0) -> Iterator[tuple[int, float]]:
     """The doc ids whose `at`, or whose `touched`, is that moment or later, each with the time."""
     # `touched` is never before `at`, so its index serves both.
     query = f"SELECT doc_id, {column} FROM changes WHERE touched >= ? LIMIT {_MOST_SORTED}"
     rows = catalog.execute(query, (moment,)).fetchall()
-    in_order = sorted(rows) if len(rows) < _MOST_SORTED else catalog.walk("changes", column)
-    return (row for row in in_order if row[1] >= moment)
+    in_order = sorted(rows) if len(rows) < _MOST_SORTED else catalog.walk("changes", column, after)
+    return (row for row in in_order if row[1] >= moment and row[0] > after)
 
 
 def kind_since(catalog: Catalog, page: Page, moment: float) -> str:

@@ -14,7 +14,7 @@ from crawler.errors import StoreDamagedError
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 from crawler.store.record_file import RecordFile
-from crawler.store.records import UNIT, Page, PageFlag, Site, State
+from crawler.store.records import UNIT, Page, PageFlag, Site
 from crawler.store.totals import Totals
 
 if TYPE_CHECKING:
