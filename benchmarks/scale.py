@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks import scale_commands
+from benchmarks import scale_commands, scale_queries
 from benchmarks.measure import ROOT, print_table
 from benchmarks.scale_crawl import START
 from crawler.store.store import CONTENT
@@ -89,18 +89,21 @@ def print_growth(runs: list[Figures]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("urls", type=int, nargs="*", default=[1_000_000, 10_000_000])
-    sizes = sorted(set(parser.parse_args().urls))
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new directory to leave the stores in")
+    args = parser.parse_args()
+    sizes = sorted(set(args.urls))
     if sizes[0] < 10_000:
         parser.error("a size must be at least 10000")
     sites, runs = min(SITES, sizes[0] // 10), list[Figures]()
     with tempfile.TemporaryDirectory() as name:
-        store, small, copy = (Path(name, part) for part in ("store", "small", "copy"))
+        store, small, copy = (Path(args.keep or name, part).absolute() for part in ("store", "small", "copy"))
         for urls in sizes:
             runs.append(grow(store, urls, sites, runs[-1]["now"] if runs else START))
             if urls == sizes[0]:
                 shutil.copytree(store, copy)
         print(f"The frontier and store on {sites:,} sites. An errand is a look-up, robots.txt or sitemap.\n")
         print_growth(runs)
+        scale_queries.print_queries([copy, store])
         grow(small, sizes[0] // 10, sites // 10, START)
         scale_commands.print_commands([small, copy])
     scale_commands.print_seeds([sizes[0] // 10, sizes[0]])

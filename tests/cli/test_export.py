@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.export import selection
+from crawler.export import sorting
 from crawler.export.csv_table import cell
 from crawler.export.destination import destination
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, url_of
@@ -37,9 +37,9 @@ def test_fields(cli, store):
 
 
 def test_order_holds_across_runs_on_disk(cli, store, monkeypatch):
-    monkeypatch.setattr(record_file, "_SCAN_RECORDS", 5)
-    monkeypatch.setattr(selection, "_IN_MEMORY_BYTES", 30)
-    monkeypatch.setattr(selection, "_READ_ENTRIES", 2)
+    monkeypatch.setattr(sorting, "_BATCH", 5)
+    monkeypatch.setattr(sorting, "_IN_MEMORY_BYTES", 30)
+    monkeypatch.setattr(sorting, "_READ_ENTRIES", 2)
     rows = cli("export", "--all").json_lines()
     assert len({row["url"] for row in rows}) == 17
     assert rows == sorted(rows, key=lambda row: (-row["importance"], row["doc_id"]))
