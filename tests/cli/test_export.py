@@ -11,7 +11,6 @@ from crawler.export import sorting
 from crawler.export.csv_table import cell
 from crawler.export.destination import destination
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, url_of
-from crawler.store import record_file
 from crawler.store.index import fingerprint
 from crawler.store.records import PAGE_CODEC, RECORD_SIZE
 from crawler.store.store import PAGES, Store
