@@ -75,6 +75,14 @@ def test_a_price_after_the_text_is_content(store, head):
         assert not is_same(store, layout.replace("leak.</p>", "leak.</p><div>{n}0 €</div>"), head)
 
 
+def test_text_that_is_named_like_a_menu_counts_if_it_is_most_of_the_main_part(store):
+    entries = "".join(f"<li>Kettle number {at}, in copper and in steel</li>" for at in range(50))
+    listing = f'<div class="filter-results"><ul>{entries}<li>Sold out: {{n}}</li></ul></div>'
+    aside = f"<aside><p>{'About this shop and its long history. ' * 90}</p></aside>"
+    assert not is_same(store, LAYOUTS["main"], inside=listing, after=aside)
+    assert is_same(store, LAYOUTS["main"], after=listing + aside)
+
+
 def test_ages_and_cache_busters_in_the_content_are_no_change(store):
     assert is_same(store, LAYOUTS["main"], inside='<p>Posted {n} hours ago <img src="/a.png?v={n}"></p>')
 

@@ -10,7 +10,7 @@ from itertools import accumulate
 from lxml import etree
 
 from crawler.analysis.page import Content, main_text, tree, zones
-from crawler.analysis.page.blocks import Block, Box
+from crawler.analysis.page.blocks import Block, Box, size
 from crawler.analysis.page.inline import image_source
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.decoding import charset, decode
@@ -18,6 +18,8 @@ from crawler.web.urls import canonical, canonical_each
 
 _REMOVED = "opic-removed"
 _LABEL_BYTES = 150
+_WIDEST = 3
+_LEAST_WIDENED = 1500  # bytes
 _MAIN_NAME = re.compile(r"(?<![a-z])(?:content|main)(?![a-z])", re.IGNORECASE)
 _METER_NAME = re.compile(r"(?<![a-z])(?:clock|count(?:er|down)|visitors?|hits|views|timeago)(?![a-z])", re.I)
 _METER_TEXT = re.compile(
@@ -95,6 +97,12 @@ def _main_part(page: main_text.Reading) -> list[Block]:
         if (region.start <= at < region.end and (block in chosen or not _is_beside(block)))
         or (block in chosen and (block.tag == "h1" or _PRICE.search(block.text)))
     ]
+    # A missed change is worse than a false one, so a choice that left out nearly everything is widened.
+    whole = page.blocks[region.start : region.end] if zones.is_main(region) else page.blocks
+    left_out = zones.COMMENTS | zones.REVIEWS | (0 if zones.is_main(region) else zones.FRAME)
+    wider = [block for block in whole if block in chosen or not block.zone & left_out]
+    if size(wider) > max(_WIDEST * size(blocks), _LEAST_WIDENED):
+        blocks = wider
     # Clocks and counters that only their words give away stand before or after the prose.
     prose = [at for at, block in enumerate(blocks) if zones.prose(block) > 10 and not _is_meter(block)]
     return [
