@@ -13,7 +13,7 @@ from crawler.store.files import checked, checksummed
 NO_DICTIONARY = 0
 HEADERS = 1
 NEIGHBOUR = 0xFFFF  # the dictionary is the body of the page's next copy
-_NEIGHBOUR_LEVEL = 9
+_NEIGHBOUR_LEVEL = 12
 _LEVEL = 4
 _LARGE_BODY = 80_000
 _LARGE_LEVEL = 2  # much faster, and a large page gains little from the slower search of the dictionary

@@ -8,8 +8,8 @@ from crawler.errors import StoreDamagedError
 from crawler.store.contents import body_key
 from crawler.store.store import Store
 
-_MOST_OVERHEAD = 1.2  # first fit settles below this in a large store; a small one swings further
-_HOLES_LEFT = 0.08
+_MOST_OVERHEAD = 1.03
+_HOLES_LEFT = 0.01
 _LONGEST_TAIL = 256 << 20
 
 
