@@ -17,6 +17,7 @@ from crawler.run.session import Session
 from crawler.scheduler.scheduler import Scheduler
 from crawler.spiders import OpicSpider
 from crawler.spiders.compat import exit_on_bad_reactor, reactor_problem
+from crawler.spiders.credentials_check import warn_of_credentials
 from crawler.spiders.file_settings import apply_crawl_file
 from crawler.spiders.settings_check import warn_of_settings
 
@@ -155,6 +156,7 @@ class OpeningChecks:
     def _check(self) -> None:
         FeedGuard(self._crawler).check()
         warn_of_settings(Session.of(self._crawler))
+        warn_of_credentials(Session.of(self._crawler))
 
 
 def _set_defaults(

@@ -17,7 +17,9 @@ from crawler.errors import UsageError
 from crawler.formatting import nearest
 from crawler.store.catalog import Catalog
 from crawler.store.store import CATALOG, storage_errors
+from crawler.web.masking import is_secret_name
 from crawler.web.seeds import has_urls
+from crawler.web.urls import canonical, split
 
 FILE_SETTING = "_OPIC_CRAWL_FILE"  # holds the run's `CrawlFile`
 
@@ -36,6 +38,7 @@ class CrawlFile:
     arguments: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     sites: dict[str, SiteOptions] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)
 
     def remember(self, catalog: Catalog) -> None:
         """Only names are saved, as values may be secret."""
@@ -66,7 +69,13 @@ def read_crawl_file(name: str, spider_modules: Iterable[str] = ()) -> CrawlFile:
     arguments = {key: _argument(top, key) for key in top if key not in _TABLES}
     table = top.table("settings")
     settings = {key: _setting(table, key) for key in table}
-    return CrawlFile(name, arguments, settings, read_sites(top.table("sites"), list(ARGUMENTS)))
+    sites = read_sites(top.table("sites"), list(ARGUMENTS))
+    secrets = [value for key in top for value in _secret_variables(top, key).values()]
+    secrets += [value for key in table if is_secret_name(key) for value in table.variables(key).values()]
+    for site in sites.values():
+        site.secrets += _secret_variables(top, "sites").values() if site.is_private else ()
+        secrets += site.secrets
+    return CrawlFile(name, arguments, settings, sites, secrets)
 
 
 def remembered_file(store: Path, spider_modules: Iterable[str] = ()) -> CrawlFile:
@@ -102,6 +111,10 @@ def _memory(store: Path) -> dict[str, Any]:
         return dict(catalog.get(_ENTRY, {})) if catalog.version else {}
 
 
+def _secret_variables(table: Table, key: str) -> dict[str, str]:
+    return {name: value for name, value in table.variables(key).items() if is_secret_name(name)}
+
+
 def _argument(top: Table, key: str) -> Any:
     if key == "config":
         top.refuse(key, "one crawl file cannot name another")
@@ -133,6 +146,11 @@ def _seeds(top: Table, value: Any) -> str:
     files = [part for part in parts if "://" not in part and not _are_hosts(top, part)]
     if files and len(parts) > 1:
         raise ValueError(f"give one file of seeds, or URLs: entry {parts.index(files[0]) + 1} is not a URL")
+    for name, secret in {} if files else _secret_variables(top, "seeds").items():
+        if any(secret in split(url)[1] for url in map(canonical, parts) if url):
+            raise ValueError(
+                f"a URL is stored and logged, so ${{{name}}} cannot be in it; send it in `headers`"
+            )
     return top.path(files[0]) if files else values.text(parts)
 
 

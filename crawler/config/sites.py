@@ -1,22 +1,50 @@
 """`SiteOptions`: what a crawl file's `[sites."HOST"]` table says."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 
 from crawler.analysis import selectors
+from crawler.config import credentials
+from crawler.config.credentials import Login
 from crawler.config.toml_table import Table
 from crawler.config.values import delay
 from crawler.formatting import nearest
-from crawler.web.urls import canonical, split
+from crawler.web.cookie_file import SavedCookie
+from crawler.web.masking import is_secret_cookie, is_secret_name
+from crawler.web.scope import without_port
+from crawler.web.seeds import Seed
+from crawler.web.urls import host_of, split
+
+SITE_KEYS = ("delay", "headers", "cookies", "login", "content", "remove")
 
 
-@dataclass
+@dataclass(repr=False)
 class SiteOptions:
     delay: float | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    cookies: list[SavedCookie] = field(default_factory=list)
+    login: Login | None = None
     content: str | None = None
     remove: str | None = None
+    secrets: list[str] = field(default_factory=list)  # the values above that must be written nowhere
+    scheme: str = ""  # if the table's name has one
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.login or self.cookies or self.secrets)
 
 
-SITE_KEYS = [one.name for one in fields(SiteOptions)]
+def host_entry(sites: dict[str, SiteOptions], site: str) -> str | None:
+    """The name of the table whose credentials are the site's. Here `www.` makes another host."""
+    scheme, _, host = site.partition("://")
+    bare = without_port(host)
+    names = (host, bare) if host != bare else (f"{host}:{443 if scheme == 'https' else 80}", host)
+    return next((name for name in names if name in sites), None)
+
+
+def without_fallback(sites: dict[str, SiteOptions], seed: Seed) -> Seed:
+    """A private site's seed is not tried over http when https fails, as the credentials would follow it."""
+    site = sites.get(host_entry(sites, split(seed.url)[0]) or "") if seed.fallback else None
+    return seed._replace(fallback=None) if site and site.is_private and site.scheme != "http" else seed
 
 
 def read_sites(sites: Table, arguments: list[str]) -> dict[str, SiteOptions]:
@@ -25,23 +53,20 @@ def read_sites(sites: Table, arguments: list[str]) -> dict[str, SiteOptions]:
     for key in sites:
         if key in SITE_KEYS:
             sites.refuse(key, 'it belongs to one site, under a heading such as [sites."example.org"]')
-        host = _host(sites, key)
+        name = sites.expand(key, key).strip().lower()
+        try:
+            host = credentials.host_name(name)
+        except ValueError as error:
+            sites.refuse(key, str(error))
         if host in found:
             sites.refuse(key, f"there is already a table for {host}")
-        found[host] = _read_site(sites.table(key), arguments)
+        _check_keys(sites.table(key), arguments)
+        found[host] = _read_site(sites.table(key), host_of(f"https://{host}"))
+        found[host].scheme = name.rpartition("://")[0]
     return found
 
 
-def _host(sites: Table, key: str) -> str:
-    name = sites.expand(key, key).strip()
-    url = canonical(name if "://" in name else f"https://{name}")
-    if not url or split(url)[1] != "/" or "*" in name or "@" in name:
-        sites.refuse(key, "expected a host or host:port, without a path or a wildcard")
-    return split(url)[0].partition("://")[2]
-
-
-def _read_site(table: Table, arguments: list[str]) -> SiteOptions:
-    parsers = {"delay": delay, "content": selectors.parse, "remove": selectors.parse}
+def _check_keys(table: Table, arguments: list[str]) -> None:
     for key in table:
         if key in SITE_KEYS:
             continue
@@ -51,4 +76,21 @@ def _read_site(table: Table, arguments: list[str]) -> SiteOptions:
         if isinstance(table.values[key], dict) and '"' not in table.place:
             hint = 'put a host in quotes, as in [sites."wiki.example.org"]'
         table.refuse(key, f"unknown key; {hint}")
-    return SiteOptions(**{key: table.get(key, parsers[key]) for key in table})  # type: ignore[arg-type]
+
+
+def _read_site(table: Table, host: str) -> SiteOptions:
+    site, headers = SiteOptions(), table.table("headers")
+    for key, parser in ("delay", delay), ("content", selectors.parse), ("remove", selectors.parse):
+        if key in table:
+            setattr(site, key, table.get(key, parser))
+    site.headers, site.secrets = credentials.read_headers(headers), credentials.header_secrets(headers)
+    if "login" in table:
+        site.login = credentials.read_login(table.table("login"))
+        site.secrets += [value for name, value in site.login.fields.items() if is_secret_name(name)]
+    if "cookies" in table:
+        site.cookies = credentials.read_cookie_file(table, host, required=not site.login)
+    for pair in filter(str.strip, site.headers.pop("Cookie", "").split(";")):
+        name, _, value = pair.strip().partition("=")
+        site.cookies.append(SavedCookie(host, False, "/", False, 0, name, value))
+    site.secrets += [one.value for one in site.cookies if is_secret_cookie(one.name, one.value)]
+    return site

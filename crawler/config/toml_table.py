@@ -59,6 +59,9 @@ class Table:
     def __iter__(self) -> Iterator[str]:
         return iter(self.values)
 
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
     def refuse(self, key: str, problem: str) -> NoReturn:
         raise UsageError(f"{self.file}: {printable(self._name(key))}: {problem}") from None
 
@@ -97,6 +100,11 @@ class Table:
         if isinstance(value, dict):
             return {self.expand(key, name): self.expand(key, part) for name, part in value.items()}
         return value
+
+    def variables(self, key: str) -> dict[str, str]:
+        """The variables that a value names, at any depth."""
+        names = filter(None, _VARIABLE.findall(str(self.values[key])))
+        return {name: os.environ.get(name, "").strip() for name in names}
 
     def path(self, value: object) -> str:
         """A parser for a path, which is relative to the file."""

@@ -98,7 +98,7 @@ class HttpHandler(Component):
             kind = media_type(reply.headers.get("Content-Type", ""))
             if self._logs_tls and reply.cipher:
                 logger.debug("TLS connection to %s: cipher %s, protocol %s", url.host, *reply.cipher[:2])
-            if 200 <= reply.status < 300:
+            if 200 <= reply.status < 300 or fetch.reads_errors:
                 body = await self._wanted_body(reply, kind, fetch, seconds, deadline)
             else:
                 body = await _drain(reply)

@@ -7,7 +7,7 @@ from crawler.frontier.politeness import SITE_FAILURE, SUSPENSION_SECONDS, Polite
 from crawler.frontier.protocol import Kind, Lease
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.web.addresses import NO_ADDRESS
-from crawler.web.outcome import WALL_REASONS, Outcome, Result
+from crawler.web.outcome import SIGN_IN_FAILED, WALL_REASONS, Outcome, Result
 from crawler.web.urls import host_of
 
 CLOCK_SLACK = 5.0  # a clock that goes back by more seconds than this has been set
@@ -102,7 +102,9 @@ class Trouble:
             site.answered_at, self.answered_at = now, max(now, self.lost_at)
         if is_turned_away(outcome) and lease.kind is not Kind.SITEMAP:
             return self._turned_away(politeness, site, page, outcome, now)
-        if result is Result.UNREACHABLE or (is_probe and is_down):
+        if outcome.reason == SIGN_IN_FAILED:  # waiting does not help
+            politeness.suspend(site, now)
+        elif result is Result.UNREACHABLE or (is_probe and is_down):
             self._unreachable(politeness, site, outcome, now)
         elif is_probe and result is not Result.THROTTLED:
             # The site is there, so the failures were the pages' own.

@@ -7,6 +7,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, store_path
+from crawler.errors import UsageError
 from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
 from crawler.run.single_session import SingleSession
@@ -45,6 +46,11 @@ class SessionExtension:
                 settle_proxy_variables()
         if not options.swarm:
             return SingleSession(crawler, options)
+        if any(site.login for site in options.sites.values()):
+            raise UsageError(
+                "`login` cannot be used in a swarm: its workers would each try the password, and could end "
+                "each other's sessions, as no secret is shared through Redis. Use `cookies` or `headers`"
+            )
         from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client
 
         return SwarmSession(crawler, options)

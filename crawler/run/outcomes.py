@@ -46,8 +46,7 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
         outcome = _outcome(fetch, Result.UNREACHABLE, "proxy")
         outcome.status = 0
     elif status in REDIRECTS:
-        reference = quote_from_bytes(response.headers.get(b"Location") or b"", _ASCII)
-        location = canonical(reference, response.url) if b"Location" in response.headers else None
+        location = location_of(response)
         outcome = _outcome(fetch, *((Result.REDIRECTED, "") if location else (Result.FAILED, "bad_redirect")))
         outcome.location = location or ""
         outcome.has_cookies = b"Set-Cookie" in response.headers
@@ -76,6 +75,11 @@ def of_error(fetch: Fetch, error: BaseException, expected: bool = False) -> Outc
     logger.warning("Unexpected error on %s: %s", fetch.lease.url, printable(repr(error)))
     logger.debug("It was raised here", exc_info=error)
     return _outcome(fetch, Result.RETRY, "error")
+
+
+def location_of(response: Response) -> str | None:
+    reference = quote_from_bytes(response.headers.get(b"Location") or b"", _ASCII)
+    return canonical(reference, response.url) if b"Location" in response.headers else None
 
 
 def header_text(response: Response, name: bytes) -> str:

@@ -12,6 +12,7 @@ from scrapy.utils.log import get_scrapy_root_handler
 from crawler.errors import CrawlFailedError
 from crawler.formatting import size
 from crawler.run.session import Session
+from crawler.web.outcome import SIGN_IN_FAILED
 from crawler.web.text import printable
 
 logger = logging.getLogger("opic")
@@ -65,6 +66,8 @@ class Reporter:
     def _nothing_reached(self) -> str:
         run, totals = self._session.stats, self._session.totals
         if self._session.stock_spider or run.answers or (totals.count("fetched") and run.mode != "refresh"):
+            return ""
+        if SIGN_IN_FAILED in run.failures:  # the site was reached, and the verdict says the rest
             return ""
         if run.failures:
             others = ", ".join(cause for cause in run.failures if not run.last_failure.endswith(f" {cause}"))

@@ -55,6 +55,12 @@ class Seeding:
     def finished(self, catalog: Catalog) -> None:
         catalog.set(_UNFINISHED, "")
 
+    def first_sites(self, most: int) -> list[str]:
+        """The sites of the first seeds, which are still given afterwards."""
+        first = list(islice(self._seeds or (), most))
+        self._seeds = self._seeds and chain(first, self._seeds)
+        return [split(seed.url)[0] for seed in first]
+
     def skip_sweep(self) -> None:
         self._targets = []
 

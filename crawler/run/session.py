@@ -17,6 +17,7 @@ from crawler.analysis.content_changes import apply_rules
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
+from crawler.config.sites import without_fallback
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.protocol import Frontier, Kind, Lease
@@ -153,6 +154,8 @@ class Session:
         return result
 
     async def add_seeds(self, seeds: Sequence[Seed]) -> None:
+        if sites := self.options.sites:
+            seeds = [without_fallback(sites, seed) for seed in seeds]
         for seed in seeds:
             if literal_address(host := host_of(split(seed.url)[0])):
                 self.network.trust(host)

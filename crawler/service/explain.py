@@ -48,6 +48,7 @@ _RULES = {
         "it leads to a private address that is not a seed's own",
         "crawl again with that network in -s OPIC_ALLOW_NETWORKS=",
     ),
+    "sign_out": ("it would sign the crawler out of a private site", None),
     "url_length": (f"it is longer than {MAX_URL_LENGTH} characters", None),
     "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
     "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),

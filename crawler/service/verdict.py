@@ -12,6 +12,7 @@ from crawler.formatting import plural
 from crawler.frontier.steering import Steering
 from crawler.store.tally import Tally, total_tally
 from crawler.store.totals import Totals
+from crawler.web.outcome import SIGN_IN_FAILED
 
 FAILED_STATUS, ABOVE_LIMIT_STATUS = 1, 3
 _SHOWN = 3
@@ -22,6 +23,7 @@ WALLS = {
     "wall_maintenance": "is closed for maintenance",
     "wall_same_page": "gives the same page for many URLs, which may be a wall",
 }
+_HELD = WALLS | {SIGN_IN_FAILED: "could not be signed in to; check its credentials in the crawl file"}
 
 
 @dataclass
@@ -46,7 +48,9 @@ def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store
     _note_what_is_left(found, run["mode"], tally, totals, steering, store_flag)
     causes = ", ".join(f"{cause} {count:,}" for cause, count in Counter(tally.causes).most_common(_SHOWN))
     limit = run.get("fail_above")
-    if ending in ("finished", "max_pages") and (what := _total_failure(run, tally, totals)):
+    if SIGN_IN_FAILED in tally.held_sites.values():
+        found.word, found.exit_status = "Failed", FAILED_STATUS
+    elif ending in ("finished", "max_pages") and (what := _total_failure(run, tally, totals)):
         found.word, found.exit_status = "Failed", FAILED_STATUS
         found.problems.insert(0, f"Every {what} failed{f' ({causes})' if causes else ''}.")
     elif limit is not None and found.failed_share > limit:
@@ -88,7 +92,7 @@ def _note_what_is_left(
     if tally.unread_sitemaps:
         problems.append(f"{plural(tally.unread_sitemaps, 'sitemap')} could not be read for now.")
     for site, reason in list(tally.held_sites.items())[:_SHOWN]:
-        problems.append(f"{site} {WALLS.get(reason, f'is left alone for now ({reason})')}.")
+        problems.append(f"{site} {_HELD.get(reason, f'is left alone for now ({reason})')}.")
     if (more := len(tally.held_sites) - _SHOWN) > 0:
         problems.append(f"So are {plural(more, 'more site')}: see `opic sites{store_flag}`.")
     if steering.blocked and (problems or mode == "refresh"):

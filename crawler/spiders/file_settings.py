@@ -19,10 +19,12 @@ from crawler.errors import UsageError
 from crawler.formatting import nearest
 from crawler.run.extension import FILE_PRIORITY, options_of
 from crawler.spiders.settings_check import KNOWN_SETTINGS
+from crawler.web.masking import mask_in_logs
 from crawler.web.text import printable
 
 # Scrapy's own names for two arguments.
 _SYNONYMS = {"store": "JOBDIR", "max_depth": "DEPTH_LIMIT"}
+_PRIVATE_SITES = "crawler.middlewares.private_sites.PrivateSitesMiddleware"  # between rendering and decoding
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _COMPONENTS = ("_MIDDLEWARES", "_PIPELINES", "EXTENSIONS", "_HANDLERS")
 
@@ -36,12 +38,15 @@ def apply_crawl_file(spider: Spider, settings: BaseSettings) -> None:
         file = read_crawl_file(options.config, modules) if options.config else CrawlFile()
     if not file.name:
         return
+    mask_in_logs(file.secrets)
     _check_settings(file, spider, settings)
     settings.set(FILE_SETTING, file, FILE_PRIORITY)
     for name, value in file.settings.items():
         if isinstance(value, dict) and settings.getpriority(name):  # such as the project's middlewares
             value = {**settings.getdict(name), **value}
         settings.set(name, value, FILE_PRIORITY)
+    if any(site.headers or site.is_private for site in file.sites.values()):
+        settings["DOWNLOADER_MIDDLEWARES"].setdefault(_PRIVATE_SITES, 585, "addon")
     for name, value in file.arguments.items():
         if not _is_overruled(name, settings):
             settings.set(f"OPIC_{name.upper()}", value, FILE_PRIORITY)

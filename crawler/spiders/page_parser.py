@@ -109,6 +109,12 @@ class PageParser:
             obey=self._politeness.obey_robots,
             text=self._anchors,
         )
+        if fetch.sign_outs is not None:  # they are not even queued, as a later run might not know them
+            if fetch.rendered:
+                from crawler.web.sign_out import read_links  # its patterns take a while to compile
+
+                fetch.sign_outs |= read_links(body, "text/html; charset=utf-8", lease.url).sign_outs
+            found.links = [link for link in found.links if link not in fetch.sign_outs]
         outcome.links, outcome.noindex = found.links, found.noindex
         outcome.canonical = found.canonical
         if self._topic:

@@ -9,6 +9,8 @@ from crawler.web.urls import MAX_URL_LENGTH
 # The reasons of a fetched page that leads nowhere.
 NOFOLLOW = "nofollow"
 NEEDS_JAVASCRIPT = "needs_javascript"
+SIGN_OUT = "sign_out"  # the rule that refuses a private site's URL
+SIGN_IN_FAILED = "sign_in_failed"  # why a private site is left alone
 # The reasons of a failed fetch that brought a wall, such as a sign-in form, in place of the page.
 WALL_REASONS = ("wall_sign_in", "wall_challenge", "wall_maintenance", "wall_same_page")
 

@@ -47,7 +47,8 @@ class WorkerPool(Component):
         self._size = self._session.options.workers
         self._delivery = Delivery(crawler, requests)
         self._setup = worker_setup(crawler, self._delivery.wants_replies)
-        self._router = Router(crawler.settings.getbool("COOKIES_ENABLED"), self._session.options.sites)
+        private = [host for host, site in self._session.options.sites.items() if site.is_private]
+        self._router = Router(crawler.settings.getbool("COOKIES_ENABLED"), private)
         self._shared = SharedState(self._session)
         self._running: dict[Worker, asyncio.Task[None]] = {}
         self._numbers = count()

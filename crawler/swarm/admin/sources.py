@@ -20,7 +20,7 @@ _RESULTS: dict[int, Result] = {
     State.REDIRECTED: Result.REDIRECTED,
     State.EXCLUDED: Result.UNWANTED,
 }
-_REFUSALS = ("robots", "private_address", "deleted")
+_REFUSALS = ("robots", "private_address", "sign_out", "deleted")
 _URLS_AT_ONCE = 500
 
 

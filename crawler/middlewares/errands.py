@@ -1,0 +1,107 @@
+"""The requests that a private site's session makes itself: to sign in, and to see whether it has lapsed."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from crawler import scrapy_compat
+from crawler.download.downloader import DirectDownloader
+from crawler.frontier.protocol import Kind
+from crawler.frontier.robots_cache import crawl_delay
+from crawler.private.reply import Reply, SiteTroubleError
+from crawler.private.site_session import SiteSession
+from crawler.run import outcomes
+from crawler.run.fetch import META_KEY, AbortedError, Fetch
+from crawler.run.session import Session
+from crawler.store.records import Site
+from crawler.web.urls import canonical, host_of, split
+
+ERRAND = "_opic_errand"  # in a request's meta
+FORM_TYPE = b"application/x-www-form-urlencoded"
+
+_LARGEST_ERRAND = 2 << 20
+_WATCH_SECONDS = 0.5
+
+
+@dataclass
+class Errand:
+    """Marks a request that a `SiteSession` has made itself."""
+
+    session: SiteSession
+    anonymous: bool
+
+
+class ErrandClient:
+    """Sends a `SiteSession`'s own requests, under the lease of the request that waits for them."""
+
+    def __init__(self, crawler: Crawler, session: SiteSession, fetch: Fetch, has_sent: bool) -> None:
+        self._crawler, self._session, self._fetch = crawler, session, fetch
+        self._must_wait = has_sent
+
+    async def get(self, url: str, anonymous: bool = False) -> Reply:
+        return await self._send(Request(url), anonymous)
+
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+        return await self._send(
+            Request(url, method="POST", body=body, headers={**headers, "Content-Type": FORM_TYPE})
+        )
+
+    async def wait(self) -> None:
+        """Wait the site's delay, if anything has been sent under this lease."""
+        lease, record = self._fetch.lease, Site(0)
+        record.crawl_delay = crawl_delay(lease.robots) if lease.robots else 0.0
+        delay = Session.of(self._crawler).config.politeness.site_delay(record, lease.site)
+        until, self._must_wait = time.monotonic() + delay * self._must_wait, True
+        while (left := until - time.monotonic()) > 0:
+            if scrapy_compat.is_closing(self._crawler.engine):
+                raise AbortedError
+            await asyncio.sleep(min(left, _WATCH_SECONDS))
+
+    async def _send(self, request: Request, anonymous: bool = False) -> Reply:
+        await self.wait()
+        site, parent = split(request.url)[0], self._fetch
+        # The user has named these URLs, so robots.txt does not apply, and a login's own host is like a seed.
+        lease = replace(
+            parent.lease,
+            kind=Kind.PROBE,
+            url=request.url,
+            site=site,
+            robots=None,
+            validators=None,
+            cookies=(),
+        )
+        trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
+        fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)
+        fetch.private = fetch.reads_errors = True
+        request.headers[b"Accept-Encoding"] = "identity"
+        request.meta.update({META_KEY: fetch, ERRAND: Errand(self._session, anonymous), "verbatim_url": True})
+        request.meta.update(
+            dict.fromkeys(("dont_cache", "dont_merge_cookies", "dont_redirect", "dont_retry"), True)
+        )
+        downloader = self._crawler.engine.downloader
+        assert isinstance(downloader, DirectDownloader)
+        answer: Request | Response = request
+        try:
+            while isinstance(answer, Request):  # a middleware's own retry
+                answer = await downloader.download(answer)
+        except AbortedError:
+            raise
+        except Exception as error:
+            raise SiteTroubleError(outcomes.of_error(fetch, error).reason) from None
+        if answer.status in (408, 429) or answer.status >= 500:
+            raise SiteTroubleError(f"http_{answer.status}")
+        return reply_of(answer)
+
+
+def reply_of(response: Response) -> Reply:
+    headers, location = response.headers, ""
+    if response.status in outcomes.REDIRECTS:
+        location = outcomes.location_of(response) or ""
+    content_type = outcomes.header_text(response, b"Content-Type")
+    url = canonical(response.url) or response.url
+    return Reply(url, response.status, location, content_type, response.body, b"Set-Cookie" in headers)

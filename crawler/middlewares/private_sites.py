@@ -1,0 +1,202 @@
+"""Gives each site its own headers and cookies, keeps it signed in, and masks its secrets."""
+
+import logging
+import re
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from crawler.config.sites import host_entry
+from crawler.frontier.protocol import Kind
+from crawler.middlewares.errands import ERRAND, FORM_TYPE, ErrandClient, reply_of
+from crawler.private.credentials import Credentials
+from crawler.private.reply import Reply, SignInError, SiteTroubleError
+from crawler.private.site_session import Finding, Sign, SiteSession
+from crawler.render.subresources import SUBRESOURCE
+from crawler.run import outcomes
+from crawler.run.component import Component
+from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
+from crawler.store.records import SiteFlag
+from crawler.web.masking import MASK
+from crawler.web.outcome import SIGN_IN_FAILED, SIGN_OUT, Result
+from crawler.web.urls import canonical, split
+from crawler.web.walls import is_sign_in_url
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# In a request's meta.
+_SENT = "_opic_credentials"
+_REPEATS = "_opic_repeats"
+
+_MOST_REPEATS = 8
+_FORM_TYPES = (FORM_TYPE, b"multipart/form-data")
+_SET_COOKIE = re.compile(rb"\r\nset-cookie2?[ \t]*:[^\r]*", re.IGNORECASE)
+
+
+@dataclass
+class _Sent:
+    """What was added to a request. A redirect or a retry copies it, with the headers."""
+
+    headers: list[str]
+    session: SiteSession | None = None
+    number: int = 0
+
+
+class PrivateSitesMiddleware(Component):
+    """Every request passes here, whether for a page, robots.txt, a sitemap, an asset or a browser.
+
+    It sees a response after its body is decoded, and before a browser or the spider does.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._sites = self._session.options.sites
+        self._sessions = {
+            host: SiteSession(Credentials(host, site))
+            for host, site in self._sites.items()
+            if site.is_private
+        }
+        self._warned: set[str] = set()
+
+    async def process_request(self, request: Request) -> None:
+        for name in request.meta.pop(_SENT, _Sent([])).headers:
+            request.headers.pop(name, None)
+        if not (fetch := fetch_of(request)) or not (url := canonical(request.url)):
+            return
+        site, errand = split(url)[0], request.meta.get(ERRAND)
+        host = host_entry(self._sites, site)
+        if errand:
+            session = errand.session
+            if not errand.anonymous:
+                self._attach(
+                    request,
+                    session,
+                    session.credentials.options.headers if host == session.credentials.host else {},
+                )
+        elif host is None:
+            self._warn_of_twin(site)
+        elif not (session := self._sessions.get(host)):
+            request.headers.update(self._sites[host].headers)
+            request.meta[_SENT] = _Sent(list(self._sites[host].headers))
+        elif self._may_sign_in(session, fetch, site):
+            if session.is_sign_out(url):
+                raise RefusedError(SIGN_OUT)
+            kind = (request.headers.get(b"Content-Type") or b"").lower()
+            if SUBRESOURCE in request.meta and request.method != "GET" and kind.startswith(_FORM_TYPES):
+                raise RefusedError("form")
+            client = ErrandClient(self._crawler, session, fetch, has_sent=False)
+            await _as_fetch_errors(fetch, session.open(client))
+            await client.wait()
+            if session.is_sign_out(url):  # signing in may have shown that
+                raise RefusedError(SIGN_OUT)
+            self._attach(request, session, self._sites[host].headers)
+
+    async def process_response(self, request: Request, response: Response) -> Response | Request:
+        sent, fetch = request.meta.get(_SENT), fetch_of(request)
+        if not fetch or not sent or not (session := sent.session):
+            return response
+        cookies = [line.decode("latin-1") for line in response.headers.getlist(b"Set-Cookie")]
+        if cookies and sent.number == session.number:
+            session.credentials.keep_cookies(request.url, cookies)
+        if cookies:
+            session.credentials.note_cookies(cookies)
+        if ERRAND in request.meta:  # a form's token may be a cookie's value, and must go back as it is
+            return response
+        response = _without_secrets(session.credentials, fetch, response)
+        fetch.sign_outs = session.sign_outs
+        if await self._has_lapsed(request, fetch, reply_of(response), session, sent.number):
+            if (repeats := request.meta.get(_REPEATS, 0)) >= _MOST_REPEATS:
+                raise FetchError(Result.RETRY, "session_lapsed")
+            return request.replace(meta=request.meta | {_REPEATS: repeats + 1}, dont_filter=True)
+        return response
+
+    async def _has_lapsed(
+        self, request: Request, fetch: Fetch, reply: Reply, session: SiteSession, number: int
+    ) -> bool:
+        """Whether to repeat the request in a new session. A login form never gets to be stored."""
+        lease = fetch.lease
+        is_stored = lease.kind is Kind.PAGE and SUBRESOURCE not in request.meta and not fetch.unleased
+        is_page, has_copy = (
+            is_stored and not lease.asset,
+            is_stored and bool(lease.copy_size or lease.validators),
+        )
+        if not (sign := session.sign_of(reply, has_copy)):
+            if (
+                is_page
+                and number == session.number
+                and (reply.status == 304 or (reply.status == 200 and reply.is_html))
+            ):
+                session.note_page(reply.url)
+            return False
+        if sign is Sign.WEAK and not is_page and not has_copy:
+            return False
+        client = ErrandClient(self._crawler, session, fetch, has_sent=True)
+        finding = await _as_fetch_errors(fetch, session.examine(client, reply.url, sign, number, is_page))
+        if finding is Finding.REPEAT:
+            await client.wait()
+            return True
+        if is_stored and sign is Sign.ASKS and reply.status != 401:
+            if finding is Finding.UNSURE and not is_sign_in_url(reply.url):
+                raise FetchError(Result.FAILED, "wall_sign_in")  # the page stays queued
+            if not reply.location or lease.asset:
+                raise FetchError(Result.FAILED, "sign_in")
+        return False
+
+    def _may_sign_in(self, session: SiteSession, fetch: Fetch, site: str) -> bool:
+        lease = fetch.lease
+        if host_entry(self._sites, split(canonical(lease.url) or lease.url)[0]) not in self._sessions:
+            return False  # a page of some public site has asked for it in the browser
+        if session.credentials.may_go_to(site, lease.site == site and bool(lease.site_flags & SiteFlag.SEED)):
+            return True
+        self._warn(site, "it is plain http. To allow that, write http:// in a seed or in the table's name")
+        return False
+
+    def _attach(self, request: Request, session: SiteSession, headers: Mapping[str, str]) -> None:
+        ours = session.credentials.cookie_header(request.url)
+        names = {pair.partition("=")[0].strip() for pair in ours.split(";")}
+        # Those of a rendered page's scripts, or of DEFAULT_REQUEST_HEADERS.
+        theirs = (request.headers.get(b"Cookie") or b"").decode("latin-1").split(";")
+        pairs = [ours, *(pair.strip() for pair in theirs if pair.partition("=")[0].strip() not in names)]
+        request.headers.update(headers)
+        if cookie := "; ".join(filter(None, pairs)):
+            request.headers[b"Cookie"] = cookie
+        request.meta[_SENT] = _Sent([*headers, "Cookie"], session, session.number)
+        request.meta.update(dont_cache=True, dont_merge_cookies=True)
+        if fetch := fetch_of(request):
+            fetch.private = True
+
+    def _warn_of_twin(self, site: str) -> None:
+        twin = site.replace("://www.", "://") if "://www." in site else site.replace("://", "://www.")
+        if (host := host_entry(self._sites, twin)) in self._sessions:
+            self._warn(site, f"the crawl file names {host}, which is another host")
+
+    def _warn(self, site: str, why: str) -> None:
+        if site not in self._warned:
+            self._warned.add(site)
+            logger.warning("No credentials are sent to %s: %s.", site, why)
+
+
+async def _as_fetch_errors(fetch: Fetch, work: Awaitable[T]) -> T:
+    """Whatever keeps the site from being signed in to is the site's failure, so the page stays queued."""
+    try:
+        return await work
+    except (SignInError, SiteTroubleError) as error:
+        fetch.status, fetch.head = 0, b""
+        raise FetchError(
+            Result.UNREACHABLE, SIGN_IN_FAILED if isinstance(error, SignInError) else str(error)
+        ) from None
+
+
+def _without_secrets(credentials: Credentials, fetch: Fetch, response: Response) -> Response:
+    """Not even a browser is given the site's cookies, as it would send them to other ports and subdomains."""
+    fetch.head = credentials.mask(_SET_COOKIE.sub(b"", fetch.head))
+    headers = {name: list(map(credentials.mask, values)) for name, values in response.headers.items()}
+    if headers.pop(b"Set-Cookie", None) and response.status in outcomes.REDIRECTS:
+        headers[b"Set-Cookie"] = [MASK.encode()]  # a redirect to itself is followed if it sets a cookie
+    return response.replace(headers=headers, body=credentials.mask(response.body))

@@ -1,0 +1,42 @@
+"""`Reply`, a private site's answer, and `Client`, through which the site is asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from crawler.web.links import is_html, media_type
+from crawler.web.sign_out import PageLinks, read_links
+
+
+@dataclass(repr=False)
+class Reply:
+    url: str
+    status: int
+    location: str = ""  # canonical; only for a redirect
+    content_type: str = ""
+    body: bytes = b""
+    sets_cookie: bool = False
+
+    @cached_property
+    def is_html(self) -> bool:
+        return bool(self.body) and is_html(media_type(self.content_type, self.body))
+
+    @cached_property
+    def links(self) -> PageLinks:
+        return read_links(self.body, self.content_type, self.url) if self.is_html else PageLinks(set(), set())
+
+
+class Client(Protocol):
+    """Sends the requests that no lease covers, each after the site's delay, and follows no redirect."""
+
+    async def get(self, url: str, anonymous: bool = False) -> Reply: ...
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply: ...
+
+
+class SignInError(Exception):
+    """The site does not accept the credentials, or they cannot be sent. Nothing is tried again."""
+
+
+class SiteTroubleError(Exception):
+    """A request of the `Client` failed in a way that may pass. The argument is the reason."""
