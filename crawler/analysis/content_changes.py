@@ -1,6 +1,8 @@
 """The rule `changes=content`: a page has changed only if its main content has."""
 
 import re
+from dataclasses import dataclass
+from typing import Any
 
 from crawler.analysis import selectors
 from crawler.store.store import Store
@@ -17,9 +19,9 @@ _AGE = re.compile(
 _ALL = ChangeRule()
 
 
+@dataclass
 class ContentRule(ChangeRule):
-    def __init__(self, store: Store) -> None:
-        self._selectors = selectors.stored(store.catalog)
+    stored_selectors: dict[str, Any]
 
     def same(self, url: str, old: bytes, old_type: str, new: bytes, new_type: str) -> bool:
         # Most new copies differ only in a token or a comment, which the quicker rule can tell.
@@ -32,7 +34,7 @@ class ContentRule(ChangeRule):
 
         if len(body) > LARGEST_PAGE:
             return super().parts(url, body, content_type)
-        found = content.read(body, content_type, url, *selectors.of_url(self._selectors, url))
+        found = content.read(body, content_type, url, *selectors.of_url(self.stored_selectors, url))
         if not found.lines:  # all that it shows may count
             return *super().parts(url, body, content_type), found.images
         return found.title, "".join(_AGE.sub("", "\n".join(found.lines)).split()), found.links, found.images
@@ -40,5 +42,5 @@ class ContentRule(ChangeRule):
 
 def apply_rules(store: Store, rules: Rules) -> None:
     """Tell a store what counts as a change, and how many earlier copies to keep."""
-    store.change_rule = ContentRule(store) if rules.changes == "content" else _ALL
+    store.change_rule = ContentRule(selectors.stored(store.catalog)) if rules.changes == "content" else _ALL
     store.catalog.set(LIMIT, rules.versions)

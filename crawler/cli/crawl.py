@@ -11,7 +11,7 @@ from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.cli.terminal import note
 from crawler.config.crawl_file import read_crawl_file
-from crawler.config.values import parse_bool
+from crawler.config.values import MOST_WORKERS, parse_bool
 from crawler.errors import UsageError
 from crawler.store.store import Store
 
@@ -23,7 +23,6 @@ _FLAGS: Flags = [
     (("--profile",), "FILE", "write cProfile's statistics to FILE"),
 ]
 _SWITCHES = {"--nolog": "log nothing", "--pdb": "start the debugger on a failure"}
-_MOST_WORKERS = 256
 
 
 def configure(parser: Parser) -> None:
@@ -46,8 +45,8 @@ def run(args: argparse.Namespace) -> int | None:
         _check_markdown(args)
     if args.workers is None:
         status = _run_scrapy(words)
-    elif not 1 <= args.workers <= _MOST_WORKERS:
-        raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
+    elif not 1 <= args.workers <= MOST_WORKERS:
+        raise UsageError(f"--workers takes a number from 1 to {MOST_WORKERS}")
     elif _joins_swarm(args):
         status = _run_swarm_workers(args)
     else:

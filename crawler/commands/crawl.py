@@ -12,6 +12,7 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.utils.log import get_scrapy_root_handler
 
 from crawler import scrapy_compat
+from crawler.config.values import MOST_WORKERS
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
 from crawler.run.session import Session
@@ -26,6 +27,12 @@ class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         tolerate_closed_stderr()
         super().process_options(args, opts)
+        assert self.settings is not None
+        workers = str(self.settings["OPIC_WORKERS"])
+        if workers.isdecimal() and 0 < int(workers) <= MOST_WORKERS:  # the options refuse any other
+            from crawler.local_worker.forking import fork_workers
+
+            fork_workers(int(workers))
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:

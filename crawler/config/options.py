@@ -11,6 +11,7 @@ from crawler.analysis import selectors
 from crawler.config import ordering
 from crawler.config.sites import SiteOptions
 from crawler.config.values import (
+    MOST_WORKERS,
     choice,
     depth,
     duration,
@@ -123,7 +124,7 @@ class _OwnSettings:
     store_root: Annotated[str, text] = ""
     suffix_weights: Annotated[dict[str, float] | None, ordering.suffix_weights] = None
     sweep_rate: Annotated[float, number(0.01)] = 20
-    workers: Annotated[int, whole(0, 256)] = 0
+    workers: Annotated[int, whole(0, MOST_WORKERS)] = 0
 
 
 @dataclass

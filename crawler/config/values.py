@@ -11,6 +11,8 @@ from crawler.formatting import nearest
 from crawler.web.scope import NO_DEPTH_LIMIT
 from crawler.web.times import seconds_in
 
+MOST_WORKERS = 256
+
 _TYPE = re.compile(r"[\w.+-]+/(?:[\w.+-]+|\*)|\*/\*", re.ASCII)
 _SIZE = re.compile(r"((?:\d{1,15}\.?\d*|\.\d+)(?:e\d\d?)?)\s*(?:([kmgt])(i?))?b?", re.ASCII)
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}

@@ -64,7 +64,7 @@ class EmbeddedFrontier:
         self._sites = SiteQueue(store.catalog)
         self._steering = SiteSteering(store, config.politeness, self._sites)
         self.discovery = Discovery(store, config, self._queue)
-        self._learner = Learner(store, config, self._queue, self.discovery)
+        self.learner = Learner(store, config, self._queue, self.discovery)
         self._robots = RobotsCache(store, config.politeness.agent, self.discovery.reconsider_listed)
         self._sitemaps = SitemapQueue(store, config, self.discovery)
         self._assets = Assets(store, config, self._queue, self.discovery)
@@ -99,7 +99,7 @@ class EmbeddedFrontier:
 
     def steer(self, steering: Steering) -> None:
         self._to_schedule.update(self._steering.apply(steering, self._clock()))
-        self._learner.steer(steering.families)
+        self.learner.steer(steering.families)
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -175,7 +175,7 @@ class EmbeddedFrontier:
             self._observe(site, lease, page, outcome, now)
         if page:
             if not is_turned_away(outcome):
-                self._learner.learn(page, lease, outcome)
+                self.learner.learn(page, lease, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
@@ -211,7 +211,7 @@ class EmbeddedFrontier:
     def close(self, finished: bool = True) -> None:
         """Commit, and save what makes the next start quick."""
         self._revisits.close(finished)
-        self._learner.models.save_all()
+        self.learner.models.save_all()
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
             for page in pages:
@@ -359,7 +359,7 @@ class EmbeddedFrontier:
             return Lease(Kind.SITEMAP, sitemap[0], name, site.id, depth=sitemap[1], robots=robots)
         assert page
         site.flags |= SiteFlag.SITEMAP_TURN
-        if self._learner.holds_back(page, url):
+        if self.learner.holds_back(page, url):
             return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots, asset=is_asset)

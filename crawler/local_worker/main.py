@@ -1,6 +1,7 @@
 """The start and the end of a worker process."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -14,7 +15,6 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.misc import load_object
 from scrapy.utils.project import get_project_settings
 
-import crawler.settings  # noqa: F401  (it tunes the garbage collector)
 from crawler import scrapy_compat
 from crawler.errors import OpicError, UsageError
 from crawler.local_worker.scheduler import WorkerScheduler
@@ -39,6 +39,8 @@ def main(descriptor: str) -> None:
             return
         received = decoder.decode(data)
     setup = received[0]
+    os.environ.update(setup.environment)
+    gc.set_threshold(*setup.gc_threshold)
     settings = get_project_settings() if setup.unsent_settings else Settings()
     _apply(setup, settings)
     process = AsyncCrawlerProcess(settings)

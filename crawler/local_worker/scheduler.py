@@ -55,7 +55,7 @@ class WorkerScheduler(LeaseScheduler):
 
     def _take(self, assignment: messages.Assignment) -> None:
         fetch = self._start(assignment.lease)
-        self._session.numbers[fetch] = assignment.number
+        self._session.assignments[fetch] = assignment
         if assignment.is_timed:
             send = partial(self._session.channel.send, messages.Sent(assignment.number))
             timer = asyncio.get_running_loop().call_later(_CONNECT_SECONDS, send)

@@ -10,13 +10,13 @@ from scrapy.crawler import Crawler
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.protocol import Kind
 from crawler.frontier.steering import Steering
+from crawler.local_worker.preparing import Preparer
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.run.wire import Channel
 from crawler.scheduler.workers import messages
-from crawler.store.compression import NO_DICTIONARY, Compressor
-from crawler.store.contents import digest_of
-from crawler.web.outcome import Outcome, PackedBody, Result
+from crawler.store.compression import Compressor
+from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry
 
 logger = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ class WorkerSession(Session):
     def __init__(self, crawler: Crawler, setup: messages.Setup, channel: Channel) -> None:
         self.setup = setup
         self.channel = channel
-        self.numbers: dict[Fetch, int] = {}
-        self._compressor = Compressor(NO_DICTIONARY, b"")
+        self.assignments: dict[Fetch, messages.Assignment] = {}
+        self._preparer = Preparer(setup.change_rule)
         self._notes: dict[str, asyncio.Future[Any]] = {}
         self._draining: set[asyncio.Task[None]] = set()
         super().__init__(crawler, setup.options)
@@ -46,7 +46,7 @@ class WorkerSession(Session):
             case Steering():
                 self.steering, self.config.politeness.steered_delays = message, message.delays
             case messages.Dictionary(number, words):
-                self._compressor = Compressor(number, words)
+                self._preparer.compressor = Compressor(number, words)
             case messages.Logins(by_site):
                 self.seeding.logins.update(by_site)
             case messages.SeedAddresses(addresses):
@@ -72,23 +72,24 @@ class WorkerSession(Session):
         is_response: bool = False,
         reply: messages.Reply | None = None,
     ) -> None:
-        if fetch not in self.fetches:
+        if not (assignment := self.assignments.pop(fetch, None)):
             return
         self.fetches.remove(fetch)
         if addresses := self.network.new_seed_addresses:
             self.channel.send(messages.SeedAddresses(addresses))
             addresses.clear()
         if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
-            body, compressor = outcome.body, self._compressor
-            outcome.packed = PackedBody(digest_of(body), compressor.dictionary, compressor.compress(body))
-        self.channel.send(messages.Report(self.numbers.pop(fetch), outcome, is_response, reply))
+            self._preparer.prepare(assignment, outcome)
+        report = messages.Report(assignment.number, outcome, is_response, reply)
+        # The other half of its leases keep this worker busy until the owner answers.
+        self.channel.send_with_others(report, len(self.fetches))
         if fetch.memory:  # a large body counts until the owner has taken it
             self._draining.add(draining := asyncio.create_task(self.channel.drain()))
             draining.add_done_callback(self._draining.remove)
             draining.add_done_callback(lambda _: self.network.free_memory(fetch))
 
     async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
-        self.channel.send(messages.Listed(self.numbers[fetch], list(entries)))
+        self.channel.send(messages.Listed(self.assignments[fetch].number, list(entries)))
         await self.channel.drain()
 
     async def read_note(self, key: str) -> Any:

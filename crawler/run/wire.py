@@ -5,7 +5,9 @@ names and fields, so a new field needs no code here. No other class can be named
 """
 
 import asyncio
+import math
 import socket
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
@@ -23,6 +25,8 @@ _TAG = msgpack.ExtType(0, b"")  # opens the list that stands for an object
 _CONTAINERS: dict[str, type] = {kind.__name__: kind for kind in (tuple, set, frozenset)}
 _ROBOTS_BYTES = 4 << 20
 _READ_BYTES = 1 << 20
+_GATHER_SECONDS = 0.04
+_STEP_SECONDS = 0.001
 
 
 class Encoder:
@@ -82,6 +86,8 @@ class Channel:
         self._writer = writer
         self._encoder = Encoder()
         self._unsent: list[bytes] = []
+        self._is_due = False
+        self._timer: asyncio.TimerHandle | None = None
         writer.transport.set_write_buffer_limits(0)  # so that `drain` waits for every byte
 
     @classmethod
@@ -89,14 +95,36 @@ class Channel:
         return cls(*await asyncio.open_connection(sock=end, limit=_READ_BYTES))
 
     def send(self, message: object) -> None:
-        if not self._unsent:
-            asyncio.get_running_loop().call_soon(self.flush)
         self._unsent.append(self._encoder.encode(message))
+        if not self._is_due:
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self.flush)
+
+    def send_with_others(self, message: object, most: int) -> None:
+        """While this process is busy, gather up to `most` messages: a batch costs the other end far less."""
+        if len(self._unsent) >= most:
+            self.send(message)
+            return
+        self._unsent.append(self._encoder.encode(message))
+        if not self._timer:
+            self._gather(time.monotonic() + _GATHER_SECONDS)
 
     def flush(self) -> None:
         if self._unsent and not self._writer.is_closing():
             self._writer.write(b"".join(self._unsent))
         self._unsent.clear()
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._is_due = None, False
+
+    def _gather(self, deadline: float, used: float = -math.inf) -> None:
+        now_used = time.thread_time()
+        if now_used - used < _STEP_SECONDS / 2 or time.monotonic() > deadline:
+            self.flush()
+        else:
+            self._timer = asyncio.get_running_loop().call_later(
+                _STEP_SECONDS, self._gather, deadline, now_used
+            )
 
     async def drain(self) -> None:
         self.flush()

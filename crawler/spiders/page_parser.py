@@ -69,6 +69,7 @@ class PageParser:
         if not links:
             return
         outcome.reason = ""  # the page leads somewhere after all
+        outcome.content = None  # its signature covers the links
         every = list(dict.fromkeys([*found.links, *links]))
         outcome.links = found.links = every[: self._max_links]
         if len(every) > self._max_links:

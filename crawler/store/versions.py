@@ -122,7 +122,9 @@ class Versions:
 
     def supersede(self, page: Page, body: bytes, state: State, now: float, *, changed: bool) -> None:
         """Call before a page gets another body, or loses its own. If it has changed, its copy is kept."""
-        versions, key = self._readable(page.id), crc32(self._contents.digest(body)) if body else 0
+        if not (versions := self._readable(page.id)) and not page.body_at:
+            return
+        key = crc32(self._contents.digest(body)) if body else 0
         is_fitting = not versions or versions[0].base in (0, key)
         if is_fitting and not (changed and page.body_at):
             return

@@ -87,6 +87,8 @@ class Visits:
         return changed
 
     def _says_the_same(self, page: Page, url: str, outcome: Outcome) -> bool:
+        if outcome.says_the_same and page.digest in outcome.says_the_same:
+            return outcome.says_the_same[page.digest]
         try:
             head, body = self._store.contents.headers(page), self._store.contents.body(page)
             old_type, new_type = (header_value(one, "content-type") for one in (head, outcome.head))

@@ -1,8 +1,10 @@
 """Decides whether a page has changed between two copies."""
 
+from dataclasses import dataclass
 from hashlib import sha256
 
 
+@dataclass
 class ChangeRule:
     """The rule `changes=all`: HTML has changed if its title, visible text or links have, else its bytes."""
 

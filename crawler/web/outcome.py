@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from crawler.web.content import Content
 from crawler.web.urls import MAX_URL_LENGTH
 
 # The reasons of a fetched page that leads nowhere.
@@ -43,7 +44,6 @@ class Outcome:
     status: int = 0
     head: bytes = b""
     body: bytes = b""
-    packed: PackedBody | None = None
     media_type: str = ""
     address: str | None = None
     latency: float = 0.0  # until the headers
@@ -64,6 +64,10 @@ class Outcome:
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     likeness: tuple[str, int] | None = None  # a kind and a signature, by which a run of walls is recognised
+    # Worked out ahead, by a worker or a merge.
+    packed: PackedBody | None = None
+    content: Content | None = None
+    says_the_same: dict[bytes, bool] | None = None  # as the copy with a digest
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     compared_with: bytes = b""  # the digest of that copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.

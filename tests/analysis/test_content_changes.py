@@ -53,7 +53,7 @@ def is_same(store, layout, head="", inside="", before="", after=""):
     page = f"<!doctype html><title>The copper kettle</title>{head}<body>{before}{layout}{after}"
     old, new = (page.replace("INSIDE", inside).format(n=n).encode() for n in (1, 2))
     assert old != new
-    return ContentRule(store).same(
+    return ContentRule(selectors.stored(store.catalog)).same(
         "http://a.test/", old, "text/html; charset=utf-8", new, "text/html; charset=utf-8"
     )
 

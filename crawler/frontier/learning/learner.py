@@ -4,13 +4,14 @@ from crawler.frontier.admission import STEERED, YIELD_RULES
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, revives
-from crawler.frontier.learning.scoring import CREDITED_REFERRERS, score_visit
+from crawler.frontier.learning.scoring import CREDITED_REFERRERS, sample_bytes, score_visit
 from crawler.frontier.learning.site_model import SetAside
 from crawler.frontier.learning.stored_models import StoredModels
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.protocol import Lease
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
+from crawler.web.families import family_of
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import split
 
@@ -62,6 +63,12 @@ class Learner:
         else:
             return False
         return True
+
+    def sample_bytes(self, lease: Lease) -> int | None:
+        """As `scoring.sample_bytes`, or None if nothing will be learned from the page's content."""
+        if lease.revisit or not lease.is_page:
+            return None
+        return sample_bytes(self.models[lease.site], family_of(split(lease.url)[1]))
 
     def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
         """Call before the outcome's links are followed."""

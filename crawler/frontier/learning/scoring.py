@@ -46,16 +46,37 @@ def score_visit(model: SiteModel, url: str, outcome: Outcome, referrers: Sequenc
     return None
 
 
+def sample_bytes(model: SiteModel, family: Family) -> int:
+    """How much text to read for each fetch in a family that is good enough to be sampled. Otherwise 0."""
+    stats = model.stats.get(family.pattern)
+    if not stats or stats.fetched < _TRUSTED_FETCHES or stats.barren_run or stats.mean < 0.7:
+        return 0
+    careful = family.pairs or model.barren_pages * 20 > model.substantial_pages
+    return _CAREFUL_SAMPLE_BYTES if careful else _SAMPLE_BYTES
+
+
+def sampled_content(url: str, outcome: Outcome, sample: int) -> Content | None:
+    """The page's content, or None if it may go unread, given its family's `sample_bytes`."""
+    path, one_in = split(url)[1], 1 + len(outcome.body) // sample if sample and not outcome.noindex else 1
+    if not _is_text(outcome) or hash32(path.encode()) % min(one_in, 32):
+        return None
+    return outcome.content or read_content(
+        url, path, outcome.body, is_html(outcome.media_type), outcome.links
+    )
+
+
+def _is_text(outcome: Outcome) -> bool:
+    return is_html(outcome.media_type) or outcome.media_type in ("", "text/plain")
+
+
 def _score_body(
     model: SiteModel, url: str, path: str, family: Family, outcome: Outcome
 ) -> tuple[float, list[int], list[tuple[str, bool]]]:
-    html = is_html(outcome.media_type)
-    if not html and outcome.media_type not in ("", "text/plain"):
+    if not _is_text(outcome):
         mark = hash32(outcome.body)
         return float(mark not in model.hashes and not outcome.noindex), [mark], []
-    if not outcome.noindex and (assumed := _assumed_score(model, path, family, outcome)):
-        return assumed, [], []
-    content = read_content(url, path, outcome.body, html, outcome.links)
+    if not (content := sampled_content(url, outcome, sample_bytes(model, family))):
+        return model.stats[family.pattern].mean, [], []
     # A spider may find its items in parts of the page that are not read here.
     signature = content.signature ^ (len(outcome.body) if outcome.items else 0)
     comparisons, hashes = parameters.compare(model, path, family, signature)
@@ -68,16 +89,6 @@ def _score_body(
         if score < PRODUCTIVE and sum(mark in model.hashes for mark in above) >= 2:
             _drop_links_below(url, outcome)
     return score, hashes, comparisons
-
-
-def _assumed_score(model: SiteModel, path: str, family: Family, outcome: Outcome) -> float | None:
-    """The family's mean, if it is good enough for this page to go unread."""
-    stats = model.stats.get(family.pattern)
-    if not stats or stats.fetched < _TRUSTED_FETCHES or stats.barren_run or stats.mean < 0.7:
-        return None
-    careful = family.pairs or model.barren_pages * 20 > model.substantial_pages
-    one_in = 1 + len(outcome.body) // (_CAREFUL_SAMPLE_BYTES if careful else _SAMPLE_BYTES)
-    return stats.mean if hash32(path.encode()) % min(one_in, 32) else None
 
 
 def _novelty(model: SiteModel, family: Family, content: Content, hashes: list[int]) -> float:

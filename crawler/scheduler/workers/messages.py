@@ -6,6 +6,7 @@ from typing import Any
 from crawler.config.options import Options
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.protocol import Lease
+from crawler.web.change_detection import ChangeRule
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome
 from crawler.web.sitemaps import Entry
@@ -23,7 +24,17 @@ class Setup:
     unsent_settings: list[str]  # objects, which the worker must find in the project or the spider
     options: Options
     config: FrontierConfig
+    change_rule: ChangeRule
     wants_replies: bool
+    environment: dict[str, str]
+    gc_threshold: tuple[int, int, int]
+
+
+@dataclass(slots=True)
+class StoredCopy:
+    digest: bytes
+    content_type: str
+    body: bytes
 
 
 @dataclass(slots=True)
@@ -31,6 +42,8 @@ class Assignment:
     number: int
     lease: Lease
     is_timed: bool  # a delay waits for `Sent`
+    sample_bytes: int | None  # see `Learner.sample_bytes`
+    copy: StoredCopy | None  # to compare a revisited page with
 
 
 @dataclass

@@ -3,15 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
-from crawler.errors import OpicError, UsageError
+from crawler.errors import OpicError, StoreDamagedError, UsageError
+from crawler.frontier.protocol import Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch
+from crawler.run.network import SMALL_BODY
 from crawler.run.single_session import SingleSession
 from crawler.scheduler.requests import Requests
 from crawler.scheduler.workers import messages
@@ -20,6 +23,7 @@ from crawler.scheduler.workers.process import Worker
 from crawler.scheduler.workers.routing import Router
 from crawler.scheduler.workers.setup import worker_setup
 from crawler.scheduler.workers.shared_state import SharedState
+from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import host_of
 
@@ -107,8 +111,17 @@ class WorkerPool(Component):
 
     def _send(self, worker: Worker, fetch: Fetch) -> None:
         worker.fetches[number := next(self._numbers)] = fetch
-        is_timed = self._session.frontier.unsent.add(fetch.lease)
-        worker.channel.send(messages.Assignment(number, fetch.lease, is_timed))
+        frontier, lease = self._session.frontier, fetch.lease
+        is_timed, sample_bytes = frontier.unsent.add(lease), frontier.learner.sample_bytes(lease)
+        worker.channel.send(messages.Assignment(number, lease, is_timed, sample_bytes, self._copy(lease)))
+
+    def _copy(self, lease: Lease) -> messages.StoredCopy | None:
+        store = self._session.store
+        if lease.revisit and (page := store.pages[lease.doc_id]).body_at and page.length <= SMALL_BODY:
+            with suppress(StoreDamagedError):
+                content_type = header_value(store.contents.headers(page), "content-type")
+                return messages.StoredCopy(page.digest, content_type, store.contents.body(page))
+        return None
 
     def _send_suspect(self, worker: Worker) -> None:
         if worker.suspects and not any(one.lease.url in self._suspects for one in worker.fetches.values()):

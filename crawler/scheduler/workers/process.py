@@ -1,7 +1,10 @@
 """`Worker`: the owner's handle on one worker process."""
 
+import os
+import signal
 import socket
 from collections import deque
+from typing import ClassVar
 
 from crawler.analysis.processes import launch
 from crawler.run.fetch import Fetch
@@ -11,24 +14,35 @@ from crawler.run.wire import Channel
 class Worker:
     """The process exits when its socket closes, so it cannot outlive an owner that is killed."""
 
+    forked: ClassVar[list[tuple[int, socket.socket]]] = []  # processes that wait to be used, by their ids
     channel: Channel
 
     def __init__(self) -> None:
         self.fetches: dict[int, Fetch] = {}  # by number
         self.suspects: deque[Fetch] = deque()  # not yet sent: see `WorkerPool`
+        self._is_reaped = False
+        self._launched = None
+        if self.forked:
+            self._pid, self._end = self.forked.pop()
+            return
         self._end, theirs = socket.socketpair()
         with theirs:
             streams = {"stdout": None, "stderr": None, "pass_fds": [theirs.fileno()]}
-            self._process = launch("crawler.local_worker.main", theirs.fileno(), **streams)
+            self._launched = launch("crawler.local_worker.main", theirs.fileno(), **streams)
+        self._pid = self._launched.pid
 
     async def connect(self) -> None:
         self.channel = await Channel.open(self._end)
 
     def kill(self) -> None:
-        self._process.kill()
+        if not self._is_reaped:
+            os.kill(self._pid, signal.SIGKILL)
 
     def reap(self) -> int:
         """End the process if it still runs. Return its exit status, or its signal negated."""
-        self._process.kill()
-        self._process.communicate()
-        return self._process.returncode
+        self.kill()
+        self._is_reaped = True
+        if not self._launched:
+            return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with self._launched:
+            return self._launched.wait()

@@ -1,5 +1,7 @@
 """What a worker is told when it starts, so that its spider and middlewares are set up as the owner's are."""
 
+import gc
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +43,10 @@ def worker_setup(crawler: Crawler, wants_replies: bool) -> Setup:
         sorted(values.keys() - sent.keys()),
         replace(session.options, seeds="", sweep=""),
         session.config,
+        session.store.change_rule,
         wants_replies,
+        dict(os.environ),
+        gc.get_threshold(),
     )
 
 

@@ -1,0 +1,35 @@
+"""The costly work on a fetched page that needs no store, done so that the owner need not."""
+
+from crawler.frontier.learning.scoring import sampled_content
+from crawler.scheduler.workers.messages import Assignment
+from crawler.store.compression import NO_DICTIONARY, Compressor
+from crawler.store.contents import digest_of
+from crawler.web.change_detection import ChangeRule
+from crawler.web.headers import header_value
+from crawler.web.outcome import Outcome, PackedBody
+
+
+class Preparer:
+    """Each result is optional: the owner works out whatever it turns out to need and does not find."""
+
+    def __init__(self, change_rule: ChangeRule) -> None:
+        self.compressor = Compressor(NO_DICTIONARY, b"")
+        self._change_rule = change_rule
+
+    def prepare(self, assignment: Assignment, outcome: Outcome) -> None:
+        url, body, copy = assignment.lease.url, outcome.body, assignment.copy
+        if copy and copy.body == body:
+            return
+        outcome.packed = PackedBody(
+            digest_of(body), self.compressor.dictionary, self.compressor.compress(body)
+        )
+        if copy:
+            content_type = header_value(outcome.head, "content-type")
+            same = self._change_rule.same(url, copy.body, copy.content_type, body, content_type)
+            outcome.says_the_same = {copy.digest: same}
+        if assignment.sample_bytes is not None and (
+            content := sampled_content(url, outcome, assignment.sample_bytes)
+        ):
+            # Lists cross several times faster than tuples.
+            passages, figures = (list(map(list, rows)) for rows in (content.passages, content.figures))
+            outcome.content = content._replace(passages=passages, figures=figures)
