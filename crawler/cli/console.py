@@ -1,4 +1,4 @@
-"""Serve a page on this machine to watch and steer a crawl, and Prometheus metrics, until Ctrl-C.
+"""Serve a page on this machine to browse and steer a crawl, and Prometheus metrics, until Ctrl-C.
 The token is $OPIC_CONSOLE_TOKEN, else a new random one."""
 
 import argparse

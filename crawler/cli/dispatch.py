@@ -44,7 +44,7 @@ COMMANDS = {
     "add": "give the crawl more seeds",
     "retry": "queue failed pages again",
     "set": "limit the crawl; slow or block a site",
-    "console": "watch and steer the crawl in a browser",
+    "console": "browse, watch and steer the crawl in a browser",
     "merge": "join workers' stores into one",
     "swarm": "import, checkpoint or restore a swarm; forget a worker",
     "verify": "check every checksum and invariant",

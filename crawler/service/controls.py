@@ -2,12 +2,13 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from crawler.config.steering import parse_steering
 from crawler.errors import UsageError
+from crawler.export.rows import Row
 from crawler.formatting import pages_a_second, plural, size
 from crawler.frontier.steering import Steering
 from crawler.service.backend import Backend, Target
@@ -15,6 +16,7 @@ from crawler.web.scope import site_names
 from crawler.web.seeds import Seed, seeds_from_stream
 
 _SEEDS_NAMED = 20
+_FAILING_SITES = 1000
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
 _LIMITS: dict[str, Callable[[Any], str]] = {
     "rate": lambda value: (
@@ -103,16 +105,17 @@ def block_warning(target: Target, site: str) -> str | None:
 
 
 def _block_warning(crawl: Backend, host: str) -> str | None:
-    def queued(hosts: set[str]) -> int:
-        return sum(row["queued"] for one in hosts for name in site_names(one) if (row := crawl.site(name)))
+    def rows(hosts: Iterable[str]) -> list[Row]:
+        return [row for one in hosts for name in site_names(one) if (row := crawl.site(name))]
 
-    if not crawl.is_running():
+    if not crawl.is_running() or not any(row["queued"] for row in rows([host])):
         return None
     status = crawl.dashboard()
-    total, others = status["counts"]["queued"], set(status["steering"]["blocked"]) - {host}
     if not status["running"] or (status["run"] or {}).get("mode") != "discover":
         return None
-    if not (own := queued({host})) or own + queued(others) < total:
+    idle = [row for row in crawl.site_table().page("failing", 0, _FAILING_SITES)["sites"] if row["set_aside"]]
+    held = {row["site"]: row["queued"] for row in idle + rows([host, *status["steering"]["blocked"]])}
+    if sum(held.values()) < (total := status["counts"]["queued"]):
         return None
     return f"It is the only site with work, so the crawl will end with {plural(total, 'page')} still queued."
 

@@ -119,6 +119,7 @@ def _family_row(pattern: str, stats: Stats, choice: str | None) -> Row:
         "productive": stats.productive if has_pages else None,
         "yield": stats.mean if has_pages else None,
         "state": {"always": "lifted", "never": "set aside"}.get(choice or "", learned),
+        "set_aside": 0 if choice else stats.set_aside,
         "fetch": choice,
         "why": meaning(stats.rule) if stats.set_aside and not choice else None,
     }

@@ -46,6 +46,20 @@ def details(store: Store, text: str) -> Row:
     return record | {"status_line": status_line or None, "headers": headers, "analysis": analysis}
 
 
+def main_text(store: Store, text: str) -> Row:
+    """A page's title, kind, language and main text. It is analysed now, unless that has been done."""
+    from crawler.analysis.runner import analysed
+
+    [(page, analysis)] = analysed(store, [known_page(store, text)[1]], workers=1)
+    found = {name: (analysis or {}).get(name) for name in ("title", "kind", "language", "analysis_error")}
+    media_type = store.labels[page.media_type] or None
+    return found | {
+        "text": analysis["text"] if analysis else "",
+        "content_type": media_type,
+        "length": page.length,
+    }
+
+
 def content(store: Store, text: str) -> tuple[bytes, str]:
     """A page's body and Content-Type, after any redirects."""
     url, page = known_page(store, text)

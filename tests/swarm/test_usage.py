@@ -174,8 +174,9 @@ def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serv
         tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
         tab.goto(address[0].strip())
         expect(tab.locator("#workers td", has_text="running")).to_have_count(2)
-        tab.locator("#pages button").first.click()
+        tab.locator("#pages a").first.click()
         expect(tab.locator("#explanation")).to_contain_text("in the store of the worker a")
+        tab.go_back()
         assert sum(request.start > began for request in site.log) <= 4 * (time.time() - began) + 4
         swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
         expect(tab.locator("#sites")).to_contain_text("0.7 s")

@@ -1,0 +1,180 @@
+"""The console's routes for data and for steering. Blocking work runs on threads."""
+
+import asyncio
+import csv
+import io
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from crawler.console import documents
+from crawler.console.cache import Cached
+from crawler.console.metrics import exposition
+from crawler.errors import OpicError, UsageError
+from crawler.export.csv_table import cell
+from crawler.export.rows import Row
+from crawler.service import controls
+from crawler.service.backend import Target
+from crawler.service.listing import FIELDS, PageFilter
+from crawler.service.notices import notices
+from crawler.web.text import printable
+
+_QUICK = {
+    "explain": documents.explain,
+    "sites": documents.sites,
+    "site": documents.site,
+    "block-warning": documents.block_warning,
+}
+_SLOW = {
+    "pages": documents.pages,
+    "count": documents.count,
+    "text": documents.text,
+    "versions": documents.versions,
+    "diff": documents.diff,
+    "changes": documents.changes,
+}
+_SLOW_AT_ONCE = 3  # so that threads are left for the status and for steering
+_CSV_ROWS = 5000
+_BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
+
+
+class Routes:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._status = Cached(partial(documents.status, target), 0.5)
+        self._site_causes = Cached(partial(documents.site_causes, target), 1.0)
+        self._best = Cached(partial(documents.best, target), 2.0)
+        self._best_sites = Cached(partial(documents.best_sites, target), 3.0)
+        self._kinds = Cached(partial(documents.kinds, target), 3.0)
+        self._slow = asyncio.Semaphore(_SLOW_AT_ONCE)
+        self._searching = asyncio.Lock()
+        self._indexing: Row | None = None
+        self._closing = False
+
+    def add_to(self, app: web.Application) -> None:
+        app.on_shutdown.append(self._close)
+        app.add_routes(
+            [
+                web.get("/api/status", self._get_status),
+                web.get("/api/best", partial(_with_age, self._best)),
+                web.get("/api/kinds", partial(_with_age, self._kinds)),
+                web.get("/api/rankings", self._rankings),
+                web.get("/api/search", self._search),
+                *(web.get(f"/api/{name}", partial(self._read, read)) for name, read in _QUICK.items()),
+                *(web.get(f"/api/{name}", partial(self._read_slowly, read)) for name, read in _SLOW.items()),
+                web.post("/api/{action:pause|resume|stop|add|set}", self._steer),
+                web.get("/pages.csv", self._csv),
+                web.get("/metrics", self._metrics),
+            ]
+        )
+
+    async def _close(self, app: web.Application) -> None:
+        self._closing = True
+
+    async def _get_status(self, request: web.Request) -> web.Response:
+        status = await self._status.get() | await self._site_causes.get()
+        return _json(status | {"notices": notices(status, status["site_causes"]), "indexing": self._indexing})
+
+    async def _rankings(self, request: web.Request) -> web.Response:
+        found = await self._best.get() | await self._best_sites.get()
+        return _json(found | {"age": max(self._best.age, self._best_sites.age)})
+
+    async def _read(
+        self, read: Callable[[Target, documents.Query], Row], request: web.Request
+    ) -> web.Response:
+        return _json(await asyncio.to_thread(read, self._target, request.query))
+
+    async def _read_slowly(
+        self, read: Callable[[Target, documents.Query], Row], request: web.Request
+    ) -> web.Response:
+        async with self._slow:
+            return await self._read(read, request)
+
+    async def _search(self, request: web.Request) -> web.Response:
+        def progress(step: str, done: int, total: int) -> None:
+            if self._closing:
+                raise OpicError("the console has been stopped")
+            self._indexing = {"step": step, "done": done, "total": total}
+
+        async with self._searching:
+            try:
+                return await self._read(partial(documents.hits, progress=progress), request)
+            finally:
+                self._indexing = None
+
+    async def _csv(self, request: web.Request) -> web.StreamResponse:
+        """A whole list, sent as it is read. An error cuts the connection, so the download fails visibly."""
+        wanted = PageFilter.parse({name: text for name, text in request.query.items() if name != "token"})
+        data, cursor = await asyncio.to_thread(self._csv_part, wanted, "")
+        disposition = 'attachment; filename="pages.csv"'
+        response = web.StreamResponse(headers={"Content-Disposition": disposition})
+        response.content_type, response.charset = "text/csv", "utf-8"
+        await response.prepare(request)
+        try:
+            await response.write(data)
+            while cursor is not None:
+                data, cursor = await asyncio.to_thread(self._csv_part, wanted, cursor)
+                await response.write(data)
+        except (OpicError, ConnectionError):
+            if request.transport:
+                request.transport.abort()
+        return response
+
+    def _csv_part(self, wanted: PageFilter, cursor: str) -> tuple[bytes, str | None]:
+        with self._target.open() as crawl:
+            rows, following = crawl.list_pages(wanted, cursor, _CSV_ROWS)
+        fields, text = (*FIELDS, "change", "time") if wanted.change else FIELDS, io.StringIO()
+        lines = ([cell(row[name]) for name in fields] for row in rows)
+        csv.writer(text).writerows(lines if cursor else [fields, *lines])
+        return text.getvalue().encode(), following
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        body = exposition(await self._status.get())
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _steer(self, request: web.Request) -> web.Response:
+        try:
+            body = await request.json() if await request.read() else {}
+        except (ValueError, LookupError, RecursionError):
+            body = None
+        if not isinstance(body, dict):
+            raise UsageError("the body must be a JSON object")
+        message = await asyncio.to_thread(self._control(request.match_info["action"], body))
+        await self._status.expire()
+        if "site" in body:
+            await self._best_sites.expire()
+        return _json({"message": message})
+
+    def _control(self, action: str, body: dict[str, Any]) -> Callable[[], str]:
+        if action == "add":
+            urls = body.get("urls")
+            if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
+                raise UsageError('give a list of URLs: {"urls": ["https://example.com/"]}')
+            return partial(controls.add, self._target, urls)
+        if action == "set":
+            values = {name: str(value) for name, value in body.items() if name != "site"}
+            site = None if body.get("site") is None else str(body["site"])
+            return partial(controls.set_values, self._target, values, site)
+        simple = {"pause": controls.pause, "resume": controls.resume, "stop": controls.stop}
+        return partial(simple[action], self._target)
+
+
+async def _with_age(cached: Cached, request: web.Request) -> web.Response:
+    return _json(await cached.get() | {"age": cached.age})
+
+
+def _json(document: Row) -> web.Response:
+    return web.json_response(_escaped(document))
+
+
+def _escaped(value: object) -> object:
+    """With control characters made visible, such as those that reverse the text around them."""
+    if isinstance(value, str):
+        return _BETWEEN_BREAKS.sub(lambda found: printable(found[0]), value)
+    if isinstance(value, dict):
+        return {name: _escaped(part) for name, part in value.items()}
+    return list(map(_escaped, value)) if isinstance(value, list | tuple) else value
