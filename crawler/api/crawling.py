@@ -99,6 +99,7 @@ def crawl(
     *,
     settings: Mapping[str, Any] | None = None,
     text: bool = False,
+    workers: int | None = None,
     **arguments: Any,
 ) -> Crawl:
     """A crawl that yields each new or changed page once it is stored. `text` adds the page's analysis.
@@ -107,7 +108,8 @@ def crawl(
     child process for as long as a loop runs over it, and the same call resumes it.
     """
     given = {name: value for name, value in {"seeds": seeds, **arguments}.items() if value is not None}
-    job = json.dumps({"arguments": given, "settings": settings or {}}, default=_plain)
+    settings = {**(settings or {}), **({} if workers is None else {"OPIC_WORKERS": workers})}
+    job = json.dumps({"arguments": given, "settings": settings}, default=_plain)
     plain = json.loads(job)
     read_options(plain["settings"], plain["arguments"], {}, plain["settings"])  # fails at the call
     return Crawl(job, text)

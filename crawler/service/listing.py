@@ -65,6 +65,11 @@ class PageFilter:
         found = (totals.reasons(f"asset {state}" if self.assets else state).items() for state in self.states)
         return sum(count for causes in found for cause, count in causes if self.cause in ("", cause))
 
+    def admits(self, state: int, cause: str, is_asset: bool) -> bool:
+        """A list of links holds pages and assets alike."""
+        is_of_sort = is_asset == bool(self.assets) or bool(self.links_to or self.linked_from)
+        return is_of_sort and self.state in ("", STATE_NAMES[state]) and self.cause in ("", cause)
+
     def admits_url(self, url: str) -> bool:
         return not self.family or self.family in patterns_of(family_of(split(url)[1]))
 
@@ -190,12 +195,7 @@ def _blocks(
 
 def _admits(store: Store, wanted: PageFilter, site_ids: list[int], page: Page) -> bool:
     return (
-        wanted.state in ("", STATE_NAMES[page.state])
-        and wanted.cause in ("", store.labels[page.reason])
-        and (
-            bool(page.flags & PageFlag.ASSET) == bool(wanted.assets)
-            or bool(wanted.links_to or wanted.linked_from)
-        )
+        wanted.admits(page.state, store.labels[page.reason], bool(page.flags & PageFlag.ASSET))
         and (not site_ids or page.site_id in site_ids)
         and (not wanted.family or wanted.admits_url(store.index.url(page)))
     )

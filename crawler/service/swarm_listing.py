@@ -33,8 +33,6 @@ def list_pages(client: SwarmClient, wanted: PageFilter, cursor: str, limit: int)
     """About `limit` pages: a step of a scan is never cut in two."""
     if wanted.kind or wanted.change:
         raise UsageError("kinds and changes need the pages' content, which a swarm has once it is merged")
-    if wanted.assets:
-        return Listing([], None)
     found = _CURSOR.fullmatch(cursor or "0-0")
     if not found or int(found[1]) >= client.partitions or int(found[2]) >= 1 << 64:
         raise UsageError(f"{cursor[:50]!r} is not a position in this list")
@@ -65,9 +63,9 @@ def list_pages(client: SwarmClient, wanted: PageFilter, cursor: str, limit: int)
 
 
 def count_pages(client: SwarmClient, wanted: PageFilter) -> int | None:
-    if wanted.names <= {"state", "cause"}:
+    if wanted.names <= {"state", "cause", "assets"}:
         return wanted.count_in(queries.totals(client))
-    if wanted.names <= {"state", "site"}:
+    if wanted.names <= {"state", "site"} and not queries.totals(client).count("asset queued"):
         sites = filter(None, queries.sites(client, _sites(wanted)))
         return sum(getattr(site, state) for site in sites for state in wanted.states)
     return len(_links(client, wanted.linked_from)) if wanted.names == {"linked_from"} else None
@@ -92,8 +90,7 @@ def _admitted(wanted: PageFilter, pages: Sequence[PageRecord | None]) -> list[Pa
         page
         for page in pages
         if page
-        and wanted.state in ("", STATE_NAMES[page.state])
-        and wanted.cause in ("", page.reason)
+        and wanted.admits(page.state, page.reason, page.is_asset)
         and (not sites or split(page.url)[0] in sites)
         and wanted.admits_url(page.url)
     ]

@@ -70,7 +70,7 @@ def wide_site(serve, count, wait):
 
     def page(request):
         wait(request)
-        return f'{prose(request.path)}<a href="/">home</a>'
+        return f'<title>{MARKUP}</title>{prose(request.path)}<a href="/">home</a>'
 
     links = "".join(f'<a href="/{n}">{n}</a>' for n in range(count))
     home = f'<title>{MARKUP}</title><a href="/missing">x</a>{links}'
@@ -162,7 +162,7 @@ def test_browsing_and_steering_a_swarm(serve, opic, tab):
     expect(tab.locator("#explanation")).to_contain_text("Never seen: no link")
     tab.goto(f"{address}#/search?q=onerror")
     expect(tab.locator("#hits")).to_contain_text("Only the pages that the worker one fetched")
-    expect(tab.locator("#hits h3")).to_have_text([MARKUP])
+    expect(tab.locator("#hits h3").first).to_have_text(MARKUP)
     tab.get_by_text("Changes").click()
     expect(tab.locator("#changes")).to_contain_text("once it is merged")
 

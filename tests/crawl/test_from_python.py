@@ -89,8 +89,10 @@ def test_a_loop_that_is_left_loses_no_page(site):
     assert pages.verdict.complete and "/missing" not in site.paths
     assert seen[0].body() == site.routes["/"].encode() and seen[0].value > 0
 
-    site.routes["/3"] = "<p>Something else entirely.</p>"
-    assert [page.url for page in crawl(store="data", mode="refresh", settings=FAST)] == [f"{site.url}/3"]
+    site.routes["/3"] = "<p>Something else entirely.</p><img src=/icon.svg>"
+    site.routes["/icon.svg"] = Reply("<svg/>", headers={"Content-Type": "image/svg+xml"})
+    refresh = crawl(store="data", mode="refresh", assets=True, workers=1, settings=FAST)
+    assert [page.url for page in refresh] == [f"{site.url}/3"] and "/icon.svg" in site.paths
 
 
 CONSUMER = """
