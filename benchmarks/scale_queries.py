@@ -62,6 +62,8 @@ def _commands(directory: Path) -> dict[str, float]:
 def _calls(directory: Path) -> dict[str, float]:
     """The parts of running programs, each with the opening of the store."""
     since, site = _since(directory), _site(directory)
+    with Store(directory) as store:
+        newest = store.index.url(store.pages[store.pages.count])
 
     def rankings(stack: ExitStack) -> object:
         backend = StoreBackend(directory, stack)
@@ -78,6 +80,8 @@ def _calls(directory: Path) -> dict[str, float]:
         "the console's rankings": rankings,
         "a list of queued pages": listing(PageFilter(state="queued")),
         "a list of a site's pages": listing(PageFilter(site=site)),
+        "the console's sites": lambda stack: StoreBackend(directory, stack).site_table().page("scope", 0, 50),
+        "the links to a page, with a search of all links": listing(PageFilter(links_to=newest)),
         "live analysis, finding its pages": lambda stack: [
             *originals(stack.enter_context(Store(directory)), since)
         ],

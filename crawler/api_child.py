@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, TextIO
@@ -84,8 +83,9 @@ def main(parent_id: str) -> None:
     threading.Thread(target=_stop_with_parent, args=(int(parent_id),), daemon=True).start()
     try:
         _crawl(parent, job["arguments"], job["settings"])
-    except Exception:
-        parent.send("error", "OpicError", redact(f"the crawl could not run:\n{traceback.format_exc()}"))
+    except Exception as error:
+        logging.getLogger("opic").exception("The crawl could not run")  # the log masks secrets
+        parent.send("error", "OpicError", f"the crawl could not run ({type(error).__name__}): see the log")
 
 
 def _crawl(parent: _Parent, arguments: dict[str, Any], given: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from crawler.frontier.trouble import WITHHELD
 from crawler.service import families
 from crawler.service.dead_ends import DEAD_ENDS, dead_ends
 from crawler.service.rankings import condition
-from crawler.service.verdict import WALLS
+from crawler.service.verdict import HELD_REASONS
 from crawler.store.totals import Totals
 from crawler.web.families import family_of
 from crawler.web.robots import RobotsRules
@@ -121,7 +121,7 @@ class Explanation:
         verdict = f"Queued, {tried}{'; the crawl is paused' if steering.paused else ''}."
         remedy = "opic resume" if steering.paused else None
         if cause := self.site and self.site["reason"]:
-            verdict = f"Its site {WALLS.get(cause, f'fails with {cause}')}. {verdict}"
+            verdict = f"Its site {HELD_REASONS.get(cause, f'fails with {cause}')}. {verdict}"
             remedy = remedy or "check the address and the site; each run tries it again"
         return self.conclude(verdict, remedy)
 

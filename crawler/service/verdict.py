@@ -23,7 +23,7 @@ WALLS = {
     "wall_maintenance": "is closed for maintenance",
     "wall_same_page": "gives the same page for many URLs, which may be a wall",
 }
-_HELD = WALLS | {SIGN_IN_FAILED: "could not be signed in to; check its credentials in the crawl file"}
+HELD_REASONS = WALLS | {SIGN_IN_FAILED: "could not be signed in to; check its credentials in the crawl file"}
 
 
 @dataclass
@@ -92,7 +92,7 @@ def _note_what_is_left(
     if tally.unread_sitemaps:
         problems.append(f"{plural(tally.unread_sitemaps, 'sitemap')} could not be read for now.")
     for site, reason in list(tally.held_sites.items())[:_SHOWN]:
-        problems.append(f"{site} {_HELD.get(reason, f'is left alone for now ({reason})')}.")
+        problems.append(f"{site} {HELD_REASONS.get(reason, f'is left alone for now ({reason})')}.")
     if (more := len(tally.held_sites) - _SHOWN) > 0:
         problems.append(f"So are {plural(more, 'more site')}: see `opic sites{store_flag}`.")
     if steering.blocked and (problems or mode == "refresh"):

@@ -6,6 +6,8 @@ from urllib.request import Request, urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
+from crawler.service.backend import Target, every_page
+from crawler.service.listing import PageFilter
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
 from tests.support.needs import need_program
@@ -198,5 +200,10 @@ def test_a_swarm_completes_its_pages_with_their_assets(swarm, opic, serve):
     )
     swarm.crawl(["one", "two"], site.url, assets="true", max_pages=1)
     assert (site.paths, cdn.paths) == (["/", "/a.css"], ["/i.gif"])
+    with Target(opic.store, swarm.url).open() as crawl:
+        for assets, urls in ("", {f"{site.url}/"}), ("true", {f"{site.url}/a.css", f"{cdn.url}/i.gif"}):
+            wanted = PageFilter(state="fetched", assets=assets)
+            assert {row["url"] for row in every_page(crawl, wanted)} == urls
+            assert crawl.count_pages(wanted) == len(urls)
     assert swarm.merge().keys() == {f"{site.url}/"}
     assert opic.run("status", "--json").json()["assets"] == {"fetched": 2}
