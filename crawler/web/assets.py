@@ -65,7 +65,7 @@ def assets_of(url: str, head: bytes, body: bytes, *, is_asset: bool) -> list[str
     return [asset for asset in dict.fromkeys(found) if asset and asset != url]
 
 
-def _in_markup(url: str, body: bytes, content_type: str) -> Iterator[str | None]:
+def _in_markup(url: str, body: bytes, content_type: str) -> list[str | None]:
     base, references = None, list[object]()
     for name, attributes, content in start_tags(decode(body, content_type)):
         if name == "base" and base is None:
@@ -120,7 +120,7 @@ def _in_style(css: str) -> list[str]:
 _cached_css = lru_cache(256)(css_references)
 
 
-def _resolved(references: Iterable[object], base: str, codec: str = "utf-8") -> Iterator[str | None]:
+def _resolved(references: Iterable[object], base: str, codec: str = "utf-8") -> list[str | None]:
     """An empty reference or a bare fragment means the document itself, whatever its base."""
     texts = dict.fromkeys(one.strip() for one in references if isinstance(one, str))
     return canonical_each(

@@ -181,8 +181,8 @@ def _read(body: bytes, kind: str, anchors: bool, text: bool) -> markup.Markup:
     if kind != "text/html":
         # In XHTML <script/> is complete; an HTML parser would take the rest of the page for its content.
         body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
-    if not text and not anchors:
-        body = skimmer.skim(body) or body
+    if not text and not anchors and (skimmed := skimmer.skim(body)):
+        return skimmed
     if markup.suits_a_tree(body):
         return markup.parse(body, anchors)
     return fallback_tokenizer.scan(body.decode("utf-8", "replace"), anchors)
@@ -210,10 +210,13 @@ def _is_short(text: str) -> bool:
 def _add_links(
     result: ParsedPage, references: dict[str, str], url: str, base: str, codec: str, limit: int, anchors: bool
 ) -> None:
-    itself = canonical(url)
+    itself, resolved = canonical(url), canonical_each(references, base, codec)
+    if not anchors and len(references) <= limit:
+        result.links = [link for link in dict.fromkeys(resolved) if link and link != itself]
+        return
     links: dict[str, str] = {}
     dropped: set[int] = set()
-    for link, label in zip(canonical_each(references, base, codec), references.values(), strict=True):
+    for link, label in zip(resolved, references.values(), strict=True):
         if link is None or link == itself:
             continue
         if len(links) >= limit and link not in links:

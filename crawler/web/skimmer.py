@@ -1,6 +1,13 @@
-"""Cuts a page down to the tags that can hold links, so that the parser need not build the rest."""
+"""Finds the tags that can hold links with one regular expression, which costs far less than a tree."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from crawler.web.fallback_tokenizer import start_tags
+from crawler.web.markup import Markup
+
+Element = tuple[str, Mapping[str, str | None], str]
 
 
 def _raw_text(name: str) -> str:
@@ -13,30 +20,48 @@ _KEPT = "a|area|link|meta|base"
 _NEEDS_TREE = "frame|frameset|plaintext|template"
 _RAW = "script|style|textarea|xmp|noembed|noframes|title"
 _RAW_ELEMENTS = "|".join(rf"{name}(?=[\s/>]){_REST}(?<!/)>{_raw_text(name)}" for name in _RAW.split("|"))
+# Most tags: their first letters rule out all those names, and they are written in the usual way.
+_USUAL = (
+    r"""/[a-z1-6]++>|span class="[^"]*+">"""
+    r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?: [a-z-]++="[^"]*+")*+>"""
+)
 _SKIPPED = (
-    r"""/[a-z]++>|span class="[^"]*+">"""
-    rf"|(?!(?i:{_KEPT}|{_NEEDS_TREE}|{_RAW}|iframe)[\s/>])"
+    rf"(?!(?i:{_KEPT}|{_NEEDS_TREE}|{_RAW}|iframe)[\s/>])"
     rf"(?:/?[a-zA-Z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?|)"
     rf"|(?i:{_RAW_ELEMENTS})"
 )
 _IGNORED_ATTRIBUTES = r"""(?:\s++(?:class|title|id|accesskey|target)="[^"]*+")*+"""
 # Only its URL, up to any fragment, so that the many links into one page become one.
 _PLAIN_LINK = (
-    rf"""<a{_IGNORED_ATTRIBUTES}\s++href="([^"#&]*+(?:#|(?<!")(?=")))[^"]*+"{_IGNORED_ATTRIBUTES}>"""
+    rf"""<a{_IGNORED_ATTRIBUTES}\s++href="([^"#&\x00]*+(?:#|(?<!")(?=")))[^"]*+"{_IGNORED_ATTRIBUTES}>"""
 )
 _IFRAME = rf"((?i:<iframe)(?=[\s/>]){_REST}>)(?i:{_raw_text('iframe')})"
 _NEXT_KEPT = re.compile(
-    rf"(?:[^<]*+<(?:{_SKIPPED}))*+[^<]*+"
+    rf"(?:[^<]*+<(?:{_USUAL}|{_SKIPPED}))*+[^<]*+"
     rf"(?:{_PLAIN_LINK}|(<(?i:{_KEPT})(?=[\s/>]){_REST}>)|{_IFRAME}|(<).*|\Z)".encode(),
     re.DOTALL,
 )
 
 
-def skim(page: bytes) -> bytes | None:
-    """A page of the same links and directives, but no title or text. None if a full parse is needed."""
-    tags = [b"<body>"]
+_LONGEST_CACHED = 400
+
+
+def skim(page: bytes) -> Markup | None:
+    """The page's distinct links and directives, without its title or text. None if a full parse is needed."""
+    elements: list[Element] = []
     for url, tag, iframe, stopped in dict.fromkeys(_NEXT_KEPT.findall(page)):
-        if stopped:
+        if url:
+            elements.append(("a", {"href": url.decode(errors="replace")}, ""))
+        elif tag := tag or iframe:
+            elements.append(_cached_element(tag) if len(tag) <= _LONGEST_CACHED else _element(tag))
+        elif stopped:
             return None
-        tags.append(b'<a href="%b">' % url if url else iframe + b"</iframe>" if iframe else tag)
-    return b"".join(tags)
+    return Markup(elements, "", "")
+
+
+def _element(tag: bytes) -> Element:
+    name, attributes, _ = next(start_tags(tag.decode(errors="replace")), ("", {}, ""))
+    return name, attributes, ""
+
+
+_cached_element = lru_cache(8192)(_element)  # a site repeats its menus and its head on every page

@@ -1,7 +1,7 @@
 """The canonical form of a URL: what a browser would request, less tracking and session parameters."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import quote_from_bytes, unquote
 
 import can_ada
@@ -28,6 +28,28 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _HUGE_HOST = re.compile(r"[\x00- ]*+(?:[a-zA-Z\t\r\n]*+:|[/\\][\t\r\n]*+[/\\])[/\\\t\r\n]*+[^/\\?#]{300}")
 
 
+# References that mean the same on every page (group 1), or on every page of one folder.
+_SHARED_REFERENCE = re.compile(r"(?:(https?://)[!-~]++|[\w./][!-9;-~]*+)", re.ASCII).fullmatch
+_MOST_RESOLVED = 30_000
+
+
+class _Resolved:
+    """Recent references, each with its canonical URL."""
+
+    def __init__(self) -> None:
+        self.absolute: dict[str, str] = {}
+        self.count = 0
+        self._by_folder: dict[str, dict[str, str]] = {}
+
+    def in_folder_of(self, base: str) -> dict[str, str]:
+        if self.count + 4 * len(self._by_folder) > _MOST_RESOLVED:
+            self.absolute, self._by_folder, self.count = {}, {}, 0
+        return self._by_folder.setdefault(base.partition("#")[0].partition("?")[0].rpartition("/")[0], {})
+
+
+_RESOLVED = _Resolved()
+
+
 def canonical(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
     """Resolve a reference as a browser does on a page in `encoding`; None unless the result is http(s)."""
     try:
@@ -39,20 +61,25 @@ def canonical(reference: str, base: str | None = None, encoding: str = "utf-8") 
         return None
 
 
-def canonical_each(references: Iterable[str], base: str, encoding: str = "utf-8") -> Iterator[str | None]:
-    """`canonical` of each reference, parsing the base only once."""
+def canonical_each(references: Iterable[str], base: str, encoding: str = "utf-8") -> list[str | None]:
+    """`canonical` of each reference. Pages share most of their links, so the results are remembered."""
     try:
         parsed = can_ada.parse(_prepare(base, "utf-8"))
     except ValueError:
-        yield from (canonical(reference, None, encoding) for reference in references)
-        return
-    for reference in references:
+        return [canonical(reference, None, encoding) for reference in references]
+    near, absolute = _RESOLVED.in_folder_of(parsed.href), _RESOLVED.absolute
+
+    def resolve(reference: str) -> str | None:
         try:
-            if not reference.isascii():
-                reference = _prepare(reference, encoding)
-            yield _finish(parsed + reference)
+            url = _finish(parsed + _prepare(reference, encoding))
         except ValueError:
-            yield None
+            return None
+        if url and len(url) + len(reference) < 600 and (kind := _SHARED_REFERENCE(reference)):
+            (absolute if kind[1] else near)[reference] = url
+            _RESOLVED.count += 1
+        return url
+
+    return [near.get(one) or absolute.get(one) or resolve(one) for one in references]
 
 
 def split(url: str) -> tuple[str, str]:

@@ -85,3 +85,14 @@ def test_web_platform_cases(test_data):
     # Ada refuses a host with invalid Punycode, which the standard now lets through.
     assert [reference for reference in wrong if "xn--" not in reference.lower()] == []
     assert len(wrong) <= 7
+
+
+REFERENCES = st.lists(
+    st.sampled_from(["a", "/", "?", "#", "..", "https:", "http://", "b.test", " ", "\\"]), max_size=4
+)
+
+
+@given(st.lists(REFERENCES.map("".join), max_size=4))
+def test_remembered_references_do_not_leak_between_pages(references):
+    for base in ("https://a.test/x/1", "https://a.test/x/2?q=/y/", "https://a.test/x/", "http://a.test/x/1"):
+        assert canonical_each(references, base) == [canonical(one, base) for one in references]
