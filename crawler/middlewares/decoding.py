@@ -29,7 +29,7 @@ class DecodingMiddleware(Component):
                 raise FetchError(Result.FAILED, "too_large") from None
             body = error.start
         del response.headers[b"Content-Encoding"]
-        return response.replace(body=body)
+        return _with_body(response, body)
 
     async def _decode(self, body: bytes, codings: str, fetch: Fetch) -> bytes:
         if not fetch.memory and fetch.max_size > SMALL_BODY:
@@ -39,3 +39,19 @@ class DecodingMiddleware(Component):
                 pass
             await self._session.network.claim_memory(fetch)
         return decode_content(body, codings, fetch.max_size)
+
+
+def _with_body(response: Response, body: bytes) -> Response:
+    """`response.replace` would guess a charset from the compressed bytes, which is slow and wrong."""
+    decoded = type(response)(
+        response.url,
+        status=response.status,
+        body=body,
+        flags=response.flags,
+        request=response.request,
+        certificate=response.certificate,
+        ip_address=response.ip_address,
+        protocol=response.protocol,
+    )
+    decoded.headers = response.headers
+    return decoded

@@ -1,14 +1,16 @@
 """Decompresses HTTP bodies within a size limit. A truncated body is an error."""
 
 import struct
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import brotli
 import zstandard
+from zlib_ng import zlib_ng as zlib  # inflates twice as fast as the standard library
 
 ACCEPTED = "gzip, deflate, br, zstd"
+_ZlibError: type[Exception] = zlib.error  # type: ignore[assignment]
 _MOST_LAYERS = 3
 _ZSTD_WINDOW = 1 << 25
 _ZSTD_STEP = 256  # input bytes; each can become 32 KB, and zstd offers no output limit
@@ -34,7 +36,7 @@ def decode_content(body: bytes, content_encoding: str, limit: int) -> bytes:
         if body and (decoder := _DECODERS.get(name)):
             try:
                 body = decoder(body, limit + 1)
-            except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+            except (_ZlibError, brotli.error, zstandard.ZstdError) as error:
                 raise BadCodingError from error
             if len(body) > limit:
                 raise TooLargeError(body[:limit])
@@ -53,32 +55,33 @@ def _inflate(data: bytes, most: int, window: int) -> tuple[bytes, bytes]:
     return output, stream.unused_data
 
 
-def _lacks_only_trailer(stream: "zlib._Decompress", data: bytes, output: bytes) -> bool:
+def _lacks_only_trailer(stream: Any, data: bytes, output: bytes) -> bool:
     """Whether the stream ends once it is given the rest of the checksum that its output should have."""
     gzip_trailer = struct.pack("<II", zlib.crc32(output), len(output) & 0xFFFFFFFF)
     trailer = gzip_trailer if data.startswith(b"\x1f\x8b") else struct.pack(">I", zlib.adler32(output))
     for sent in range(len(trailer)):
         attempt = stream.copy()
-        with suppress(zlib.error):
+        with suppress(_ZlibError):
             if not attempt.decompress(trailer[sent:], 1) and attempt.eof and not attempt.unused_data:
                 return True
     return False
 
 
 def _gzip(data: bytes, most: int) -> bytes:
-    output = bytearray()
-    for _ in range(1000):  # members; each costs a copy of the rest
-        member, data = _inflate(data, most - len(output), 47)
-        output += member
-        if len(output) >= most or not data.startswith(b"\x1f\x8b"):
-            return bytes(output)
+    members = []
+    for _ in range(1000):  # each costs a copy of the rest
+        member, data = _inflate(data, most, 47)
+        members.append(member)
+        most -= len(member)
+        if most <= 0 or not data.startswith(b"\x1f\x8b"):
+            return b"".join(members)
     raise BadCodingError
 
 
 def _deflate(data: bytes, most: int) -> bytes:
     try:
         return _inflate(data, most, 15)[0]
-    except zlib.error:  # many servers leave out the zlib wrapper
+    except _ZlibError:  # many servers leave out the zlib wrapper
         return _inflate(data, most, -15)[0]
 
 
