@@ -59,15 +59,24 @@ class RobotsCache:
         self._catalog = store.catalog
         self._on_change = on_change
         self._parsed = ParsedRobots(agent)
+        self._recent: dict[int, bytes] = {}  # by site id, to spare each lease a read
+        self._recent_bytes = 0
 
     def rules(self, site: Site, now: float) -> RobotsRules | None:
         """The site's rules, or None if robots.txt must be fetched first."""
         if not now < site.robots_until <= now + ROBOTS_SECONDS + CLOCK_SLACK:
             return None
-        body = self._stored(site)
-        return None if body is None else self._parsed[body]
+        if (body := self._recent.get(site.id)) is None:
+            if (body := self._stored(site)) is None:
+                return None
+            if self._recent_bytes > _PARSED_BYTES:
+                self._recent, self._recent_bytes = {}, 0
+            self._recent[site.id] = body
+            self._recent_bytes += len(body) + 200
+        return self._parsed[body]
 
     def save(self, site: Site, body: bytes, now: float) -> RobotsRules:
+        self._recent.pop(site.id, None)
         if body != self._stored(site):
             blob = checksummed(zlib.compress(body, 1))
             self._catalog.execute("REPLACE INTO robots VALUES (?, ?)", (site.id, blob))

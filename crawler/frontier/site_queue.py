@@ -33,6 +33,7 @@ class SiteQueue:
         self._alarms: list[tuple[float, int]] = []
         self._alarm_at: dict[int, float] = {}  # heap entries that differ from this are void
         self._closed: set[int] = set()
+        self._first_lane = math.inf  # no site waits for an earlier millisecond
         self.reset()
 
     def reset(self) -> None:
@@ -57,6 +58,8 @@ class SiteQueue:
             lane += 1
         if lane and suspended:
             lane += _SUSPENDED
+        elif lane:
+            self._first_lane = min(self._first_lane, lane)
         self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
 
     def hold(self, site_id: int) -> None:
@@ -71,9 +74,11 @@ class SiteQueue:
         self._catalog.execute("DELETE FROM site_queue WHERE site_id = ?", (site_id,))
 
     def wake(self, now: float) -> None:
-        self._catalog.execute(
-            "UPDATE site_queue SET lane = 0 WHERE lane BETWEEN 1 AND ?", (now * 1000 + 1e-3,)
-        )
+        if self._first_lane <= (lane := now * 1000 + 1e-3):
+            self._catalog.execute("UPDATE site_queue SET lane = 0 WHERE lane BETWEEN 1 AND ?", (lane,))
+            self._first_lane = (
+                self._catalog.value("SELECT min(lane) FROM site_queue WHERE lane > 0") or math.inf
+            )
         while self._alarms and self._alarms[0][0] <= now:
             at, lane = heapq.heappop(self._alarms)
             if self._alarm_at.get(lane) != at:

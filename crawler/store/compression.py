@@ -15,8 +15,11 @@ HEADERS = 1
 NEIGHBOUR = 0xFFFF  # the dictionary is the body of the page's next copy
 _NEIGHBOUR_LEVEL = 12
 _LEVEL = 4
-_LARGE_BODY = 80_000
-_LARGE_LEVEL = 2  # much faster, and a large page gains little from the slower search of the dictionary
+# A small page gains most from a thorough search of the dictionary. This one takes half the time.
+_LARGE_BODY = 12_000
+_QUICK = zstandard.ZstdCompressionParameters(
+    strategy=zstandard.STRATEGY_DFAST, window_log=20, hash_log=17, chain_log=16, min_match=5, write_dict_id=0
+)
 _DICTIONARY_BYTES = 160_000
 _FIRST_TRAINING = 64
 _LONGEST_GAP = 500_000
@@ -40,16 +43,12 @@ class Compressor:
 
     def __init__(self, dictionary: int, words: bytes) -> None:
         self.dictionary = dictionary
-        self._words = _prepared(dictionary, words)
-        self._by_level: dict[int, zstandard.ZstdCompressor] = {}
+        prepared, level = _prepared(dictionary, words), 1 if dictionary == HEADERS else _LEVEL
+        self._small = zstandard.ZstdCompressor(level=level, dict_data=prepared, write_dict_id=False)
+        self._large = zstandard.ZstdCompressor(compression_params=_QUICK, dict_data=prepared)
 
     def compress(self, data: bytes) -> bytes:
-        level = 1 if self.dictionary == HEADERS else _LEVEL if len(data) < _LARGE_BODY else _LARGE_LEVEL
-        if level not in self._by_level:
-            self._by_level[level] = zstandard.ZstdCompressor(
-                level=level, dict_data=self._words, write_dict_id=False
-            )
-        return self._by_level[level].compress(data)
+        return (self._small if len(data) < _LARGE_BODY else self._large).compress(data)
 
 
 def _prepared(dictionary: int, words: bytes) -> zstandard.ZstdCompressionDict | None:
