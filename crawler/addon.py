@@ -134,6 +134,8 @@ class OpicAddon:
             if settings.getpriority("COOKIES_ENABLED") == SETTINGS_PRIORITIES["default"]:
                 settings.set("COOKIES_ENABLED", False, "addon")
                 settings["DOWNLOADER_MIDDLEWARES"][_REDIRECT_COOKIES] = 700
+                # Scrapy imports even a middleware that is off, and this one takes a tenth of the start-up.
+                settings["DOWNLOADER_MIDDLEWARES_BASE"].pop(f"{_STOCK}.cookies.CookiesMiddleware", None)
         if not issubclass(load_object(settings["DOWNLOADER"]), DirectDownloader):
             raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
         if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):

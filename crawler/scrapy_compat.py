@@ -4,10 +4,12 @@ This module is why both are pinned to one minor version. tests/test_scrapy_compa
 run it first when you raise a pin.
 """
 
+import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
 from http.cookiejar import Cookie
+from inspect import iscoroutinefunction
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.utils.spider import iterate_spider_output
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
@@ -36,6 +39,91 @@ def wake(engine: ExecutionEngine) -> None:
     """Make the engine ask its scheduler now, not at its next 5-second heartbeat."""
     if (slot := engine._slot) and not slot.closing:
         slot.nextcall.schedule()
+
+
+def _wake_without_timers(engine: ExecutionEngine) -> None:
+    """The engine sets a timer of no length several times for each request, where a callback would do."""
+    assert engine._slot
+    call, soon = engine._slot.nextcall, asyncio.get_running_loop().call_soon
+
+    def schedule() -> None:
+        if call._call is None:
+            call._call = soon(call)  # type: ignore[assignment]
+
+    vars(call)["schedule"] = schedule
+
+
+def _scrape_directly(engine: ExecutionEngine) -> None:
+    """Take a response to its `async def` callback, and a single item on to the pipelines, in one task.
+
+    Scrapy's way has three tasks, a queue and a dozen turns of the loop. It is kept for spider middlewares.
+    """
+    scraper, usual_way = engine.scraper, engine.scraper.enqueue_scrape
+    if any(map(any, scraper.spidermw.methods.values())):
+        return
+
+    async def run(response: Response, request: Request) -> None:
+        assert request.callback and scraper.slot
+        try:
+            output = await request.callback(response, **request.cb_kwargs)
+            if isinstance(output, dict):
+                await scraper.start_itemproc_async(output, response=response)
+            elif output is not None:
+                await scraper.handle_spider_output_async(iterate_spider_output(output), request, response)
+        except Exception:
+            scraper.handle_spider_error(Failure(), request, response)
+        finally:
+            scraper.slot.finish_response(response, request)
+            scraper._check_if_closing()
+
+    def enqueue(result: Response | Failure, request: Request) -> "Deferred[None]":
+        if (
+            not isinstance(result, Response)
+            or result.request is not request
+            or not iscoroutinefunction(request.callback)
+        ):
+            return usual_way(result, request)
+        assert scraper.slot
+        scraper.slot.active.add(request)
+        scraper.slot.active_size += max(len(result.body), scraper.slot.MIN_RESPONSE_SIZE)
+        return Deferred.fromFuture(asyncio.create_task(run(result, request)))
+
+    replace_scrape(engine, enqueue)
+
+
+def _skip_unheard_signals(crawler: Crawler) -> None:
+    """Send only the signals that have a receiver. Scrapy's two counts for each page are then made here."""
+    manager, connections = crawler.signals, dispatcher.connections
+    send, send_async, counts = manager.send_catch_log, manager.send_catch_log_async, {}
+    if type(core := crawler.get_extension(CoreStats)) is CoreStats:
+        manager.disconnect(core.response_received, signals.response_received)
+        manager.disconnect(core.item_scraped, signals.item_scraped)
+        counts = {
+            signals.response_received: "response_received_count",
+            signals.item_scraped: "item_scraped_count",
+        }
+    count = crawler.stats.inc_value
+
+    def is_heard(signal: Any) -> bool:
+        if signal in counts:
+            count(counts[signal])
+        heard = connections.get(id(crawler), ())
+        return signal in heard or dispatcher.Any in heard or id(dispatcher.Any) in connections
+
+    def send_catch_log(signal: Any, **named: Any) -> Any:
+        return send(signal, **named) if is_heard(signal) or "sender" in named else []
+
+    async def send_catch_log_async(signal: Any, **named: Any) -> Any:
+        return await send_async(signal, **named) if is_heard(signal) or "sender" in named else []
+
+    vars(manager).update(send_catch_log=send_catch_log, send_catch_log_async=send_catch_log_async)
+
+
+def shorten_paths(crawler: Crawler) -> None:
+    """Spare each request the work that nothing asks for. Call it once the engine has its scheduler."""
+    _wake_without_timers(crawler.engine)
+    _scrape_directly(crawler.engine)
+    _skip_unheard_signals(crawler)
 
 
 def requests_in_progress(engine: ExecutionEngine) -> Collection[Request]:

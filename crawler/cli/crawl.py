@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import signal
+from importlib import import_module
 from pathlib import Path
 
 from crawler.cli.argument_flags import add_argument_flags, fold_argument_flags
@@ -66,6 +67,8 @@ def _take_store_from_file(args: argparse.Namespace) -> None:
 def _run_scrapy(words: list[str]) -> int:
     os.environ["SCRAPY_SETTINGS_MODULE"] = "crawler.settings"
     gc.disable()  # importing makes no garbage, and `crawler.settings` is read too late to say so
+    for module in ("settings", "addon", "download.handler"):
+        import_module(f"crawler.{module}")
     from scrapy.cmdline import execute
 
     gc.freeze()
