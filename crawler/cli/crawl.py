@@ -11,7 +11,7 @@ from crawler.cli.argument_flags import add_argument_flags, fold_argument_flags
 from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.cli.terminal import note
-from crawler.config.crawl_file import read_crawl_file
+from crawler.config.crawl_file import read_crawl_file, remembered_file
 from crawler.config.values import MOST_WORKERS, parse_bool
 from crawler.errors import UsageError
 from crawler.store.store import Store
@@ -40,7 +40,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int | None:
     fold_argument_flags(args)
-    _take_store_from_file(args)
+    _consult_crawl_file(args)
     words = scrapy_words(args)
     if args.markdown is not None:
         _check_markdown(args)
@@ -55,13 +55,23 @@ def run(args: argparse.Namespace) -> int | None:
     return status if args.markdown is None else _export_markdown(args, status)
 
 
-def _take_store_from_file(args: argparse.Namespace) -> None:
-    """A crawl file's store gives way to the command line, but not to $OPIC_STORE."""
+def _consult_crawl_file(args: argparse.Namespace) -> None:
+    """Take from it what must be known before Scrapy starts. Its store outranks only $OPIC_STORE."""
     arguments, settings = pairs(args, "-a"), pairs(args, "-s")
-    name = arguments.get("config", settings.get("OPIC_CONFIG"))
-    named = args.named_store or "store" in arguments or settings.keys() & {"OPIC_STORE", "JOBDIR"}
-    if name and not named and (store := read_crawl_file(name).store):
-        args.named_store, args.store = store, Path(store)
+    if name := arguments.get("config", settings.get("OPIC_CONFIG")):
+        file = read_crawl_file(name)
+    elif name is None and args.workers is not None:  # a swarm's workers have stores of their own
+        file = remembered_file(_store(args))
+    else:
+        return
+    if file.store and not (
+        args.named_store or "store" in arguments or settings.keys() & {"OPIC_STORE", "JOBDIR"}
+    ):
+        args.named_store, args.store = file.store, Path(file.store)
+    if "swarm" in file.arguments and "swarm" not in arguments and "OPIC_SWARM" not in settings:
+        vars(args)["-a"].append(f"swarm={file.arguments['swarm']}")
+    if file.name and not name and _joins_swarm(args):
+        vars(args)["-a"].append(f"config={file.name}")
 
 
 def _run_scrapy(words: list[str]) -> int:

@@ -23,7 +23,7 @@ class RedirectCookiesMiddleware:
         self._jars: dict[str, CookieJar] = {}
 
     def process_request(self, request: Request) -> None:
-        if not (fetch := fetch_of(request)) or fetch.private:
+        if not (fetch := fetch_of(request)) or fetch.hide_secrets:
             return
         for url, values in fetch.lease.cookies:  # in a swarm, another worker may have been given them
             self._keep(fetch.lease.site, Request(url), Response(url, headers={"Set-Cookie": values}))
@@ -35,7 +35,7 @@ class RedirectCookiesMiddleware:
             response.status in REDIRECTS
             and b"Set-Cookie" in response.headers
             and (fetch := fetch_of(request))
-            and not fetch.private
+            and not fetch.hide_secrets
         ):
             self._keep(fetch.lease.site, request, response)
         return response

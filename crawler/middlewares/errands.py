@@ -77,7 +77,7 @@ class ErrandClient:
         )
         trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
         fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)
-        fetch.private = fetch.reads_errors = True
+        fetch.hide_secrets, fetch.reads_errors = self._session.credentials.mask_head, True
         request.headers[b"Accept-Encoding"] = "identity"
         request.meta.update({META_KEY: fetch, ERRAND: Errand(self._session, anonymous), "verbatim_url": True})
         request.meta.update(

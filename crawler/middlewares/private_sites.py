@@ -1,7 +1,6 @@
 """Gives each site its own headers and cookies, keeps it signed in, and masks its secrets."""
 
 import logging
-import re
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -36,7 +35,6 @@ _REPEATS = "_opic_repeats"
 
 _MOST_REPEATS = 8
 _FORM_TYPES = (FORM_TYPE, b"multipart/form-data")
-_SET_COOKIE = re.compile(rb"\r\nset-cookie2?[ \t]*:[^\r]*", re.IGNORECASE)
 
 
 @dataclass
@@ -74,19 +72,16 @@ class PrivateSitesMiddleware(Component):
         if errand:
             session = errand.session
             if not errand.anonymous:
-                self._attach(
-                    request,
-                    session,
-                    session.credentials.options.headers if host == session.credentials.host else {},
-                )
+                own = session.credentials
+                self._attach(request, session, own.options.headers if host == own.host else {})
         elif host is None:
             self._warn_of_twin(site)
         elif not (session := self._sessions.get(host)):
             request.headers.update(self._sites[host].headers)
             request.meta[_SENT] = _Sent(list(self._sites[host].headers))
+        elif session.is_sign_out(url):
+            raise RefusedError(SIGN_OUT)
         elif self._may_sign_in(session, fetch, site):
-            if session.is_sign_out(url):
-                raise RefusedError(SIGN_OUT)
             kind = (request.headers.get(b"Content-Type") or b"").lower()
             if SUBRESOURCE in request.meta and request.method != "GET" and kind.startswith(_FORM_TYPES):
                 raise RefusedError("form")
@@ -101,14 +96,14 @@ class PrivateSitesMiddleware(Component):
         sent, fetch = request.meta.get(_SENT), fetch_of(request)
         if not fetch or not sent or not (session := sent.session):
             return response
-        cookies = [line.decode("latin-1") for line in response.headers.getlist(b"Set-Cookie")]
+        cookies = [line.decode(errors="replace") for line in response.headers.getlist(b"Set-Cookie")]
         if cookies and sent.number == session.number:
             session.credentials.keep_cookies(request.url, cookies)
         if cookies:
             session.credentials.note_cookies(cookies)
         if ERRAND in request.meta:  # a form's token may be a cookie's value, and must go back as it is
             return response
-        response = _without_secrets(session.credentials, fetch, response)
+        response = _without_secrets(session.credentials, response)
         fetch.sign_outs = session.sign_outs
         if await self._has_lapsed(request, fetch, reply_of(response), session, sent.number):
             if (repeats := request.meta.get(_REPEATS, 0)) >= _MOST_REPEATS:
@@ -122,20 +117,15 @@ class PrivateSitesMiddleware(Component):
         """Whether to repeat the request in a new session. A login form never gets to be stored."""
         lease = fetch.lease
         is_stored = lease.kind is Kind.PAGE and SUBRESOURCE not in request.meta and not fetch.unleased
-        is_page, has_copy = (
-            is_stored and not lease.asset,
-            is_stored and bool(lease.copy_size or lease.validators),
-        )
+        is_page = is_stored and not lease.asset
+        has_copy = is_stored and bool(lease.copy_size or lease.validators)
         if not (sign := session.sign_of(reply, has_copy)):
-            if (
-                is_page
-                and number == session.number
-                and (reply.status == 304 or (reply.status == 200 and reply.is_html))
-            ):
-                session.note_page(reply.url)
+            is_shown = reply.status == 304 or (reply.status == 200 and reply.is_html)
+            if is_page and is_shown and number == session.number:
+                session.note_page(reply.url, was_refused=_REPEATS in request.meta)
             return False
-        if sign is Sign.WEAK and not is_page and not has_copy:
-            return False
+        if sign is Sign.WEAK and reply.status != 200 and not (is_page or has_copy):
+            return False  # robots.txt, sitemaps and assets are often missing
         client = ErrandClient(self._crawler, session, fetch, has_sent=True)
         finding = await _as_fetch_errors(fetch, session.examine(client, reply.url, sign, number, is_page))
         if finding is Finding.REPEAT:
@@ -161,7 +151,7 @@ class PrivateSitesMiddleware(Component):
         ours = session.credentials.cookie_header(request.url)
         names = {pair.partition("=")[0].strip() for pair in ours.split(";")}
         # Those of a rendered page's scripts, or of DEFAULT_REQUEST_HEADERS.
-        theirs = (request.headers.get(b"Cookie") or b"").decode("latin-1").split(";")
+        theirs = (request.headers.get(b"Cookie") or b"").decode(errors="replace").split(";")
         pairs = [ours, *(pair.strip() for pair in theirs if pair.partition("=")[0].strip() not in names)]
         request.headers.update(headers)
         if cookie := "; ".join(filter(None, pairs)):
@@ -169,7 +159,7 @@ class PrivateSitesMiddleware(Component):
         request.meta[_SENT] = _Sent([*headers, "Cookie"], session, session.number)
         request.meta.update(dont_cache=True, dont_merge_cookies=True)
         if fetch := fetch_of(request):
-            fetch.private = True
+            fetch.hide_secrets = session.credentials.mask_head
 
     def _warn_of_twin(self, site: str) -> None:
         twin = site.replace("://www.", "://") if "://www." in site else site.replace("://", "://www.")
@@ -188,14 +178,12 @@ async def _as_fetch_errors(fetch: Fetch, work: Awaitable[T]) -> T:
         return await work
     except (SignInError, SiteTroubleError) as error:
         fetch.status, fetch.head = 0, b""
-        raise FetchError(
-            Result.UNREACHABLE, SIGN_IN_FAILED if isinstance(error, SignInError) else str(error)
-        ) from None
+        reason = SIGN_IN_FAILED if isinstance(error, SignInError) else str(error)
+        raise FetchError(Result.UNREACHABLE, reason) from None
 
 
-def _without_secrets(credentials: Credentials, fetch: Fetch, response: Response) -> Response:
+def _without_secrets(credentials: Credentials, response: Response) -> Response:
     """Not even a browser is given the site's cookies, as it would send them to other ports and subdomains."""
-    fetch.head = credentials.mask(_SET_COOKIE.sub(b"", fetch.head))
     headers = {name: list(map(credentials.mask, values)) for name, values in response.headers.items()}
     if headers.pop(b"Set-Cookie", None) and response.status in outcomes.REDIRECTS:
         headers[b"Set-Cookie"] = [MASK.encode()]  # a redirect to itself is followed if it sets a cookie

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from email.message import Message
-from http.cookiejar import CookieJar
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from types import SimpleNamespace
 from typing import Any, cast
 from urllib.request import Request
 
 from crawler.config.sites import SiteOptions
+from crawler.web.addresses import literal_address
+from crawler.web.cookie_file import SavedCookie
+from crawler.web.headers import without_cookies
 from crawler.web.masking import is_secret_cookie, mask, spellings
 from crawler.web.urls import split
 
@@ -21,7 +24,7 @@ class Credentials:
     def __init__(self, host: str, options: SiteOptions) -> None:
         self.host = host
         self.options = options
-        self._jar = CookieJar()
+        self._jar = CookieJar(DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain))
         self._secrets = list(options.secrets)
         self._cookie_secrets: list[str] = []
         self._spelt = spellings(self._secrets)
@@ -43,11 +46,7 @@ class Credentials:
     def reset_cookies(self) -> None:
         """Go back to the cookies of the crawl file."""
         self._jar.clear()
-        lines = (
-            f"{one.name}={one.value}; Path={one.path}{'; Secure' * one.secure}"
-            for one in self.options.cookies
-        )
-        self.keep_cookies(f"https://{self.host}/", lines)
+        self.keep_cookies(f"https://{self.host}/", map(_as_header, self.options.cookies))
 
     def cookie_header(self, url: str) -> str:
         self._jar.add_cookie_header(request := Request(url))
@@ -77,5 +76,15 @@ class Credentials:
             self._secrets.append(value)
             self._spelt = spellings(self._secrets + self._cookie_secrets)
 
+    def mask_head(self, head: bytes) -> bytes:
+        return self.mask(without_cookies(head))
+
     def mask(self, data: bytes) -> bytes:
         return mask(data, self._spelt)
+
+
+def _as_header(cookie: SavedCookie) -> str:
+    """With the domain and path that it had, so that the site can replace it."""
+    has_domain = cookie.subdomains and "." in cookie.domain and not literal_address(cookie.domain)
+    attributes = f"; Domain={cookie.domain}" * has_domain + "; Secure" * cookie.secure
+    return f"{cookie.name}={cookie.value}; Path={cookie.path}{attributes}"

@@ -84,7 +84,7 @@ class SiteSession:
             return None
         if self._learn_sign_outs(reply):
             return None
-        if self._sign_in.shows_form(reply) if self._sign_in else self._is_login_page(reply):
+        if self._shows_form(reply):
             return Sign.ASKS
         if self._has_shown_sign_out and any(map(self._is_login_url, reply.links.others)):
             return Sign.WEAK
@@ -93,12 +93,14 @@ class SiteSession:
             return Sign.WEAK if links and all(map(self._is_login_url, links)) else None
         return None
 
-    def note_page(self, url: str) -> None:
-        """Call this for a page that the current session was shown."""
+    def note_page(self, url: str, was_refused: bool) -> None:
+        """Call this for a page that the current session was shown, and an earlier one perhaps refused."""
         self._pages += 1
         self._idle_sign_ins = 0
         if not self._witness_is_private:
-            self._witness = url
+            self._witness, self._witness_is_private = url, was_refused
+        if was_refused:
+            self._guesses = 0
 
     async def examine(self, client: Client, url: str, sign: Sign, number: int, is_page: bool) -> Finding:
         """Find out what a suspect answer to session `number` means, and sign in again if it has lapsed."""
@@ -167,9 +169,7 @@ class SiteSession:
     def _password_works(self) -> bool:
         if not self._sign_in:
             return False
-        self._sign_in.has_worked |= self._has_shown_sign_out or (
-            self._is_likely_signed_in and self._pages > 0
-        )
+        self._sign_in.has_worked |= self._is_likely_signed_in and self._pages > 0
         return self._sign_in.has_worked
 
     def _learn_sign_outs(self, reply: Reply) -> bool:
@@ -185,7 +185,9 @@ class SiteSession:
             self._sign_in.has_worked = True
         return shown
 
-    def _is_login_page(self, reply: Reply) -> bool:
+    def _shows_form(self, reply: Reply) -> bool:
+        if self._sign_in:
+            return self._sign_in.shows_form(reply)
         return walls.is_sign_in_page(reply.body, reply.content_type)
 
     def _is_login_url(self, url: str) -> bool:

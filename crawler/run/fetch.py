@@ -26,7 +26,8 @@ class Fetch:
     on_written: Callable[[], None] | None = None  # called as the request goes onto its connection
     reads_errors: bool = False  # read the body whatever the status, as a login form may come with a 403
     # Filled in by the download.
-    private: bool = False  # it carries a private site's cookies, and no others
+    # Set if it carries a private site's cookies, and so no others: takes the secrets out of `head`.
+    hide_secrets: Callable[[bytes], bytes] | None = None
     sign_outs: set[str] | None = None  # on a private site, the links that are known to sign out
     sent: bool = False  # it reached a handler
     answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only

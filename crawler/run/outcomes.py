@@ -91,7 +91,7 @@ def _outcome(fetch: Fetch, result: Result, reason: str) -> Outcome:
         result,
         reason,
         fetch.status,
-        fetch.head,
+        fetch.hide_secrets(fetch.head) if fetch.hide_secrets else fetch.head,
         address=fetch.address,
         latency=fetch.latency,
         seconds=fetch.seconds,

@@ -1,9 +1,12 @@
 """Reading a response's status line and headers."""
 
+import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 LONGEST_PAUSE = 24 * 3600.0
+
+_SET_COOKIE = re.compile(rb"\r\nset-cookie2?[ \t]*:[^\r]*", re.IGNORECASE)
 
 
 def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
@@ -15,6 +18,10 @@ def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
 
 def header_value(head: bytes, name: str) -> str:
     return next((value for found, value in parse_head(head)[1] if found.lower() == name), "")
+
+
+def without_cookies(head: bytes) -> bytes:
+    return _SET_COOKIE.sub(b"", head)
 
 
 def http_time(text: str) -> float | None:

@@ -77,12 +77,15 @@ class Members:
             return Reply(f"<urlset><url><loc>{self.site.url}/listed</loc></url></urlset>")
         if path == "/bye":
             return redirect(SIGN_OUTS[-1])
+        headers = {"Set-Cookie": f"id={session}; Path=/", "X-Session": session}
+        if path == "/film":
+            return Reply(b"....", headers=headers | {"Content-Type": "video/mp4"})
         if path not in ("/", "/listed", *self.articles):
             return None
         echo = f"{session} {html.escape(self.password)} {quote(self.password)}"
-        links = [*self.articles, *self.extra] if path == "/" else []
+        links = [*self.articles, *self.extra, "/film"] if path == "/" else []
         body = page(*links, text=f"For members: {self.site.url}{path} <!-- {echo} -->{self.menu}")
-        return Reply(body, headers={"Set-Cookie": f"id={session}; Path=/", "X-Session": session})
+        return Reply(body, headers=headers)
 
     def _refuse(self, path):
         return {

@@ -26,6 +26,7 @@ def given(site):
 
 def test_they_go_to_their_site_alone(opic, serve, ca):
     other, german = serve({"/": page()}, default=page()), serve({"/": page("/logout")}, default=page())
+    basic = serve({"/": Reply(page(), headers={"Set-Cookie": "sid=1"})})
     site = serve(tls=True, default=page())
     plain = serve(default=page(), address=site.address)
     site.routes |= {
@@ -38,7 +39,7 @@ def test_they_go_to_their_site_alone(opic, serve, ca):
     }
     other.routes["/robots.txt"] = redirect(f"{site.url}/asked-by-other")
     text = f"""
-        seeds = ["{site.url}", "{other.url}", "{german.url}"]
+        seeds = ["{site.url}", "{other.url}", "{german.url}", "http://ann:${{WIKI}}@{basic.host}"]
         scope = "domain"
         [settings]
         HTTPAUTH_PASS = "${{WIKI}}"
@@ -64,6 +65,8 @@ def test_they_go_to_their_site_alone(opic, serve, ca):
     assert f"No credentials are sent to {plain.url}: it is plain http" in result.stderr
     assert "DEFAULT_REQUEST_HEADERS sends X-Api-Key to every host" in result.stderr
     assert "'HTTPAUTH_PASS': 'REDACTED'" in result.stderr and TOKEN not in result.output
+    warc = opic.run("export", "--format", "warc").stdout
+    assert f"URI: {basic.url}/" in warc and "sid=1" not in warc
     assert "Your token is REDACTED." in bodies(opic)[f"{site.url}/"]
 
 

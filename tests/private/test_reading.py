@@ -208,6 +208,18 @@ def test_a_mistake_shows_no_secret(read, text, message):
     assert message in str(caught.value) and "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("host", "domain"), [("w.a.test", ".a.test"), ("localhost:81", "localhost"), ("[::1]:81", "::1")]
+)
+def test_a_site_can_replace_a_saved_cookie(read, tmp_path, host, domain):
+    (tmp_path / "cookies.txt").write_text(f"{domain} FALSE / FALSE 0 id old")
+    credentials = Credentials(host, read(f'[sites."{host}"]\ncookies = "cookies.txt"').sites[host])
+    url = f"http://{host}/a"
+    assert credentials.cookie_header(url) == "id=old"
+    credentials.keep_cookies(url, ["id=nëw; Path=/" + f"; Domain={domain}" * domain.startswith(".")])
+    assert credentials.cookie_header(url) == "id=nëw"
+
+
 def test_a_secret_in_a_seed_is_refused(read):
     with pytest.raises(UsageError, match=r"\$\{API_TOKEN\} cannot be in it"):
         read('seeds = ["https://a.test/?key=${API_TOKEN}"]')

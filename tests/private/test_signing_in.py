@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from crawler.api import open_store
+from crawler.store.store import Store
 from tests.private.members import PASSWORD, SIGN_OUTS, Members
 from tests.support import Reply, page
 from tests.support.needs import need_program
@@ -77,7 +78,10 @@ def test_no_secret_is_kept_or_shown(lapsing):
     warc = opic.run("export", "--format", "warc").data
     assert b"X-Session: REDACTED" in warc and b"set-cookie" not in warc.lower()
     assert all("<!-- REDACTED REDACTED REDACTED -->" in body for body in stored.values())
-    everything = b"".join(
+    with Store(opic.store) as store:  # headers are compressed, and not all of them are exported
+        heads = b"".join(store.contents.headers(store.pages[at + 1]) for at in range(store.pages.count))
+    assert b"video/mp4" in heads
+    everything = heads + b"".join(
         [warc, *map(str.encode, outputs), *(one.read_bytes() for one in opic.store.iterdir())]
     )
     secrets = [PASSWORD, quote(PASSWORD), "s3cret", *(one for site in sites.values() for one in site.issued)]
@@ -90,6 +94,7 @@ def test_a_wrong_password_is_tried_once_and_other_sites_go_on(opic, serve):
     untold.site.routes["/session"] = "<p>Thank you.</p>"
     forbidding.site.routes["/session"] = Reply(status=403)
     broken.site.routes["/session"] = Reply(status=500)
+    right.site.routes["/enter"] = [Reply(status=503), right.site.default]
     thief = serve()
     elsewhere.site.routes["/enter"] = f'<form action="{thief.url}"><input name=u><input name=p type=password>'
     changed.extra["/change"] = lambda _: setattr(changed, "password", "new") or changed.sessions.clear()
@@ -97,7 +102,9 @@ def test_a_wrong_password_is_tried_once_and_other_sites_go_on(opic, serve):
     wrong = [told, untold, forbidding, broken]
     sites = [right, changed, closed, elsewhere]
     tables = [one.table() for one in sites] + [one.table("WRONG") for one in wrong]
-    file = write_file(opic, sites + wrong, tables, settings="CONCURRENT_REQUESTS_PER_DOMAIN = 4")
+    file = write_file(
+        opic, sites + wrong, tables, settings="CONCURRENT_REQUESTS_PER_DOMAIN = 4\nOPIC_RETRY_DELAY = 0.1"
+    )
     result = opic.run("crawl", "--config", file, "--workers", 2, env=ENV, check=False)
 
     assert [len(one.posts) for one in wrong] == [1] * 4
@@ -117,6 +124,18 @@ def test_a_wrong_password_is_tried_once_and_other_sites_go_on(opic, serve):
     write_file(opic, [told], [told.table()])
     opic.run("crawl", env=ENV)
     assert has_everything(told, bodies(opic))
+
+
+def test_a_mostly_public_site_is_signed_in_to_again_and_again(opic, serve):
+    members = Members(serve, lapse_at=["/1", "/3", "/5"], menu=False)
+    public = {f"/about{number}": page(f"/{number}") for number in range(6)}
+    members.site.routes |= public | {"/": page("/about0")}
+    members.unlinked = {f"/{n}": page(f"/about{(n + 1) % 6}", text=f"For members: {n}") for n in range(6)}
+    result = opic.run("crawl", "--config", write_file(opic, [members], [members.table()]), env=ENV)
+    assert "Finished" in result.stderr and has_everything(
+        members, bodies(opic) | {f"{members.site.url}/": "For members"}
+    )
+    assert len(members.posts) == 4
 
 
 def test_single_sign_on_and_the_sites_delay(opic, serve):
