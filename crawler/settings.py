@@ -14,5 +14,6 @@ SPIDER_MODULES = ["crawler.spiders"]
 NEWSPIDER_MODULE = "crawler.spiders"
 COMMANDS_MODULE = "crawler.commands"
 ADDONS = {"crawler.addon.OpicAddon": 100}
+ASYNCIO_EVENT_LOOP = "uvloop.Loop"  # its sockets and TLS take less CPU than asyncio's
 LOG_LEVEL = "WARNING"
 FEED_EXPORT_ENCODING = "utf-8"

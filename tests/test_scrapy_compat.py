@@ -93,6 +93,7 @@ import json, sys
 from scrapy import Request, Spider, signals
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings.default_settings import SPIDER_MIDDLEWARES_BASE
+from scrapy.utils.defer import maybe_deferred_to_future
 from crawler import scrapy_compat as compat
 
 url, events = sys.argv[1], {"usual": [], "short": []}
@@ -102,7 +103,8 @@ class Probe(Spider):
 
     async def start(self):
         if self.way == "short":
-            compat.shorten_paths(self.crawler)
+            fetch = self.crawler.engine.downloader.fetch
+            compat.shorten_paths(self.crawler, lambda request: maybe_deferred_to_future(fetch(request)))
         self.crawler.signals.connect(self.failed, signals.spider_error)
         yield Request(url)
 

@@ -1,14 +1,14 @@
 """Scrapy's downloader without its slots, as the frontier releases only requests that may go now."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
 from crawler.download.unleased import UnleasedDownloads
@@ -36,6 +36,13 @@ class DirectDownloader(Downloader):
         self.active.add(request)
         fetching = Deferred.fromFuture(asyncio.create_task(self.download(request)))
         return fetching.addCallback(self._report, request) if self.on_new_request else fetching
+
+    def fetch_leased(self, request: Request) -> Awaitable[Response | Request]:
+        """`fetch` for a caller that has a task already, unless a subclass has a `fetch` of its own."""
+        if type(self).fetch is not DirectDownloader.fetch:
+            return maybe_deferred_to_future(self.fetch(request))
+        self.active.add(request)
+        return self.download(request)
 
     async def download(self, request: Request) -> Response | Request:
         self.active.add(request)

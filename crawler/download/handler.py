@@ -106,15 +106,16 @@ class HttpHandler(Component):
             else:
                 body = await _drain(reply)
         fetch.seconds = time.monotonic() - started
-        return _response_class(kind)(
+        response = _response_class(kind)(
             request.url,
             status=reply.status,
-            headers=reply.raw_headers,
             body=body,
             request=request,
             ip_address=literal_address(reply.address or ""),
             protocol=fetch.head[:8].decode(),
         )
+        response.headers = _headers(reply)
+        return response
 
     async def _check_host(self, host: str, trusted: bool, by_proxy: bool) -> None:
         resolving.set("proxy" if by_proxy else "seed" if trusted else "link")
@@ -184,6 +185,14 @@ async def _drain(reply: Reply) -> bytes:
 
 def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [(name, value) for name, values in dict.items(headers) for value in values]
+
+
+def _headers(reply: Reply) -> Headers:
+    """Filled as the dictionary that it is, since its own methods make three calls for each header."""
+    headers = Headers()
+    for name, value in reply.raw_headers:
+        dict.setdefault(headers, name.title(), []).append(value)
+    return headers
 
 
 def _head(reply: Reply) -> bytes:

@@ -11,6 +11,7 @@ RELAYS_PER_FETCH = 2
 MOST_RELAY_LINKS = 1000
 
 LONGEST_FORWARDING = 4
+_FETCHED = State.FETCHED.value  # looking up a member of an enum is slow
 
 
 def due_to_relay(pages: Iterable[Page], least: int) -> list[Page]:
@@ -19,13 +20,14 @@ def due_to_relay(pages: Iterable[Page], least: int) -> list[Page]:
     `least` is what the page just fetched held: one that holds as much would have been at the queue's head.
     Each relay adds at least a quarter to a page's history, so a page has few of them.
     """
+    quarter = UNIT // 4
     return [
         page
         for page in pages
-        if page.visits
-        and page.cash >= least
-        and page.cash >= page.history * (UNIT // 4)
-        and page.state == State.FETCHED
+        if page.cash >= least
+        and page.visits
+        and page.cash >= page.history * quarter
+        and page.state == _FETCHED
         and not page.points_to
         and not page.flags & PageFlag.IN_QUEUE
     ]

@@ -134,7 +134,7 @@ class Discovery:
             links = self._store.index.links(richest.id)
             # A very long list would hold up the crawl for next to nothing a link: it counts as a dead end.
             links = links if len(links) <= cash.MOST_RELAY_LINKS else ()
-            paid = self._pay_links(richest, list(map(self._store.pages.__getitem__, links)), None)
+            paid = self._pay_links(richest, self._store.pages.many(links), None)
 
     def _pay_links(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None) -> list[Page]:
         held, barred = self.ledger.collect(page), PageFlag.BARRED
@@ -231,7 +231,7 @@ class Discovery:
         if too_long := len(outcome.links) - len(links):
             self.count_dropped("url_length", too_long)
         known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
-        targets = list(map(self.seen.page, links))
+        targets = self.seen.pages(links)
         start = 0 if page.points_to else UNIT  # so that a mirror comes last
         for at, (link, target) in enumerate(zip(links, targets, strict=True)):
             if target.id > known:  # `find_or_add`, inlined for speed

@@ -66,9 +66,7 @@ class Disposition:
             page.attempts = 0
             self._visits.count(page, False, now)
             self._revisits.done(page, changed=False)
-            self._discovery.share_cash(
-                page, [self._store.pages[to] for to in self._store.index.links(page.id)]
-            )
+            self._discovery.share_cash(page, self._store.pages.many(self._store.index.links(page.id)))
             self._assets.revisit(page, now)
         elif result is Result.REDIRECTED:
             self._redirect(page, outcome, now)

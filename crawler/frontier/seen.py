@@ -1,5 +1,7 @@
 """The index of seen URLs: from a URL to its page record."""
 
+from collections.abc import Iterable
+
 from crawler.frontier.bloom import SeenFilter
 from crawler.store.index import fingerprint
 from crawler.store.records import Page
@@ -23,6 +25,11 @@ class Seen:
         known = self._store.pages.count
         page = self.page(url)
         return page, page.id > known
+
+    def pages(self, urls: Iterable[str]) -> list[Page]:
+        """`page` for each URL, without a call for those that are cached."""
+        recent, cached = self._recent.get, self._store.pages.cache.get
+        return [cached(recent(url, 0)) or self.page(url) for url in urls]
 
     def page(self, url: str) -> Page:
         """The URL's record. A new one gets an id above all earlier ones."""

@@ -26,7 +26,7 @@ class WorkerScheduler(LeaseScheduler):
         assert isinstance(spider, OpicSpider)
         self._parser = spider._parser()
         self._callbacks = {"callback": self._on_response, "errback": spider._on_failure}
-        scrapy_compat.shorten_paths(self._crawler)
+        scrapy_compat.shorten_paths(self._crawler, self._downloader.fetch_leased)
         self._downloader.total_concurrency = 1 << 30  # the owner keeps the limit
         self._stopping: asyncio.Future[None] | None = None
         self._spawn(self._listen())

@@ -83,7 +83,9 @@ def location_of(response: Response) -> str | None:
 
 
 def header_text(response: Response, name: bytes) -> str:
-    return (response.headers.get(name) or b"").decode("latin-1")
+    """The last value of a header, whose name must be in title case."""
+    values = dict.get(response.headers, name)
+    return str(values[-1], "latin-1") if values else ""
 
 
 def _outcome(fetch: Fetch, result: Result, reason: str) -> Outcome:

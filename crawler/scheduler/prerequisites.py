@@ -1,7 +1,7 @@
 """Fetches what a site needs besides its pages: its address, robots.txt, sitemaps and probes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import islice
 from typing import Protocol
@@ -30,6 +30,7 @@ class LeasedDownloader(Protocol):
     on_new_request: Callable[[Request, Request], None] | None
 
     async def download(self, request: Request) -> Response | Request: ...
+    def fetch_leased(self, request: Request) -> Awaitable[Response | Request]: ...
     def abort(self) -> None: ...
 
 

@@ -57,7 +57,7 @@ class Scheduler(LeaseScheduler):
     def open(self, spider: Spider) -> None:
         assert isinstance(spider, PageSpider)
         self._callbacks = {"callback": spider._on_response, "errback": spider._on_failure}
-        scrapy_compat.shorten_paths(self._crawler)
+        scrapy_compat.shorten_paths(self._crawler, self._downloader.fetch_leased)
         self._begin()
 
     def _begin(self) -> None:

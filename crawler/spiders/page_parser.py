@@ -96,13 +96,14 @@ class PageParser:
 
     def _parse(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
         lease, body = fetch.lease, response.body
+        headers: dict[bytes, list[bytes]] = dict(dict.items(response.headers))  # far quicker to look in
         found = parse_page(
             body,
             lease.url,
             outcomes.header_text(response, b"Content-Type"),
-            robots_tags=[tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")],
-            link_headers=[value.decode(errors="replace") for value in response.headers.getlist(b"Link")],
-            refresh=(response.headers.get(b"Refresh") or b"").decode(errors="replace"),
+            robots_tags=[tag.decode("latin-1") for tag in headers.get(b"X-Robots-Tag", ())],
+            link_headers=[value.decode(errors="replace") for value in headers.get(b"Link", ())],
+            refresh=(headers.get(b"Refresh") or [b""])[-1].decode(errors="replace"),
             scripts=not fetch.rendered,
             agent=self._politeness.agent,
             max_links=self._max_links,

@@ -18,7 +18,7 @@ _LEVEL = 4
 # A small page gains most from a thorough search of the dictionary. This one takes half the time.
 _LARGE_BODY = 12_000
 _QUICK = zstandard.ZstdCompressionParameters(
-    strategy=zstandard.STRATEGY_DFAST, window_log=20, hash_log=17, chain_log=16, min_match=5, write_dict_id=0
+    strategy=zstandard.STRATEGY_DFAST, window_log=20, hash_log=16, chain_log=15, min_match=5, write_dict_id=0
 )
 _DICTIONARY_BYTES = 160_000
 _FIRST_TRAINING = 64

@@ -53,6 +53,10 @@ class RecordFile(Generic[Record]):
                 self.cache[record_id], self._committed[record_id] = record, image
         return record
 
+    def many(self, record_ids: Iterable[int]) -> list[Record]:
+        cached = self.cache.get
+        return [cached(record_id) or self[record_id] for record_id in record_ids]
+
     def read(self, record_id: int) -> Record | None:
         """The committed record, or None if it is damaged."""
         return self.codec.unpack(record_id, self._image(record_id))

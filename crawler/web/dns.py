@@ -140,7 +140,8 @@ class DnsCache:
 
 async def _ask_system(host: str) -> Answer:
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        # Not the loop's own `getaddrinfo`: uvloop makes only two such look-ups at a time.
+        found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     except (OSError, ValueError):
         return [], _FAILURE_TTL
     return list(dict.fromkeys(str(entry[4][0]) for entry in sorted(found))), _SYSTEM_TTL

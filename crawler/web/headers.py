@@ -17,7 +17,10 @@ def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
 
 
 def header_value(head: bytes, name: str) -> str:
-    return next((value for found, value in parse_head(head)[1] if found.lower() == name), "")
+    """The first value of the header with this lower-case name."""
+    if (start := head.lower().find(b"\r\n%b:" % name.encode())) < 0:
+        return ""
+    return head[start + len(name) + 3 :].partition(b"\r\n")[0].strip(b" \t").decode("latin-1")
 
 
 def without_cookies(head: bytes) -> bytes:
