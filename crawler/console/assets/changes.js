@@ -18,7 +18,8 @@ export function changes(main, values) {
   const box = later(async (box) => {
     const { since, counts } = await get("changes");
     const change = values.change ?? Object.keys(TONES).find((name) => counts[name]) ?? "changed";
-    const part = await readPart(box, { change }, values.after, change === "changed" ? DIFFS_SHOWN : undefined);
+    const limit = change === "changed" ? DIFFS_SHOWN : undefined;
+    const part = counts[change] === 0 ? { rows: [] } : await readPart(box, { change }, values.after, limit);
     const tab = (name) => [address("changes", { change: name }), `${number(counts[name])} ${name}`, name === change];
     return [
       since && note(`Since ${times(since)}`),

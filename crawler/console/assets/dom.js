@@ -47,6 +47,9 @@ export function fill(parent, ...nodes) {
 
 function update(parent, nodes) {
   const keyed = new Map([...parent.children].map((child) => [child.dataset.key, child]));
+  // Rows keep their order under the pointer, or a click could block the wrong site.
+  const place = (node) => keyed.get(node.dataset.key)?.sectionRowIndex ?? keyed.size;
+  if (parent.matches("tbody:hover")) nodes.sort((one, other) => place(one) - place(other));
   nodes.forEach((node, at) => {
     const here = parent.childNodes[at] ?? null;
     const old = node.dataset?.key ? keyed.get(node.dataset.key) : here;
