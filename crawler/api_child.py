@@ -78,7 +78,9 @@ class _FeedingCommand(Command):
 
 def main(parent_id: str) -> None:
     parent = _Parent(os.fdopen(os.dup(1), "w"))
-    os.dup2(2, 1)  # nothing that the crawl prints may pass for a message
+    with open(os.devnull, "w") as nowhere:  # nothing that the crawl prints may pass for a message
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
     job = json.loads(sys.stdin.readline())
     threading.Thread(target=_stop_with_parent, args=(int(parent_id),), daemon=True).start()
     try:

@@ -10,13 +10,14 @@ import os
 import threading
 from contextlib import suppress
 from pathlib import Path
-from subprocess import TimeoutExpired
+from subprocess import STDOUT, TimeoutExpired
 from typing import Any
 
 from crawler import errors
 from crawler.analysis.processes import launch
 from crawler.errors import OpicError
 from crawler.service.verdict import Verdict
+from crawler.web.text import printable
 
 logger = logging.getLogger("opic")
 
@@ -32,7 +33,7 @@ class CrawlProcess:
         self.error: OpicError | None = None
         self.ended = threading.Event()
         try:
-            self._child = launch("crawler.api_child", os.getpid())
+            self._child = launch("crawler.api_child", os.getpid(), stderr=STDOUT)
         except OSError as error:
             raise OpicError(f"cannot start the crawl's process: {error}") from error
         threading.Thread(target=self._listen, name="opic crawl", daemon=True).start()
@@ -52,16 +53,17 @@ class CrawlProcess:
 
     def _listen(self) -> None:
         assert self._child.stdout
+        printed = ""
         try:
             with self._child.stdout as lines:
                 for line in lines:
-                    with suppress(ValueError):  # cut short by a kill, or printed as Python started
+                    try:
                         self._receive(json.loads(line))
+                    except ValueError:  # cut short by a kill, or printed by Python before the child began
+                        printed = f" ({printable(line.decode(errors='replace').strip()[:300])})"
             status = self._child.wait()
             if not (self.verdict or self.error):
-                self.error = OpicError(
-                    f"the crawl's process ended with status {status}; call again to resume"
-                )
+                self.error = OpicError(f"the crawl's process ended with status {status}{printed}")
         finally:
             self.ended.set()
 

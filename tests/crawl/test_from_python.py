@@ -166,7 +166,7 @@ def test_a_failed_crawl_raises_after_its_pages(site, caplog):
         assert store.page(f"{site.url}/missing").state == "failed"
 
 
-def test_mistakes():
+def test_mistakes(tmp_path, monkeypatch):
     class Order: ...
 
     for keywords, complaint in [
@@ -179,6 +179,10 @@ def test_mistakes():
         with pytest.raises(UsageError, match=complaint):
             crawl("http://127.0.0.1:1/", **keywords)
     with pytest.raises(UsageError, match="no crawl to resume"):
+        next(crawl())
+    (tmp_path / "scrapy.py").write_text("raise ImportError('a broken installation')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(OpicError, match="a broken installation"):
         next(crawl())
 
 
