@@ -1,4 +1,6 @@
+import asyncio
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 
 from crawler.cli.dispatch import main
 from crawler.config.options import Options
+from crawler.console import cache
 from crawler.errors import UsageError
 from crawler.frontier.steering import Steering, SteeringFiles
 from crawler.run import stats
@@ -37,6 +40,8 @@ def command(store, *words):
         ("set --site example.com rate=5", "for all sites"),
         ("set --site example.com blocked=ture", "did you mean true?"),
         ("set --site *.example.com blocked=true", "example.com"),
+        ("set --site example.com fetch=never", "go together"),
+        ("set --site example.com family=tag fetch=never", "such as /tag/*"),
         ("add http://example.com/ ftp://example.com/", "not an http(s) URL"),
         ("add http://me:secret@example.com/", "never stored"),
         ("console --port 70000", "65535"),
@@ -106,3 +111,23 @@ def test_the_history_is_bounded_and_spans_the_run(monkeypatch):
     assert 100 < len(history) <= 240
     assert history[0][0] == 0
     assert history[-1][0] > 49_000
+
+
+def test_a_slow_first_read_is_not_kept_for_long(monkeypatch):
+    costs, clock = iter([3.3, 1, 1, 1]), SimpleNamespace(now=100)
+
+    def read():
+        clock.now += next(costs)
+        return {"at": clock.now}
+
+    async def ages(cached):
+        for wait in 0, 2, 9, 1:
+            clock.now += wait
+            await cached.get()
+            yield round(cached.age, 1)
+
+    async def watch():
+        return [age async for age in ages(cache.Cached(read, 2))]
+
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    assert asyncio.run(watch()) == [3.3, 1, 10, 1]

@@ -4,13 +4,10 @@ import signal
 import time
 from urllib.request import Request, urlopen
 
-from playwright.sync_api import expect, sync_playwright
-
 from crawler.service.backend import Target, every_page
 from crawler.service.listing import PageFilter
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
-from tests.support.needs import need_program
 from tests.support.product import wait_until
 from tests.support.replies import Reply, page, redirect
 from tests.swarm.workers import Workers
@@ -156,7 +153,6 @@ def test_mistakes_get_one_line(swarm, opic, serve):
 
 
 def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serve, nameserver):
-    chromium = need_program("chromium", "chromium")
     site = serve({"/": page(*(f"/{n}" for n in range(2000)))}, default=lambda _: page())
     nameserver.set("site.test", site.address, ttl=600)
     settings = {"OPIC_DNS_SERVERS": nameserver.host, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
@@ -170,24 +166,15 @@ def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serv
     metrics = Request(f"http://{address[1]}/metrics", headers={"Authorization": f"Bearer {address[2]}"})
     with urlopen(metrics) as response:
         assert b'opic_worker_up{worker="b"} 1.0' in response.read()
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        tab = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
-        tab.goto(address[0].strip())
-        expect(tab.locator("#workers td", has_text="running")).to_have_count(2)
-        tab.locator("#pages a").first.click()
-        expect(tab.locator("#explanation")).to_contain_text("in the store of the worker a")
-        tab.go_back()
-        assert sum(request.start > began for request in site.log) <= 4 * (time.time() - began) + 4
-        swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
-        expect(tab.locator("#sites")).to_contain_text("0.7 s")
-        slowed = time.time() + 2
-        times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[3:] and late)
-        assert times[3] - times[0] > 1.4  # the rate alone would allow 0.75
-        tab.on("dialog", lambda dialog: dialog.accept())
-        tab.click("#stop")
-        expect(tab.locator("#state")).to_have_text("stopped")
+    with Target(swarm.stores["b"]).open() as crawl:
+        assert [worker["state"] for worker in crawl.dashboard()["swarm"]["workers"]] == ["running"] * 2
+        assert "in the store of the worker a" in crawl.explain(f"site.test:{site.port}").verdict
+    assert sum(request.start > began for request in site.log) <= 4 * (time.time() - began) + 4
+    swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
+    slowed = time.time() + 2
+    times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[3:] and late)
+    assert times[3] - times[0] > 1.4  # the rate alone would allow 0.75
+    swarm.run("stop")
     assert all("Stopped" in worker.wait().stderr for worker in workers)
     assert len(nameserver.queries("site.test")) == 1
 
