@@ -133,7 +133,8 @@ class LocalCluster:
             totals, run, set_aside = store.totals, store.catalog.get("run", {}), families.summary_lines(store)
         flag, seconds = f"--store {shlex.quote(str(self.store))}", time.time() - started
         verdict = verdict_on({"mode": "discover"} | run, totals, SteeringFiles(self.store).read(), f" {flag}")
-        fetched = f"{totals.count('fetched'):,} ({totals.duplicates:,} duplicates), {size(totals.body_bytes)}"
+        duplicates = plural(totals.duplicates, "duplicate")
+        fetched = f"{totals.count('fetched'):,} ({duplicates}), {size(totals.body_bytes)}"
         rows = [
             ("fetched", fetched),
             *((s, f"{totals.count(s):,}") for s in ("failed", "excluded", "queued")),
