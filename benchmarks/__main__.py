@@ -14,6 +14,7 @@ NAMES = [
     "search",
     "rendering",
     "speed",
+    "workers",
     "scheduling",
     "scale",
     "soak",

@@ -24,7 +24,7 @@ from crawler.store.store import Store
 from practice.loopback import nth_address
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import Nginx, nginx
-from practice.web import BENCHMARK, Web
+from practice.web import BENCHMARK, Shape, Web
 
 _PEERS = ROOT / "benchmarks" / "peers"
 _CRAWLEE = "crawlee[parsel]==1.11.0"
@@ -92,10 +92,12 @@ def new_authority(scratch: Path) -> trustme.CA:
 
 
 @contextmanager
-def served(workload: Workload, authority: trustme.CA, scratch: Path) -> Iterator[Nginx]:
+def served(
+    workload: Workload, authority: trustme.CA, scratch: Path, web: Shape = BENCHMARK
+) -> Iterator[Nginx]:
     directory = Path(tempfile.mkdtemp(dir=scratch))
     if workload.is_broad:
-        sites = Web.on_free_ports(BENCHMARK, "https" if workload.secure else "http").write(directory)
+        sites = Web.on_free_ports(web, "https" if workload.secure else "http").write(directory)
     else:
         sites = {nth_address(0, 2): PYTHON.directory, nth_address(1, 2): POSTGRESQL.directory}
     # A certificate for each site would cost its clients the same, so one names them all.
