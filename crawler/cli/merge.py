@@ -2,6 +2,7 @@
 With no DIR, take in what a crawl with --workers left unmerged when it was killed."""
 
 import argparse
+import gc
 from pathlib import Path
 
 from crawler.cli.arguments import Parser
@@ -26,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
             raise UsageError(f"there is no store at {directory.absolute()}")
     from crawler.swarm.admin.merge import merge, merge_local_workers
 
+    gc.set_threshold(50_000, 10, 10)  # the records that wait for a commit are no garbage
     with progress_bar() as progress:
         count = merge_local_workers(args.store, progress) + merge(directories, args.store, progress)
     with opened(args.store) as store:

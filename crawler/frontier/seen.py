@@ -26,6 +26,10 @@ class Seen:
         page = self.page(url)
         return page, page.id > known
 
+    def find(self, url: str) -> Page | None:
+        doc_id = self._recent.get(url) or self._store.index.find(url)
+        return self._store.pages[doc_id] if doc_id else None
+
     def pages(self, urls: Iterable[str]) -> list[Page]:
         """`page` for each URL, without a call for those that are cached."""
         recent, cached = self._recent.get, self._store.pages.cache.get

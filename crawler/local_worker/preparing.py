@@ -21,7 +21,7 @@ class Preparer:
         if copy and copy.body == body:
             return
         outcome.packed = PackedBody(
-            digest_of(body), self.compressor.dictionary, self.compressor.compress(body)
+            digest_of(body), len(body), self.compressor.dictionary, self.compressor.compress(body)
         )
         if copy:
             content_type = header_value(outcome.head, "content-type")

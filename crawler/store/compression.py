@@ -25,6 +25,7 @@ _FIRST_TRAINING = 64
 _LONGEST_GAP = 500_000
 _SAMPLE_BYTES = 24_000
 _SAMPLES = 192
+_MOST_ADOPTED = 500  # a reader keeps every dictionary that it meets in memory
 
 # Part of the store format: headers are too short to compress without it.
 _HEADER_WORDS = (
@@ -49,6 +50,10 @@ class Compressor:
 
     def compress(self, data: bytes) -> bytes:
         return (self._small if len(data) < _LARGE_BODY else self._large).compress(data)
+
+
+def _blob(words: bytes) -> bytes:
+    return checksummed(zlib.compress(words))
 
 
 def _prepared(dictionary: int, words: bytes) -> zstandard.ZstdCompressionDict | None:
@@ -107,11 +112,20 @@ class Compression:
                 size, samples, k=400, d=8, f=18, accel=8, split_point=1.0, level=_LEVEL
             )
             self._compressors.clear()
-            self.newest = max(self.newest, HEADERS) + 1
-            self._catalog.execute(
-                "INSERT INTO dictionaries VALUES (?, ?)",
-                (self.newest, checksummed(zlib.compress(trained.as_bytes()))),
-            )
+            self._add(trained.as_bytes())
+
+    def adopt(self, other: "Compression", dictionary: int) -> int | None:
+        """The id here of another store's dictionary, which is copied if need be. None if the ids run out."""
+        if dictionary <= HEADERS:
+            return dictionary
+        words = other.words(dictionary)
+        found: int | None = self._catalog.value("SELECT id FROM dictionaries WHERE data = ?", (_blob(words),))
+        return found or (self._add(words) if self.newest < _MOST_ADOPTED else None)
+
+    def _add(self, words: bytes) -> int:
+        self.newest = max(self.newest, HEADERS) + 1
+        self._catalog.execute("INSERT INTO dictionaries VALUES (?, ?)", (self.newest, _blob(words)))
+        return self.newest
 
     def words(self, dictionary: int) -> bytes:
         """The dictionary's content."""

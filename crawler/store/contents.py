@@ -51,7 +51,10 @@ class Contents:
         return self._file.read(page.body_at, body_key(page))
 
     def packed_body(self, page: Page) -> PackedBody:
-        return PackedBody(page.digest, *self._file.read_compressed(page.body_at, body_key(page)))
+        return PackedBody(page.digest, page.length, *self._file.read_compressed(page.body_at, body_key(page)))
+
+    def unpack(self, packed: PackedBody) -> bytes:
+        return self._file.compression.decompress(packed.data, packed.dictionary)
 
     def headers(self, page: Page) -> bytes:
         """The response's status line and headers, as they were received."""
@@ -86,9 +89,11 @@ class Contents:
         self, page: Page, body: bytes, packed: PackedBody | None = None, *, may_be_duplicate: bool = True
     ) -> None:
         self.drop_body(page)
-        page.digest, page.length = packed.digest if packed else self.digest(body), len(body)
+        page.digest, page.length = (
+            (packed.digest, packed.length) if packed else (self.digest(body), len(body))
+        )
         self._totals.body_bytes += page.length
-        if may_be_duplicate and (original := self._find_original(page, body)):
+        if may_be_duplicate and (original := self._find_original(page, body, packed)):
             page.points_to, page.body_at = original.id, original.body_at
             self._catalog.execute("INSERT INTO duplicates VALUES (?, ?)", (original.id, page.id))
             self.count_duplicate(page, 1)
@@ -97,7 +102,8 @@ class Contents:
                 page.body_at = self._file.write_compressed(packed.data, body_key(page), packed.dictionary)
             else:
                 page.body_at = self._file.write(body, body_key(page), self._file.compression.newest)
-            self._file.compression.sample(body)
+            if body:
+                self._file.compression.sample(body)
             self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
 
     def drop_body(self, page: Page) -> None:
@@ -138,14 +144,16 @@ class Contents:
         if not page.flags & PageFlag.ASSET:
             self._totals.duplicates += step
 
-    def _find_original(self, page: Page, body: bytes) -> Page | None:
+    def _find_original(self, page: Page, body: bytes, packed: PackedBody | None) -> Page | None:
         query = "SELECT doc_id FROM originals WHERE digest = ?"
         for (doc_id,) in self._catalog.execute(query, (digest_key(page),)).fetchall():
             other = self._pages[doc_id]
             # An original that is noindex or an asset would keep an indexable copy out of the export.
             alike = not (other.flags ^ page.flags) & (PageFlag.NOINDEX | PageFlag.ASSET)
-            if alike and other.digest == page.digest and self.holds(other, body):
-                return other
+            if alike and other.digest == page.digest:
+                body = self.unpack(packed) if packed and not body else body
+                if self.holds(other, body):
+                    return other
         return None
 
     def _hand_over(self, original: Page, heir: Page | None = None) -> bool:

@@ -104,7 +104,8 @@ class Visits:
         page.status = min(outcome.status, _MOST)
         page.media_type = store.labels.number(outcome.media_type)
         page.latency_ms = min(round(outcome.latency * 1000), _MOST)
-        page.speed = min(int(len(outcome.body) / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
+        size = outcome.packed.length if outcome.packed else len(outcome.body)
+        page.speed = min(int(size / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
 
     def count(self, page: Page, changed: bool, now: float) -> None:
         store, site = self._store, self._store.sites[page.site_id]

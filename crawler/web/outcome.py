@@ -33,6 +33,7 @@ class PackedBody:
     """A body's digest and compressed form, made ahead of the store by a worker or by another store."""
 
     digest: bytes
+    length: int
     dictionary: int  # the id that its compression dictionary has in the store that it is written to
     data: bytes
 
@@ -65,9 +66,10 @@ class Outcome:
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     likeness: tuple[str, int] | None = None  # a kind and a signature, by which a run of walls is recognised
     # Worked out ahead, by a worker or a merge.
-    packed: PackedBody | None = None
+    packed: PackedBody | None = None  # a merge leaves `body` empty where nothing would read it
     content: Content | None = None
     says_the_same: dict[bytes, bool] | None = None  # as the copy with a digest
+    event: bytes = b""  # what its site's model learns from it, as `pack_event` gives it
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     compared_with: bytes = b""  # the digest of that copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.

@@ -42,7 +42,7 @@ def test_messages_arrive_whole_however_the_stream_is_cut(messages, size):
 
 def test_every_field_of_the_dataclasses_crosses():
     outcome = Outcome(Result.FETCHED, **{field.name: f"the {field.name}" for field in fields(Outcome)[1:]})
-    outcome.packed = PackedBody(b"digest", 3, b"data")
+    outcome.packed = PackedBody(b"digest", 9, 3, b"data")
     lease = Lease(Kind.PAGE, "http://a/", "http://a", 1, site_flags=SiteFlag.SEED, proxy=("p", None))
     config = Options(autothrottle_enabled=True).frontier_config(Rules())
     for value in (outcome, lease, Options(), config, [Entry("http://a/", 1.5, True)]):

@@ -5,7 +5,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, revives
 from crawler.frontier.learning.scoring import CREDITED_REFERRERS, sample_bytes, score_visit
-from crawler.frontier.learning.site_model import SetAside
+from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, unpack_event
 from crawler.frontier.learning.stored_models import StoredModels
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.protocol import Lease
@@ -79,10 +79,15 @@ class Learner:
             outcome.result is Result.REFUSED and outcome.reason in YIELD_RULES
         ):  # a merge repeats a worker's decision
             self.models.apply(lease.site, as_set_aside(model, split(lease.url)[1], outcome.reason))
-        elif visit := score_visit(model, lease.url, outcome, self._referrers(page)):
+        elif visit := self._visit(model, page, lease, outcome):
             if revives(model, visit):
                 self._discovery.reconsider_listed(page.site_id)
             self.models.apply(lease.site, visit)
+
+    def _visit(self, model: SiteModel, page: Page, lease: Lease, outcome: Outcome) -> Visit | None:
+        if outcome.event and isinstance(visit := unpack_event(outcome.event), Visit):
+            return visit
+        return score_visit(model, lease.url, outcome, self._referrers(page))
 
     def _referrers(self, page: Page) -> list[str]:
         paths: list[str] = []

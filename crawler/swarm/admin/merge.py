@@ -36,13 +36,15 @@ from crawler.swarm.admin.sources import Source
 from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.swarm.redis.records import VISIT_COUNTS
 from crawler.swarm.worker.fetch_journal import Report, unpack_outcome
-from crawler.web.outcome import Result
+from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Root
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 
 _MERGED = "merged"  # the catalog's entry that says how far each worker's reports have been taken
 _BATCH = 1000
+_REPORTS_A_COMMIT = 20_000
+_DIRTY_RECORDS = 150_000
 
 
 def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: WriterLock | None = None) -> int:
@@ -92,6 +94,7 @@ class _Merge:
         self._latest = latest = sources[-1]
         self._now: float = latest.store.catalog.get("changes_since", 0.0)
         self._taken: dict[str, int] = store.catalog.get(_MERGED, {})
+        self._had_versions = any(store.versions.doc_ids())
         if latest.worker:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
         else:
@@ -117,19 +120,33 @@ class _Merge:
             self._now = report["at"] or self._now
             replayed = self._replay(report)
             count += replayed
-            if "doc_id" in report:
+            if "doc_id" in report and (report["source"].has_versions or not replayed):
                 self._take_versions(report, replayed)
             if "number" in report:
                 self._taken[_id(report["source"])] = report["number"]
-            if done % _BATCH == 0 or store.commit_due:
-                self._frontier.lease(0)  # runs the frontier's upkeep
-                store.commit()
+            if done % _BATCH == 0:
                 progress("merging", done, total)
+            if self._is_commit_due(done):
+                self._commit()
         if revisits:
             Survey(store).of_everything().hold_importance()
         self._copy_logs()
         self._frontier.close()
         return count
+
+    def _is_commit_due(self, done: int) -> bool:
+        """Far less often than in a crawl, as each commit ranks and writes every page that has been paid."""
+        store = self._store
+        if len(store.pages.dirty) > _DIRTY_RECORDS or done % _REPORTS_A_COMMIT == 0:
+            return True
+        return store.content_file.freed_bytes > max(store.content_file.space.end // 32, 1 << 20)
+
+    def _commit(self) -> None:
+        discovery = self._frontier.discovery
+        while pages := discovery.postponed.take_due(self._now, _BATCH):
+            for page in pages:
+                discovery.reconsider(page)
+        self._store.commit()
 
     def _copy_settings(self) -> None:
         catalog, latest = self._store.catalog, self._latest.store.catalog
@@ -178,7 +195,7 @@ class _Merge:
         kind, result = Kind[report["kind"]], Result[report["result"]]
         if kind is Kind.PAGE and not self._is_newer(report, result):
             return False
-        if not (content := report["source"].content(report)):
+        if not (content := report["source"].content(report, self._store)):
             return False
         if report.get("is_seed"):
             frontier.add([Seed(report["url"], None, None)])
@@ -186,10 +203,20 @@ class _Merge:
         if result is Result.RETRY and kind is Kind.PAGE:  # it is still queued, whatever its tries
             frontier.release(lease)
             return False
-        page = record(self._store, frontier, lease, unpack_outcome(report, *content))
+        outcome = unpack_outcome(report, *content)
+        if outcome.packed and self._needs_body(lease, outcome):
+            outcome.body = self._store.contents.unpack(outcome.packed)
+        page = record(self._store, frontier, lease, outcome)
         if page and "counts" in report:
             self._take_counts(page, report)
         return "doc_id" in report
+
+    def _needs_body(self, lease: Lease, outcome: Outcome) -> bool:
+        """Whether it is to be scored, or compared with an earlier copy or with its canonical page."""
+        page = self._store.pages[lease.doc_id]
+        if page.body_at or not outcome.event or outcome.canonical not in ("", lease.url):
+            return True
+        return self._had_versions and bool(self._store.versions.of(page.id))
 
     def _take_versions(self, report: Report, replayed: bool) -> None:
         """Keep the source's earlier copies of a page, and its last one too if a newer was here already."""
@@ -206,8 +233,7 @@ class _Merge:
             add_copies(self._store, page, report["url"], other.read_copies(other.pages[report["doc_id"]])[1])
 
     def _page(self, url: str) -> Page | None:
-        doc_id = self._store.index.find(url)
-        return self._store.pages[doc_id] if doc_id else None
+        return self._frontier.discovery.seen.find(url)
 
     def _is_deleted(self, url: str) -> bool:
         page = self._page(url)

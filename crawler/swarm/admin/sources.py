@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from crawler.errors import UsageError
+from crawler.errors import StoreDamagedError, UsageError
 from crawler.frontier.protocol import Kind
 from crawler.store.assets import needed_by
 from crawler.store.records import Page, PageFlag, State
@@ -13,7 +13,7 @@ from crawler.store.store import Store
 from crawler.swarm.marker import WORKER
 from crawler.swarm.redis.records import VISIT_COUNTS
 from crawler.swarm.worker.fetch_journal import FetchJournal, Report
-from crawler.web.outcome import Result
+from crawler.web.outcome import PackedBody, Result
 
 _RESULTS: dict[int, Result] = {
     State.FETCHED: Result.FETCHED,
@@ -22,6 +22,7 @@ _RESULTS: dict[int, Result] = {
 }
 _REFUSALS = ("robots", "private_address", "sign_out", "deleted")
 _URLS_AT_ONCE = 500
+_READ_TRIES = 20
 
 
 class Source:
@@ -35,7 +36,9 @@ class Source:
             raise UsageError(
                 f"{store.directory} cannot be merged: the spider {spider} makes its own requests"
             )
+        self._adopted: dict[int, int | None] = {}  # by its dictionaries' ids, theirs in the output
         self._journal = FetchJournal(store.catalog)
+        self.has_versions = any(store.versions.doc_ids())
         self.size = len(self._journal) if self.worker else store.pages.count
 
     def reports(self, after: int) -> Iterator[Report]:
@@ -44,19 +47,39 @@ class Source:
             report["source"] = self
             yield report
 
-    def content(self, report: Report) -> tuple[bytes, bytes] | None:
-        """The headers and body, unless they have been replaced or deleted since the report."""
+    def content(self, report: Report, into: Store) -> tuple[bytes, bytes, PackedBody | None] | None:
+        """The headers, and either the body or, where `into` can take that, its compressed form.
+
+        None if they have been replaced or deleted since the report.
+        """
         if "doc_id" not in report:
-            return b"", report.get("body", "").encode("latin-1")
+            return b"", report.get("body", "").encode("latin-1"), None
         store = self.store
-        for _ in range(2):
-            if report["doc_id"] <= store.pages.count:
-                page, head, body = store.read_content(store.pages[report["doc_id"]])
-                if page.digest.hex() == report["digest"]:
-                    return head, body or b""
-            if not store.is_current:
-                store.reopen()
+        for _ in range(_READ_TRIES):
+            try:
+                page = store.pages[report["doc_id"]] if report["doc_id"] <= store.pages.count else None
+                if page and page.digest.hex() == report["digest"]:
+                    return store.contents.headers(page), *self._body(page, into)
+            except StoreDamagedError:
+                if store.is_current:
+                    raise
+            if store.is_current:
+                break
+            store.reopen()  # its worker is running
         return None
+
+    def _body(self, page: Page, into: Store) -> tuple[bytes, PackedBody | None]:
+        if not page.body_at:
+            return b"", None
+        packed, compression = self.store.contents.packed_body(page), self.store.content_file.compression
+        if packed.dictionary not in self._adopted:
+            self._adopted[packed.dictionary] = into.content_file.compression.adopt(
+                compression, packed.dictionary
+            )
+        if (dictionary := self._adopted[packed.dictionary]) is None:
+            return self.store.contents.unpack(packed), None
+        packed.dictionary = dictionary
+        return b"", packed
 
     def _from_records(self) -> Iterator[Report]:
         store, times = self.store, [np.zeros(0, np.uint32)]

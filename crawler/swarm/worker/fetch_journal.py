@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ import mmh3
 
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import Outcome, PackedBody, Result
 
 Report = dict[str, Any]
 
@@ -25,9 +26,10 @@ def pack_outcome(outcome: Outcome) -> dict[str, Any]:
     return {name: value for name in _OUTCOME_FIELDS if (value := getattr(outcome, name))}
 
 
-def unpack_outcome(report: Report, head: bytes, body: bytes) -> Outcome:
+def unpack_outcome(report: Report, head: bytes, body: bytes, packed: PackedBody | None) -> Outcome:
     fields = {name: value for name, value in report["outcome"].items() if name in _OUTCOME_FIELDS}
-    return Outcome(Result[report["result"]], head=head, body=body, **fields)
+    event = b64decode(report.get("event", ""))
+    return Outcome(Result[report["result"]], head=head, body=body, packed=packed, event=event, **fields)
 
 
 class FetchJournal:

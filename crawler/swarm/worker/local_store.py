@@ -1,5 +1,6 @@
 """A worker's own store: the pages that it fetched, and its journal. It has no queue and no link graph."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 
 from crawler.frontier.protocol import Kind, Lease
@@ -41,6 +42,8 @@ class LocalStore:
             report["asset"] = True
         if lease.record and lease.record.flags & PageFlag.SEED:
             report["is_seed"] = True
+        if outcome.body and (event := message.payload.get("event")):  # so that a merge need not read the body
+            report["event"] = b64encode(event).decode()
         if "visit" in message.payload:
             report["counts"] = [getattr(message.page, name) for name in VISIT_COUNTS]
         page = self._visit(message, now) if message.is_visit else None
