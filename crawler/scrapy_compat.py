@@ -218,11 +218,6 @@ def keeping_open(engine: ExecutionEngine) -> Callable[[bool], None]:
     return switch
 
 
-async def run_pipelines(engine: ExecutionEngine, item: Any) -> None:
-    """As `process_item`, without its signals and its log. It raises what a pipeline raises."""
-    await engine.scraper.itemproc.process_item_async(item)
-
-
 def is_watched(crawler: Crawler, signal: object) -> bool:
     """Whether anything but Scrapy's own count is connected to the signal."""
     receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signal))

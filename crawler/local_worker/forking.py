@@ -16,7 +16,7 @@ from crawler.scheduler.workers.process import Worker
 # What Scrapy would import only as it builds the crawl.
 _SHARED_MODULES = (
     *("crawler.addon", "crawler.download.handler", "crawler.middlewares.rendering"),
-    *("scrapy.downloadermiddlewares.cookies", "twisted.internet.asyncioreactor"),
+    *("uvloop", "twisted.internet.asyncioreactor"),
 )
 
 

@@ -62,7 +62,7 @@ class WorkerScheduler(LeaseScheduler):
             timer = asyncio.get_running_loop().call_later(_CONNECT_SECONDS, send)
             fetch.on_written = partial(_instead_of, timer, send)
 
-    def _on_response(self, response: Response) -> None:
+    async def _on_response(self, response: Response) -> None:
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch

@@ -4,7 +4,6 @@ from typing import Any, Protocol, cast
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DropItem
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
@@ -16,8 +15,6 @@ from crawler.scheduler.workers.messages import Reply
 from crawler.web.addresses import literal_address
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome
-
-_ITEM_SIGNALS = (signals.item_scraped, signals.item_dropped, signals.item_error)
 
 
 class ReportSpider(Protocol):
@@ -45,22 +42,11 @@ class Delivery(Component):
             or self._count("ITEM_PIPELINES") > 1
             or scrapy_compat.is_watched(crawler, signals.response_received)
         )
-        self._items_are_watched = any(scrapy_compat.is_watched(crawler, signal) for signal in _ITEM_SIGNALS)
 
     async def as_item(self, fetch: Fetch, outcome: Outcome) -> None:
-        crawler = self._crawler
-        crawler.stats.inc_value("response_received_count")
-        if not (item := await self._spider._on_report(fetch, outcome, None, None)):
-            return
-        if self._items_are_watched:
-            await scrapy_compat.process_item(crawler.engine, item, None)
-            return
-        try:
-            await scrapy_compat.run_pipelines(crawler.engine, item)
-        except DropItem:
-            crawler.stats.inc_value("item_dropped_count")
-        else:
-            crawler.stats.inc_value("item_scraped_count")
+        self._crawler.stats.inc_value("response_received_count")
+        if item := await self._spider._on_report(fetch, outcome, None, None):
+            await scrapy_compat.process_item(self._crawler.engine, item, None)
 
     async def as_response(self, fetch: Fetch, outcome: Outcome, reply: Reply) -> None:
         async def callback(response: Response) -> Any:
