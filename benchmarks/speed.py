@@ -69,6 +69,7 @@ PEERS = {
 def _peer_command(name: str, seeds: Path, pages: Path) -> list[object]:
     if name == "wget2":
         flags = ["--quiet", "--recursive", "--level=0", "--follow-tags=a/href", "--compression=gzip"]
+        flags.append("--max-threads=1")  # its least CPU; with five threads 1.99.1 crashes on these sites
         trust = ["--no-ocsp", "--ca-certificate", os.environ["SSL_CERT_FILE"]]
         return ["wget2", *flags, *trust, "--input-file", seeds]
     scripts: dict[str, list[object]] = {

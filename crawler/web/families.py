@@ -63,6 +63,7 @@ def parameters_of(query: str) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in pairs]
 
 
+@lru_cache(2048)
 def is_dated(path: str) -> bool:
     """Whether the path or its query holds something like a calendar's date."""
     return _DATE.search(path.lower()) is not None

@@ -22,8 +22,8 @@ _RAW = "script|style|textarea|xmp|noembed|noframes|title"
 _RAW_ELEMENTS = "|".join(rf"{name}(?=[\s/>]){_REST}(?<!/)>{_raw_text(name)}" for name in _RAW.split("|"))
 # Most tags: their first letters rule out all those names, and they are written in the usual way.
 _USUAL = (
-    r"""/[a-z1-6]++>|span class="[^"]*+">"""
-    r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?: [a-z-]++="[^"]*+")*+>"""
+    r"""span class="[^"]*+">[^<]*+</span>|/[a-z1-6]++>"""
+    r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?: [a-z-]++="[^"]*+")*+ ?/?>"""
 )
 _SKIPPED = (
     rf"(?!(?i:{_KEPT}|{_NEEDS_TREE}|{_RAW}|iframe)[\s/>])"
