@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import mean, median
@@ -27,14 +28,14 @@ from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
-from practice import redis_server, server
+from practice import redis_server
 from practice.log import Logged
 from practice.loopback import free_port, nth_address
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
-from practice.web import BENCHMARK, Shape, Web
+from practice.web import BENCHMARK, Web
 
-_PARTS = ["latency", "cpu", "ordering", "memory"]
+_PARTS = ["merge", "cpu", "ordering", "memory"]
 _ROUNDS = 5
 _GRAPH_SITES = 32
 
@@ -75,30 +76,21 @@ def crawl(
     return Crawl(urls, len(urls) / (max(times) - min(times)), cpu / len(urls))
 
 
-def latency_bound() -> None:
-    """Whole commands, so start-up and the merge count. The last two send as many requests at a time."""
-    cases = [("a single crawl", 8, []), ("a single crawl", 32, []), ("four workers", 8, ["--workers=4"])]
-    rows = []
-    with server.serve(Shape(sites=200, pages=8, latency=0.2)) as web:
-        for name, requests, flags in cases:
-            web.clear_log()
-            with tempfile.TemporaryDirectory() as directory:
-                command = measure.crawl_command(
-                    Path(directory), web.seeds, *flags, CONCURRENT_REQUESTS=requests
-                )
-                cost = measure.run(command, Path(directory))
-            pages, times = len(set(web.requested)), [hit.time for hit in web.log]
-            rates = pages / cost.wall, pages / (max(times) - min(times))
-            rows.append([name, requests, pages, *(f"{value:.1f}" for value in (*rates, cost.cpu))])
-    heading = [
-        "Latency-bound",
-        "requests at a time, each",
-        "pages",
-        "pages a second",
-        "while fetching",
-        "CPU seconds",
-    ]
-    measure.print_table(heading, rows)
+def merging() -> None:
+    web = Web.on_free_ports(replace(BENCHMARK, pages=100))
+    with (
+        tempfile.TemporaryDirectory() as name,
+        nginx(web.write(Path(name, "web"))),
+        redis_server.Server() as redis,
+    ):
+        command, work = measure.crawl_command(Path(name), web.seeds, f"--swarm={redis.url}"), Path(name)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda store: measure.run([*command, f"--store={store}"], work), "ab"))
+        merge = [measure.SCRIPTS / "opic", "merge", "a", "b", "--store"]
+        seconds = median(measure.run([*merge, f"out{n}"], work).wall for n in range(_ROUNDS))
+    pages = len(web.urls)
+    row = [f"{pages:,}", f"{seconds:.1f}", f"{1000 * seconds / pages:.2f} ms"]
+    measure.print_table(["Pages merged from two workers", "seconds", "a page"], [row])
 
 
 def cpu_bound() -> None:
@@ -213,7 +205,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--large-sets", type=int, default=2, help="sets of seeds for cnr-2000")
     args = parser.parse_args(words)
     sets = {"hollins": 6} | ({"cnr-2000": args.large_sets} if args.large_sets else {})
-    runners: list[Callable[[], None]] = [latency_bound, cpu_bound, lambda: order_kept(sets), memory]
+    runners: list[Callable[[], None]] = [merging, cpu_bound, lambda: order_kept(sets), memory]
     parts = dict(zip(_PARTS, runners, strict=True))
     for name in args.parts:
         parts[name]()

@@ -1,6 +1,7 @@
 """`opic crawl --workers` against one process, as whole commands. It needs an otherwise idle machine."""
 
 import argparse
+import gzip
 import os
 import subprocess
 import tempfile
@@ -77,7 +78,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="workers-") as name:
         authority = speed.new_authority(scratch := Path(name))
         with speed.served(speed.WORKLOADS["web"], authority, scratch, _WEB) as web:
-            compare("100 sites", web.seeds, counts, rounds)
+            compare("100 sites, nginx compressing", web.seeds, counts, rounds)
+            for file in [file for root in web.roots.values() for file in root.glob("*.html")]:
+                Path(f"{file}.gz").write_bytes(gzip.compress(file.read_bytes(), 1))
+            compare("100 sites, compressed beforehand", web.seeds, counts, rounds)
         with speed.served(speed.WORKLOADS["manuals"], authority, scratch) as web:
             compare("The two manuals", web.seeds, counts, rounds, CONCURRENT_REQUESTS_PER_DOMAIN=16)
     with server.serve(Shape(sites=200, pages=8, latency=0.2)) as slow:

@@ -38,7 +38,10 @@ http {{
     {servers}
 }}
 """
-_SECURE = 'gzip on; ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate "{0}"; ssl_certificate_key "{0}";'
+_SECURE = (
+    "gzip on; gzip_static on; ssl_protocols TLSv1.2 TLSv1.3; "
+    'ssl_certificate "{0}"; ssl_certificate_key "{0}";'
+)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The costly work on a fetched page that needs no store, done so that the owner need not."""
 
-from crawler.frontier.learning.scoring import sampled_content
+from crawler.frontier.learning.scoring import is_text, sampled_content
 from crawler.scheduler.workers.messages import Assignment
 from crawler.store.compression import NO_DICTIONARY, Compressor
 from crawler.store.contents import digest_of
@@ -33,3 +33,5 @@ class Preparer:
             # Lists cross several times faster than tuples.
             passages, figures = (list(map(list, rows)) for rows in (content.passages, content.figures))
             outcome.content = content._replace(passages=passages, figures=figures)
+        if not assignment.wants_body and is_text(outcome) and outcome.canonical in ("", url):
+            outcome.body = b""

@@ -78,11 +78,14 @@ class WorkerSession(Session):
         if addresses := self.network.new_seed_addresses:
             self.channel.send(messages.SeedAddresses(addresses))
             addresses.clear()
-        if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
-            self._preparer.prepare(assignment, outcome)
-        report = messages.Report(assignment.number, outcome, is_response, reply)
-        # The other half of its leases keep this worker busy until the owner answers.
-        self.channel.send_with_others(report, len(self.fetches))
+        try:
+            if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
+                self._preparer.prepare(assignment, outcome)
+            report = messages.Report(assignment.number, outcome, is_response, reply)
+            # The other half of its leases keep this worker busy until the owner answers.
+            self.channel.send_with_others(report, len(self.fetches))
+        except Exception as error:  # or the owner would wait for ever
+            self.fail(error)
         if fetch.memory:  # a large body counts until the owner has taken it
             self._draining.add(draining := asyncio.create_task(self.channel.drain()))
             draining.add_done_callback(self._draining.remove)

@@ -27,7 +27,7 @@ class CrawlLog:
             self._second, self._stamp = int(second), time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
         self._lines.append(
             f"{self._stamp}.{int(fraction * 1000):03}Z\t{lease.kind.name.lower()}\t{outcome.status or '-'}"
-            f"\t{outcome.result.name.lower()}\t{outcome.reason or '-'}\t{len(outcome.body)}"
+            f"\t{outcome.result.name.lower()}\t{outcome.reason or '-'}\t{outcome.size}"
             f"\t{outcome.seconds * 1000:.0f}\t{lease.url}\n"
         )
 

@@ -39,7 +39,7 @@ class RunStats:
         self._history = History()
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
-        self.bytes += len(outcome.body)
+        self.bytes += outcome.size
         if lease.revisit and not lease.asset:
             self.revisits[outcome.result] += 1
         self.assets += lease.asset and outcome.reached_site
@@ -52,7 +52,7 @@ class RunStats:
 
         if outcome.is_transient or (outcome.result is Result.FAILED and outcome.status != 404):
             self.troubled_sites.add(lease.site)
-        elif outcome.body and lease.kind is Kind.PAGE:
+        elif outcome.size and lease.kind is Kind.PAGE:
             self.troubled_sites.discard(lease.site)
         if lease.is_page:
             self._count_page(lease, outcome)

@@ -90,8 +90,12 @@ class Compression:
         except zstandard.ZstdError as error:
             raise StoreDamagedError(f"compression dictionary {dictionary} does not fit its pages") from error
 
-    def sample(self, body: bytes) -> None:
+    def count_body(self) -> bool:
+        """Note that a body is written. Return whether the next training is near enough to want a sample."""
         self._since_training += 1
+        return abs(self._since_training - self._training_gap) <= _SAMPLES
+
+    def sample(self, body: bytes) -> None:
         if len(body) > _SAMPLE_BYTES:
             # A site's template lies at both ends of its pages.
             body = body[: _SAMPLE_BYTES // 2] + body[-_SAMPLE_BYTES // 2 :]
@@ -99,8 +103,12 @@ class Compression:
 
     @property
     def training_due(self) -> bool:
+        return self._since_training >= self._training_gap
+
+    @property
+    def _training_gap(self) -> int:
         trained = max(0, self.newest - HEADERS)
-        return self._since_training >= min(_FIRST_TRAINING * 4 ** min(trained, 10), _LONGEST_GAP)
+        return min(_FIRST_TRAINING << 2 * min(trained, 10), _LONGEST_GAP)
 
     def train(self) -> None:
         """Add a dictionary to the open transaction, so that it commits before anything can use it."""

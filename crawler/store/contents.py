@@ -102,8 +102,8 @@ class Contents:
                 page.body_at = self._file.write_compressed(packed.data, body_key(page), packed.dictionary)
             else:
                 page.body_at = self._file.write(body, body_key(page), self._file.compression.newest)
-            if body:
-                self._file.compression.sample(body)
+            if self._file.compression.count_body():
+                self._file.compression.sample(body or (self.unpack(packed) if packed else b""))
             self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(page), page.id))
 
     def drop_body(self, page: Page) -> None:

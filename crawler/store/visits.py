@@ -104,8 +104,7 @@ class Visits:
         page.status = min(outcome.status, _MOST)
         page.media_type = store.labels.number(outcome.media_type)
         page.latency_ms = min(round(outcome.latency * 1000), _MOST)
-        size = outcome.packed.length if outcome.packed else len(outcome.body)
-        page.speed = min(int(size / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
+        page.speed = min(int(outcome.size / outcome.seconds), 0xFFFFFFFF) if outcome.seconds else 0
 
     def count(self, page: Page, changed: bool, now: float) -> None:
         store, site = self._store, self._store.sites[page.site_id]

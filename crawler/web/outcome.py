@@ -66,7 +66,7 @@ class Outcome:
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
     likeness: tuple[str, int] | None = None  # a kind and a signature, by which a run of walls is recognised
     # Worked out ahead, by a worker or a merge.
-    packed: PackedBody | None = None  # a merge leaves `body` empty where nothing would read it
+    packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
     content: Content | None = None
     says_the_same: dict[bytes, bool] | None = None  # as the copy with a digest
     event: bytes = b""  # what its site's model learns from it, as `pack_event` gives it
@@ -75,6 +75,10 @@ class Outcome:
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.
     targets: Sequence[int] | None = None
     again: bool = False  # a stock spider's middleware retries the request
+
+    @property
+    def size(self) -> int:
+        return self.packed.length if self.packed else len(self.body)
 
     @property
     def reached_site(self) -> bool:

@@ -65,10 +65,11 @@ def test_a_page_that_its_worker_has_scored_is_not_unpacked_but_is_still_a_duplic
         return real(self, packed)
 
     unpacked = []
+    monkeypatch.setattr(compression, "_FIRST_TRAINING", 10_000)  # which would ask for samples
     monkeypatch.setattr(Source, "reports", with_events)
     monkeypatch.setattr(Contents, "unpack", unpack)
     merge([source], out := tmp_path / "out", quiet)
     assert snapshot(out) == snapshot(source) and problems(out) == []
     with Store(out) as store:
-        assert len(unpacked) == store.totals.duplicates == 3
+        assert store.totals.duplicates == 3 and len(unpacked) == 3
         assert stored_model(store.catalog, SITE).barren_pages >= store.totals.count("fetched")

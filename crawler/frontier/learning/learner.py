@@ -4,7 +4,7 @@ from crawler.frontier.admission import STEERED, YIELD_RULES
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, revives
-from crawler.frontier.learning.scoring import CREDITED_REFERRERS, sample_bytes, score_visit
+from crawler.frontier.learning.scoring import CREDITED_REFERRERS, is_sampled, sample_bytes, score_visit
 from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, unpack_event
 from crawler.frontier.learning.stored_models import StoredModels
 from crawler.frontier.page_queue import PageQueue
@@ -87,6 +87,9 @@ class Learner:
     def _visit(self, model: SiteModel, page: Page, lease: Lease, outcome: Outcome) -> Visit | None:
         if outcome.event and isinstance(visit := unpack_event(outcome.event), Visit):
             return visit
+        unread = outcome.packed if not outcome.body and not outcome.content else None
+        if unread and is_sampled(lease.url, outcome, sample_bytes(model, family_of(split(lease.url)[1]))):
+            outcome.body = self._store.contents.unpack(unread)  # its family was trusted when it was leased
         return score_visit(model, lease.url, outcome, self._referrers(page))
 
     def _referrers(self, page: Page) -> list[str]:

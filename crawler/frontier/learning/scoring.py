@@ -57,28 +57,31 @@ def sample_bytes(model: SiteModel, family: Family) -> int:
 
 def sampled_content(url: str, outcome: Outcome, sample: int) -> Content | None:
     """The page's content, or None if it may go unread, given its family's `sample_bytes`."""
-    path, one_in = split(url)[1], 1 + len(outcome.body) // sample if sample and not outcome.noindex else 1
-    if not _is_text(outcome) or hash32(path.encode()) % min(one_in, 32):
+    if not is_sampled(url, outcome, sample):
         return None
-    return outcome.content or read_content(
-        url, path, outcome.body, is_html(outcome.media_type), outcome.links
-    )
+    html = is_html(outcome.media_type)
+    return outcome.content or read_content(url, split(url)[1], outcome.body, html, outcome.links)
 
 
-def _is_text(outcome: Outcome) -> bool:
+def is_sampled(url: str, outcome: Outcome, sample: int) -> bool:
+    one_in = 1 + outcome.size // sample if sample and not outcome.noindex else 1
+    return is_text(outcome) and not hash32(split(url)[1].encode()) % min(one_in, 32)
+
+
+def is_text(outcome: Outcome) -> bool:
     return is_html(outcome.media_type) or outcome.media_type in ("", "text/plain")
 
 
 def _score_body(
     model: SiteModel, url: str, path: str, family: Family, outcome: Outcome
 ) -> tuple[float, list[int], list[tuple[str, bool]]]:
-    if not _is_text(outcome):
+    if not is_text(outcome):
         mark = hash32(outcome.body)
         return float(mark not in model.hashes and not outcome.noindex), [mark], []
     if not (content := sampled_content(url, outcome, sample_bytes(model, family))):
         return model.stats[family.pattern].mean, [], []
     # A spider may find its items in parts of the page that are not read here.
-    signature = content.signature ^ (len(outcome.body) if outcome.items else 0)
+    signature = content.signature ^ (outcome.size if outcome.items else 0)
     comparisons, hashes = parameters.compare(model, path, family, signature)
     # A noindex page's text is not remembered, or the page that it copies would seem to bring nothing.
     score = 0.0 if outcome.noindex else _novelty(model, family, content, hashes)

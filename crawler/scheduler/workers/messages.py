@@ -43,6 +43,7 @@ class Assignment:
     lease: Lease
     is_timed: bool  # a delay waits for `Sent`
     sample_bytes: int | None  # see `Learner.sample_bytes`
+    wants_body: bool  # beside its compressed form
     copy: StoredCopy | None  # to compare a revisited page with
 
 

@@ -113,7 +113,11 @@ class WorkerPool(Component):
         worker.fetches[number := next(self._numbers)] = fetch
         frontier, lease = self._session.frontier, fetch.lease
         is_timed, sample_bytes = frontier.unsent.add(lease), frontier.learner.sample_bytes(lease)
-        worker.channel.send(messages.Assignment(number, lease, is_timed, sample_bytes, self._copy(lease)))
+        is_new = sample_bytes is not None and not self._session.store.pages[lease.doc_id].visits
+        wants_body = self._setup.wants_replies or not is_new
+        worker.channel.send(
+            messages.Assignment(number, lease, is_timed, sample_bytes, wants_body, self._copy(lease))
+        )
 
     def _copy(self, lease: Lease) -> messages.StoredCopy | None:
         store = self._session.store
