@@ -120,11 +120,16 @@ class Versions:
             flags=version.flags,
         )
 
-    def supersede(self, page: Page, body: bytes, state: State, now: float, *, changed: bool) -> None:
-        """Call before a page gets another body, or loses its own. If it has changed, its copy is kept."""
+    def supersede(
+        self, page: Page, body: bytes, state: State, now: float, *, changed: bool, digest: bytes = b""
+    ) -> None:
+        """Call before a page gets another body, or loses its own. If it has changed, its copy is kept.
+
+        For a page that has no body, the new one's `digest` may be given in its place.
+        """
         if not (versions := self._readable(page.id)) and not page.body_at:
             return
-        key = crc32(self._contents.digest(body)) if body else 0
+        key = crc32(digest or self._contents.digest(body)) if body or digest else 0
         is_fitting = not versions or versions[0].base in (0, key)
         if is_fitting and not (changed and page.body_at):
             return

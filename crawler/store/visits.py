@@ -63,7 +63,8 @@ class Visits:
             same_noindex and had_body and self._says_the_same(page, url, outcome)
         )
         if not identical:
-            store.versions.supersede(page, outcome.body, State.FETCHED, now, changed=changed)
+            digest = outcome.packed.digest if outcome.packed and outcome.size else b""
+            store.versions.supersede(page, outcome.body, State.FETCHED, now, changed=changed, digest=digest)
             page.flags = page.flags & ~PageFlag.AS_FIRST_SEEN | PageFlag.AS_FIRST_SEEN * changed
         page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
         page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered

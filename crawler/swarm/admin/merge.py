@@ -94,7 +94,6 @@ class _Merge:
         self._latest = latest = sources[-1]
         self._now: float = latest.store.catalog.get("changes_since", 0.0)
         self._taken: dict[str, int] = store.catalog.get(_MERGED, {})
-        self._had_versions = any(store.versions.doc_ids())
         if latest.worker:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
         else:
@@ -214,9 +213,7 @@ class _Merge:
     def _needs_body(self, lease: Lease, outcome: Outcome) -> bool:
         """Whether it is to be scored, or compared with an earlier copy or with its canonical page."""
         page = self._store.pages[lease.doc_id]
-        if page.body_at or not outcome.event or outcome.canonical not in ("", lease.url):
-            return True
-        return self._had_versions and bool(self._store.versions.of(page.id))
+        return bool(page.body_at) or not outcome.event or outcome.canonical not in ("", lease.url)
 
     def _take_versions(self, report: Report, replayed: bool) -> None:
         """Keep the source's earlier copies of a page, and its last one too if a newer was here already."""
