@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from crawler.errors import StoreDamagedError
 from crawler.store.files import open_with_header, sync_data, write_at
-from crawler.store.records import RECORD_SIZE, Codec, Record
+from crawler.store.records import PAGE_CODEC, RECORD_SIZE, Codec, Record
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,6 +35,7 @@ class RecordFile(Generic[Record]):
         self.cache: dict[int, Record] = {}
         self._cache_size = cache_size if writable else 0
         self._committed: dict[int, bytes] = {}  # the images of cached records, as they lie in the file
+        self._keeps_images = codec is PAGE_CODEC  # only pages are summarised
         self._committed_count = count
         self._journalled: dict[int, bytes] = {}
         self._journalled_ids: list[int] = []  # sorted, at the first scan
@@ -50,7 +51,9 @@ class RecordFile(Generic[Record]):
             if record is None:
                 raise StoreDamagedError(f"bad checksum in record {record_id} of {self.name}")
             if self._cache_size:
-                self.cache[record_id], self._committed[record_id] = record, image
+                self.cache[record_id] = record
+                if self._keeps_images:
+                    self._committed[record_id] = image
         return record
 
     def many(self, record_ids: Iterable[int]) -> list[Record]:
