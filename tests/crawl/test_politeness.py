@@ -151,7 +151,8 @@ def test_retries_back_off_while_other_pages_go_on(serve, opic):
 def test_a_dead_site_is_set_aside_with_its_queue(serve, opic):
     dying = serve({"/": fan(100)["/"], "/robots.txt": text("")}, default=Reply(status=503))
     healthy = serve(fan(5))
-    result = opic.crawl([dying.url, healthy.url], QUICK)
+    # No retry falls due, so the number of requests does not depend on the machine's speed.
+    result = opic.crawl([dying.url, healthy.url], {"OPIC_RETRY_DELAY": 200, "OPIC_MAX_WAIT": 20})
     assert f"set aside  {dying.url} (http_503)" in result.stderr
     assert len(dying.paths) < 20 and len(healthy.paths) == 6
     assert sum(row["state"] == "queued" for row in opic.rows("--all").values()) == 100
