@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.config.options import ARGUMENTS, SETTINGS
+from crawler.errors import UsageError
 
 PARSERS = [parser for _, parser in SETTINGS.values()]
 
@@ -11,7 +12,7 @@ PARSERS = [parser for _, parser in SETTINGS.values()]
 def test_a_parser_refuses_a_value_or_gives_one_that_it_accepts(parser, value):
     try:
         parsed = parser(value)
-    except ValueError:
+    except (ValueError, UsageError):  # an order that cannot be loaded words its own refusal
         return
     assert parser(parsed) == parsed
 
