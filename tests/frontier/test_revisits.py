@@ -15,6 +15,7 @@ from crawler.frontier.config import Intervals
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import freshness
 from crawler.store import changes
+from crawler.store.versions import LIMIT
 from crawler.web.change_detection import ChangeRule
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
@@ -220,6 +221,7 @@ def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
     for url in urls:
         change(url)
     rig.open(*urls)
+    rig.store.catalog.set(LIMIT, 0)  # so that the current bodies are all that is live
     rig.crawl(web)
     for number in range(50):
         for url in chance.sample(urls, 80):
