@@ -8,7 +8,7 @@ from crawler.analysis.page import Content
 from crawler.analysis.word_diff import passages
 from crawler.errors import OpicError
 from crawler.export.rows import Row, iso_time, page_at
-from crawler.service.lookup import known_page, since_when
+from crawler.service.lookup import along_redirects, known_page, lacking, since_when
 from crawler.store import changes
 from crawler.store.records import STATE_NAMES, Page, PageFlag, State
 from crawler.store.store import Store
@@ -21,17 +21,13 @@ _TEXT_TYPES = ("json", "xml", "javascript")
 
 def copies_of(store: Store, text: str) -> tuple[str, list[Copy]]:
     """A URL's copies, newest first. A redirect that never had one of its own is followed."""
-    (url, page), passed = known_page(store, text), set[int]()
-    while True:
+    (url, first), chain = known_page(store, text), []
+    for page in along_redirects(store, first):
         page, copies = store.read_copies(page)
         if copies:
             return store.index.url(page), copies
-        if page.state != State.REDIRECTED or not page.points_to or page.id in passed:
-            cause = f" ({store.labels[page.reason]})" if page.reason else ""
-            subject = f"{url} redirects to {store.index.url(page)}, which" if passed else url
-            raise OpicError(f"{subject} has no stored copy: its state is {STATE_NAMES[page.state]}{cause}")
-        passed.add(page.id)
-        page = page_at(store, page.points_to)
+        chain.append(page)
+    raise lacking(store, url, chain, "stored copy")
 
 
 def moment_in(store: Store, moment: float | str) -> float:

@@ -1,13 +1,13 @@
 """Opens a store, and finds the pages and sites that the user names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import page_at
-from crawler.store.records import Page, Site
+from crawler.store.records import STATE_NAMES, Page, Site, State
 from crawler.store.store import Store, storage_errors
 from crawler.web.urls import canonical, split
 
@@ -58,6 +58,23 @@ def known_page(store: Store, text: str) -> tuple[str, Page]:
     if page is None:
         raise OpicError(f"{url} is not in the store; `opic explain` says why")
     return url, page
+
+
+def along_redirects(store: Store, page: Page) -> Iterator[Page]:
+    """The page, and then each that its redirects lead to. A loop ends at the first page that comes again."""
+    passed = set()
+    yield page
+    while page.state == State.REDIRECTED and page.points_to and page.id not in passed:
+        passed.add(page.id)
+        yield (page := page_at(store, page.points_to))
+
+
+def lacking(store: Store, url: str, chain: Sequence[Page], what: str) -> OpicError:
+    """The error for a URL whose redirects end at a page without a body or a copy."""
+    page = chain[-1]
+    subject = f"{url} redirects to {store.index.url(page)}, which" if len(chain) > 1 else url
+    cause = f" ({store.labels[page.reason]})" if page.reason else ""
+    return OpicError(f"{subject} has no {what}: its state is {STATE_NAMES[page.state]}{cause}")
 
 
 def is_site(text: str) -> bool:

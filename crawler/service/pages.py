@@ -4,10 +4,9 @@ from dataclasses import asdict
 
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
-from crawler.errors import OpicError
-from crawler.export.rows import Row, page_at, page_row, url_of
-from crawler.service.lookup import known_page
-from crawler.store.records import STATE_NAMES, UNIT, Page, PageFlag, State
+from crawler.export.rows import Row, page_row, url_of
+from crawler.service.lookup import along_redirects, known_page, lacking
+from crawler.store.records import UNIT, Page, PageFlag
 from crawler.store.store import Store
 from crawler.web.headers import header_value, parse_head
 from crawler.web.urls import redact
@@ -63,13 +62,8 @@ def main_text(store: Store, text: str) -> Row:
 def content(store: Store, text: str) -> tuple[bytes, str]:
     """A page's body and Content-Type, after any redirects."""
     url, page = known_page(store, text)
-    passed = set()
-    while page.state == State.REDIRECTED and page.points_to and page.id not in passed:
-        passed.add(page.id)
-        page = page_at(store, page.points_to)
-    page, head, body = store.read_content(page)
+    chain = list(along_redirects(store, page))
+    chain[-1], head, body = store.read_content(chain[-1])
     if body is None:
-        subject = f"{url} redirects to {store.index.url(page)}, which" if passed else url
-        cause = f" ({store.labels[page.reason]})" if page.reason else ""
-        raise OpicError(f"{subject} has no body: its state is {STATE_NAMES[page.state]}{cause}")
+        raise lacking(store, url, chain, "body")
     return body, header_value(head, "content-type")

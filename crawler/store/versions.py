@@ -133,19 +133,20 @@ class Versions:
         is_fitting = not versions or versions[0].base in (0, key)
         if is_fitting and not (changed and page.body_at):
             return
+        limit = self.limit
         try:
-            if changed and page.body_at and self.limit:
+            if changed and page.body_at and limit:
                 copy = replace(self._current(page, versions), ended=now, next_state=state)
                 versions.insert(0, self._write(copy, body, key))
-            elif not is_fitting and self.limit:
+            elif not is_fitting and limit:
                 copy = self.read(versions[0], self._contents.body(page))
                 self._free(versions[:1])
                 versions[0] = self._write(copy, body, key)
         except StoreDamagedError:
             while versions and versions[0].base not in (0, key):  # no body is left to read it with
                 self._free([versions.pop(0)])
-        self._free(versions[self.limit :])
-        self.save(page.id, versions[: self.limit])
+        self._free(versions[limit:])
+        self.save(page.id, versions[:limit])
 
     def rewrite(self, page: Page, copies: Sequence[Copy]) -> None:
         """Make these copies, newest first, the page's only versions."""
