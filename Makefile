@@ -12,11 +12,11 @@ PROGRESS := awk '/^Collecting/ { sub(/[^[:alnum:]._-].*/, "", $$2); print "  fet
 	/^Installing collected/ { print "  unpacking"; fflush() }'
 
 TEST_PACKAGES := nginx-light chromium redis-server python3.11-doc postgresql-doc-15 debian-reference-zh-cn \
-	git cgit php-cli
+	git cgit php-cli dokuwiki
 BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget2 git cgit php-cli \
 	php-sqlite3 mediawiki dokuwiki mariadb-server wordpress wordpress-theme-twentytwentythree
 
-# The tests start hundreds of processes, and each would compile the crawler again.
+# The packages are installed uncompiled, so without this each command would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-packages pytest lint bench requirements lowest

@@ -2,6 +2,7 @@ import contextlib
 import os
 import signal
 import ssl
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,12 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+# The tests start hundreds of processes, and each would compile the crawler again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# numpy's idle threads would spin in each of them.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,11 +1,15 @@
 """Runs the crawler as a user does: its installed commands, in processes of their own."""
 
+import atexit
 import contextlib
+import functools
 import json
 import os
 import re
 import resource
+import selectors
 import signal
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -15,14 +19,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = Path(sysconfig.get_path("scripts"))
-
-# preexec_fn is unsafe beside the test sites' threads, so a small program sets the limits.
-_WITH_LIMITS = """
-import json, os, resource, sys
-for kind, value in json.loads(sys.argv[1]):
-    resource.setrlimit(kind, (value, value))
-os.execv(sys.argv[2], sys.argv[2:])
-"""
 
 
 def wait_until(predicate, timeout=90, interval=0.02):
@@ -55,31 +51,60 @@ class Result:
         return [json.loads(line) for line in self.data.splitlines()]
 
 
-class Process:
-    """A running command. Its output goes to files, so it never blocks on a full pipe."""
+@functools.cache
+def _fork_server():
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
+        env = environment({"OPENBLAS_NUM_THREADS": 1})  # a process with threads is not safe to fork
+        server = subprocess.Popen(
+            command, stdin=theirs, stdout=subprocess.DEVNULL, env=env, start_new_session=True
+        )
+    atexit.register(server.wait)
+    atexit.register(ours.close)
+    return ours
 
-    def __init__(self, command, stem, env=None, cwd=ROOT, limits=None):
+
+class Process:
+    """A running command. Its output goes to files, so it never blocks on a full pipe.
+
+    With `preloaded`, the command is a Python script, and starts with the crawler's modules imported.
+    """
+
+    def __init__(self, command, stem, env=None, cwd=ROOT, limits=None, preloaded=False):
         self._command = [str(word) for word in command]
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
-        prefix = []
-        if limits:
-            pairs = [(_limit(kind), value) for kind, value in limits.items()]
-            prefix = [sys.executable, "-c", _WITH_LIMITS, json.dumps(pairs)]
-        with self._out.open("wb") as out, self._err.open("wb") as err:
-            self._popen = subprocess.Popen(
-                prefix + self._command,
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                env=environment(env),
-                cwd=cwd,
-                start_new_session=True,
-            )
-        self.pid = self._popen.pid
+        self._status = None
+        job = {
+            "command": self._command,
+            "stdout": str(self._out.absolute()),
+            "stderr": str(self._err.absolute()),
+            "env": environment(env),
+            "cwd": os.path.abspath(cwd),
+            "limits": [(_limit(kind), value) for kind, value in (limits or {}).items()],
+            "preloaded": preloaded,
+        }
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            socket.send_fds(_fork_server(), [b"."], [theirs.fileno()])
+            ours.sendall(json.dumps(job).encode() + b"\n")
+            self._reports = ours.makefile("rb", buffering=0)
+        self.pid = self._read_report()
+
+    def _read_report(self):
+        line = self._reports.readline()
+        assert line, "the fork server has ended; see the standard error of the first test that failed"
+        return int(line)
+
+    def _has_ended(self, timeout):
+        if self._status is None and _is_readable(self._reports, timeout):
+            with self._reports:
+                self._status = self._read_report()
+        return self._status is not None
 
     @property
     def running(self):
-        return self._popen.poll() is None
+        return not self._has_ended(0)
 
     @property
     def stdout(self):
@@ -90,7 +115,9 @@ class Process:
         return self._err.read_text(errors="replace")
 
     def send_signal(self, number):
-        self._popen.send_signal(number)
+        if self.running:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
     def interrupt(self):
         self.send_signal(signal.SIGINT)
@@ -104,11 +131,10 @@ class Process:
 
     def wait(self, timeout=180, check=True):
         command = " ".join(self._command)
-        try:
-            status = self._popen.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not self._has_ended(timeout):
             self.kill()
-            raise AssertionError(f"{command} ran for over {timeout} s\n{self.stderr[-4000:]}") from None
+            raise AssertionError(f"{command} ran for over {timeout} s\n{self.stderr[-4000:]}")
+        status = self._status
         result = Result(status, self._out.read_bytes(), self.stderr)
         assert status == 0 or not check, f"{command} exited with {status}\n{result.output[-6000:]}"
         return result
@@ -119,9 +145,11 @@ class Opic:
 
     Every method that starts a command takes `env` (additions; None removes a variable), `cwd` and
     `limits`, such as {"NOFILE": 1024}. Those that wait for it also take `check` and `timeout`.
+    `scrapy` and `opic` start with their modules imported, unless `preloaded` is false here or in the call.
     """
 
-    def __init__(self, directory):
+    def __init__(self, directory, preloaded=True):
+        self.preloaded = preloaded
         self.store = directory / "store"
         self._logs = directory / "output"
         self._logs.mkdir()
@@ -130,20 +158,20 @@ class Opic:
     def spawn(self, program, *words, **options):
         """Start any command of this environment, with nothing added to its words."""
         stem = self._logs / str(len(self._processes))
+        options.setdefault("preloaded", self.preloaded and program in ("opic", "scrapy"))
         self._processes.append(Process([SCRIPTS / program, *words], stem, **options))
         return self._processes[-1]
 
-    def start(
-        self, seeds=None, settings=None, *, spider="opic", extra=(), env=None, cwd=ROOT, limits=None, **given
-    ):
+    def start(self, seeds=None, settings=None, *, spider="opic", extra=(), **given):
         """Start `scrapy crawl`. Other keywords are spider arguments; one that is None is left out."""
+        options = {name: given.pop(name) for name in ("env", "cwd", "limits", "preloaded") if name in given}
         words = ["crawl", spider]
         arguments = {"seeds": seeds, "store": self.store, **given}
         for flag, values in ("-a", arguments), ("-s", {"DOWNLOAD_DELAY": 0, **(settings or {})}):
             for name, value in values.items():
                 if value is not None:
                     words += [flag, f"{name}={_text(value)}"]
-        return self.spawn("scrapy", *words, *extra, env=env, cwd=cwd, limits=limits)
+        return self.spawn("scrapy", *words, *extra, **options)
 
     def crawl(self, seeds=None, settings=None, *, check=True, timeout=180, **options):
         return self.start(seeds, settings, **options).wait(timeout, check)
@@ -184,6 +212,12 @@ def environment(changes=None):
     }
     env.update(changes or {})
     return {name: str(value) for name, value in env.items() if value is not None}
+
+
+def _is_readable(file, timeout):
+    with selectors.DefaultSelector() as selector:
+        selector.register(file, selectors.EVENT_READ)
+        return bool(selector.select(timeout))
 
 
 def _limit(kind):
