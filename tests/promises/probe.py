@@ -7,14 +7,18 @@ import contextlib
 import dataclasses
 import inspect
 import io
+import itertools
 import pkgutil
 import re
+from functools import cached_property
 from importlib.metadata import entry_points
 
 CALLABLES = {
-    "crawler.api:": ["open_store"],
-    "crawler.api:StoreReader.": ["pages", "page", "close", "__enter__"],
+    "crawler.api:": ["open_store", "crawl"],
+    "crawler.api:StoreReader.": ["pages", "page", "search", "history", "diff", "close", "__enter__"],
     "crawler.api:Page.": ["body"],
+    "crawler.api:Version.": ["body"],
+    "crawler.api:Crawl.": ["__iter__", "__next__", "__aiter__", "__anext__", "close", "aclose"],
     "crawler.addon:OpicAddon.": ["from_crawler", "update_settings"],
 }
 
@@ -32,6 +36,12 @@ def flags(*words):
             yield " ".join(["opic", *words, flag])
         for choices in re.findall(r"\{(.*?)\}", line)[-1:]:
             yield from (" ".join(["opic", *words, flag, choice]) for choice in choices.split(","))
+
+
+def attributes(cls):
+    fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    properties = [name for name, value in vars(cls).items() if isinstance(value, property | cached_property)]
+    return [name for name in (*fields, *getattr(cls, "_fields", ()), *properties) if name[0] != "_"]
 
 
 def parameters(name):
@@ -53,7 +63,12 @@ def facts():
     for command in re.findall(r"^ {2,4}([a-z]+)  ", help_text(), re.MULTILINE):
         yield from flags(command)
     yield from (f"crawler.api:{name}" for name in api.__all__)
-    yield from (f"crawler.api:Page.{f.name}" for f in dataclasses.fields(api.Page) if f.name[0] != "_")
+    for name in ("Page", "Version", "Heading", "Hit", "Verdict", "Crawl"):
+        yield from (f"crawler.api:{name}.{attribute}" for attribute in attributes(getattr(api, name)))
+    errors = {name: getattr(api, name) for name in api.__all__ if name.endswith("Error")}
+    for name, base in itertools.permutations(errors, 2):
+        if issubclass(errors[name], errors[base]):
+            yield f"crawler.api:{name} is a {base}"
     for prefix, names in CALLABLES.items():
         for name in names:
             yield from parameters(prefix + name)

@@ -1,11 +1,20 @@
-"""A program written against release 41269b8 keeps working."""
+"""A program written against an earlier release keeps working."""
 
 import json
 
 import pytest
 
 from tests.promises import interface
-from tests.promises.old_site import NO_DELAY, RELEASED, bodies, routes, unpack, url_of
+from tests.promises.old_site import (
+    NO_DELAY,
+    RELEASED,
+    RELEASES,
+    bodies,
+    releases_with,
+    routes,
+    unpack,
+    url_of,
+)
 
 # `swarm` and `worker` are used in test_stores.py.
 ARGUMENTS = {
@@ -23,6 +32,12 @@ ARGUMENTS = {
     "analyse": "false",
     "render": "never",
     "sweep": "",
+    "assets": "true",
+    "versions": 2,
+    "changes": "all",
+    "content": "p",
+    "remove": "nav",
+    "config": "",
 }
 SETTINGS = {
     "OPIC_CONTACT": "ops@a.test",
@@ -44,7 +59,28 @@ SETTINGS = {
     "OPIC_MAX_CALENDAR_PAGES": 10,
     "OPIC_MAX_COMBINATIONS": 10,
     "OPIC_SWEEP_RATE": 5,
+    "OPIC_MAX_BARREN_PAGES": 10,
+    "OPIC_FAIL_ABOVE": "5%",
+    "OPIC_DETECT_WALLS": "false",
+    "OPIC_WORKERS": 1,
 }
+CRAWL_FILE = """
+seeds = ["{url}/"]
+store = "store"
+allow = ["/[1-2]$", "/3$"]
+
+[settings]
+DOWNLOAD_DELAY = 5
+OPIC_ADDRESS_DELAY = 0
+OPIC_CONTACT = "${{CONTACT}}"
+
+[sites."{host}"]
+delay = 0
+headers = {{ Accept-Language = "de" }}
+cookies = "cookies.txt"
+content = "html"
+remove = ["h1"]
+"""
 SITE_SPIDER = """
 from crawler.spiders import OpicSpider
 
@@ -85,11 +121,17 @@ def pairs(flag, values):
     return [word for name, value in values.items() for word in (flag, f"{name}={value}")]
 
 
+def recorded(release, part):
+    return set((RELEASED / release / f"{part}.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("part", interface.PARTS)
-def test_nothing_that_was_released_is_lost(opic, part):
-    released = set((RELEASED / f"{part}.txt").read_text().splitlines())
+def test_nothing_that_was_released_is_lost(opic, part, release):
+    opic.preloaded = release != RELEASES[-1]  # a missing import shows only in a fresh process
+    released = recorded(release, part)
     assert len(released) > 50
-    assert sorted(released - set(interface.PARTS[part](opic))) == []
+    assert sorted(released - set(interface.PARTS[part](opic, release))) == []
 
 
 @pytest.mark.parametrize("given_as", ["arguments", "settings"])
@@ -97,6 +139,8 @@ def test_every_argument_and_setting_is_taken(opic, serve, nameserver, given_as):
     site, home = serve(routes(bodies())), opic.store.parent
     arguments = ARGUMENTS | {"seeds": site.url + "/", "store": opic.store}
     settings = SETTINGS | {"OPIC_DNS_SERVERS": nameserver.host}
+    for release in releases_with("options.txt"):
+        assert recorded(release, "options") - {*arguments, *settings} == {"swarm", "worker"}
     if given_as == "settings":
         arguments, settings = {}, settings | {f"OPIC_{key.upper()}": arguments[key] for key in arguments}
     words = ["crawl", "opic", *NO_DELAY, *pairs("-a", arguments), *pairs("-s", settings), "-O", "rows.json"]
@@ -110,6 +154,19 @@ def test_every_argument_and_setting_is_taken(opic, serve, nameserver, given_as):
     # Taking a name shows that it is known only as long as an unknown one is refused.
     unknown = ("-a", "unheard_of=1") if given_as == "arguments" else ("-s", "OPIC_UNHEARD_OF=1")
     assert opic.spawn("scrapy", *words, *unknown, **project).wait(check=False).status == 2
+
+
+def test_a_crawl_file(opic, serve):
+    site, home = serve(routes(bodies())), opic.store.parent
+    (home / "crawl.toml").write_text(CRAWL_FILE.format(url=site.url, host=site.host))
+    (home / "cookies.txt").write_text(f"{site.address}\tFALSE\t/\tFALSE\t0\tticket\tseven\n")
+    opic.run("crawl", "--config", home / "crawl.toml", store=None, env={"CONTACT": "ops@a.test"})
+    assert set(site.paths) == {"/", "/1", "/2", "/3"}
+    headers = site.pages[0].headers
+    assert "ops@a.test" in headers["User-Agent"] and "ticket=seven" in headers["Cookie"]
+    assert headers["Accept-Language"] == "de"
+    markdown = opic.rows("--markdown")[site.url + "/1"]["markdown"]
+    assert "The harbour explains" in markdown and "# harbour" not in markdown
 
 
 def test_a_site_spider_with_its_own_order(opic, serve):
@@ -127,8 +184,10 @@ def test_a_site_spider_with_its_own_order(opic, serve):
         assert titles == ["anchor", "compass", "contents", "harbour"]
 
 
-def test_a_program_that_reads_a_store(opic):
-    unpack("refreshed", home := opic.store.parent)
-    result = opic.spawn("python", "-c", READER, url_of("refreshed") + "/1", cwd=home).wait(check=False)
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_program_that_reads_a_store(opic, release):
+    unpack("refreshed", home := opic.store.parent, release)
+    url = url_of("refreshed", release) + "/1"
+    result = opic.spawn("python", "-c", READER, url, cwd=home).wait(check=False)
     assert result.status == 7, result.stderr
     assert result.json() == [list(opic.rows())[:3], "harbour", bodies()["/1"], "UTC"]

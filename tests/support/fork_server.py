@@ -5,7 +5,7 @@ Standard input is a socket, over which `product.py` passes one more socket for e
 one the job arrives as a line of JSON, and the pid and later the exit status go back as a line each.
 
 Preloaded commands share their imports and their hash seed. So they cannot show a missing import, or a
-stored value that depends on `hash()`. The tests in `tests/promises` start commands afresh for that.
+stored value that depends on `hash()`. The fresh starts and recorded stores of `tests/promises` show those.
 """
 
 import atexit
