@@ -1,7 +1,6 @@
 """A site's `headers`, `cookies` and `login` in a crawl file. No error here quotes a value."""
 
 import re
-import time
 from base64 import b64decode
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,9 @@ from pathlib import Path
 
 from crawler.config.toml_table import Table
 from crawler.formatting import nearest
-from crawler.web.cookie_file import SavedCookie, read_cookies
+from crawler.web.cookie_file import read_cookies
+from crawler.web.cookie_jar import Cookie
+from crawler.web.decoding import decode
 from crawler.web.masking import is_secret_name
 from crawler.web.urls import canonical, split
 
@@ -65,21 +66,21 @@ def read_login(table: Table) -> Login:
     return Login(url, {name: _text(fields, name) for name in fields}, form_host)
 
 
-def read_cookie_file(table: Table, host: str, required: bool) -> list[SavedCookie]:
+def read_cookie_file(table: Table, host: str, required: bool) -> list[Cookie]:
     """The file's live cookies for the host. Those of all other sites are dropped at once."""
     path = table.get("cookies", table.path)
     if "=" in table.values["cookies"] and not Path(path[:255]).is_file():
         table.refuse("cookies", 'expected the name of a cookies.txt; or write headers = { Cookie = "..." }')
     try:
-        every = list(read_cookies(Path(path).read_text("utf-8-sig")))
+        every = list(read_cookies(decode(Path(path).read_bytes(), "text/plain; charset=utf-8")))
     except OSError as error:
         table.refuse("cookies", f"cannot read {path}: {error.strerror}")
-    except UnicodeDecodeError:
-        table.refuse("cookies", f"{path} is not UTF-8 text; export the cookies as cookies.txt")
     except ValueError as error:
         table.refuse("cookies", f"{path}: {error}")
     own = [cookie for cookie in every if cookie.is_for(host)]
-    live = [cookie for cookie in own if not 0 < cookie.expires < time.time()]
+    live = [cookie for cookie in own if not cookie.has_expired()]
+    if any("\ufffd" in cookie.name + cookie.value for cookie in live):
+        table.refuse("cookies", f"{path} is not UTF-8 text; export the cookies as cookies.txt")
     if required and not live:
         state = (
             f"every cookie for {host} in {path} has expired" if own else f"{path} has no cookie for {host}"

@@ -8,7 +8,7 @@ from crawler.config.credentials import Login
 from crawler.config.toml_table import Table
 from crawler.config.values import delay
 from crawler.formatting import nearest
-from crawler.web.cookie_file import SavedCookie
+from crawler.web.cookie_jar import Cookie
 from crawler.web.masking import is_secret_cookie, is_secret_name
 from crawler.web.scope import without_port
 from crawler.web.seeds import Seed
@@ -21,7 +21,7 @@ SITE_KEYS = ("delay", "headers", "cookies", "login", "content", "remove")
 class SiteOptions:
     delay: float | None = None
     headers: dict[str, str] = field(default_factory=dict)
-    cookies: list[SavedCookie] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)
     login: Login | None = None
     content: str | None = None
     remove: str | None = None
@@ -91,6 +91,6 @@ def _read_site(table: Table, host: str) -> SiteOptions:
         site.cookies = credentials.read_cookie_file(table, host, required=not site.login)
     for pair in filter(str.strip, site.headers.pop("Cookie", "").split(";")):
         name, _, value = pair.strip().partition("=")
-        site.cookies.append(SavedCookie(host, False, "/", False, 0, name, value))
+        site.cookies.append(Cookie(host, False, "/", False, 0, name, value))
     site.secrets += [one.value for one in site.cookies if is_secret_cookie(one.name, one.value)]
     return site

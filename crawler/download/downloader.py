@@ -14,6 +14,7 @@ from twisted.internet.defer import Deferred
 from crawler.download.unleased import UnleasedDownloads
 from crawler.run.fetch import META_KEY, AbortedError
 from crawler.run.session import Session
+from crawler.web.headers import without_cookies
 from crawler.web.urls import canonical
 
 
@@ -52,6 +53,11 @@ class DirectDownloader(Downloader):
             )
         finally:
             self.active.remove(request)
+            if dict.__contains__(
+                request.headers, b"Authorization"
+            ):  # its cookies are as good as the password
+                fetch = request.meta[META_KEY]
+                fetch.hide_secrets = fetch.hide_secrets or without_cookies
 
     def abort(self) -> None:
         """End every leased download, now and from now on."""
@@ -88,7 +94,10 @@ class DirectDownloader(Downloader):
             async with sending:
                 if not fetch.unleased:  # its page is recorded after it, so a stop lets it finish
                     self._sending.add(sending)
-                response = await self.handlers.download_request_async(request)
+                if fetch.unmasked_url:
+                    response = await self._send_unmasked(request, fetch.unmasked_url)
+                else:
+                    response = await self.handlers.download_request_async(request)
         except TimeoutError:
             if sending.expired():
                 raise AbortedError from None
@@ -99,3 +108,10 @@ class DirectDownloader(Downloader):
         finally:
             self._sending.discard(sending)
             announce(signals.request_left_downloader, request=request, spider=spider)
+
+    async def _send_unmasked(self, request: Request, url: str) -> Response:
+        """Only the handler sees the URL with its secret, so that no log or item can show it."""
+        sent = request.replace(url=url)
+        response = await self.handlers.download_request_async(sent)
+        request.meta.update(sent.meta)
+        return response.replace(url=request.url, request=request)

@@ -24,7 +24,6 @@ from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
 from crawler.run.network import SMALL_BODY
 from crawler.run.proxies import ONLY_HTTP, http_proxy
 from crawler.web.addresses import literal_address
-from crawler.web.headers import without_cookies
 from crawler.web.links import DOWNLOAD_TYPES, PDF, PDF_START, media_type
 from crawler.web.outcome import Result
 
@@ -95,8 +94,6 @@ class HttpHandler(Component):
             assert isinstance(reply, Reply)
             request.meta["download_latency"] = fetch.latency = time.monotonic() - started
             fetch.status, fetch.head = reply.status, _head(reply)
-            if "Set-Cookie" in reply.headers and b"Authorization" in request.headers:
-                fetch.head = without_cookies(fetch.head)  # such a cookie is as good as the password
             fetch.address = None if proxy else reply.address
             kind = media_type(reply.headers.get("Content-Type", ""))
             if self._logs_tls and reply.cipher:

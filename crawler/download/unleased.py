@@ -130,6 +130,7 @@ class UnleasedDownloads(Component):
             request.meta[META_KEY] = fetch
             if login := self._session.seeding.logins.get(site):
                 request.headers.setdefault(b"Authorization", login)
+                request.meta["dont_cache"] = True
             return fetch, await self._downloader.download(request)
 
     async def _robots(self, request: Request, site: str, turns: _SiteTurns) -> RobotsRules | None:

@@ -13,7 +13,8 @@ from crawler.store import changes
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
 from crawler.web.links import is_html
-from crawler.web.outcome import Outcome
+from crawler.web.named_links import is_named
+from crawler.web.outcome import AVOIDING_RULES, NOT_GET, SECRET, Outcome
 from crawler.web.scope import Root, Scope, folder_root, site_names, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
@@ -53,7 +54,7 @@ class Discovery:
             page.flags |= PageFlag.SEED | (PageFlag.TRY_HTTP if seed.fallback else 0)
             self.ledger.mint(page, UNIT if self._config.undamped else cash.SEED_CASH)
             self._queue.push(page)
-        elif not page.flags & PageFlag.SEED or store.labels[page.reason] == "deleted":
+        elif not page.flags & PageFlag.SEED or store.labels[page.reason] in ("deleted", *AVOIDING_RULES):
             page.flags |= PageFlag.SEED
             if store.labels[page.reason] == "deleted":
                 store.set_state(page, State.QUEUED)
@@ -86,6 +87,7 @@ class Discovery:
             self._admit(page, rule, UNIT)
         elif page.depth > 1:
             self._lower_depth(page, 1, 0)
+        self._note_plain_link(page)
         if page.flags & PageFlag.ASSET:
             self._link_to_asset(page, url)
         return page
@@ -119,6 +121,33 @@ class Discovery:
             self._relays = 0  # stored links have no weights, so a relay would pay them all alike
         self._store.index.set_links(page.id, [target.id for target in targets])
         self.share_cash(page, targets, weights)
+
+    def avoid(self, page: Page, outcome: Outcome) -> None:
+        """Record the URLs that a signed-in crawl does not follow from a page, before it follows any."""
+        for url, rule in (outcome.avoided or {}).items():
+            if len(url) > MAX_URL_LENGTH:
+                self.count_dropped("url_length")
+                continue
+            target, is_new = self.seen.find_or_add(url)
+            if is_new:
+                target.depth, target.referrer = min(page.depth + 1, _DEEPEST), page.id
+            if rule != SECRET and self.is_named(target, url):
+                if is_new:
+                    self._admit(target, self._scope_rule(target, url), UNIT)
+            elif is_new or (rule != NOT_GET and self._may_yet_be_fetched(target)):
+                self.exclude(target, rule)
+        for url in filter(None, (*outcome.links, outcome.location)):
+            if url not in (outcome.avoided or ()) and (known := self.seen.find(url)):
+                self._note_plain_link(known)
+
+    def is_named(self, page: Page, url: str) -> bool:
+        """Whether the user has asked for this very URL, as a seed or in `allow`."""
+        if page.flags & PageFlag.SEED:
+            return True
+        if not (allow := self._config.rules.allow):
+            return False
+        store = self._store
+        return is_named(allow, url, store.index.url(store.pages[page.referrer]) if page.referrer else "")
 
     def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
         """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""
@@ -198,7 +227,7 @@ class Discovery:
     def exclude(self, page: Page, rule: str) -> None:
         self._queue.remove(page)
         self._store.set_state(page, State.EXCLUDED, rule)
-        if rule in admission.BARRING_RULES:
+        if rule in admission.BARRING_RULES or rule in AVOIDING_RULES:
             page.flags |= PageFlag.BARRED
         if rule in admission.LISTED_RULES:
             self._store.catalog.execute(
@@ -215,7 +244,7 @@ class Discovery:
         store = self._store
         if page.state == State.QUEUED or (page.flags & PageFlag.REVISIT and page.state != State.EXCLUDED):
             self._queue.push(page)
-        elif page.state == State.EXCLUDED and store.labels[page.reason] in admission.REVERSIBLE:
+        elif page.state == State.EXCLUDED and self._may_be_readmitted(page):
             self._readmit(page)
         depth = page.depth + (page.state != State.REDIRECTED)
         for doc_id in store.index.links(page.id):
@@ -283,6 +312,21 @@ class Discovery:
         if asset.hops > admission.MOST_ASSET_HOPS:
             return "asset_chain"
         return self.scope.patterns.refusal(url, *split(url), from_seed=True)
+
+    def _may_yet_be_fetched(self, page: Page) -> bool:
+        if page.state == State.EXCLUDED:
+            return self._store.labels[page.reason] in (NOT_GET, *admission.REVERSIBLE)
+        return page.state == State.QUEUED
+
+    def _may_be_readmitted(self, page: Page) -> bool:
+        rule = self._store.labels[page.reason]
+        if rule in AVOIDING_RULES and rule != SECRET:
+            return self.is_named(page, self._store.index.url(page))
+        return rule in admission.REVERSIBLE
+
+    def _note_plain_link(self, page: Page) -> None:
+        if page.state == State.EXCLUDED and self._store.labels[page.reason] == NOT_GET:
+            self._readmit(page)
 
     def _readmit(self, page: Page) -> None:
         if page.flags & PageFlag.ASSET:

@@ -176,6 +176,8 @@ class EmbeddedFrontier:
         if page:
             if not is_turned_away(outcome):
                 self.learner.learn(page, lease, outcome)
+            if outcome.avoided is not None:
+                self.discovery.avoid(page, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
@@ -363,6 +365,7 @@ class EmbeddedFrontier:
             return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots, asset=is_asset)
+        lease.is_named, lease.hops = self.discovery.is_named(page, url), page.hops
         lease.attempts = tries_used(page.attempts)
         lease.is_last_try = lease.attempts >= self._politeness.retries
         lease.copy_size = 0 if page.points_to else page.length

@@ -39,6 +39,8 @@ class Lease:
     robots: RobotsRules | None = None
     revisit: bool = False
     asset: bool = False  # of the kind PAGE, but fetched because a page needs it
+    is_named: bool = False  # by a seed or by `allow`, so that no rule for a signed-in crawl refuses it
+    hops: int = 0  # redirects in a row that lead to the page; 0 if a link does
     attempts: int = 0  # failed tries before this one
     is_last_try: bool = False
     copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown

@@ -1,51 +1,105 @@
-"""Keeps the cookies that a site sets while redirecting, and no others."""
+"""Sends back those cookies from a public site's redirects that the site needs, and no others."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.http.cookies import CookieJar
 
-from crawler.run.fetch import fetch_of
-from crawler.run.outcomes import REDIRECTS
+from crawler.middlewares.pacing import wait_site_delay
+from crawler.render.subresources import SUBRESOURCE
+from crawler.run.component import Component
+from crawler.run.fetch import Fetch, fetch_of
+from crawler.run.outcomes import REDIRECTS, location_of
+from crawler.web.cookie_jar import Cookie, cookie_header, read_set_cookies
 from crawler.web.scope import domain_of
+from crawler.web.site_cookies import SiteCookies
+from crawler.web.urls import canonical
 
-_MOST_JARS = 5000
-_MOST_COOKIES = 30
+_TRIAL = "_opic_cookie_trial"  # in a request's meta
+_MOST_DOMAINS = 5000
+_TURNING_AWAY = (302, 303, 307, 400, 401, 403)
 
-_domain = lru_cache(_MOST_JARS)(domain_of)
+_domain = lru_cache(_MOST_DOMAINS)(domain_of)
 
 
-class RedirectCookiesMiddleware:
+@dataclass
+class _Trial:
+    """A request that was turned away, and is being repeated with spare cookies."""
+
+    answer: Response  # which stands if none helps
+    head: bytes
+    spares: list[list[Cookie]]  # the first are being tried
+
+
+class RedirectCookiesMiddleware(Component):
     """Some sites serve a page only once their cookie comes back. Other cookies just make pages differ."""
 
-    def __init__(self) -> None:
-        self._jars: dict[str, CookieJar] = {}
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._domains: dict[str, SiteCookies] = {}
 
     def process_request(self, request: Request) -> None:
-        if not (fetch := fetch_of(request)) or fetch.hide_secrets:
+        if not (fetch := fetch_of(request)) or fetch.private:
             return
-        for url, values in fetch.lease.cookies:  # in a swarm, another worker may have been given them
-            self._keep(fetch.lease.site, Request(url), Response(url, headers={"Set-Cookie": values}))
-        if self._jars and (jar := self._jars.get(_domain(fetch.lease.site))):
-            jar.add_cookie_header(request)
+        lease = fetch.lease
+        for url, values in lease.cookies:  # in a swarm, another worker may have been given them
+            self._cookies_of(lease.site).keep(read_set_cookies(url, values))
+        if not self._domains or not (site := self._domains.get(_domain(lease.site))):
+            return
+        if trial := request.meta.get(_TRIAL):
+            cookies = site.beside_needed(request.url, trial.spares[0])
+        else:
+            is_linked = lease.is_page and not lease.hops and _is_leased(request, fetch)
+            cookies = site.for_request(canonical(request.url) or request.url, is_linked)
+        if cookies:
+            others = (request.headers.get(b"Cookie") or b"").decode(errors="replace")
+            request.headers[b"Cookie"] = cookie_header(cookies, others)
 
-    def process_response(self, request: Request, response: Response) -> Response:
-        if (
-            response.status in REDIRECTS
-            and b"Set-Cookie" in response.headers
-            and (fetch := fetch_of(request))
-            and not fetch.hide_secrets
-        ):
-            self._keep(fetch.lease.site, request, response)
-        return response
+    async def process_response(self, request: Request, response: Response) -> Response | Request:
+        if response.status < 300 and _TRIAL not in request.meta:
+            return response
+        if not (fetch := fetch_of(request)) or fetch.private:
+            return response
+        site, url = self._domains.get(_domain(fetch.lease.site)), canonical(request.url) or request.url
+        trial: _Trial | None = request.meta.pop(_TRIAL, None)
+        if site and trial:
+            if response.status < 300 or response.status == 304:
+                site.keep(trial.spares[0])
+                return response
+            if trial.spares[1:]:
+                return await self._try(request, fetch, _Trial(trial.answer, trial.head, trial.spares[1:]))
+            site.note_useless(location_of(trial.answer) or "")
+            fetch.status, fetch.head = trial.answer.status, trial.head
+            return trial.answer.replace(request=request)
+        target, cookies = "", []
+        if response.status in REDIRECTS:
+            target, cookies = location_of(response) or "", set_cookies(url, response)
+        is_turned_away = response.status in _TURNING_AWAY and _is_leased(request, fetch)
+        spares = site.trials(url, target, bool(cookies)) if site and is_turned_away else []
+        if cookies and fetch.lease.depth == 0:  # the user has chosen what a seed leads to
+            self._cookies_of(fetch.lease.site).keep(cookies)
+        elif cookies and target:
+            self._cookies_of(fetch.lease.site).note_redirect(url, target, cookies)
+        return await self._try(request, fetch, _Trial(response, fetch.head, spares)) if spares else response
 
-    def _keep(self, site: str, request: Request, response: Response) -> None:
+    async def _try(self, request: Request, fetch: Fetch, trial: _Trial) -> Request:
+        await wait_site_delay(self._crawler, fetch.lease)
+        return request.replace(meta=request.meta | {_TRIAL: trial, "dont_cache": True}, dont_filter=True)
+
+    def _cookies_of(self, site: str) -> SiteCookies:
         domain = _domain(site)
-        jar = self._jars.pop(domain, None)
-        if jar is None or len(jar) > _MOST_COOKIES:
-            jar = CookieJar()
-        jar.extract_cookies(response, request)
-        self._jars[domain] = jar
-        if len(self._jars) > _MOST_JARS:
-            del self._jars[next(iter(self._jars))]
+        self._domains[domain] = cookies = self._domains.pop(domain, None) or SiteCookies()
+        if len(self._domains) > _MOST_DOMAINS:
+            del self._domains[next(iter(self._domains))]
+        return cookies
+
+
+def set_cookies(url: str, response: Response) -> list[Cookie]:
+    lines = response.headers.getlist(b"Set-Cookie")
+    return read_set_cookies(url, (line.decode(errors="replace") for line in lines))
+
+
+def _is_leased(request: Request, fetch: Fetch) -> bool:
+    return not fetch.unleased and SUBRESOURCE not in request.meta

@@ -1,7 +1,5 @@
 """The requests that a private site's session makes itself: to sign in, and to see whether it has lapsed."""
 
-import asyncio
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -9,23 +7,18 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler import scrapy_compat
 from crawler.download.downloader import DirectDownloader
 from crawler.frontier.protocol import Kind
-from crawler.frontier.robots_cache import crawl_delay
+from crawler.middlewares.pacing import wait_site_delay
 from crawler.private.reply import Reply, SiteTroubleError
 from crawler.private.site_session import SiteSession
 from crawler.run import outcomes
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
-from crawler.run.session import Session
-from crawler.store.records import Site
 from crawler.web.urls import canonical, host_of, split
 
 ERRAND = "_opic_errand"  # in a request's meta
-FORM_TYPE = b"application/x-www-form-urlencoded"
 
 _LARGEST_ERRAND = 2 << 20
-_WATCH_SECONDS = 0.5
 
 
 @dataclass
@@ -47,20 +40,13 @@ class ErrandClient:
         return await self._send(Request(url), anonymous)
 
     async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
-        return await self._send(
-            Request(url, method="POST", body=body, headers={**headers, "Content-Type": FORM_TYPE})
-        )
+        return await self._send(Request(url, method="POST", body=body, headers=dict(headers)))
 
     async def wait(self) -> None:
         """Wait the site's delay, if anything has been sent under this lease."""
-        lease, record = self._fetch.lease, Site(0)
-        record.crawl_delay = crawl_delay(lease.robots) if lease.robots else 0.0
-        delay = Session.of(self._crawler).config.politeness.site_delay(record, lease.site)
-        until, self._must_wait = time.monotonic() + delay * self._must_wait, True
-        while (left := until - time.monotonic()) > 0:
-            if scrapy_compat.is_closing(self._crawler.engine):
-                raise AbortedError
-            await asyncio.sleep(min(left, _WATCH_SECONDS))
+        if self._must_wait:
+            await wait_site_delay(self._crawler, self._fetch.lease)
+        self._must_wait = True
 
     async def _send(self, request: Request, anonymous: bool = False) -> Reply:
         await self.wait()
@@ -77,7 +63,7 @@ class ErrandClient:
         )
         trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
         fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)
-        fetch.hide_secrets, fetch.reads_errors = self._session.credentials.mask_head, True
+        fetch.reads_errors = True
         request.headers[b"Accept-Encoding"] = "identity"
         request.meta.update({META_KEY: fetch, ERRAND: Errand(self._session, anonymous), "verbatim_url": True})
         request.meta.update(
@@ -95,13 +81,14 @@ class ErrandClient:
             raise SiteTroubleError(outcomes.of_error(fetch, error).reason) from None
         if answer.status in (408, 429) or answer.status >= 500:
             raise SiteTroubleError(f"http_{answer.status}")
-        return reply_of(answer)
+        return reply_of(answer, self._session)
 
 
-def reply_of(response: Response) -> Reply:
+def reply_of(response: Response, session: SiteSession) -> Reply:
     headers, location = response.headers, ""
     if response.status in outcomes.REDIRECTS:
         location = outcomes.location_of(response) or ""
     content_type = outcomes.header_text(response, b"Content-Type")
     url = canonical(response.url) or response.url
-    return Reply(url, response.status, location, content_type, response.body, b"Set-Cookie" in headers)
+    sets_cookie, lasting = b"Set-Cookie" in headers, session.credentials.secrets.lasting
+    return Reply(url, response.status, location, content_type, response.body, sets_cookie, lasting)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from scrapy import Request
@@ -11,17 +12,22 @@ from scrapy.http import Response
 
 from crawler.config.sites import host_entry
 from crawler.frontier.protocol import Kind
-from crawler.middlewares.errands import ERRAND, FORM_TYPE, ErrandClient, reply_of
+from crawler.middlewares.cookies import set_cookies
+from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
+from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
 from crawler.private.reply import Reply, SignInError, SiteTroubleError
+from crawler.private.secrets import MissingSecretError
 from crawler.private.site_session import Finding, Sign, SiteSession
 from crawler.render.subresources import SUBRESOURCE
 from crawler.run import outcomes
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
 from crawler.store.records import SiteFlag
+from crawler.web.languages import sets_language
+from crawler.web.login_form import MULTIPART, URL_ENCODED
 from crawler.web.masking import MASK
-from crawler.web.outcome import SIGN_IN_FAILED, SIGN_OUT, Result
+from crawler.web.outcome import SIGN_IN_FAILED, Result
 from crawler.web.urls import canonical, split
 from crawler.web.walls import is_sign_in_url
 
@@ -34,7 +40,7 @@ _SENT = "_opic_credentials"
 _REPEATS = "_opic_repeats"
 
 _MOST_REPEATS = 8
-_FORM_TYPES = (FORM_TYPE, b"multipart/form-data")
+_FORM_TYPES = (URL_ENCODED.encode(), MULTIPART.encode())
 
 
 @dataclass
@@ -55,11 +61,14 @@ class PrivateSitesMiddleware(Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._sites = self._session.options.sites
+        options = self._session.options
+        retry_delay = options.retry_delay if options.mode == "continuous" else None
         self._sessions = {
-            host: SiteSession(Credentials(host, site))
+            host: SiteSession(Credentials(host, site), retry_delay)
             for host, site in self._sites.items()
             if site.is_private
         }
+        self._with_places: set[SiteSession] = set()  # read from the store
         self._warned: set[str] = set()
 
     async def process_request(self, request: Request) -> None:
@@ -69,18 +78,19 @@ class PrivateSitesMiddleware(Component):
             return
         site, errand = split(url)[0], request.meta.get(ERRAND)
         host = host_entry(self._sites, site)
+        fetch.private, fetch.unmasked_url = errand and PrivateAnswer(errand.session), ""
         if errand:
             session = errand.session
             if not errand.anonymous:
                 own = session.credentials
-                self._attach(request, session, own.options.headers if host == own.host else {})
+                self._attach(request, fetch, session, own.options.headers if host == own.host else {})
         elif host is None:
             self._warn_of_twin(site)
         elif not (session := self._sessions.get(host)):
             request.headers.update(self._sites[host].headers)
             request.meta[_SENT] = _Sent(list(self._sites[host].headers))
-        elif session.is_sign_out(url):
-            raise RefusedError(SIGN_OUT)
+        elif rule := _rule_against(request, fetch, session, url):
+            raise RefusedError(rule)
         elif self._may_sign_in(session, fetch, site):
             kind = (request.headers.get(b"Content-Type") or b"").lower()
             if SUBRESOURCE in request.meta and request.method != "GET" and kind.startswith(_FORM_TYPES):
@@ -88,24 +98,34 @@ class PrivateSitesMiddleware(Component):
             client = ErrandClient(self._crawler, session, fetch, has_sent=False)
             await _as_fetch_errors(fetch, session.open(client))
             await client.wait()
-            if session.is_sign_out(url):  # signing in may have shown that
-                raise RefusedError(SIGN_OUT)
-            self._attach(request, session, self._sites[host].headers)
+            if rule := _rule_against(request, fetch, session, url):  # signing in may have shown that
+                raise RefusedError(rule)
+            await self._read_places(session)
+            self._attach(request, fetch, session, self._sites[host].headers)
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
         sent, fetch = request.meta.get(_SENT), fetch_of(request)
         if not fetch or not sent or not (session := sent.session):
             return response
-        cookies = [line.decode(errors="replace") for line in response.headers.getlist(b"Set-Cookie")]
-        if cookies and sent.number == session.number:
-            session.credentials.keep_cookies(request.url, cookies)
-        if cookies:
-            session.credentials.note_cookies(cookies)
+        credentials, reply = session.credentials, reply_of(response, session)
+        if cookies := set_cookies(fetch.unmasked_url or request.url, response):
+            if sent.number == session.number:
+                is_link = ERRAND not in request.meta and fetch.lease.depth > 0
+                may_switch = is_link and reply.location not in ("", reply.url)
+                credentials.keep_cookies([one for one in cookies if not (may_switch and sets_language(one))])
+            credentials.note_cookies(cookies)
+            reply.lasting = credentials.secrets.lasting
         if ERRAND in request.meta:  # a form's token may be a cookie's value, and must go back as it is
             return response
-        response = _without_secrets(session.credentials, response)
-        fetch.sign_outs = session.sign_outs
-        if await self._has_lapsed(request, fetch, reply_of(response), session, sent.number):
+        if SUBRESOURCE in request.meta:  # the page is masked once its scripts have run
+            response = _without_cookies(response)
+        else:
+            if not fetch.unleased:
+                credentials.secrets.note_stored_url(fetch.lease.url)
+            fetch.private = answer = PrivateAnswer(session, partial(self._save_places, session))
+            await answer.read(reply)
+            response = _masked(credentials, _without_cookies(response))
+        if await self._has_lapsed(request, fetch, reply, session, sent.number):
             if (repeats := request.meta.get(_REPEATS, 0)) >= _MOST_REPEATS:
                 raise FetchError(Result.RETRY, "session_lapsed")
             return request.replace(meta=request.meta | {_REPEATS: repeats + 1}, dont_filter=True)
@@ -147,19 +167,33 @@ class PrivateSitesMiddleware(Component):
         self._warn(site, "it is plain http. To allow that, write http:// in a seed or in the table's name")
         return False
 
-    def _attach(self, request: Request, session: SiteSession, headers: Mapping[str, str]) -> None:
-        ours = session.credentials.cookie_header(request.url)
-        names = {pair.partition("=")[0].strip() for pair in ours.split(";")}
+    def _attach(
+        self, request: Request, fetch: Fetch, session: SiteSession, headers: Mapping[str, str]
+    ) -> None:
+        credentials = session.credentials
+        if MASK in request.url and host_entry(self._sites, split(request.url)[0]) == credentials.host:
+            try:
+                fetch.unmasked_url = canonical(credentials.unmask_url(request.url)) or ""
+            except MissingSecretError:
+                raise FetchError(Result.RETRY, "missing_cookie") from None
         # Those of a rendered page's scripts, or of DEFAULT_REQUEST_HEADERS.
-        theirs = (request.headers.get(b"Cookie") or b"").decode(errors="replace").split(";")
-        pairs = [ours, *(pair.strip() for pair in theirs if pair.partition("=")[0].strip() not in names)]
+        others = (request.headers.get(b"Cookie") or b"").decode(errors="replace")
         request.headers.update(headers)
-        if cookie := "; ".join(filter(None, pairs)):
+        if cookie := credentials.cookie_header(fetch.unmasked_url or request.url, others):
             request.headers[b"Cookie"] = cookie
         request.meta[_SENT] = _Sent([*headers, "Cookie"], session, session.number)
         request.meta.update(dont_cache=True, dont_merge_cookies=True)
-        if fetch := fetch_of(request):
-            fetch.hide_secrets = session.credentials.mask_head
+        fetch.hide_secrets, fetch.private = credentials.mask_head, PrivateAnswer(session)
+
+    async def _read_places(self, session: SiteSession) -> None:
+        """An earlier run may have queued URLs in which a secret is masked."""
+        if session not in self._with_places:
+            secrets = session.credentials.secrets
+            secrets.places = (await self._session.read_note(_places_key(session)) or {}) | secrets.places
+            self._with_places.add(session)
+
+    async def _save_places(self, session: SiteSession) -> None:
+        await self._session.write_note(_places_key(session), session.credentials.secrets.places)
 
     def _warn_of_twin(self, site: str) -> None:
         twin = site.replace("://www.", "://") if "://www." in site else site.replace("://", "://www.")
@@ -182,9 +216,24 @@ async def _as_fetch_errors(fetch: Fetch, work: Awaitable[T]) -> T:
         raise FetchError(Result.UNREACHABLE, reason) from None
 
 
-def _without_secrets(credentials: Credentials, response: Response) -> Response:
+def _rule_against(request: Request, fetch: Fetch, session: SiteSession, url: str) -> str | None:
+    is_let_in = fetch.lease.is_named and url == fetch.lease.url and SUBRESOURCE not in request.meta
+    return None if is_let_in else session.rule_against(url)
+
+
+def _places_key(session: SiteSession) -> str:
+    return f"secret places {session.credentials.host}"
+
+
+def _without_cookies(response: Response) -> Response:
     """Not even a browser is given the site's cookies, as it would send them to other ports and subdomains."""
-    headers = {name: list(map(credentials.mask, values)) for name, values in response.headers.items()}
+    headers = response.headers.copy()
     if headers.pop(b"Set-Cookie", None) and response.status in outcomes.REDIRECTS:
-        headers[b"Set-Cookie"] = [MASK.encode()]  # a redirect to itself is followed if it sets a cookie
-    return response.replace(headers=headers, body=credentials.mask(response.body))
+        headers[b"Set-Cookie"] = MASK  # a redirect to itself is followed if it sets a cookie
+    return response.replace(headers=headers)
+
+
+def _masked(credentials: Credentials, response: Response) -> Response:
+    mask = credentials.secrets.mask
+    headers = {name: list(map(mask, values)) for name, values in response.headers.items()}
+    return response.replace(headers=headers, body=mask(response.body))

@@ -1,33 +1,23 @@
-"""`Credentials`: one private site's headers and cookies, where they may go, and the masking of them."""
+"""`Credentials`: one private site's headers and cookies, and where they may go."""
 
-from collections.abc import Iterable
-from email.message import Message
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from types import SimpleNamespace
-from typing import Any, cast
-from urllib.request import Request
+from collections.abc import Sequence
 
 from crawler.config.sites import SiteOptions
-from crawler.web.addresses import literal_address
-from crawler.web.cookie_file import SavedCookie
+from crawler.private.secrets import Secrets
+from crawler.web.cookie_jar import Cookie, CookieJar, cookie_header
 from crawler.web.headers import without_cookies
-from crawler.web.masking import is_secret_cookie, mask, spellings
 from crawler.web.urls import split
 
-_PAST_COOKIES = 20  # that are still masked after the site has replaced them
 _MOST_COOKIES = 300
 
 
 class Credentials:
-    """They live in memory alone."""
+    """One site's headers and cookies. Never written to disk."""
 
     def __init__(self, host: str, options: SiteOptions) -> None:
         self.host = host
         self.options = options
-        self._jar = CookieJar(DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain))
-        self._secrets = list(options.secrets)
-        self._cookie_secrets: list[str] = []
-        self._spelt = spellings(self._secrets)
+        self.secrets = Secrets(options)
         login_site = split(options.login.url)[0] if options.login else ""
         self._https_only = options.scheme == "https" or (
             login_site.startswith("https:") and not options.scheme
@@ -44,47 +34,22 @@ class Credentials:
         return site in self._plain_sites
 
     def reset_cookies(self) -> None:
-        """Go back to the cookies of the crawl file."""
-        self._jar.clear()
-        self.keep_cookies(f"https://{self.host}/", map(_as_header, self.options.cookies))
+        """Go back to the cookies of the crawl file. The site may have extended them, so none expires."""
+        self._jar = CookieJar(_MOST_COOKIES)
+        self._jar.keep(cookie._replace(expires=0) for cookie in self.options.cookies)
 
-    def cookie_header(self, url: str) -> str:
-        self._jar.add_cookie_header(request := Request(url))
-        return request.get_header("Cookie", "")
+    def cookie_header(self, url: str, others: str = "") -> str:
+        return cookie_header(self._jar.for_url(url), others)
 
-    def keep_cookies(self, url: str, lines: Iterable[str]) -> None:
-        """Act on the values of `Set-Cookie`."""
-        headers = Message()
-        for line in lines:
-            headers["Set-Cookie"] = line
-        self._jar.extract_cookies(cast(Any, SimpleNamespace(info=lambda: headers)), Request(url))
-        for cookie in list(self._jar)[_MOST_COOKIES:]:
-            self._jar.clear(cookie.domain, cookie.path, cookie.name)
+    def keep_cookies(self, cookies: Sequence[Cookie]) -> None:
+        self._jar.keep(cookies)
 
-    def note_cookies(self, lines: Iterable[str]) -> None:
-        """Mask the secrets among these values of `Set-Cookie` from now on."""
-        pairs = [line.partition(";")[0].partition("=")[::2] for line in lines]
-        pairs += [(cookie.name, cookie.value or "") for cookie in self._jar]
-        now = dict.fromkeys(value.strip(' "') for name, value in pairs if is_secret_cookie(name, value))
-        if not now.keys() <= set(self._cookie_secrets):
-            past = [value for value in self._cookie_secrets if value not in now]
-            self._cookie_secrets = [*past[-_PAST_COOKIES:], *now]
-            self._spelt = spellings(self._secrets + self._cookie_secrets)
+    def note_cookies(self, cookies: Sequence[Cookie]) -> None:
+        """Mask the secrets among these cookies from now on, whether or not they are kept."""
+        self.secrets.note_cookies([*cookies, *self._jar])
 
-    def add_secret(self, value: str) -> None:
-        if value not in self._secrets:
-            self._secrets.append(value)
-            self._spelt = spellings(self._secrets + self._cookie_secrets)
+    def unmask_url(self, url: str) -> str:
+        return self.secrets.unmask_url(url, {cookie.name: cookie.value for cookie in self._jar})
 
     def mask_head(self, head: bytes) -> bytes:
-        return self.mask(without_cookies(head))
-
-    def mask(self, data: bytes) -> bytes:
-        return mask(data, self._spelt)
-
-
-def _as_header(cookie: SavedCookie) -> str:
-    """With the domain and path that it had, so that the site can replace it."""
-    has_domain = cookie.subdomains and "." in cookie.domain and not literal_address(cookie.domain)
-    attributes = f"; Domain={cookie.domain}" * has_domain + "; Secure" * cookie.secure
-    return f"{cookie.name}={cookie.value}; Path={cookie.path}{attributes}"
+        return self.secrets.mask(without_cookies(head))

@@ -1,12 +1,12 @@
 """`Reply`, a private site's answer, and `Client`, through which the site is asked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from crawler.web.avoided_links import PageLinks, read_links
 from crawler.web.links import is_html, media_type
-from crawler.web.sign_out import PageLinks, read_links
 
 
 @dataclass(repr=False)
@@ -17,6 +17,7 @@ class Reply:
     content_type: str = ""
     body: bytes = b""
     sets_cookie: bool = False
+    lasting: Collection[str] = ()  # see `Secrets.lasting`
 
     @cached_property
     def is_html(self) -> bool:
@@ -24,7 +25,9 @@ class Reply:
 
     @cached_property
     def links(self) -> PageLinks:
-        return read_links(self.body, self.content_type, self.url) if self.is_html else PageLinks(set(), set())
+        if not self.is_html:
+            return PageLinks({}, set())
+        return read_links(self.body, self.content_type, self.url, self.lasting)
 
 
 class Client(Protocol):
@@ -35,7 +38,7 @@ class Client(Protocol):
 
 
 class SignInError(Exception):
-    """The site does not accept the credentials, or they cannot be sent. Nothing is tried again."""
+    """The site does not accept the credentials, or they cannot be sent."""
 
 
 class SiteTroubleError(Exception):

@@ -32,6 +32,7 @@ class SignIn:
         self._form: LoginForm | None = None
         self.always_shows_sign_out = False  # even the login page has such a link
         self.has_worked = False
+        self.was_sent = False
 
     async def run(self, client: Client) -> SignedIn:
         self._credentials.reset_cookies()
@@ -80,8 +81,9 @@ class SignIn:
         except ValueError as error:
             raise SignInError(f"{self._login.url}: {error}") from None
         for name in self._login.fields.keys() & set(form.passwords):
-            self._credentials.add_secret(self._login.fields[name])
-        headers = {"Referer": page.url, "Origin": split(page.url)[0]}
+            self._credentials.secrets.add(name, self._login.fields[name])
+        headers = {"Referer": page.url, "Origin": split(page.url)[0], "Content-Type": form.content_type}
+        self.was_sent = True
         answer = await client.post(form.action, body, headers)
         if answer.status in (307, 308) and answer.location and self._allows(answer.location, answer.url):
             answer = await client.post(answer.location, body, headers)

@@ -2,13 +2,17 @@
 
 import asyncio
 import logging
+import math
+import time
 from enum import Enum, auto
 
+from crawler.frontier.politeness import SUSPENSION_SECONDS
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Client, Reply, SignInError
+from crawler.private.reply import Client, Reply, SignInError, SiteTroubleError
 from crawler.private.sign_in import SignIn
 from crawler.web import walls
 from crawler.web.links import parse_page
+from crawler.web.outcome import NOT_GET, SIGN_OUT
 from crawler.web.sign_out import is_sign_out_url
 from crawler.web.text import printable
 from crawler.web.urls import split
@@ -17,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_IDLE_SIGN_INS = 3  # in a row, with no page shown between them
 _MOST_PUBLIC_WITNESSES = 5
-_MOST_SIGN_OUTS = 10_000
+_MOST_AVOIDED = 50_000
 _LARGEST_STUB = 2000  # bytes of a page that only sends the browser elsewhere
 
 
@@ -41,13 +45,18 @@ class SiteSession:
     So a suspect answer is checked against a witness: a page that was shown in this session. If that is now
     refused too, the session has lapsed. If it is shown, but not to a stranger, the session is alive.
     The password is sent a second time only once the site has shown that it works.
+
+    A failure lasts for the run. With `retry_delay`, for a run that never ends, it lasts that long the first
+    time, and from then on as long as the frontier sets the site aside.
     """
 
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, retry_delay: float | None = None) -> None:
         self.credentials = credentials
         self.number = 0  # of the session; an answer to an earlier one says nothing about this one
-        self.failed = False
-        self.sign_outs: set[str] = set()
+        self._retry_delay = retry_delay
+        self._failures = 0  # with no page shown between them
+        self._failed_until = 0.0  # by the monotonic clock
+        self._avoided: dict[str, str] = {}  # rules by masked URL
         login = credentials.options.login
         self._sign_in = SignIn(credentials, login) if login else None
         self._is_due = login is not None
@@ -61,19 +70,28 @@ class SiteSession:
         self._idle_sign_ins = 0
         self._guesses = 0  # sign-ins that were made without proof of a lapse
 
-    def is_sign_out(self, url: str) -> bool:
-        return url in self.sign_outs or is_sign_out_url(url)
+    def rule_against(self, url: str) -> str | None:
+        """The rule under which the URL must not be requested, if any."""
+        url = self.credentials.secrets.mask_text(url)
+        return self._avoided.get(url) or (SIGN_OUT if is_sign_out_url(url) else None)
+
+    def learn_links(self, reply: Reply) -> dict[str, str]:
+        """Remember the page's links that must not be followed. Return their rules by masked URL."""
+        if len(self._avoided) > _MOST_AVOIDED:  # each page has given its own
+            self._avoided.clear()
+        found = {self.credentials.secrets.mask_text(url): rule for url, rule in reply.links.avoided.items()}
+        self._avoided |= {url: rule for url, rule in found.items() if rule != NOT_GET}
+        return found
 
     async def open(self, client: Client) -> None:
         """Return once a request may be sent, after signing in if that is due. Raises SignInError."""
         async with self._turn:
-            if self.failed:
-                raise SignInError
+            self._check_failure()
             if self._is_due:
                 await self._renew(client)
 
     def sign_of(self, reply: Reply, has_copy: bool = False) -> Sign | None:
-        """Read an answer: learn its sign-out links, and say whether it is suspect."""
+        """Read an answer: learn which links to avoid, and say whether it is suspect."""
         if reply.status in (401, 403, 404, 410):
             return {401: Sign.ASKS, 403: Sign.FORBIDS}.get(reply.status, Sign.WEAK)
         if reply.location:
@@ -82,7 +100,8 @@ class SiteSession:
             return Sign.WEAK if has_copy or split(reply.location)[1].partition("?")[0] == "/" else None
         if not reply.is_html or reply.status >= 300:
             return None
-        if self._learn_sign_outs(reply):
+        self.learn_links(reply)
+        if self._shows_sign_out(reply):
             return None
         if self._shows_form(reply):
             return Sign.ASKS
@@ -96,7 +115,7 @@ class SiteSession:
     def note_page(self, url: str, was_refused: bool) -> None:
         """Call this for a page that the current session was shown, and an earlier one perhaps refused."""
         self._pages += 1
-        self._idle_sign_ins = 0
+        self._idle_sign_ins = self._failures = 0
         if not self._witness_is_private:
             self._witness, self._witness_is_private = url, was_refused
         if was_refused:
@@ -105,8 +124,7 @@ class SiteSession:
     async def examine(self, client: Client, url: str, sign: Sign, number: int, is_page: bool) -> Finding:
         """Find out what a suspect answer to session `number` means, and sign in again if it has lapsed."""
         async with self._turn:
-            if self.failed:
-                raise SignInError
+            self._check_failure()
             if number != self.number:
                 return Finding.REPEAT
             alive = await self._is_alive(client, sign)
@@ -172,12 +190,9 @@ class SiteSession:
         self._sign_in.has_worked |= self._is_likely_signed_in and self._pages > 0
         return self._sign_in.has_worked
 
-    def _learn_sign_outs(self, reply: Reply) -> bool:
-        """Return whether the page's links show that the user is signed in."""
-        if len(self.sign_outs) > _MOST_SIGN_OUTS:  # each page has given its own
-            self.sign_outs.clear()
+    def _shows_sign_out(self, reply: Reply) -> bool:
+        """Whether the page's links show that the user is signed in."""
         site = split(reply.url)[0]
-        self.sign_outs |= reply.links.sign_outs
         tells = not (self._sign_in and self._sign_in.always_shows_sign_out)
         shown = tells and any(url.startswith(f"{site}/") for url in reply.links.sign_outs)
         self._has_shown_sign_out |= shown
@@ -198,10 +213,25 @@ class SiteSession:
             return "the user name and password were not accepted"
         return f"the {'cookies' if self.credentials.options.cookies else 'headers'} are wrong or have expired"
 
-    def _fail(self, why: str) -> SignInError:
-        self.failed = True
-        why = printable(self.credentials.mask(why.encode(errors="replace")).decode(errors="replace"))
-        logger.error(
-            "Cannot sign in to %s: %s. The site is left alone in this run.", self.credentials.host, why
-        )
-        return SignInError(why)
+    def _check_failure(self) -> None:
+        if time.monotonic() < self._failed_until:
+            raise self._error()
+
+    def _fail(self, why: str) -> Exception:
+        self._failures += 1
+        is_unproved = self._sign_in and self._sign_in.was_sent and not self._sign_in.has_worked
+        if self._retry_delay is None or is_unproved:
+            pause, plan = math.inf, "The site is left alone in this run"
+        else:
+            pause = self._retry_delay if self._failures == 1 else SUSPENSION_SECONDS / 2
+            plan = "It is tried again later"
+            self._is_due, self._idle_sign_ins = self._sign_in is not None, _MOST_IDLE_SIGN_INS - 1
+        self._failed_until = time.monotonic() + pause
+        why = printable(self.credentials.secrets.mask_text(why))
+        logger.error("Cannot sign in to %s: %s. %s.", self.credentials.host, why, plan)
+        return self._error()
+
+    def _error(self) -> Exception:
+        if self._failures == 1 and self._failed_until < math.inf:
+            return SiteTroubleError("sign_in_refused")
+        return SignInError()

@@ -85,16 +85,24 @@ class Renderer:
         from crawler.render.tab import Tab
 
         self._browser = self._browser or Browser(self._crawler, self._options, self._pages, self._seconds)
-        rendering = await self._browser.render(Tab(self._loader, parent, response, self._wait))
+        private = parent.fetch.private
+        # Masked scripts would ask the site for other things than they do in a user's browser.
+        source = response.replace(body=private.body) if private else response
+        rendering = await self._browser.render(Tab(self._loader, parent, source, self._wait))
         self._crawler.stats.inc_value("opic/renderings")
         url = parent.fetch.lease.url
         if rendering.navigated_to and len(_parse(rendering.html, url).text) < len(original.text):
             # Navigating away stops the parser, so the rendered document is incomplete.
-            rendering.html = decode(response.body, header_text(response, b"Content-Type"))
+            rendering.html = decode(source.body, header_text(response, b"Content-Type"))
         if target := rendering.navigated_to or rendering.history_url:
             start, end, rest = rendering.html.rpartition("</body>")
             link = f'<a href="{escape(target)}"></a>'
             rendering.html = start + link + end + rest if end else rest + link
+        if private:
+            await private.read_rendered(rendering.html, parent.fetch.loaded or ())
+            rendering.html = private.mask(rendering.html)
+            rendering.navigated_to = rendering.navigated_to and private.mask(rendering.navigated_to)
+            parent.fetch.loaded = dict.fromkeys(map(private.mask, parent.fetch.loaded or ()))
         rendered = _parse(rendering.html, url)
         added = addition(original, rendered)
         stayed_empty = empty and not rendering.navigated_to

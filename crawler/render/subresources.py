@@ -99,6 +99,7 @@ class SubresourceLoader:
         )
         if own and (login := parent.request.headers.get(b"Authorization")):
             request.headers.setdefault(b"Authorization", login)
+            request.meta["dont_cache"] = True
         downloader = self._crawler.engine.downloader
         assert isinstance(downloader, DirectDownloader)
         response = await downloader.download(request)

@@ -184,7 +184,9 @@ class Tab:
             self._stopping = True
             return None
         except Exception as error:
-            logger.debug("%s did not get %s: %r", self.url, printable(request.url), error)
+            text = f"{request.url}: {error!r}"
+            private = self._parent.fetch.private
+            logger.debug("%s did not get %s", self.url, printable(private.mask(text) if private else text))
             if not isinstance(error, RefusedError) and getattr(error, "result", None) is not Result.FAILED:
                 self._retry_reason = "render_incomplete"
                 self._asked_for_data |= own

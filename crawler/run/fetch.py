@@ -1,7 +1,8 @@
 """`Fetch`, the state that travels with a leased request, and the errors that can end it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
@@ -11,6 +12,22 @@ from crawler.frontier.protocol import Lease
 from crawler.web.outcome import Result
 
 META_KEY = "_opic"
+
+
+class Private(Protocol):
+    """A private site's answer."""
+
+    @property
+    def body(self) -> bytes:
+        """With its secrets, for the browser alone."""
+
+    async def read_rendered(self, html: str, loaded: Iterable[str]) -> None:
+        """Take the page as the browser left it, and the URLs that it loaded, with their secrets."""
+
+    def mask(self, text: str) -> str: ...
+
+    def avoided(self, urls: Iterable[str]) -> dict[str, str]:
+        """Those of the answer's masked URLs that must not be requested, with their rules."""
 
 
 @dataclass(slots=True, eq=False)
@@ -26,9 +43,9 @@ class Fetch:
     on_written: Callable[[], None] | None = None  # called as the request goes onto its connection
     reads_errors: bool = False  # read the body whatever the status, as a login form may come with a 403
     # Filled in by the download.
-    # Set if it carries a private site's cookies, and so no others: takes the secrets out of `head`.
-    hide_secrets: Callable[[bytes], bytes] | None = None
-    sign_outs: set[str] | None = None  # on a private site, the links that are known to sign out
+    hide_secrets: Callable[[bytes], bytes] | None = None  # with credentials: takes the secrets out of `head`
+    private: Private | None = None  # set if it carries a private site's cookies, and so no others
+    unmasked_url: str = ""  # to send, if the request's URL has a masked secret
     sent: bool = False  # it reached a handler
     answer: Response | Exception | None = None  # before any middleware saw it; kept for stock spiders only
     status: int = 0

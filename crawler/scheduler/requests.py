@@ -66,9 +66,10 @@ class Requests:
         headers["Accept-Encoding"] = self._codings if fetch.lease.kind is Kind.PAGE else "gzip"
         if fetch.lease.asset:  # some image hosts answer with a page if HTML is preferred
             headers["Accept"] = "*/*"
+        meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}
         if self._logins and (login := self._logins.get(split(url)[0])):
             headers["Authorization"] = login
-        meta = {META_KEY: fetch, "verbatim_url": True, "depth": fetch.lease.depth}
+            meta["dont_cache"] = True  # Scrapy's cache would write the password to disk
         if fetch.lease.kind is not Kind.PAGE:  # where Scrapy's own middlewares are on
             meta |= {"dont_retry": True, "dont_redirect": True}
         if fetch.lease.proxy:

@@ -23,6 +23,7 @@ from crawler.web.urls import MAX_URL_LENGTH, split
 
 _SHOWN_REFERRERS = 12
 _AS_SEED = "give it as a seed"
+_BY_NAME = f"{_AS_SEED}, or spell out its last part in -a allow="
 
 # Rule: (what it means, how to lift it). Fields of `Rules` may be named in braces.
 _RULES = {
@@ -48,7 +49,10 @@ _RULES = {
         "it leads to a private address that is not a seed's own",
         "crawl again with that network in -s OPIC_ALLOW_NETWORKS=",
     ),
-    "sign_out": ("it would sign the crawler out of a private site", None),
+    "sign_out": ("it looks as if it would sign the crawler out of a private site", _BY_NAME),
+    "action": ("its link asks for confirmation or carries a token, so it may change the site", _BY_NAME),
+    "not_get": ("its link is meant to be sent as a POST, a DELETE or the like", _BY_NAME),
+    "secret": ("it would take a secret of a private site to another host", "give the full URL as a seed"),
     "url_length": (f"it is longer than {MAX_URL_LENGTH} characters", None),
     "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
     "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),

@@ -10,11 +10,12 @@ from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.spiders.wall_detector import WallDetector
 from crawler.web.links import ParsedPage, is_html, media_type, parse_page
-from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, Outcome, Result
+from crawler.web.masking import is_secret_name
+from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
 from crawler.web.scope import type_filter
 from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable
-from crawler.web.urls import canonical
+from crawler.web.urls import canonical, split
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +31,16 @@ class PageParser:
         self._never_renders = session.config.rules.render == "never"
         self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
+        headers = session.settings.getdict("DEFAULT_REQUEST_HEADERS")
+        self._always_signed_in = any(is_secret_name(str(name)) for name in headers)
 
     def read(
         self, fetch: Fetch, response: Response, compare: bool = True
     ) -> tuple[Outcome, ParsedPage | None]:
         """The outcome, and the parsed page if there is a body. A worker leaves `compare` to the owner."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
+        if fetch.private and outcome.location:
+            _avoid(outcome, fetch.private.avoided([outcome.location]))
         if fetch.lease.asset:
             self._find_assets(fetch, outcome)
             return outcome, None
@@ -90,6 +95,10 @@ class PageParser:
             return
         loaded = filter(None, map(canonical, fetch.loaded or ()))
         assets = [url for url in dict.fromkeys([*named, *loaded]) if url != lease.url]
+        if fetch.private:
+            avoided = {url: rule for url, rule in fetch.private.avoided(assets).items() if rule != NOT_GET}
+            assets = [url for url in assets if url not in avoided]
+            _avoid(outcome, avoided)
         outcome.assets = assets[: self._max_links]
         if (over := len(assets) - self._max_links) > 0:
             outcome.dropped["max_links"] = outcome.dropped.get("max_links", 0) + over
@@ -111,12 +120,12 @@ class PageParser:
             obey=self._politeness.obey_robots,
             text=self._anchors,
         )
-        if fetch.sign_outs is not None:  # they are not even queued, as a later run might not know them
-            if fetch.rendered:
-                from crawler.web.sign_out import read_links  # its patterns take a while to compile
-
-                fetch.sign_outs |= read_links(body, "text/html; charset=utf-8", lease.url).sign_outs
-            found.links = [link for link in found.links if link not in fetch.sign_outs]
+        if fetch.private:
+            _avoid(outcome, fetch.private.avoided(found.links))
+        elif (fetch.hide_secrets or self._always_signed_in) and is_html(outcome.media_type):
+            _avoid(outcome, _actions(lease.url, response, found.links))
+        if outcome.avoided:
+            found.links = [link for link in found.links if link not in outcome.avoided]
         outcome.links, outcome.noindex = found.links, found.noindex
         outcome.canonical = found.canonical
         if self._topic:
@@ -128,3 +137,18 @@ class PageParser:
         if found.over_limit:
             outcome.dropped["max_links"] = found.over_limit
         return found
+
+
+def _avoid(outcome: Outcome, rules: dict[str, str]) -> None:
+    outcome.avoided = (outcome.avoided or {}) | rules
+
+
+def _actions(url: str, response: Response, links: list[str]) -> dict[str, str]:
+    """The links that act, on a site that gets its credentials from a seed or a setting."""
+    from crawler.web.avoided_links import read_links  # its patterns take a while to compile
+
+    rules = read_links(response.body, outcomes.header_text(response, b"Content-Type"), url).avoided
+    own = (link for link in links if link in rules and split(link)[0] == split(url)[0])
+    # Without a cookie there is no session to end.
+    has_session = response.request is not None and b"Cookie" in response.request.headers
+    return {link: rules[link] for link in own if has_session or rules[link] != SIGN_OUT}

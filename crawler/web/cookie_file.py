@@ -2,38 +2,35 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-_LINE = re.compile(
-    r"(?:#HttpOnly_)?(?P<domain>[^\s#]\S*)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t;]*?|)\s*"
-    r"(?P<secure>TRUE|FALSE)\s+(?:(?P<expires>-?\d{1,20})(?:\.\d+)?\s+)?(?P<name>[^\s=;]+)(?:\s+(?P<value>.*))?",
+from crawler.web.cookie_jar import Cookie
+
+_START = r"(?P<http_only>#HttpOnly_)?(?P<domain>[^\s#]\S*)"
+_EXPIRES = r"(?P<expires>-?\d{1,20})(?:\.\d+)?"
+_WITH_TABS = re.compile(
+    rf"{_START}\t(?P<subdomains>TRUE|FALSE)\t(?P<path>[^\t]*)\t(?P<secure>TRUE|FALSE)\t(?:{_EXPIRES})?"
+    r"\t(?P<name>[^\t;]*)(?:\t(?P<value>[^\t]*))?",
     re.IGNORECASE,
 )
+# Copying the lines out of a terminal or a web page turns their tabs into spaces.
+_WITH_SPACES = re.compile(
+    rf"{_START}\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]*?|)\s*(?P<secure>TRUE|FALSE)\s+"
+    rf"(?:{_EXPIRES}\s+)?(?P<name>[^\s=;]+)(?:\s+(?P<value>[^\t]*))?",
+    re.IGNORECASE,
+)
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 _LONGEST_LINE = 20_000
 
 
-class SavedCookie(NamedTuple):
-    domain: str
-    subdomains: bool
-    path: str
-    secure: bool
-    expires: int  # 0 for a session cookie
-    name: str
-    value: str
-
-    def is_for(self, host: str) -> bool:
-        return host == self.domain or (self.subdomains and host.endswith(f".{self.domain}"))
-
-
-def read_cookies(text: str) -> Iterator[SavedCookie]:
+def read_cookies(text: str) -> Iterator[Cookie]:
     """Raise ValueError at a line that is no cookie. The message leaves the line out, as it may be secret."""
     if re.match(r"\s*(?:\{|\[\s*[{\]])", text):
         raise ValueError("it is JSON; export the cookies in the Netscape format, as cookies.txt")
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         line = line.strip()
         if not line or (line.startswith("#") and not line.lower().startswith("#httponly_")):
             continue
-        if len(line) > _LONGEST_LINE or not (found := _LINE.fullmatch(re.sub(r"\s{2,}", "\t", line))):
+        if len(line) > _LONGEST_LINE or _CONTROL.search(line) or not (found := _fields(line)):
             raise ValueError(
                 f"line {number} is not a cookie: expected a domain, TRUE or FALSE, a path, TRUE or FALSE, "
                 "an expiry time, a name and a value, separated by tabs"
@@ -41,7 +38,7 @@ def read_cookies(text: str) -> Iterator[SavedCookie]:
         domain = found["domain"].lower()
         if domain.count(":") == 1 or "]:" in domain:  # wget adds the port
             domain = domain.rpartition(":")[0]
-        yield SavedCookie(
+        yield Cookie(
             domain.strip(".[]"),
             found["subdomains"].upper() == "TRUE" or domain.startswith("."),
             found["path"].strip() or "/",
@@ -49,4 +46,10 @@ def read_cookies(text: str) -> Iterator[SavedCookie]:
             max(int(found["expires"] or 0), 0),
             found["name"],
             found["value"] or "",
+            bool(found["http_only"]),
         )
+
+
+def _fields(line: str) -> re.Match[str] | None:
+    with_tabs = _WITH_TABS.fullmatch("\t".join(field.strip() for field in line.split("\t")))
+    return with_tabs or _WITH_SPACES.fullmatch(re.sub(r"\s{2,}", "\t", line))

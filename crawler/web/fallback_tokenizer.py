@@ -26,8 +26,11 @@ _USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt",
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}+(?![0-9]);?|#[xX][0-9a-fA-F]{1,8}+;?|([a-zA-Z0-9]{1,32}+[;=]?))")
 
 
-def scan(page: str, anchors: bool) -> Markup:
-    """Read the page's tags in order. It agrees with the parser except where a browser repairs markup."""
+def scan(page: str, anchors: bool, wanted: frozenset[str] | None = _USED) -> Markup:
+    """Read the page's tags in order. It agrees with the parser except where a browser repairs markup.
+
+    Only the `wanted` attributes are kept, or with None all of them.
+    """
     elements: list[tuple[str, Mapping[str, str | None], str]] = []
     texts: list[str] = []
     title = None
@@ -62,7 +65,7 @@ def scan(page: str, anchors: bool) -> Markup:
                 attributes
                 and name != "/a"
                 and len(elements) < MAX_ELEMENTS
-                and (values := _values(attributes, _USED))
+                and (values := _values(attributes, wanted))
             ):
                 if anchors and name == "a":
                     label, link = "", len(elements)

@@ -27,9 +27,13 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _PUBLIC_NAME.search(name)
 
 
+def is_secret_cookie_name(name: str) -> bool:
+    return is_secret_name(name.lower().replace("cookie", ""))
+
+
 def is_secret_cookie(name: str, value: str) -> bool:
     """Other cookies hold preferences and page names, which must stay in the pages."""
-    is_named, is_random = is_secret_name(name.lower().replace("cookie", "")), bool(_RANDOM.search(value))
+    is_named, is_random = is_secret_cookie_name(name), bool(_RANDOM.search(value))
     return (is_named and is_random) if _PLACE_OR_DATE.match(value) else (is_named or is_random)
 
 

@@ -10,7 +10,12 @@ from crawler.web.urls import MAX_URL_LENGTH
 # The reasons of a fetched page that leads nowhere.
 NOFOLLOW = "nofollow"
 NEEDS_JAVASCRIPT = "needs_javascript"
-SIGN_OUT = "sign_out"  # the rule that refuses a private site's URL
+# The rules under which a signed-in crawl avoids a link.
+SIGN_OUT = "sign_out"
+ACTION = "action"  # it asks for confirmation, or carries a token that permits an action
+NOT_GET = "not_get"  # a script sends it with another method; a plain link to the same URL lets it in
+SECRET = "secret"  # it would take one of the site's secrets to another host
+AVOIDING_RULES = (SIGN_OUT, ACTION, NOT_GET, SECRET)
 SIGN_IN_FAILED = "sign_in_failed"  # why a private site is left alone
 # The reasons of a failed fetch that brought a wall, such as a sign-in form, in place of the page.
 WALL_REASONS = ("wall_sign_in", "wall_challenge", "wall_maintenance", "wall_same_page")
@@ -56,6 +61,7 @@ class Outcome:
     links: Sequence[str] = ()
     # The links' shares of the cash, if they are not equal. One below 1 also scales a link's starting cash.
     weights: Sequence[float] | None = None
+    avoided: dict[str, str] | None = None  # if signed in: the URLs that are not followed, with their rules
     assets: Sequence[str] = ()  # the URLs that it needs to be shown, with `assets` on
     items: int = 0  # that a site spider extracted
     noindex: bool = False

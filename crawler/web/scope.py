@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from crawler.web.addresses import literal_address
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
+
+if TYPE_CHECKING:
+    from tldextract import ExtractResult
 
 T = TypeVar("T")
 
@@ -78,18 +81,22 @@ def site_names(host: str) -> list[str]:
 
 
 @cache
-def _registered_domain() -> Callable[[str], str]:
+def _split_name() -> "Callable[[str], ExtractResult]":
     from tldextract import TLDExtract
 
-    extract = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
-    return lambda host: extract(host).top_domain_under_public_suffix
+    return TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
 
 
 def domain_of(site: str) -> str:
     host = host_of(site)
     if "." not in host or literal_address(host):
         return host
-    return _registered_domain()(host) or ".".join(host.split(".")[-2:])
+    return _split_name()(host).top_domain_under_public_suffix or ".".join(host.split(".")[-2:])
+
+
+def is_public_suffix(domain: str) -> bool:
+    """Whether anyone may register a name under it, as under `com` or `co.uk`."""
+    return not _split_name()(domain).domain
 
 
 def root_of(url: str) -> Root:

@@ -3,12 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from crawler.web import fallback_tokenizer, markup
-from crawler.web.decoding import charset, decode
-from crawler.web.urls import canonical, split
+from crawler.web.urls import split
 
 # These are matched in lower case and without accents, with spaces between words.
 _WORDS = (
@@ -54,11 +51,6 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LONGEST_LABEL = 100
 
 
-class PageLinks(NamedTuple):
-    sign_outs: set[str]
-    others: set[str]
-
-
 def is_sign_out_url(url: str) -> bool:
     """Whether a whole part of the path or query names signing out, unlike `/how-to-log-out-safely`."""
     path = split(url)[1]
@@ -67,23 +59,7 @@ def is_sign_out_url(url: str) -> bool:
     return any(map(_IN_URL.fullmatch, words)) or _SESSION_PATH.search(path) is not None
 
 
-def read_links(body: bytes, content_type: str, url: str) -> PageLinks:
-    """The targets of an HTML page's anchors, `nofollow` or not, with those that sign out apart."""
-    text, codec = decode(body, content_type), charset(body, content_type)
-    data = text.encode(errors="replace")
-    page = markup.parse(data, True) if markup.suits_a_tree(data) else fallback_tokenizer.scan(text, True)
-    bases = (attributes.get("href") for name, attributes, _ in page.elements if name == "base")
-    base = canonical(next(filter(None, bases), ""), url, codec) or url
-    found = PageLinks(set(), set())
-    for name, attributes, label in page.elements:
-        if name in ("a", "area") and (link := canonical(attributes.get("href") or "", base, codec)):
-            # A script signs out when a link that leads here or home is clicked; those pages do not.
-            by_label = link != url and split(link)[1] != "/" and _is_labelled(label, attributes)
-            (found.sign_outs if by_label or is_sign_out_url(link) else found.others).add(link)
-    return found
-
-
-def _is_labelled(label: str, attributes: Mapping[str, str | None]) -> bool:
+def is_sign_out_label(label: str, attributes: Mapping[str, str | None]) -> bool:
     for text in (label.strip(), *map(attributes.get, ("title", "aria-label", "alt"))):
         if text and len(text) < _LONGEST_LABEL:
             words = _ASIDE.sub(" ", text)

@@ -57,7 +57,8 @@ def test_they_go_to_their_site_alone(opic, serve, ca):
     assert {"/robots.txt", "/sitemap.xml", "/listed", "/there"} <= {one.path for one in site.log}
     assert given(site) == {(f"Bearer {TOKEN}", "rope", "theme=dark")}
     assert given(other) == given(plain) == given(german) == {(None, None, None)}
-    assert {"/rules", "/away?token=REDACTED"} <= set(other.paths) and plain.paths == ["/down"]
+    assert sorted(other.paths) == ["/", "/rules"] and plain.paths == ["/down"]
+    assert opic.run("explain", f"{other.url}/away?token=REDACTED", "--json").json()["rule"] == "secret"
     assert [(one.path, one.headers["Accept-Language"]) for one in german.pages] == [
         ("/", "de"),
         ("/logout", "de"),
@@ -106,6 +107,6 @@ def test_a_swarm_shares_no_secret(opic, serve):
         heard = b""
         while f"end of {name}".encode() not in heard[-200:]:
             heard += monitor.connection.read_response(disable_decoding=True)
-    assert site.paths == ["/", "/home", "/a?s=REDACTED"]
+    assert site.paths == ["/", "/home", f"/a?s={session}"]
     assert f"sid={session}" in site.pages[-1].headers["Cookie"]
     assert b"/a?s=REDACTED" in heard and session.encode() not in heard and TOKEN.encode() not in heard

@@ -1,5 +1,6 @@
 """Login forms, sign-out links, cookie files and secrets."""
 
+import email
 import json
 import tarfile
 from contextlib import suppress
@@ -13,11 +14,13 @@ from crawler.config.crawl_file import read_crawl_file
 from crawler.config.sites import host_entry, without_fallback
 from crawler.errors import UsageError
 from crawler.private.credentials import Credentials
-from crawler.web.cookie_file import SavedCookie, read_cookies
+from crawler.web.avoided_links import read_links
+from crawler.web.cookie_file import read_cookies
+from crawler.web.cookie_jar import Cookie, read_set_cookies
 from crawler.web.login_form import find_login_form
 from crawler.web.masking import is_secret_cookie, mask, spellings
 from crawler.web.seeds import Seed
-from crawler.web.sign_out import is_sign_out_url, read_links
+from crawler.web.sign_out import is_sign_out_url
 from crawler.web.urls import canonical
 from tests.spiders.guides import blocks
 
@@ -43,6 +46,39 @@ def test_a_form_is_filled_in_as_a_browser_would():
             ValueError, match=r"did you mean (mail|pw)\?\), and needs the fields mail and pw$"
         ):
             form.fill(fields)
+
+
+@pytest.mark.parametrize(
+    "decoys",
+    [
+        "<input name=user hidden><input type=password name=password style='display: none'>",
+        "<div style='left:-9999px'><input name=user><input type=password name=password></div>",
+        "<style>.a{display:none}</style><p class=a><input name=user><input type=password name=password></p>",
+        "<input name=user tabindex=-1><input type=password name=password class=d-none>",
+    ],
+)
+@pytest.mark.parametrize("around", ["<div>", "<div class=dialog hidden>"])
+def test_decoy_fields_stay_empty(decoys, around):
+    body = f"{around}<form>{decoys}<input name=a><input type=password name=b><input type=email name=c hidden>"
+    form = find_login_form(body.encode(), "text/html", URL)
+    assert form.fill({"user": "ann", "password": "pw"}) == b"user=&password=&a=ann&b=pw&c="
+
+
+def test_a_forms_charset_and_encoding():
+    def sent(attributes, button=""):
+        body = f"<form {attributes}><input name=u><input type=password name=p><button {button}>"
+        form = find_login_form(body.encode(), "text/html; charset=utf-8", URL)
+        return form.content_type, form.fill({"user": "a&b", "password": "é"})
+
+    assert sent("accept-charset='none ISO-8859-1' enctype=odd")[1] == b"u=a%26b&p=%E9"
+    assert sent("accept-charset=utf-16")[1] == b"u=a%26b&p=%C3%A9"
+    assert sent("", "formenctype=text/plain") == ("text/plain", "u=a&b\r\np=é\r\n".encode())
+    kind, body = sent("enctype=Multipart/Form-Data")
+    parts = email.message_from_bytes(b"Content-Type: %b\r\n\r\n%b" % (kind.encode(), body)).get_payload()
+    assert [(part["Content-Disposition"], part.get_payload(decode=True)) for part in parts] == [
+        ('form-data; name="u"', b"a&b"),
+        ('form-data; name="p"', "é".encode()),
+    ]
 
 
 def test_real_login_forms(test_data):
@@ -116,9 +152,20 @@ def test_cookie_files(saved):
         "a.test:8080\tfalse\t/my wiki\tfalse\t\tsession\t1\n::1\tFALSE\t/\tFALSE\t1900000000.5\tempty\t\n"
     )
     assert list(read_cookies(saved(text))) == [
-        SavedCookie("a.test", True, "/", True, 0, "id", "a=b c"),
-        SavedCookie("a.test", False, "/my wiki", False, 0, "session", "1"),
-        SavedCookie("::1", False, "/", False, 1_900_000_000, "empty", ""),
+        Cookie("a.test", True, "/", True, 0, "id", "a=b c", http_only=True),
+        Cookie("a.test", False, "/my wiki", False, 0, "session", "1"),
+        Cookie("::1", False, "/", False, 1_900_000_000, "empty", ""),
+    ]
+
+
+def test_a_cookie_file_is_split_at_tabs():
+    lines = [
+        "b.test\tFALSE\t/a;b\tFALSE\t0\tmy name\ta  b\u2028c",
+        "a.test\tFALSE\t/TRUE x\tFALSE\t0\t\tbare",
+    ]
+    assert [(one.path, one.name, one.value) for one in read_cookies("\n".join(lines))] == [
+        ("/a;b", "my name", "a  b\u2028c"),
+        ("/TRUE x", "", "bare"),
     ]
 
 
@@ -216,7 +263,8 @@ def test_a_site_can_replace_a_saved_cookie(read, tmp_path, host, domain):
     credentials = Credentials(host, read(f'[sites."{host}"]\ncookies = "cookies.txt"').sites[host])
     url = f"http://{host}/a"
     assert credentials.cookie_header(url) == "id=old"
-    credentials.keep_cookies(url, ["id=nëw; Path=/" + f"; Domain={domain}" * domain.startswith(".")])
+    line = "id=nëw; Path=/" + f"; Domain={domain}" * domain.startswith(".")
+    credentials.keep_cookies(read_set_cookies(url, [line]))
     assert credentials.cookie_header(url) == "id=nëw"
 
 

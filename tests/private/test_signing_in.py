@@ -11,7 +11,7 @@ from crawler.store.store import Store
 from tests.private.members import PASSWORD, SIGN_OUTS, Members
 from tests.support import Reply, page
 from tests.support.needs import need_program
-from tests.support.product import Opic
+from tests.support.product import Opic, wait_until
 from tests.support.replies import redirect
 from tests.support.site import Site
 
@@ -124,6 +124,16 @@ def test_a_wrong_password_is_tried_once_and_other_sites_go_on(opic, serve):
     write_file(opic, [told], [told.table()])
     opic.run("crawl", env=ENV)
     assert has_everything(told, bodies(opic))
+
+
+def test_a_continuous_crawl_signs_in_again_after_one_refusal(opic, serve):
+    members, wrong = Members(serve, lapse_at=["/3"]), Members(serve)
+    members.site.routes["/session"] = [members.site.default, redirect("/enter"), members.site.default]
+    tables = [members.table(), wrong.table("WRONG")]
+    file = write_file(opic, [members, wrong], tables, 'mode = "continuous"', "OPIC_RETRY_DELAY = 0.1")
+    crawl = opic.spawn("opic", "crawl", "--config", file, "--store", opic.store, env=ENV)
+    wait_until(lambda: len(members.posts) == 3 and has_everything(members, bodies(opic)))
+    assert "It is tried again later" in crawl.stderr and len(wrong.posts) == 1
 
 
 def test_a_mostly_public_site_is_signed_in_to_again_and_again(opic, serve):
