@@ -1,7 +1,8 @@
 """`analysis.db`, the SQLite database of analysis results: its schema, locking and checksums.
 
 It takes any number of readers and writers, and none needs the crawl's lock. Each row ends with a checksum.
-The last writer to close saves a checksum of the whole file, the seal, and the next writer removes it.
+It is a cache: a damaged row counts as missing, and a damaged file is discarded. Only SQLite may open the
+file, as closing any other descriptor of it would cancel the process's locks.
 """
 
 import fcntl
@@ -9,19 +10,18 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from crawler.errors import StoreDamagedError, StoreError, StoreLockedError
-from crawler.store.files import replace_file
+from crawler.errors import StoreDamagedError, StoreError
 from crawler.store.store import storage_errors
 
 NAME = "analysis.db"
-SEAL = "analysis.seal"
 LOCK = "analysis.lock"
-FILES = (NAME, f"{NAME}-wal", f"{NAME}-shm", SEAL, LOCK)
+_PARTS = (f"{NAME}-wal", f"{NAME}-shm", NAME)
+FILES = (*_PARTS, LOCK)
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"OPIA", "big")
 SCHEMA = (
@@ -33,6 +33,10 @@ SCHEMA = (
 _WAIT_SECONDS = 60
 
 Row = tuple[Any, ...]
+
+
+class AnalysisDamagedError(StoreDamagedError):
+    """The analysis is damaged, though the rest of the store may be sound."""
 
 
 def checksum(values: Sequence[object]) -> int:
@@ -55,11 +59,15 @@ def analysis_errors(directory: Path) -> Iterator[None]:
             yield
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             code = getattr(error, "sqlite_errorname", "")
-            if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            # A damaged header can make SQLite call a file read-only.
+            is_writable = all(os.access(path, os.W_OK) for path in (directory, directory / NAME))
+            if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")) and not (
+                code == "SQLITE_READONLY" and is_writable
+            ):
                 raise _read_only(directory) from error
             if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_PROTOCOL")):
                 raise
-            raise StoreDamagedError(f"{NAME}: {error}") from error
+            raise AnalysisDamagedError(f"{NAME}: {error}") from error
 
 
 def _read_only(directory: Path) -> StoreError:
@@ -67,45 +75,23 @@ def _read_only(directory: Path) -> StoreError:
 
 
 @contextmanager
-def locked(directory: Path, *, exclusive: bool = False) -> Iterator[int]:
-    """Hold the lock file: shared for writing rows, exclusive for replacing the database."""
+def _locked(directory: Path) -> Iterator[None]:
+    """Keeps the making of the database apart from its removal."""
     if not os.access(directory, os.W_OK):
         raise _read_only(directory)
     descriptor = os.open(directory / LOCK, os.O_RDONLY | os.O_CREAT, 0o666)
     try:
-        if not exclusive:
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
-        elif not _try_exclusive(descriptor):
-            raise StoreLockedError(f"{directory / NAME} is in use: pages are being analysed")
-        yield descriptor
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
     finally:
         os.close(descriptor)
 
 
-def _try_exclusive(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _file_checksum(directory: Path) -> bytes:
-    total = 0
-    with (directory / NAME).open("rb") as file:
-        while block := file.read(1 << 20):
-            total = crc32(block, total)
-    return b"%08x\n" % total
-
-
-def seal_is_broken(directory: Path) -> bool:
-    """Whether the file differs from its seal. A seal that a writer replaces meanwhile proves nothing."""
-    try:
-        before = (directory / SEAL).stat().st_mtime_ns, (directory / SEAL).read_bytes()
-        differs = before[1] != _file_checksum(directory)
-        return differs and before[0] == (directory / SEAL).stat().st_mtime_ns
-    except FileNotFoundError:
-        return False
+def discard(directory: Path) -> None:
+    """Remove the database. A process that has it open keeps the old files until it closes them."""
+    with storage_errors(directory), _locked(directory):
+        for name in _PARTS:
+            (directory / name).unlink(missing_ok=True)
 
 
 def connect(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
@@ -120,11 +106,11 @@ def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
     ).fetchone()
     if (version or tables) and (owner != APPLICATION_ID or version < 1):
-        raise StoreDamagedError(f"{NAME} is another program's database")
+        raise AnalysisDamagedError(f"{NAME} is another program's database")
     if version > FORMAT:
-        if seal_is_broken(path.parent):
-            raise StoreDamagedError(f"{NAME} has changed since it was closed")
-        raise StoreError(f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic")
+        raise StoreError(
+            f"{path} has format {version}, and this release reads up to {FORMAT}: upgrade opic, or delete it"
+        )
     return bool(version)
 
 
@@ -145,24 +131,15 @@ def open_reader(directory: Path) -> sqlite3.Connection | None:
     return db
 
 
-@contextmanager
-def writer(directory: Path) -> Iterator[sqlite3.Connection]:
+def open_writer(directory: Path) -> sqlite3.Connection:
     path = directory / NAME
-    with locked(directory) as lock:
+    with _locked(directory), ExitStack() as unless_usable:
         db = connect(path, "mode=rwc")
-        try:
-            _has_tables(db, path)
-            if seal_is_broken(directory):  # sealing it again would hide the damage
-                raise StoreDamagedError(f"{NAME} has changed since it was closed")
-            (directory / SEAL).unlink(missing_ok=True)
-            _prepare(db, path)
-            try:
-                yield db
-            finally:
-                with suppress(OSError, sqlite3.DatabaseError):  # the seal is optional
-                    _seal(db, directory, lock)
-        finally:
-            db.close()
+        unless_usable.callback(db.close)
+        _has_tables(db, path)
+        _prepare(db, path)
+        unless_usable.pop_all()
+    return db
 
 
 def _prepare(db: sqlite3.Connection, path: Path) -> None:
@@ -179,21 +156,14 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
     db.execute("PRAGMA secure_delete = ON")
     with transaction(db):
         if not _has_tables(db, path):
-            create_tables(db)
+            _create_tables(db)
 
 
-def create_tables(db: sqlite3.Connection) -> None:
+def _create_tables(db: sqlite3.Connection) -> None:
     for statement in SCHEMA:
         db.execute(statement)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {FORMAT}")
-
-
-def _seal(db: sqlite3.Connection, directory: Path, lock: int) -> None:
-    db.execute("PRAGMA busy_timeout = 1000")
-    if _try_exclusive(lock) and not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        db.close()
-        replace_file(directory / SEAL, _file_checksum(directory))
 
 
 @contextmanager
@@ -208,6 +178,6 @@ def walk(db: sqlite3.Connection, table: str, columns: str = "*") -> Iterator[Row
     query, after = f"SELECT {columns} FROM {table} WHERE doc_id > ? ORDER BY doc_id LIMIT 200", -(1 << 63)
     while rows := db.execute(query, (after,)).fetchall():
         if not isinstance(rows[-1][0], int) or rows[-1][0] <= after:
-            raise StoreDamagedError(f"the rows of {NAME} are out of order")
+            raise AnalysisDamagedError(f"the rows of {NAME} are out of order")
         yield from rows
         after = rows[-1][0]

@@ -1,11 +1,12 @@
 """Reads and writes analysis results. One is valid for a doc id, a body's digest and an analyser version."""
 
 import json
+import logging
 import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from hashlib import sha256
 from itertools import compress
@@ -14,15 +15,23 @@ from typing import Any
 import zstandard
 
 from crawler.analysis import database, selectors
-from crawler.analysis.database import Row, analysis_errors, checksum, is_intact, transaction
+from crawler.analysis.database import (
+    AnalysisDamagedError,
+    Row,
+    analysis_errors,
+    checksum,
+    is_intact,
+    transaction,
+)
 from crawler.analysis.near_duplicates import NearDuplicates
-from crawler.errors import StoreDamagedError
 from crawler.store import changes
 from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
 from crawler.store.problems import Progress
 from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
+
+logger = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
@@ -56,14 +65,17 @@ def _is_original(block: Any) -> Any:
 
 
 class Results(AbstractContextManager["Results"]):
-    """A store's analysis results. Writes are batched, and reading never creates the database."""
+    """A store's analysis results. Writes are batched, and reading never creates the database.
+
+    A database that proves damaged is discarded, and the work goes on as if nothing had been analysed.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._directory = store.directory
         self._db: sqlite3.Connection | None = None
         self._writing = False
-        self._open = ExitStack()
+        self.was_discarded = False
         self._unsaved: dict[int, Row] = {}
         self._saved_at = time.monotonic()
 
@@ -72,10 +84,9 @@ class Results(AbstractContextManager["Results"]):
 
     def close(self) -> None:
         try:
-            with analysis_errors(self._directory), self._open:
-                self.save()
+            self.save()
         finally:
-            self._db, self._writing = None, False
+            self._disconnect()
 
     @cached_property
     def selectors(self) -> dict[str, Any]:
@@ -98,9 +109,9 @@ class Results(AbstractContextManager["Results"]):
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES
 
     def has(self, page: Page) -> bool:
-        """Whether the page has a current result. Unlike `get`, this neither reads nor checks it."""
+        """Whether the page has a current result."""
         doc_id = page.points_to or page.id
-        row = self._unsaved.get(doc_id) or self._row("SELECT doc_id, digest, version FROM results", doc_id)
+        row = self._unsaved.get(doc_id) or self._checked("results", doc_id)
         return row is not None and row[1:3] == (page.digest, self.version)
 
     def get(self, page: Page) -> Result | None:
@@ -129,16 +140,18 @@ class Results(AbstractContextManager["Results"]):
     def save(self) -> None:
         rows, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
         if rows:
-            with analysis_errors(self._directory), transaction(db := self.writer()):
+            with self._unless_damaged(), transaction(db := self.writer()):
                 db.executemany("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows.values())
 
     def writer(self) -> sqlite3.Connection:
-        if not self._writing or self._db is None:
-            self._open.close()
-            self._db = None
+        if not self._writing:
+            self._disconnect()
+            with self._unless_damaged():
+                self._db = database.open_writer(self._directory)
+        if self._db is None:
             with analysis_errors(self._directory):
-                self._db = self._open.enter_context(database.writer(self._directory))
-            self._writing = True
+                self._db = database.open_writer(self._directory)
+        self._writing = True
         return self._db
 
     def group(self, progress: Progress = lambda *_: None) -> None:
@@ -147,7 +160,7 @@ class Results(AbstractContextManager["Results"]):
         if self._reader() is None:
             return
         with (
-            analysis_errors(self._directory),
+            self._unless_damaged(),
             closing(sqlite3.connect("")) as work,
             NearDuplicates() as index,
         ):
@@ -173,9 +186,10 @@ class Results(AbstractContextManager["Results"]):
         if (db := self._reader()) is None:
             return None
         query = "SELECT error, kind, language, count(*) FROM results WHERE version = ? GROUP BY 1, 2, 3"
-        with analysis_errors(self._directory):
-            rows = db.execute(query, (self.version,)).fetchall()
+        rows, near = [], 0
+        with self._unless_damaged():
             (near,) = db.execute("SELECT count(*) FROM near").fetchone()
+            rows = db.execute(query, (self.version,)).fetchall()
         counts: dict[str, Counter[str]] = {"kinds": Counter(), "languages": Counter(), "skipped": Counter()}
         for error, kind, language, count in rows:
             for name, value in [("skipped", error)] if error else [("kinds", kind), ("languages", language)]:
@@ -188,14 +202,15 @@ class Results(AbstractContextManager["Results"]):
         if (db := self._reader()) is None:
             return []
         query = "SELECT doc_id FROM results WHERE version = ? AND error IS NULL AND kind = ? AND +doc_id > ?"
-        with analysis_errors(self._directory):
+        with self._unless_damaged():
             return sorted(doc_id for (doc_id,) in db.execute(query, (self.version, kind, after)))
+        return []
 
     def forget(self, doc_ids: Iterable[int] | None = None) -> None:
         """Remove these pages' results, or all."""
         if self._reader() is None:
             return
-        with analysis_errors(self._directory), transaction(db := self.writer()):
+        with self._unless_damaged(), transaction(db := self.writer()):
             if doc_ids is None:
                 db.execute("DELETE FROM results")
             else:
@@ -211,11 +226,16 @@ class Results(AbstractContextManager["Results"]):
             rows = database.walk(self.writer(), "results", "doc_id, digest, version")
             self.forget(row[0] for row in rows if self._page_of(row) is None)
 
+    def vacuum(self) -> None:
+        with self._unless_damaged():
+            self.writer().execute("VACUUM")
+
     def _simhash_rows(self) -> Iterator[Row]:
-        for row in database.walk(self.writer(), "results", "doc_id, digest, version, simhash, title"):
-            if row[3] and (page := self._page_of(row)):
+        for row in filter(is_intact, database.walk(self.writer(), "results")):
+            simhash, title = row[6:8]
+            if simhash and (page := self._page_of(row)):
                 left_out = bool(page.flags & PageFlag.NOINDEX or original_of(self._store, page))
-                yield left_out, importance(self._store, page), page.id, row[1], *row[3:]
+                yield left_out, importance(self._store, page), page.id, row[1], simhash, title
 
     def _page_of(self, row: Row) -> Page | None:
         """The row's page, or None if the row is outdated."""
@@ -227,21 +247,30 @@ class Results(AbstractContextManager["Results"]):
 
     def _reader(self) -> sqlite3.Connection | None:
         if self._db is None:
-            with analysis_errors(self._directory):
+            with self._unless_damaged():
                 self._db = database.open_reader(self._directory)
-            if self._db:
-                self._open.callback(self._db.close)
         return self._db
 
-    def _row(self, select: str, doc_id: int) -> Row | None:
-        if (db := self._reader()) is None:
-            return None
-        with analysis_errors(self._directory):
-            row: Row | None = db.execute(f"{select} WHERE doc_id = ?", (doc_id,)).fetchone()
-        return row
-
     def _checked(self, table: str, doc_id: int) -> Row | None:
-        row = self._row(f"SELECT * FROM {table}", doc_id)
-        if row is not None and not is_intact(row):
-            raise StoreDamagedError(f"bad checksum in the analysis of page {doc_id}")
-        return row
+        row: Row | None = None
+        if db := self._reader():
+            with self._unless_damaged():
+                row = db.execute(f"SELECT * FROM {table} WHERE doc_id = ?", (doc_id,)).fetchone()
+        return row if row and is_intact(row) else None
+
+    @contextmanager
+    def _unless_damaged(self) -> Iterator[None]:
+        """Damage ends the block without an error."""
+        try:
+            with analysis_errors(self._directory):
+                yield
+        except AnalysisDamagedError as error:
+            self._disconnect()
+            database.discard(self._directory)
+            self.was_discarded = True
+            logger.warning("Discarded the damaged analysis (%s); pages are analysed again", error.what)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db, self._writing = None, False

@@ -35,17 +35,24 @@ def analysed(store: Store, pages: Iterable[Page], workers: int | None = None) ->
 def analyse_store(store: Store, progress: Progress, workers: int | None = None) -> int:
     """Analyse whatever has no result, then group near-duplicates. Return how many pages were analysed."""
     with Results(store) as results:
-        total, done = sum(1 for _ in missing(store, results)), 0
-        progress("pages", 0, total)
-        pages = missing(store, results) if total else ()
-        with closing(Pool(workers)) as pool, closing(stream(store, results, pool, pages)) as answers:
-            for _, result in answers:
-                done += result is not None
-                progress("pages", done, max(done, total))
-        results.save()
-        if store.writable or (store.is_current and not is_locked(store.directory)):
-            results.drop_stale()
-        results.group(progress)
+        done = _analyse_missing(store, results, progress, workers)
+        if results.was_discarded:  # perhaps along with results that had been passed over
+            done += _analyse_missing(store, results, progress, workers)
+    return done
+
+
+def _analyse_missing(store: Store, results: Results, progress: Progress, workers: int | None) -> int:
+    total, done = sum(1 for _ in missing(store, results)), 0
+    progress("pages", 0, total)
+    pages = missing(store, results) if total else ()
+    with closing(Pool(workers)) as pool, closing(stream(store, results, pool, pages)) as answers:
+        for _, result in answers:
+            done += result is not None
+            progress("pages", done, max(done, total))
+    results.save()
+    if store.writable or (store.is_current and not is_locked(store.directory)):
+        results.drop_stale()
+    results.group(progress)
     return done
 
 

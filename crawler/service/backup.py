@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from crawler.analysis import database
+from crawler.analysis import database, upkeep
 from crawler.errors import StoreError, UsageError
 from crawler.export import chunk_history
 from crawler.frontier.steering import SteeringFiles
@@ -70,8 +70,10 @@ def _copy_worker(source: Path, target: Path, progress: Progress) -> None:
 
 
 def _copy_analysis(source: Path, target: Path) -> None:
-    with database.analysis_errors(source):
+    """What is damaged is left out, as it can be worked out again."""
+    with suppress(database.AnalysisDamagedError), database.analysis_errors(source):
         if reader := database.open_reader(source):
             target.mkdir(parents=True, exist_ok=True)
             with closing(reader), closing(sqlite3.connect(target / database.NAME)) as copy:
                 reader.backup(copy)
+    upkeep.repair(target, lambda *_: None)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from crawler.errors import StoreDamagedError, StoreError
 from crawler.store.files import checked, checksummed, refuse_newer
 from crawler.store.records import FORMAT_VERSION
 from crawler.store.schema import ADDED_IN, INDEXES, TABLES
+from crawler.store.shared_descriptors import shared_descriptor
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
 _OLDEST_SQLITE = (3, 34)
@@ -28,7 +29,12 @@ class Catalog:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"opic needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
         self._path = path
-        self._db = _connect(path, writable)
+        with ExitStack() as opened:
+            if writable and not path.exists():
+                path.touch()
+            opened.enter_context(shared_descriptor(path))
+            self._db = opened.enter_context(closing(_connect(path, writable)))
+            self._opened = opened.pop_all()
         self.execute = self._db.execute
         self.many = self._db.executemany
         try:
@@ -42,7 +48,7 @@ class Catalog:
                 self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
                 self.execute("BEGIN IMMEDIATE")
         except BaseException as error:
-            self._db.close()
+            self.close()
             if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes the damaged bytes
                 raise StoreDamagedError(f"{path.name} has a malformed schema") from error
             raise
@@ -142,7 +148,7 @@ class Catalog:
         return faults + [f"the table {name} is missing or has other columns" for name in changed]
 
     def close(self) -> None:
-        self._db.close()
+        self._opened.close()
 
 
 def _connect(path: Path, writable: bool) -> sqlite3.Connection:

@@ -1,12 +1,14 @@
 """The manifest (the file `seal`): whole-file checksums of a closed store, for bytes outside any record."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from zlib import crc32
 
 from crawler.errors import StoreDamagedError
 from crawler.store.files import checked, checksummed, replace_file, sync_path
+from crawler.store.shared_descriptors import shared_descriptor
 
 NAME = "seal"
 # Past this size a file is left to its records' checksums, so that opening and closing stay quick.
@@ -57,8 +59,8 @@ def _is_large_and_untouched(path: Path) -> bool:
 
 
 def _checksum(path: Path) -> int:
-    total = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            total = crc32(block, total)
+    total = offset = 0
+    with shared_descriptor(path) as descriptor:
+        while block := os.pread(descriptor, 1 << 20, offset):
+            total, offset = crc32(block, total), offset + len(block)
     return total

@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -17,12 +19,13 @@ from crawler.analysis import database, pool, upkeep
 from crawler.analysis.results import Results
 from crawler.analysis.runner import analyse_store, analysed
 from crawler.cli import main
-from crawler.errors import OpicError, StoreDamagedError, StoreError
+from crawler.errors import OpicError, StoreError
 from crawler.store.store import Store
 from tests.cli.stores import A, build, flip, page
 from tests.support import wait_until
 from tests.support.product import ROOT
 
+FORMAT_BYTES = range(60, 64)  # of a SQLite file's `user_version`
 ANALYSER = "tests.analysis.analysers:analyse"
 
 
@@ -184,41 +187,57 @@ def test_commands_show_group_delete_and_compact(tmp_path, cli):
     cli("verify")
 
 
-def test_any_flipped_byte_is_found_and_repaired(tmp_path):
+def test_any_flipped_byte_costs_only_results(tmp_path):
     analyse(fill(tmp_path, [prose(1), prose(1) + b" more", *map(prose, range(2, 12))]))
-    sound, path, seal = stored(tmp_path), tmp_path / database.NAME, tmp_path / database.SEAL
-    data, sealed = path.read_bytes(), seal.read_bytes()
+    sound, path = stored(tmp_path), tmp_path / database.NAME
+    data = path.read_bytes()
 
     @settings(max_examples=60)
-    @given(st.integers(0, 110) | st.integers(0, len(data) - 1))
+    @given((st.integers(0, 110) | st.integers(0, len(data) - 1)).filter(lambda at: at not in FORMAT_BYTES))
     def check(offset):
         path.write_bytes(data)
-        seal.write_bytes(sealed)
         flip(path, offset)
-        assert upkeep.verify(tmp_path, quiet)
-        assert upkeep.repair(tmp_path, quiet)
-        assert upkeep.verify(tmp_path, quiet) == []
         for before, after in zip(sound, stored(tmp_path), strict=True):
             assert after in (None, before, before | {"near_duplicate_of": None})
+        path.write_bytes(data)
+        flip(path, offset)
+        assert bool(upkeep.verify(tmp_path, quiet)) == bool(upkeep.repair(tmp_path, quiet))
+        assert upkeep.verify(tmp_path, quiet) == []
 
     check()
 
 
-def test_a_damaged_row_is_refused_and_only_it_is_dropped(tmp_path, cli):
+def test_only_what_is_damaged_is_analysed_again(tmp_path, cli, tmp_path_factory):
     analyse(fill(tmp_path, [prose(1), prose(2)]))
-    path = tmp_path / database.NAME
-    (tmp_path / database.SEAL).unlink()  # as after a kill
-    flip(path, path.read_bytes().index(stored(tmp_path)[1]["simhash"].encode()) + 200)
-    with pytest.raises(StoreDamagedError):
-        stored(tmp_path)
+    sound, path, copy = stored(tmp_path), tmp_path / database.NAME, tmp_path_factory.mktemp("backup")
+    flip(path, path.read_bytes().index(sound[1]["simhash"].encode()) + 200)
     assert "the analysis of page 2" in cli("verify", status=1)
-    cli("verify", "--repair")
+    cli("backup", str(copy))
+    assert stored(tmp_path) == stored(copy) == [sound[0], None] and not upkeep.verify(copy, quiet)
     assert analyse(tmp_path) == 1
+    path.write_bytes(path.read_bytes()[:5000])
+    assert analyse(tmp_path) == 2 and stored(tmp_path) == sound
+    cli("verify")
+
+
+def test_a_second_reader_in_a_process_leaves_the_first_its_locks(tmp_path):
+    """Another process that found no lock would delete the logs as it closed the databases."""
+    analyse(fill(tmp_path, [prose(1), prose(2)]))
+    with Store(tmp_path) as store, Results(store) as results:
+        results.forget([2])
+        with Store(tmp_path) as second, Results(second) as others:
+            others.writer()
+            upkeep.verify(tmp_path, quiet)
+        for name in (database.NAME, "catalog.db"):
+            code = (
+                f"import sqlite3; sqlite3.connect({name!r}).execute('PRAGMA user_version').connection.close()"
+            )
+            subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+            assert (tmp_path / f"{name}-wal").exists()
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path, cli):
     analyse(fill(tmp_path, [b"one"]))
-    (tmp_path / database.SEAL).unlink()
     with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
         db.execute("PRAGMA user_version = 2")
     for words in ["analyse"], ["verify", "--repair"]:
