@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 import re
+import sys
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+from crawler.api.loop_exit import is_unwinding
 from crawler.api.reader import Page
 from crawler.api.run import Run
 from crawler.config import values
@@ -25,6 +27,10 @@ class _Loop:
     def __init__(self, run: Run) -> None:
         self._run = run
         weakref.finalize(self, run.close)
+
+    def __del__(self) -> None:
+        if self._run.has_page_out and is_unwinding(sys._getframe().f_back):
+            self._run.take_back()
 
     def __iter__(self) -> Self:
         return self
@@ -85,13 +91,19 @@ class Crawl:
 
     def close(self) -> None:
         """Stop the run, if there is one, and wait until the store is closed."""
+        self._take_back_on_error()
         self._stepped = None
         if self._run:
             self._run.close()
 
     async def aclose(self) -> None:
         """As `close`, while the event loop goes on."""
+        self._take_back_on_error()
         await asyncio.to_thread(self.close)
+
+    def _take_back_on_error(self) -> None:
+        if self._run and sys.exception():
+            self._run.take_back()
 
 
 def crawl(
@@ -109,7 +121,7 @@ def crawl(
     """
     given = {name: value for name, value in {"seeds": seeds, **arguments}.items() if value is not None}
     settings = {**(settings or {}), **({} if workers is None else {"OPIC_WORKERS": workers})}
-    job = json.dumps({"arguments": given, "settings": settings}, default=_plain)
+    job = json.dumps(_plain({"arguments": given, "settings": settings}))
     plain = json.loads(job)
     read_options(plain["settings"], plain["arguments"], {}, plain["settings"])  # fails at the call
     return Crawl(job, text)
@@ -117,20 +129,22 @@ def crawl(
 
 def _plain(value: object) -> object:
     """A value as JSON can carry it to the child process."""
+    if value is None or isinstance(value, str | int | float):
+        return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, re.Pattern):
         return values.pattern(value)
     if isinstance(value, Mapping):
-        return dict(value)
+        return {_plain(key): _plain(entry) for key, entry in value.items()}
     if isinstance(value, type):
         if value.__module__ == "__main__" or "<locals>" in value.__qualname__:
             raise UsageError(f"the crawl runs in another process, so put {value.__name__} in a module")
         return f"{value.__module__}.{value.__qualname__}"
     if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
+        return sorted(map(_plain, value), key=str)
     if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
+        return list(map(_plain, value))
     if hasattr(value, "__index__"):  # such as numpy's integers
         return value.__index__()
     raise UsageError(f"a value of type {type(value).__name__} cannot be passed to the crawl's process")

@@ -72,8 +72,8 @@ class _LiveReader(StoreReader):
 class Run:
     """Starts at the first `wait`. One thread may wait while another closes it.
 
-    A page is confirmed to the feed when the next is asked for or the run is closed, so only a consumer
-    that is killed sees a page again.
+    A page is confirmed to the feed when the next is asked for or the run is closed, so a consumer sees
+    a page again only if it is killed or raises.
     """
 
     def __init__(self, job: str, text: bool) -> None:
@@ -99,6 +99,14 @@ class Run:
         """Count a page as yielded. One that a cancelled `wait` found never gets here."""
         self._handed_over = position
         return page
+
+    @property
+    def has_page_out(self) -> bool:
+        return bool(self._handed_over)
+
+    def take_back(self) -> None:
+        """Leave the last page for the next run, as the consumer has failed on it."""
+        self._handed_over = 0
 
     def close(self) -> None:
         if os.getpid() == self._owner:  # and not a fork of it

@@ -16,12 +16,12 @@ from crawler.config.values import (
     depth,
     duration,
     limit,
-    mapping,
     media_types,
     number,
     parse_bool,
     pattern,
     share,
+    slots,
     text,
     whole,
     words,
@@ -141,7 +141,7 @@ class _ScrapySettings:
     dns_timeout: Annotated[float, number(0.001)] = 10
     download_delay: Annotated[float, number()] = 0.0
     download_maxsize: Annotated[int, whole(0)] = 0
-    download_slots: Annotated[dict[str, Any], mapping] = field(default_factory=dict)
+    download_slots: Annotated[dict[str, Any], slots] = field(default_factory=dict)
     download_timeout: Annotated[float, number(0.001)] = 60
     redirect_max_times: Annotated[int, whole(0, 250)] = 0
     retry_enabled: Annotated[bool, parse_bool] = False
@@ -168,6 +168,7 @@ OWN_DEFAULTS = {f"OPIC_{one.name.upper()}": one.default for one in fields(_OwnSe
 @dataclass
 class Options(_Arguments, _OwnSettings, _ScrapySettings):
     rules: dict[str, Any] = field(default_factory=dict)  # the fields of `Rules` that this run was given
+    is_default_store: bool = False  # nothing has named it
     sites: dict[str, SiteOptions] = field(default_factory=dict)  # of the crawl file, by host or host:port
 
     def frontier_config(self, stored_rules: Rules) -> FrontierConfig:

@@ -50,6 +50,17 @@ def mapping(value: object) -> dict[str, Any]:
     return dict(found)
 
 
+def slots(value: object) -> dict[str, Any]:
+    """Scrapy's DOWNLOAD_SLOTS."""
+    found = mapping(value)
+    for slot in found.values():
+        if not isinstance(slot, Mapping):
+            raise ValueError('expected a table for each host, as in {"example.org": {"delay": 5}}')
+        if slot.get("delay") is not None:
+            number()(slot["delay"])
+    return found
+
+
 def parse_bool(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):

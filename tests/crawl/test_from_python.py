@@ -4,7 +4,8 @@ import asyncio
 import re
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from crawler.api import CrawlFailedError, OpicError, StoreLockedError, UsageError, crawl, open_store
+from crawler.api.loop_exit import is_unwinding
 from crawler.store.lock import is_locked
 from crawler.store.page_feed import POSITION, FeedReader, FeedWriter
 from crawler.store.store import Store
@@ -95,6 +97,67 @@ def test_a_loop_that_is_left_loses_no_page(site):
     assert [page.url for page in refresh] == [f"{site.url}/3"] and "/icon.svg" in site.paths
 
 
+def test_the_page_on_which_a_loop_raises_comes_again(site):
+    pages = crawl(site.url, settings=FAST | {"FEEDS": {Path("rows.jsonl"): {"format": "jsonlines"}}})
+    with pytest.raises(ConnectionError):
+        for failed in pages:
+            raise ConnectionError(failed.url)
+    assert paths(site, (page.url for page in pages)) == PATHS
+    assert len(Path("rows.jsonl").read_text().splitlines()) == len(PATHS)
+
+
+def test_a_loop_that_raises_is_told_from_one_that_ends():
+    found = []
+
+    class Endless:
+        __iter__ = __aiter__ = lambda self: self
+        __next__ = lambda self: 0  # noqa: E731
+
+        async def __anext__(self):
+            return 0
+
+        def __del__(self):
+            found.append(is_unwinding(sys._getframe().f_back))
+
+    def passed_on():
+        for number in Endless():  # noqa: UP028
+            yield number
+
+    def breaking(source):
+        for number in source():
+            with suppress(ZeroDivisionError):
+                1 / number
+            break
+
+    def raising(source):
+        for number in source():
+            1 / number
+
+    def raising_in_with(source):
+        for number in source():
+            with suppress(KeyError):
+                1 / number
+
+    async def awaiting(fails):
+        async for number in Endless():
+            await asyncio.sleep(fails and 1 / number)
+            return
+
+    for source in Endless, passed_on, lambda: map(int, Endless()):
+        found.clear()
+        breaking(source)
+        list(islice(source(), 2))
+        assert found and not any(found)
+        for loop in raising, raising_in_with:
+            with pytest.raises(ZeroDivisionError):
+                loop(source)
+            assert found.pop()
+    asyncio.run(awaiting(False))
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(awaiting(True))
+    assert found[-2:] == [False, True]
+
+
 CONSUMER = """
 import sys, time
 from crawler.api import crawl
@@ -173,6 +236,8 @@ def test_mistakes(tmp_path, monkeypatch):
         ({"max_page": 3}, "max_pages"),
         ({"scope": "hots"}, "host"),
         ({"settings": {"DOWNLOAD_DELAY": -1}}, "DOWNLOAD_DELAY"),
+        ({"settings": {"DOWNLOAD_SLOTS": {"a.test": 5}}}, "a table for each host"),
+        ({"settings": {"DOWNLOAD_SLOTS": {"a.test": {"delay": "soon"}}}}, "DOWNLOAD_SLOTS"),
         ({"order": Order}, "in a module"),
         ({"allow": object()}, "cannot be passed"),
     ]:
