@@ -148,6 +148,8 @@ def _folder(args: argparse.Namespace, pages: Iterator[Row]) -> str:
         f"{plural(tally.written, 'file')} to {args.output}"
         f" ({tally.unchanged:,} unchanged, {tally.removed:,} removed)"
     )
+    if tally.kept:
+        note(f"Kept the earlier text in {plural(tally.kept, 'file')}, as the page's analysis failed")
     if tally.blocked:
         raise OpicError(
             f"wrote {written}, but not {plural(len(tally.blocked), 'page')}, such as {tally.blocked[0]}:"
@@ -283,7 +285,8 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
         states=frozenset(STATE_NAMES.index(word) for word in args.status if word in STATE_NAMES),
     )
     analyse = any(name in ANALYSIS_FIELDS for name in fields)
-    return Query(selection, analyse, frozenset(args.kind), frozenset(args.language), args.distinct)
+    kinds, languages = frozenset(args.kind), frozenset(args.language)
+    return Query(selection, analyse, kinds, languages, args.distinct, keeps_failed=form.name == "markdown")
 
 
 def _site_ids(store: Store, name: str) -> list[int]:

@@ -1,5 +1,6 @@
 """Where an export goes: a file that appears only when it is complete, or a stream."""
 
+import fcntl
 import io
 import os
 import stat
@@ -13,6 +14,7 @@ from crawler.store.files import sync_file
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 _DEVICES = ("/dev/fd/", "/proc/")
+_DRAFT = ".opic.part"
 _BUFFER_BYTES = 1 << 16
 
 
@@ -45,25 +47,48 @@ def destination(name: str) -> Iterator[BinaryIO]:
             yield file
     else:
         path = Path(os.path.realpath(name))
-        draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
-        try:
-            with _writing(str(draft), name) as file:
-                with suppress(OSError):
-                    draft.chmod(stat.S_IMODE(path.stat().st_mode))
-                yield file
-                with write_errors(name):
-                    file.flush()
-                    sync_file(file.fileno())
-                    draft.replace(path)
-        finally:
+        _remove_abandoned_drafts(path.parent)
+        with _draft(path, name) as (draft, descriptor), _writing(descriptor, name) as file:
             with suppress(OSError):
-                draft.unlink()
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            yield file
+            with write_errors(name):
+                file.flush()
+                sync_file(descriptor)
+                draft.replace(path)
 
 
 def is_stream(name: str) -> bool:
     if name in (*STANDARD_OUTPUT, "/dev/stderr") or name.endswith("/") or name.startswith(_DEVICES):
         return True
     return os.path.exists(name) and not os.path.isfile(name)
+
+
+@contextmanager
+def _draft(path: Path, label: str) -> Iterator[tuple[Path, int]]:
+    """A new file beside `path`, and its descriptor. It is locked for as long as its export lives."""
+    while True:
+        draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}{_DRAFT}")
+        with write_errors(label, UsageError):
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        try:
+            with suppress(OSError):  # on a file system without locks no draft is ever taken for abandoned
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if draft.exists():  # unless another export removed it before it was locked
+                yield draft, descriptor
+                return
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+            os.close(descriptor)
+
+
+def _remove_abandoned_drafts(directory: Path) -> None:
+    """Those of exports that were killed."""
+    for draft in filter(os.path.isfile, directory.glob(f".*{_DRAFT}")):
+        with suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            draft.unlink()
 
 
 @contextmanager

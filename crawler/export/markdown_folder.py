@@ -33,6 +33,7 @@ class Tally:
     written: int = 0
     unchanged: int = 0
     removed: int = 0
+    kept: int = 0  # earlier files of pages whose analysis has failed
     blocked: list[str] = field(default_factory=list)  # paths where something else is in the way
 
 
@@ -49,11 +50,14 @@ def check(name: str) -> None:
 
 
 def write(rows: Iterable[Row], directory: str) -> Tally:
-    """Write the rows that have text, and then remove the files of any other pages."""
+    """Write the rows that have text, and then remove the files of pages that are not among the rows."""
     tally, names = Tally(), set()
     with _locked(directory) as root:
         for row in rows:
-            if row["markdown"] is not None and not row["analysis_error"]:
+            if row["analysis_error"]:
+                names.add(name := file_name(row["url"]))
+                tally.kept += os.path.isfile(os.path.join(directory, name))
+            elif row["markdown"] is not None:
                 names.add(name := file_name(row["url"]))
                 with write_errors(os.path.join(directory, name)):
                     _update(root, name, _signed(name, _document(row)), tally)

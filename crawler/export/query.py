@@ -24,12 +24,15 @@ class Query:
     kinds: frozenset[str] = frozenset()
     languages: frozenset[str] = frozenset()
     distinct: bool = False
+    keeps_failed: bool = False  # a page whose analysis failed passes, as its kind and language are unknown
 
     @property
     def filters(self) -> bool:
         return bool(self.kinds or self.languages or self.distinct)
 
     def accepts(self, analysis: Row | None) -> bool:
+        if self.keeps_failed and analysis and analysis["analysis_error"]:
+            return True
         kind, language = ((analysis or {}).get(name) or "" for name in ("kind", "language"))
         language = language.lower().partition("-")[0]
         return (not self.kinds or kind in self.kinds) and (not self.languages or language in self.languages)
