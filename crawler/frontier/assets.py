@@ -14,6 +14,7 @@ from crawler.frontier.page_queue import PageQueue
 from crawler.store.assets import needed_by, set_needed
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
+from crawler.store.unused_assets import UNUSED, remove_unused_assets
 from crawler.web.links import is_html
 from crawler.web.scope import NO_DEPTH_LIMIT
 from crawler.web.urls import MAX_URL_LENGTH
@@ -34,6 +35,7 @@ class Assets:
         self._discovery = discovery
         self._queued_at: dict[int, float] = {}  # in this run; a failed revisit leaves no time in the record
         self._unread = range(0)
+        self._swept_at = 0.0
         if config.rules.assets:
             rank = queue.rank
             queue.rank = lambda page: priority_ranges.ASSET if page.flags & PageFlag.ASSET else rank(page)
@@ -67,6 +69,12 @@ class Assets:
                 break
         self._save_unread()
 
+    def remove_unused_daily(self, now: float) -> None:
+        """For a continuous crawl. A refresh removes them as it ends."""
+        if abs(now - self._swept_at) > self._config.sitemap_seconds:
+            self._swept_at = now
+            remove_unused_assets(self._store)
+
     def follow(self, page: Page, urls: Sequence[str], now: float) -> None:
         """Queue what a page or an asset that was just fetched needs."""
         if not self._config.rules.assets and not urls:
@@ -75,7 +83,7 @@ class Assets:
         if len(kept) < len(urls):
             self._discovery.count_dropped("url_length", len(urls) - len(kept))
         assets = [self.need(page, url, now) for url in kept]
-        set_needed(self._store, page, assets)
+        set_needed(self._store, page, assets, now)
         self._keep_pace(page, assets, now)
 
     def revisit(self, page: Page, now: float) -> None:
@@ -107,7 +115,8 @@ class Assets:
             if self._may_become_asset(asset):
                 self._admit(page, asset, store.index.url(asset), now)
         elif asset.state == State.EXCLUDED:
-            if store.labels[asset.reason] == "asset_chain" and _hops_after(page) < asset.hops:
+            reason = store.labels[asset.reason]
+            if reason == UNUSED or (reason == "asset_chain" and _hops_after(page) < asset.hops):
                 self._admit(page, asset, store.index.url(asset), now)
         elif asset.state == State.QUEUED:
             self._queue.moved.add(asset)  # a run with `assets` off may have ranked it as a page

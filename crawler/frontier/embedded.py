@@ -32,6 +32,7 @@ from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
+from crawler.store.unused_assets import remove_unused_assets
 from crawler.store.visits import Visits
 from crawler.web.addresses import pack_address
 from crawler.web.outcome import Outcome, Result
@@ -115,6 +116,8 @@ class EmbeddedFrontier:
         self._sitemaps.requeue_due(now)
         if self._assets.has_unread:
             self._assets.read_stored(now)
+        if self._config.mode == "continuous":
+            self._assets.remove_unused_daily(now)
         planning = self._revisits.plan(now)
         self._flush()
         if planning:
@@ -219,6 +222,7 @@ class EmbeddedFrontier:
             for page in pages:
                 self.discovery.reconsider(page)
         if finished and self._config.mode != "discover":
+            remove_unused_assets(self._store)
             defragment(self._store)
         self._store.commit()
         self.discovery.seen.filter.save()

@@ -59,6 +59,7 @@ _RULES = {
     "redirect_chain": ("too many redirects in a row lead to it", None),
     "assets": ("it is an asset of a page, and assets is off", "crawl again with -a assets=true"),
     "asset_chain": ("too many imports and redirects in a row lead to this asset", None),
+    "unused": ("it is an asset that no stored copy of a page needs any more", None),
     "deleted": ("it was removed with `opic delete`", _AS_SEED),
 }
 

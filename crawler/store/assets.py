@@ -1,10 +1,14 @@
-"""Which assets each page or asset needs."""
+"""Which assets each page or asset needs, and which it has stopped needing."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
+
+# Catalog entries, each followed by a doc id.
+_NEEDED = "assets "
+_DROPPED = "dropped assets "
 
 
 def needed_by(store: Store, page: Page) -> list[Page]:
@@ -17,11 +21,37 @@ def needed_by(store: Store, page: Page) -> list[Page]:
     return [store.pages[doc_id] for doc_id in doc_ids if 0 < doc_id <= store.pages.count]
 
 
-def set_needed(store: Store, page: Page, assets: Sequence[Page]) -> None:
-    if assets:
-        store.catalog.set_bytes(_key(page), array("I", [asset.id for asset in assets]).tobytes())
+def set_needed(store: Store, page: Page, assets: Sequence[Page], now: float) -> None:
+    needed = array("I", [asset.id for asset in assets])
+    if dropped := set(array("I", store.catalog.get_bytes(_key(page)) or b"")).difference(needed):
+        set_dropped(store, page.id, _dropped_by(store, page.id) | dict.fromkeys(dropped, now))
+    if needed:
+        store.catalog.set_bytes(_key(page), needed.tobytes())
     else:
-        store.catalog.execute("DELETE FROM meta WHERE key = ?", (_key(page),))
+        _delete(store, _key(page))
+
+
+def forget_needs(store: Store, page: Page) -> None:
+    _delete(store, _key(page))
+
+
+def all_needs(store: Store) -> Iterator[tuple[int, Sequence[int]]]:
+    """The doc id of each page or asset that needs any, with those of its assets."""
+    for owner in _owners(store, _NEEDED):
+        yield owner, array("I", store.catalog.get_bytes(f"{_NEEDED}{owner}") or b"")
+
+
+def all_dropped(store: Store) -> Iterator[tuple[int, dict[int, float]]]:
+    """As `all_needs`, with the assets that each has stopped needing, and when."""
+    for owner in _owners(store, _DROPPED):
+        yield owner, _dropped_by(store, owner)
+
+
+def set_dropped(store: Store, owner: int, dropped: Mapping[int, float]) -> None:
+    if dropped:
+        store.catalog.set(f"{_DROPPED}{owner}", list(dropped.items()))
+    else:
+        _delete(store, f"{_DROPPED}{owner}")
 
 
 def with_assets(store: Store, pages: Iterable[Page]) -> Iterator[Page]:
@@ -43,4 +73,17 @@ def _is_shown(page: Page) -> bool:
 
 
 def _key(page: Page) -> str:
-    return f"assets {page.id}"
+    return f"{_NEEDED}{page.id}"
+
+
+def _dropped_by(store: Store, owner: int) -> dict[int, float]:
+    return dict(store.catalog.get(f"{_DROPPED}{owner}", []))
+
+
+def _owners(store: Store, prefix: str) -> list[int]:
+    keys = store.catalog.execute("SELECT key FROM meta WHERE key GLOB ?", (f"{prefix}[0-9]*",))
+    return [int(key.removeprefix(prefix)) for (key,) in keys]
+
+
+def _delete(store: Store, key: str) -> None:
+    store.catalog.execute("DELETE FROM meta WHERE key = ?", (key,))

@@ -114,3 +114,34 @@ def test_what_a_rendered_page_loads_is_archived(opic, serve):
     )
     opic.crawl(site.url, assets="true", render="always")
     assert archived(opic).keys() == {site.url + path for path in ("/", "/data", "/late.gif")}
+
+
+def test_an_asset_stays_only_while_a_stored_copy_needs_it(opic, serve):
+    def night(number, **options):
+        images = f'<link rel="stylesheet" href="/s.css?v={number}"><img src="/shared.gif?v={number}">'
+        site.routes["/"] = page("/other", text=f"Night {number}. {images}")
+        opic.crawl(site.url, assets="true", mode="refresh" if site.log else "discover", **options)
+        return sorted(url.removeprefix(site.url) for url in archived(opic) if "?v=" in url)
+
+    def of(*numbers):
+        return sorted(
+            f"/{name}?v={number}" for name in ("s.css", "in.gif", "shared.gif") for number in numbers
+        )
+
+    site = serve(default=lambda request: typed(f"GIF89a{request.path}", "image/gif"))
+    site.routes["/s.css"] = lambda request: typed(
+        f"p{{background:url(in.gif{request.path[6:]})}}", "text/css"
+    )
+    site.routes["/other"] = page(text='<img src="/shared.gif?v=1">')
+    night(1, versions=0)
+    assert night(2) == sorted([*of(2), "/shared.gif?v=1"])
+    assert night(1, versions=1) == of(1, 2)
+    opic.verify()
+
+
+def test_the_status_when_only_a_linked_asset_is_left(opic, serve):
+    site = serve({"/": page("/i.gif", text='<img src="/i.gif">')}, default=typed(b"GIF89a", "image/gif"))
+    opic.crawl(site.url, assets="true")
+    opic.run("delete", f"{site.url}/")
+    status = opic.run("status", "--json").json()
+    assert (status["fetched"], status["assets"]) == (0, {"fetched": 1})

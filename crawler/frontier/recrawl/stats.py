@@ -9,7 +9,7 @@ from crawler.frontier.recrawl import freshness
 from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.recrawl.revisit_ranks import can_revisit
 from crawler.store.importance import importances
-from crawler.store.records import TICKS, UNIT, State
+from crawler.store.records import TICKS, UNIT, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.tally import total_tally
 
@@ -88,10 +88,10 @@ def estimated_freshness(store: Store, now: float) -> float | None:
     step = max(_SAMPLE_RECORDS, store.pages.count // _SAMPLE_BLOCKS)
     for start in range(1, store.pages.count + 1, step):
         for _, records in store.pages.scan(start, start + _SAMPLE_RECORDS):
-            block = records[records["state"] == State.FETCHED]
+            block = records[(records["state"] == State.FETCHED) & (records["flags"] & PageFlag.ASSET == 0)]
             weights, ages = importances(store, block), np.maximum(now - block["last_visit"], 0)
             fresh += float(weights @ np.exp(-rates_of(block, priors, intervals) * ages))
             total += float(weights.sum())
     # A page whose revisit has just failed cannot be vouched for, however young its copy is.
     failed = total_tally([store.catalog.get("run", {})]).failed_revisits
-    return fresh / total * max(1 - failed / store.totals.count("fetched"), 0) if total else None
+    return fresh / total * max(1 - failed / max(store.totals.count("fetched"), 1), 0) if total else None
