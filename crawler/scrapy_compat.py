@@ -219,9 +219,9 @@ def keeping_open(engine: ExecutionEngine) -> Callable[[bool], None]:
 
 
 def is_watched(crawler: Crawler, signal: object) -> bool:
-    """Whether anything but Scrapy's own count is connected to the signal."""
+    """Whether anything but Scrapy's own counts and feeds is connected to the signal."""
     receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signal))
-    return any(not isinstance(getattr(receiver, "__self__", None), CoreStats) for receiver in receivers)
+    return any(type(getattr(one, "__self__", None)) not in (CoreStats, FeedExporter) for one in receivers)
 
 
 async def run_spider_middlewares(

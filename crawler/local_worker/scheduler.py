@@ -78,6 +78,7 @@ class WorkerScheduler(LeaseScheduler):
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
+            self._session.channel.send(messages.Alive())
             await self._settle_lost()
 
     def _stop(self) -> None:

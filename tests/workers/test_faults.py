@@ -142,3 +142,13 @@ def test_a_continuous_crawl_follows_its_steering(opic, serve):
     os.kill(workers[0], signal.SIGSTOP)  # one that hangs must not keep the crawl from ending
     opic.run("stop")
     assert "Stopped" in crawl.wait().stderr and not any(map(is_alive, workers))
+
+
+def test_a_worker_that_hangs_is_replaced(opic, serve):
+    def freeze_worker(_):
+        os.kill(*workers_of(crawl), signal.SIGSTOP)
+        return page()
+
+    site = serve({"/": page("/a", "/b"), "/a": [freeze_worker, page()], "/b": page()})
+    crawl = start(opic, site.url, "--workers=1", "-sDOWNLOAD_TIMEOUT=5")
+    assert "A worker has not answered" in crawl.wait().stderr and len(opic.rows()) == 3

@@ -16,6 +16,13 @@ from crawler.web.addresses import literal_address
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome
 
+_SIGNALS_WITH_RESPONSE = (
+    signals.response_received,
+    signals.item_scraped,
+    signals.item_dropped,
+    signals.item_error,
+)
+
 
 class ReportSpider(Protocol):
     _reads_responses: bool
@@ -40,7 +47,7 @@ class Delivery(Component):
             self._spider._reads_responses
             or self._count("SPIDER_MIDDLEWARES") > 0
             or self._count("ITEM_PIPELINES") > 1
-            or scrapy_compat.is_watched(crawler, signals.response_received)
+            or any(scrapy_compat.is_watched(crawler, signal) for signal in _SIGNALS_WITH_RESPONSE)
         )
 
     async def as_item(self, fetch: Fetch, outcome: Outcome) -> None:

@@ -94,6 +94,11 @@ class Ready:
     pass
 
 
+@dataclass
+class Alive:
+    """A heartbeat."""
+
+
 @dataclass(slots=True)
 class Sent:
     number: int

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from itertools import count
@@ -32,6 +33,8 @@ logger = logging.getLogger(__name__)
 Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
 
 _EXIT_SECONDS = 5.0
+_START_SECONDS = 120.0
+_LEAST_SILENCE = 5.0  # seconds before a worker is taken to hang, however short DOWNLOAD_TIMEOUT is
 _FAILED_STARTS = 3  # for each worker, in a row
 
 
@@ -87,6 +90,16 @@ class WorkerPool(Component):
         if worker := self._router.home(site):
             worker.channel.send(messages.LookAhead(host_of(site)))
 
+    def end_silent(self, tick: float) -> None:
+        """Kill the workers that hang. Time is counted in ticks, so a stall of the owner's own is left out."""
+        patience = max(self._session.options.download_timeout, _LEAST_SILENCE)
+        for worker in self._running:
+            worker.silence += tick
+            if worker.silence > (patience if worker in self._router.workers else _START_SECONDS):
+                logger.warning("A worker has not answered for %.0f s, so it is killed", worker.silence)
+                worker.silence = -math.inf
+                worker.kill()
+
     def stop(self) -> None:
         """End every download and worker. A lease that has no outcome by then is released."""
         if self._stopped:
@@ -136,9 +149,11 @@ class WorkerPool(Component):
             await worker.connect()
             worker.channel.send(self._setup)
             async for batch in worker.channel.batches():
+                worker.silence = -math.inf  # it is not listened to meanwhile
                 for message in batch:
                     await self._session.ready()
                     await self._receive(worker, message)
+                worker.silence = 0.0
         finally:
             worker.channel.close()
             await self._bury(worker, worker.reap())

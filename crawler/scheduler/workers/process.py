@@ -20,6 +20,7 @@ class Worker:
     def __init__(self) -> None:
         self.fetches: dict[int, Fetch] = {}  # by number
         self.suspects: deque[Fetch] = deque()  # not yet sent: see `WorkerPool`
+        self.silence = 0.0  # seconds for which the owner has waited to hear from it
         self._is_reaped = False
         self._launched = None
         if self.forked:
