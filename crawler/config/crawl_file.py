@@ -39,6 +39,7 @@ class CrawlFile:
     settings: dict[str, Any] = field(default_factory=dict)
     sites: dict[str, SiteOptions] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)  # the names of those that it reads
 
     def remember(self, catalog: Catalog) -> None:
         """Only names are saved, as values may be secret."""
@@ -75,7 +76,9 @@ def read_crawl_file(name: str, spider_modules: Iterable[str] = ()) -> CrawlFile:
     for site in sites.values():
         site.secrets += _secret_variables(top, "sites").values() if site.is_private else ()
         secrets += site.secrets
-    return CrawlFile(name, arguments, settings, sites, secrets)
+    return CrawlFile(
+        name, arguments, settings, sites, secrets, [one for key in top for one in top.variables(key)]
+    )
 
 
 def remembered_file(store: Path, spider_modules: Iterable[str] = ()) -> CrawlFile:

@@ -8,7 +8,10 @@ from typing import Any
 
 from scrapy.settings import BaseSettings
 
+from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.errors import UsageError
+from crawler.web.masking import is_secret_name
+from crawler.web.urls import redact
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _PATHS = (
@@ -52,11 +55,25 @@ def launch_options(settings: BaseSettings) -> dict[str, Any]:
         raise UsageError(
             "PLAYWRIGHT_LAUNCH_OPTIONS: the browser takes no proxy; set http_proxy and https_proxy"
         )
-    return given | {
-        "executable_path": find(str(settings.get("OPIC_CHROMIUM") or given.get("executable_path") or "")),
-        "args": arguments,
-        "handle_sigint": False,  # Ctrl-C reaches the driver too, and the crawl must be the one to stop it
-        "handle_sigterm": False,
+    return (
+        {"env": _environment(settings)}
+        | given
+        | {
+            "executable_path": find(str(settings.get("OPIC_CHROMIUM") or given.get("executable_path") or "")),
+            "args": arguments,
+            "handle_sigint": False,  # Ctrl-C reaches the driver too, and the crawl must be the one to stop it
+            "handle_sigterm": False,
+        }
+    )
+
+
+def _environment(settings: BaseSettings) -> dict[str, str]:
+    """Ours without its secrets, as the browser runs code from the web."""
+    in_file = set(settings.get(FILE_SETTING, CrawlFile()).variables) - {"HOME", "PATH", "TMPDIR"}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in in_file and not is_secret_name(name) and redact(value) == value
     }
 
 

@@ -6,7 +6,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import SETTINGS, Options, read_options
-from crawler.config.paths import DEFAULT_STORE, store_path
+from crawler.config.paths import DEFAULT_STORE, scrapyd_project, store_path
 from crawler.errors import UsageError
 from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
@@ -27,6 +27,7 @@ def options_of(spider: Spider, settings: BaseSettings) -> Options:
     options.sites = settings.get(FILE_SETTING, CrawlFile()).sites
     default = f"{DEFAULT_STORE}-{spider.name}" if is_stock_spider(spider) else DEFAULT_STORE
     jobdir = str(settings["JOBDIR"] or "")
+    options.is_default_store = not (options.store or jobdir or scrapyd_project())
     options.store = str(store_path(options.store, jobdir, default, options.store_root, spider.name))
     if is_stock_spider(spider):
         options.restrict_to_stock_spider()

@@ -41,6 +41,11 @@ class Reporter:
         else:
             await self._draw()
 
+    def name_remembered(self) -> None:
+        if remembered := self._session.remembered:
+            line = printable(f"Resuming {self._session.directory}, which remembers {' '.join(remembered)}")
+            (self.announce if self._handler else self.log)(line)
+
     def prepare_summary(self) -> None:
         self._summary = self._session.summary(self._crawler.stats.get_stats())
 

@@ -6,7 +6,7 @@ import os
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
 from importlib.resources.abc import Traversable
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import BinaryIO, cast
 
 from scrapy.settings import BaseSettings
@@ -55,11 +55,12 @@ class Seeding:
     def finished(self, catalog: Catalog) -> None:
         catalog.set(_UNFINISHED, "")
 
-    def first_sites(self, most: int) -> list[str]:
+    def first_sites(self, most: int) -> Iterator[str]:
         """The sites of the first seeds, which are still given afterwards."""
-        first = list(islice(self._seeds or (), most))
-        self._seeds = self._seeds and chain(first, self._seeds)
-        return [split(seed.url)[0] for seed in first]
+        if self._seeds is None:
+            return iter(())
+        self._seeds, ahead = tee(self._seeds)
+        return (split(seed.url)[0] for seed in islice(ahead, most))
 
     def skip_sweep(self) -> None:
         self._targets = []

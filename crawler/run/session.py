@@ -23,6 +23,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.protocol import Frontier, Kind, Lease
 from crawler.frontier.recording import record
 from crawler.frontier.steering import Steering, SteeringSource
+from crawler.run import resuming
 from crawler.run.committer import Committer
 from crawler.run.fetch import Fetch
 from crawler.run.network import Network
@@ -30,10 +31,12 @@ from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
 from crawler.service.verdict import Verdict, verdict_on
 from crawler.store.page_feed import FeedWriter
+from crawler.store.permissions import keep_to_owner
 from crawler.store.records import Page, Site
 from crawler.store.store import Store, storage_errors
 from crawler.store.totals import Totals
 from crawler.web.addresses import literal_address
+from crawler.web.masking import is_secret_name
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
@@ -81,6 +84,7 @@ class Session:
         self.wake: Callable[[], None] = lambda: None
         self.pages_out = 0
         self.feed: FeedWriter | None = None  # set when `crawler.api.crawl` waits for the pages
+        self.remembered: list[str] = []  # the arguments in force that this run was not given
         self._open_store()
 
     @classmethod
@@ -161,6 +165,8 @@ class Session:
                 self.network.trust(host)
         self.stats.seeds += len(seeds)
         await self.ready()
+        if any(seed.credentials for seed in seeds):
+            self.write(keep_to_owner, self.store)
         await self._queue_seeds(seeds)
 
     async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
@@ -279,7 +285,11 @@ class Session:
 
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
+        file = self.settings.get(FILE_SETTING, CrawlFile())
         self._check_owner()
+        self.remembered = resuming.remembered_arguments(catalog, self.options, file)
+        if self._has_credentials():
+            keep_to_owner(store)
         self._open_frontier()
         self.committer = Committer(store, self._committed)
         self.seeding.resume(catalog)
@@ -287,7 +297,7 @@ class Session:
         catalog.set("agent", self.config.politeness.agent)
         selectors.remember(catalog, vars(self.options))
         selectors.remember_sites(catalog, {host: vars(site) for host, site in self.options.sites.items()})
-        self.settings.get(FILE_SETTING, CrawlFile()).remember(catalog)
+        file.remember(catalog)
         apply_rules(store, self.config.rules)
         self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
@@ -302,7 +312,13 @@ class Session:
             logger.warning(
                 "%s gets only pages that %s has not fetched; `opic replay` has the rest", name, owner
             )
+        resuming.note_spider(catalog, name)
         catalog.set("spider", [name, self.stock_spider])
+
+    def _has_credentials(self) -> bool:
+        headers = self.settings.getdict("DEFAULT_REQUEST_HEADERS")
+        in_settings = self.settings["HTTPAUTH_PASS"] or any(is_secret_name(str(name)) for name in headers)
+        return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
 
     def _save(self) -> None:
         trouble = self.frontier.trouble

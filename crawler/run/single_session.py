@@ -8,12 +8,15 @@ from crawler.errors import UsageError
 from crawler.frontier.config import stored_rules
 from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.run.resuming import refuse_foreign_crawl
 from crawler.run.session import Session
 from crawler.run.summary import summary
 from crawler.store.records import Site
 from crawler.store.store import CATALOG, storage_errors
 from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.web.seeds import Seed
+
+_SEEDS_COMPARED = 100_000
 
 
 class SingleSession(Session):
@@ -33,6 +36,8 @@ class SingleSession(Session):
             raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
         if not (self.stock_spider or options.seeds or options.sweep or (directory / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {directory}")
+        if options.is_default_store and not self.stock_spider:
+            refuse_foreign_crawl(directory, self.spider_name, self.seeding.first_sites(_SEEDS_COMPARED))
         if (directory / WORKER_STORES).exists():  # left by workers that had stores of their own
             from crawler.swarm.admin.merge import merge_local_workers
 

@@ -14,6 +14,7 @@ from twisted.internet.defer import Deferred
 from crawler import scrapy_compat
 from crawler.run.background_analysis import BackgroundAnalysis
 from crawler.run.controller import Controller
+from crawler.run.feed_sync import FeedSync
 from crawler.run.fetch import Fetch
 from crawler.run.reporter import Reporter
 from crawler.scheduler.base import TICK_SECONDS, LeaseScheduler
@@ -61,8 +62,8 @@ class Scheduler(LeaseScheduler):
         self._begin()
 
     def _begin(self) -> None:
-        # A page must not be committed while its items lie in a buffer that a crash would lose.
-        self._session.store.before_commit.append(lambda: scrapy_compat.flush_feeds(self._crawler))
+        FeedSync(self._crawler, self._session.store)
+        self._reporter.name_remembered()
         self._session.wake = self._wake
         self._controller.start()
         self._session.start()
@@ -197,6 +198,8 @@ class Scheduler(LeaseScheduler):
                 if self._workers:
                     self._workers.stop()
                 continue
+            if self._workers:
+                self._workers.end_silent(TICK_SECONDS)
             await self._settle_lost()
             await self._steer()
             self._report_outage()

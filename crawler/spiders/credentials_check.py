@@ -20,7 +20,7 @@ def warn_of_credentials(session: Session) -> None:
     private = [host for host, site in sites.items() if site.is_private]
     if session.stock_spider or not (headers or private):
         return
-    seeds = session.seeding.first_sites(_SEEDS_READ)
+    seeds = list(session.seeding.first_sites(_SEEDS_READ))
     query = f"SELECT DISTINCT host FROM roots LIMIT {_SEEDS_READ}"
     hosts = {*map(host_key, seeds), *(host for (host,) in session.store.catalog.execute(query))}
     # Assets and a rendered page's scripts may lie on any host.

@@ -9,9 +9,10 @@ from numbers import Real
 from typing import Any
 
 from itemadapter import is_item
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.exceptions import CloseSpider
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
+from twisted.python.failure import Failure
 
 from crawler.run.outcomes import header_text
 from crawler.web.decoding import charset
@@ -68,11 +69,11 @@ class Hooks:
                     yield value
                 elif value is not None:
                     error = TypeError(f"it gave a {type(value).__name__}, not an item such as a dict")
-                    self.failed(f"{self._method}()", page.url, error)
+                    self.failed(f"{self._method}()", page.url, error, page)
         except CloseSpider:
             raise
         except Exception as error:
-            self.failed(f"{self._method}()", page.url, error)
+            self.failed(f"{self._method}()", page.url, error, page)
 
     def weigh(self, page: TextResponse, found: ParsedPage, outcome: Outcome) -> None:
         """Multiply the links' weights by the spider's. Failures count once for each page."""
@@ -95,7 +96,7 @@ class Hooks:
                 )
         outcome.weights = weights
         if failure:
-            self.failed("link_weight()", page.url, failure)
+            self.failed("link_weight()", page.url, failure, page)
 
     def guard_should_render(self) -> None:
         if not (hook := getattr(self._spider, "should_render", None)):
@@ -138,9 +139,15 @@ class Hooks:
             self._warned.add(kind)
             logger.warning("%s", printable(redact(message)))
 
-    def failed(self, what: str, url: str, error: Exception) -> None:
+    def failed(self, what: str, url: str, error: Exception, page: Response | None = None) -> None:
         self.errors += 1
-        self._spider.crawler.stats.inc_value(ERRORS_STAT)
+        spider, stats = self._spider, self._spider.crawler.stats
+        stats.inc_value(ERRORS_STAT)
+        if page is not None:  # as Scrapy reports a callback's error
+            stats.inc_value("spider_exceptions/count")
+            stats.inc_value(f"spider_exceptions/{type(error).__name__}")
+            named = {"failure": Failure(error), "response": page, "spider": spider}
+            spider.crawler.signals.send_catch_log(signals.spider_error, **named)
         if self.errors > _ERRORS_SHOWN:
             self._warn_once("errors", "Further errors in the spider's code are only counted")
             return

@@ -90,6 +90,7 @@ class Store(AbstractContextManager["Store"]):
         self.directory = directory
         self.writable = write or create
         self.before_commit: list[Callable[[], None]] = []
+        self.before_persist: list[Callable[[], None]] = []  # for what must be on the disk before a commit
         self.change_rule = ChangeRule()
         self.crashed = False
         self._staged = (b"", b"")
@@ -234,6 +235,8 @@ class Store(AbstractContextManager["Store"]):
         self.catalog.set("totals", asdict(self.totals))
 
     def persist(self) -> None:
+        for sync in self.before_persist:
+            sync()
         if self._journal_bytes > _JOURNAL_BYTES and not is_being_backed_up(self.directory):
             self.pages.sync()
             self.sites.sync()

@@ -75,4 +75,5 @@ def test_the_cookies_of_a_seeds_password_are_not_stored(opic, serve, tmp_path):
     opic.crawl(f"http://ann:pw@{site.host}", settings)
     warc = opic.run("export", "--format", "warc").stdout
     assert f"URI: {site.url}/" in warc and "sid=" not in warc
+    assert opic.store.stat().st_mode & 0o077 == 0
     assert not [file for file in tmp_path.rglob("*") if file.is_file()]

@@ -110,3 +110,20 @@ def test_a_swarm_shares_no_secret(opic, serve):
     assert site.paths == ["/", "/home", f"/a?s={session}"]
     assert f"sid={session}" in site.pages[-1].headers["Cookie"]
     assert b"/a?s=REDACTED" in heard and session.encode() not in heard and TOKEN.encode() not in heard
+
+
+def test_the_store_is_closed_to_others_once_and_the_browser_gets_no_secret(opic, serve, tmp_path):
+    site, browser = serve({"/": page()}), tmp_path / "browser"
+    browser.write_text(f"#!/bin/sh\nenv > {tmp_path}/environment\n")
+    browser.chmod(0o755)
+    opic.store.mkdir()
+    opic.store.chmod(0o755)
+    text = f'seeds = "{site.url}"\n[sites."{site.host}"]\n{HEADERS}'
+    env = {"OTHER_PASSWORD": "hunter2", "PROXY": "http://ann:hunter2@proxy.test", "COLOUR": "blue"}
+    crawl(opic, text, "--render=always", f"-sOPIC_CHROMIUM={browser}", env=env, check=False)
+    seen = (tmp_path / "environment").read_text()
+    assert "COLOUR=blue" in seen and TOKEN not in seen and "hunter2" not in seen
+    assert opic.store.stat().st_mode & 0o777 == 0o700
+    opic.store.chmod(0o750)
+    crawl(opic, text, "--render=never")
+    assert opic.store.stat().st_mode & 0o777 == 0o750

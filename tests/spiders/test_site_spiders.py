@@ -299,3 +299,48 @@ def test_an_interrupted_replay_ends_with_a_whole_feed(project, serve, opic):
     )
     opic.run("replay", "mine", "-O", "items.json", cwd=project, timeout=60)
     assert len(json.loads((project / "items.json").read_text())) < 21 * 50
+
+
+def test_errors_in_extract_count_towards_closing_the_crawl(opic, project, serve):
+    site = serve(default=lambda request: page(f"{request.path}x"))
+    spider(project, "def extract(self, response):\n    raise KeyError")
+    result = crawl(opic, project, site.url, {"CLOSESPIDER_ERRORCOUNT": 3}, max_pages=200, check=False)
+    assert "Stopped (closespider_errorcount)" in result.stderr
+
+
+def test_a_handler_of_items_gets_their_responses_from_workers(opic, project, serve):
+    site = serve({"/": page()})
+    body = """
+        @classmethod
+        def from_crawler(cls, crawler, **arguments):
+            spider = super().from_crawler(crawler, **arguments)
+            crawler.signals.connect(spider.scraped, scrapy.signals.item_scraped)
+            return spider
+
+        def scraped(self, item, response):
+            print(response.status, response.url)
+    """
+    spider(project, body)
+    assert crawl(opic, project, site.url, {"OPIC_WORKERS": 1}).stdout == f"200 {site.url}/\n"
+
+
+def test_a_feed_is_on_the_disk_before_its_pages_are_committed(opic, project, serve):
+    watch = """
+        from crawler.store.catalog import Catalog
+        fsync, commit, synced = os.fsync, Catalog.commit, [0]
+
+        def noting_fsync(descriptor):
+            if os.path.exists("items.jsonl") and os.path.samefile(descriptor, "items.jsonl"):
+                synced[0] = len(open("items.jsonl").readlines())
+            fsync(descriptor)
+
+        def noting_commit(catalog):
+            print(synced[0], catalog.get("totals")["counts"].get("fetched", 0))
+            commit(catalog)
+
+        os.fsync, Catalog.commit = noting_fsync, noting_commit
+    """
+    spider(project, "def extract(self, response):\n    yield {'url': response.url}", watch)
+    said = crawl(opic, project, serve({"/": page("/a"), "/a": Reply(page(), delay=0.6)}).url).stdout
+    commits = [tuple(map(int, line.split())) for line in said.splitlines()]
+    assert commits[-1] == (2, 2) and all(items >= pages for items, pages in commits)
