@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from crawler.api.loop_exit import is_unwinding
+from crawler.api.loop_exit import is_dropped_by_exception
 from crawler.api.reader import Page
 from crawler.api.run import Run
 from crawler.config import values
@@ -29,7 +29,7 @@ class _Loop:
         weakref.finalize(self, run.close)
 
     def __del__(self) -> None:
-        if self._run.has_page_out and is_unwinding(sys._getframe().f_back):
+        if self._run.has_page_out and is_dropped_by_exception():
             self._run.take_back()
 
     def __iter__(self) -> Self:

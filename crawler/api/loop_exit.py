@@ -9,11 +9,14 @@ _DROPPING = ("POP_TOP", "POP_ITER")  # the instructions with which `break` and `
 _RESUMING = ("YIELD_VALUE", "RESUME")
 
 
-def is_unwinding(frame: FrameType | None) -> bool:
-    """Call this while the iterator is destroyed, with the frame that has let go of it.
+def is_dropped_by_exception() -> bool:
+    """Call this from the iterator's `__del__`, whose caller is the frame that has let go of it.
 
-    An exception gets its traceback before the frame's stack is emptied, so a traceback names the frame.
+    An exception gets its traceback before that frame's stack is emptied, so a traceback names the frame.
     """
+    frame = inspect.currentframe()
+    for _ in range(2):
+        frame = frame.f_back if frame else None
     # A generator that passes the pages on is closed alike by both, so its own consumer decides.
     while frame and frame.f_code.co_flags & inspect.CO_GENERATOR and _instruction(frame) in _RESUMING:
         frame = frame.f_back

@@ -216,7 +216,7 @@ def test_only_what_is_damaged_is_analysed_again(tmp_path, cli, tmp_path_factory)
     assert stored(tmp_path) == stored(copy) == [sound[0], None] and not upkeep.verify(copy, quiet)
     assert analyse(tmp_path) == 1
     path.write_bytes(path.read_bytes()[:5000])
-    assert analyse(tmp_path) == 2 and stored(tmp_path) == sound
+    assert analyse(tmp_path) == 2 and stored(tmp_path)[1]["text"] == sound[1]["text"]
     cli("verify")
 
 

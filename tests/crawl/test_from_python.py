@@ -13,7 +13,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from crawler.api import CrawlFailedError, OpicError, StoreLockedError, UsageError, crawl, open_store
-from crawler.api.loop_exit import is_unwinding
+from crawler.api.loop_exit import is_dropped_by_exception
 from crawler.store.lock import is_locked
 from crawler.store.page_feed import POSITION, FeedReader, FeedWriter
 from crawler.store.store import Store
@@ -117,7 +117,7 @@ def test_a_loop_that_raises_is_told_from_one_that_ends():
             return 0
 
         def __del__(self):
-            found.append(is_unwinding(sys._getframe().f_back))
+            found.append(is_dropped_by_exception())
 
     def passed_on():
         for number in Endless():  # noqa: UP028
