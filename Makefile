@@ -5,6 +5,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CRAWLER := .venv/.installed-crawler
 READY := .venv/.installed
+COMPILED := .venv/.compiled
 
 # Python compiles what it imports, so compiling everything first only costs time and disk.
 INSTALL := $(BIN)/pip install --disable-pip-version-check --no-compile --constraint requirements.txt
@@ -26,14 +27,15 @@ demo: $(CRAWLER)
 	@$(BIN)/python -m practice
 
 test:
-	@$(MAKE) --no-print-directory --jobs 2 $(READY) test-packages
+	@$(MAKE) --no-print-directory --jobs 2 $(COMPILED) test-packages
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
 
-pytest: $(READY)
-	$(BIN)/pytest -n 3 --dist worksteal --durations 15
+# More workers than cores, since many tests wait for delays, timeouts and the disk.
+pytest: $(COMPILED)
+	$(BIN)/pytest -n 5 --dist worksteal --durations 15
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -60,8 +62,12 @@ $(CRAWLER): pyproject.toml requirements.txt | $(BIN)/pip
 
 $(READY): pyproject.toml requirements.txt | $(BIN)/pip
 	@echo "Installing the crawler and the development tools into .venv"
-	@$(INSTALL) --requirement requirements.txt --editable '.[dev]' | $(PROGRESS)
+	@scripts/uv pip install --quiet --python $(BIN)/python --requirement requirements.txt --editable '.[dev]'
 	@touch $(CRAWLER) $@
+
+# Compiles what the tests import once, and not in every worker at once. Errors are left to the real run.
+$(COMPILED): $(READY)
+	@$(BIN)/pytest --collect-only >/dev/null 2>&1; touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import signal
 import ssl
@@ -30,9 +31,15 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # numpy's idle threads would spin in each of them.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# At Python's default the collector spends much of the tests' time walking the imported libraries.
+gc.set_threshold(50_000, 10, 10)
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def _fail_skip_in_ci(report):

@@ -206,7 +206,7 @@ def test_a_timeout_is_retried(serve, opic):
 def test_five_thousand_sites_on_1024_descriptors(practice_web, opic, tmp_path):
     web = practice_web(sites=5000, pages=1, links=1, page_bytes=300)
     (tmp_path / "seeds.txt").write_text("\n".join(web.seeds))
-    opic.crawl(tmp_path / "seeds.txt", {"RETRY_TIMES": 0}, limits={"NOFILE": 1024})
+    opic.crawl(tmp_path / "seeds.txt", {"RETRY_TIMES": 0}, sitemaps=False, limits={"NOFILE": 1024})
     assert set(opic.rows()) == web.urls
     assert "unreachable" not in (opic.store / "crawl.log").read_text()
 
