@@ -67,7 +67,7 @@ class WorkerScheduler(LeaseScheduler):
         fetch = fetch_of(response.request)
         assert fetch
         (outcome, found), reply = self._parser.read(fetch, response, compare=False), None
-        if self._session.setup.wants_replies:
+        if (assignment := self._session.assignments.get(fetch)) and assignment.wants_reply:
             body = None if outcome.body is response.body else response.body
             headers = dict(response.headers.items())
             reply = messages.Reply(

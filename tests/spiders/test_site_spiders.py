@@ -314,8 +314,11 @@ def test_a_handler_of_items_gets_their_responses_from_workers(opic, project, ser
         @classmethod
         def from_crawler(cls, crawler, **arguments):
             spider = super().from_crawler(crawler, **arguments)
-            crawler.signals.connect(spider.scraped, scrapy.signals.item_scraped)
+            crawler.signals.connect(spider.opened, scrapy.signals.spider_opened)
             return spider
+
+        def opened(self):
+            self.crawler.signals.connect(self.scraped, scrapy.signals.item_scraped)
 
         def scraped(self, item, response):
             print(response.status, response.url)

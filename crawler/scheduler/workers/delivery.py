@@ -1,5 +1,6 @@
 """Hands a worker's report of a page to the owner's spider, item pipelines and feeds."""
 
+from functools import cached_property
 from typing import Any, Protocol, cast
 
 from scrapy import signals
@@ -43,11 +44,15 @@ class Delivery(Component):
         super().__init__(crawler)
         self._spider = cast(ReportSpider, crawler.spider)
         self._requests = requests
-        self.wants_replies = (
+
+    @cached_property
+    def wants_replies(self) -> bool:
+        """Asked at the first lease, when handlers that wait for `spider_opened` are connected too."""
+        return (
             self._spider._reads_responses
             or self._count("SPIDER_MIDDLEWARES") > 0
             or self._count("ITEM_PIPELINES") > 1
-            or any(scrapy_compat.is_watched(crawler, signal) for signal in _SIGNALS_WITH_RESPONSE)
+            or any(scrapy_compat.is_watched(self._crawler, signal) for signal in _SIGNALS_WITH_RESPONSE)
         )
 
     async def as_item(self, fetch: Fetch, outcome: Outcome) -> None:

@@ -25,7 +25,6 @@ class Setup:
     options: Options
     config: FrontierConfig
     change_rule: ChangeRule
-    wants_replies: bool
     environment: dict[str, str]
     gc_threshold: tuple[int, int, int]
 
@@ -43,6 +42,7 @@ class Assignment:
     lease: Lease
     is_timed: bool  # a delay waits for `Sent`
     sample_bytes: int | None  # see `Learner.sample_bytes`
+    wants_reply: bool
     wants_body: bool  # beside its compressed form
     copy: StoredCopy | None  # to compare a revisited page with
 

@@ -53,7 +53,7 @@ class WorkerPool(Component):
         self._spawn = spawn
         self._size = self._session.options.workers
         self._delivery = Delivery(crawler, requests)
-        self._setup = worker_setup(crawler, self._delivery.wants_replies)
+        self._setup = worker_setup(crawler)
         private = [host for host, site in self._session.options.sites.items() if site.is_private]
         self._router = Router(crawler.settings.getbool("COOKIES_ENABLED"), private)
         self._shared = SharedState(self._session)
@@ -127,9 +127,12 @@ class WorkerPool(Component):
         frontier, lease = self._session.frontier, fetch.lease
         is_timed, sample_bytes = frontier.unsent.add(lease), frontier.learner.sample_bytes(lease)
         is_new = sample_bytes is not None and not self._session.store.pages[lease.doc_id].visits
-        wants_body = self._setup.wants_replies or not is_new
+        wants_reply = self._delivery.wants_replies
+        wants_body = wants_reply or not is_new
         worker.channel.send(
-            messages.Assignment(number, lease, is_timed, sample_bytes, wants_body, self._copy(lease))
+            messages.Assignment(
+                number, lease, is_timed, sample_bytes, wants_reply, wants_body, self._copy(lease)
+            )
         )
 
     def _copy(self, lease: Lease) -> messages.StoredCopy | None:

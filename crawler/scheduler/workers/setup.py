@@ -21,7 +21,7 @@ OWNER_ONLY = (
 )
 
 
-def worker_setup(crawler: Crawler, wants_replies: bool) -> Setup:
+def worker_setup(crawler: Crawler) -> Setup:
     session, spider, settings = Session.of(crawler), crawler.spidercls, crawler.settings
     arguments = crawler.spider.opic_own_arguments  # type: ignore[union-attr]
     if spider.__module__ == "__main__" or "<locals>" in spider.__qualname__:
@@ -44,7 +44,6 @@ def worker_setup(crawler: Crawler, wants_replies: bool) -> Setup:
         replace(session.options, seeds="", sweep=""),
         session.config,
         session.store.change_rule,
-        wants_replies,
         dict(os.environ),
         gc.get_threshold(),
     )
