@@ -27,6 +27,7 @@ class DirectDownloader(Downloader):
         self._aborted = False
         self.on_new_request: Callable[[Request, Request], None] | None = None
         session = Session.of(crawler)
+        self._always_signed_in = bool(session.secret_headers)
         self._unleased = None if session.stock_spider else UnleasedDownloads(crawler, self)
 
     def fetch(self, request: Request) -> "Deferred[Any]":  # type: ignore[override]
@@ -53,9 +54,8 @@ class DirectDownloader(Downloader):
             )
         finally:
             self.active.remove(request)
-            if dict.__contains__(
-                request.headers, b"Authorization"
-            ):  # its cookies are as good as the password
+            # The cookies that a credential earns are as good as the credential.
+            if self._always_signed_in or dict.__contains__(request.headers, b"Authorization"):
                 fetch = request.meta[META_KEY]
                 fetch.hide_secrets = fetch.hide_secrets or without_cookies
 

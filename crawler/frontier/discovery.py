@@ -147,7 +147,9 @@ class Discovery:
         if not (allow := self._config.rules.allow):
             return False
         store = self._store
-        return is_named(allow, url, store.index.url(store.pages[page.referrer]) if page.referrer else "")
+        return is_named(
+            allow, url, lambda: store.index.url(store.pages[page.referrer]) if page.referrer else ""
+        )
 
     def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
         """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""

@@ -1,5 +1,6 @@
 """Sends back those cookies from a public site's redirects that the site needs, and no others."""
 
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -57,11 +58,17 @@ class RedirectCookiesMiddleware(Component):
             others = (request.headers.get(b"Cookie") or b"").decode(errors="replace")
             request.headers[b"Cookie"] = cookie_header(cookies, others)
 
-    async def process_response(self, request: Request, response: Response) -> Response | Request:
+    def process_response(
+        self, request: Request, response: Response
+    ) -> Response | Awaitable[Response | Request]:
         if response.status < 300 and _TRIAL not in request.meta:
             return response
-        if not (fetch := fetch_of(request)) or fetch.private:
+        fetch = fetch_of(request)
+        if not fetch or fetch.private or not (self._domains or b"Set-Cookie" in response.headers):
             return response
+        return self._examine(request, response, fetch)
+
+    async def _examine(self, request: Request, response: Response, fetch: Fetch) -> Response | Request:
         site, url = self._domains.get(_domain(fetch.lease.site)), canonical(request.url) or request.url
         trial: _Trial | None = request.meta.pop(_TRIAL, None)
         if site and trial:

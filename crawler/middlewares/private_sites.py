@@ -123,7 +123,8 @@ class PrivateSitesMiddleware(Component):
             if not fetch.unleased:
                 credentials.secrets.note_stored_url(fetch.lease.url)
             fetch.private = answer = PrivateAnswer(session, partial(self._save_places, session))
-            await answer.read(reply)
+            links = (*response.headers.getlist(b"Link"), *response.headers.getlist(b"Refresh"))
+            await answer.read(reply, (value.decode(errors="replace") for value in links))
             response = _masked(credentials, _without_cookies(response))
         if await self._has_lapsed(request, fetch, reply, session, sent.number):
             if (repeats := request.meta.get(_REPEATS, 0)) >= _MOST_REPEATS:

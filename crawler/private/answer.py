@@ -25,11 +25,11 @@ class PrivateAnswer:
     def body(self) -> bytes:
         return self.reply.body
 
-    async def read(self, reply: Reply, loaded: Iterable[str] = ()) -> None:
+    async def read(self, reply: Reply, other_urls: Iterable[str]) -> None:
         self.reply = reply
-        urls = "\n".join([reply.location, *reply.links.others, *reply.links.avoided, *loaded])
         known = dict(self._secrets.places)
-        self._secrets.note_urls(urls.encode() + b"\n" + reply.body)
+        urls = [reply.location, *reply.links.others, *reply.links.avoided, *other_urls]
+        self._secrets.note_answer(urls, reply.body)
         if self._save_places and self._secrets.places != known:
             await self._save_places()
 

@@ -14,7 +14,7 @@ from crawler.web.masking import MASK, is_secret_cookie, is_secret_cookie_name, i
 _PAST_COOKIES = 20  # that are still masked after the site has replaced them
 _MOST_REMEMBERED = 1000  # places, and public values
 _MOST_OCCURRENCES = 1000  # that are looked at, of one secret in one answer
-_PLACE = re.compile(r"[/?&;]([\w.:~%=(-]{1,80}/?)\Z")
+_PLACE = re.compile(r"""(?<=[/?&;])[^/?&;\s"'<>]{1,80}/?\Z|[/?&]\Z""")
 _BEFORE_PLACE = 300
 _URL_SPELLINGS: tuple[Callable[[str], str], ...] = (partial(quote, safe=""), str, quote, quote_plus, unquote)
 
@@ -72,13 +72,15 @@ class Secrets:
             if any(spell(value) in url for spell in _URL_SPELLINGS):
                 self._publish(value)
 
-    def note_urls(self, data: bytes) -> None:
-        """Learn where the URLs in an answer hold secrets."""
+    def note_answer(self, urls: Iterable[str], body: bytes) -> None:
+        """Learn where an answer holds secrets: in the URLs that it is known to name, or in any others."""
+        named = "\n".join(urls).encode(errors="replace")
         for value, name in self._names().items():
-            for place, spelling in self._places_of(value, data):
-                if self._is_identifier(value, place):
-                    self._publish(value)
-                    break
+            places = list(self._places_of(value, named))
+            if any(self._is_identifier(value, place) for place, _ in places):
+                self._publish(value)
+                continue
+            for place, spelling in [*self._places_of(value, body), *places]:
                 if place in self.places or len(self.places) < _MOST_REMEMBERED:
                     self.places[place] = [name, spelling]
 
@@ -140,4 +142,4 @@ class Secrets:
 
 def _place_after(text: str) -> str:
     found = _PLACE.search(text[-_BEFORE_PLACE:])
-    return found[1] if found else ""
+    return found[0] if found else ""

@@ -114,6 +114,11 @@ class Session:
         return 1.0
 
     @property
+    def secret_headers(self) -> list[str]:
+        """The names of those in DEFAULT_REQUEST_HEADERS that hold a credential."""
+        return list(filter(is_secret_name, map(str, self.settings.getdict("DEFAULT_REQUEST_HEADERS"))))
+
+    @property
     def store_flag(self) -> str:
         """What to add to an `opic` command that is suggested to the user."""
         directory = self.store.directory
@@ -316,8 +321,7 @@ class Session:
         catalog.set("spider", [name, self.stock_spider])
 
     def _has_credentials(self) -> bool:
-        headers = self.settings.getdict("DEFAULT_REQUEST_HEADERS")
-        in_settings = self.settings["HTTPAUTH_PASS"] or any(is_secret_name(str(name)) for name in headers)
+        in_settings = self.settings["HTTPAUTH_PASS"] or self.secret_headers
         return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
 
     def _save(self) -> None:

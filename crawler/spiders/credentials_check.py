@@ -4,7 +4,6 @@ import logging
 
 from crawler.formatting import did_you_mean
 from crawler.run.session import Session
-from crawler.web.masking import is_secret_name
 from crawler.web.scope import host_key, without_port
 
 logger = logging.getLogger(__name__)
@@ -14,9 +13,7 @@ _SEEDS_READ = 1000
 
 def warn_of_credentials(session: Session) -> None:
     sites, rules = session.options.sites, session.config.rules
-    headers = [
-        name for name in session.settings.getdict("DEFAULT_REQUEST_HEADERS") if is_secret_name(str(name))
-    ]
+    headers = session.secret_headers
     private = [host for host, site in sites.items() if site.is_private]
     if session.stock_spider or not (headers or private):
         return
@@ -30,7 +27,7 @@ def warn_of_credentials(session: Session) -> None:
         logger.warning(
             "DEFAULT_REQUEST_HEADERS sends %s to every host that this crawl reaches. To send it to one, "
             'put it in a crawl file, under [sites."HOST"] as headers = { ... }',
-            " and ".join(map(str, headers)),
+            " and ".join(headers),
         )
     if hosts and not goes_further and max(len(seeds), len(hosts)) < _SEEDS_READ:
         for host in private:

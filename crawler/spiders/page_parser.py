@@ -10,7 +10,6 @@ from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.spiders.wall_detector import WallDetector
 from crawler.web.links import ParsedPage, is_html, media_type, parse_page
-from crawler.web.masking import is_secret_name
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
 from crawler.web.scope import type_filter
 from crawler.web.sitemaps import is_sitemap
@@ -31,8 +30,6 @@ class PageParser:
         self._never_renders = session.config.rules.render == "never"
         self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
-        headers = session.settings.getdict("DEFAULT_REQUEST_HEADERS")
-        self._always_signed_in = any(is_secret_name(str(name)) for name in headers)
 
     def read(
         self, fetch: Fetch, response: Response, compare: bool = True
@@ -122,7 +119,7 @@ class PageParser:
         )
         if fetch.private:
             _avoid(outcome, fetch.private.avoided(found.links))
-        elif (fetch.hide_secrets or self._always_signed_in) and is_html(outcome.media_type):
+        elif fetch.hide_secrets and is_html(outcome.media_type):
             _avoid(outcome, _actions(lease.url, response, found.links))
         if outcome.avoided:
             found.links = [link for link in found.links if link not in outcome.avoided]

@@ -5,6 +5,7 @@ Matching is not enough: `allow=/wiki/` must not make a crawl follow `/wiki/7/del
 
 import codecs
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 
@@ -14,10 +15,10 @@ _PATTERN_PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", re.DOTALL)
 _LAST_NAME = re.compile(r"(?<=/)[^/]*[a-zA-Z][^a-zA-Z]*$")
 
 
-def is_named(allow: str, url: str, referrer: str) -> bool:
+def is_named(allow: str, url: str, referrer: Callable[[], str]) -> bool:
     """Whether an alternative of the pattern matches the link, but neither its neighbours nor its referrer."""
-    found = [one for one in _alternatives(allow) if one.search(url) and not one.search(referrer)]
-    return any(not one.search(_neighbour(url)) for one in found)
+    matching = (one for one in _alternatives(allow) if one.search(url))
+    return any(not one.search(_neighbour(url)) and not one.search(referrer()) for one in matching)
 
 
 def _neighbour(url: str) -> str:

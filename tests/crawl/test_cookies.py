@@ -77,3 +77,11 @@ def test_the_cookies_of_a_seeds_password_are_not_stored(opic, serve, tmp_path):
     assert f"URI: {site.url}/" in warc and "sid=" not in warc
     assert opic.store.stat().st_mode & 0o077 == 0
     assert not [file for file in tmp_path.rglob("*") if file.is_file()]
+
+
+def test_a_credential_among_the_default_headers_signs_the_crawl_in(opic, serve):
+    home = page("/logout", text='<a href="/7/delete" data-confirm="Sure?">x</a>')
+    site = serve({"/": Reply(home, headers={"Set-Cookie": "sid=0123456789"})}, default=page())
+    opic.crawl(site.url, {"DEFAULT_REQUEST_HEADERS": {"Cookie": "sid=1"}})
+    warc = opic.run("export", "--format", "warc").stdout
+    assert f"URI: {site.url}/" in warc and "sid=" not in warc and site.paths == ["/"]

@@ -66,7 +66,7 @@ def test_which_links_act(padding):
 )
 def test_allow_must_name_a_link_to_let_it_in(path, naming, covering):
     patterns = f"{naming} {covering}".split()
-    named = [one for one in patterns if is_named(one, SITE + path, f"{SITE}/w.php?id=wiki:start")]
+    named = [one for one in patterns if is_named(one, SITE + path, lambda: f"{SITE}/w.php?id=wiki:start")]
     assert named == naming.split()
 
 
@@ -93,7 +93,7 @@ def test_avoided_links_are_recorded_and_can_be_let_in(opic, serve):
 
 def test_masking_changes_no_request(opic, serve):
     space, sessions = "5f2b6c0a9d1e4f3a8b7c6d5e", iter(["s%3A0123456789abcdef01", "s%3Afedcba9876543210fe"])
-    links = [f"/w/{space}/doc", "/a?s={}", f"/keys/{TOKEN}/b?token={TOKEN}", "/c?q=REDACTED"]
+    links = [f"/w/{space}/doc", "/a?s={0}&ids[]=1,{0}", f"/keys/{TOKEN}/b?token={TOKEN}", "/c?q=REDACTED"]
 
     def home(_):
         cookies = [f"last_workspace={space}; HttpOnly", f"sid={(session := next(sessions))}"]
@@ -104,7 +104,13 @@ def test_masking_changes_no_request(opic, serve):
     log = crawl(opic, text, "-L", "DEBUG").output
     assert sorted(site.paths[1:]) == sorted(link.format("s%3A0123456789abcdef01") for link in links)
     stored = {url.removeprefix(site.url) for url in opic.rows()}
-    assert stored == {"/", links[0], "/a?s=REDACTED", "/keys/REDACTED/b?token=REDACTED", links[3]}
+    assert stored == {
+        "/",
+        links[0],
+        "/a?s=REDACTED&ids[]=1,REDACTED",
+        "/keys/REDACTED/b?token=REDACTED",
+        links[3],
+    }
 
     site.log.clear()
     log += crawl(opic, text, "--mode", "refresh", "-s", "OPIC_RETRY_DELAY=0.1").output

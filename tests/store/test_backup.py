@@ -4,7 +4,7 @@ import fcntl
 import os
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -99,7 +99,7 @@ def test_a_running_crawl_goes_on_from_its_backup(serve, opic, tmp_path, workers)
     def committed():
         count = 0
         for catalog in opic.store.rglob("catalog.db"):
-            with Store(catalog.parent) as store:
+            with suppress(UsageError), Store(catalog.parent) as store:  # it may hold nothing yet
                 count += store.totals.count("fetched")
         return count == 2
 
