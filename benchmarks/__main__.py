@@ -9,6 +9,7 @@ NAMES = [
     "topic",
     "freshness",
     "versions",
+    "comparing",
     "extraction",
     "analysis",
     "search",

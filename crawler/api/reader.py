@@ -184,7 +184,7 @@ class StoreReader:
     def _body_at(self, record: records.Page, time: datetime) -> bytes | None:
         with self._reading() as store:
             copy = history.copy_before(store.read_copies(record)[1], _moment(time))
-        return copy.body if copy and not copy.had_lapsed(_moment(time)) else None
+        return copy.body if copy and not 0 < copy.ended <= _moment(time) else None
 
     @contextmanager
     def _reading(self) -> Iterator[Store]:

@@ -44,6 +44,8 @@ def _passage(pieces: Sequence[Piece], marks: dict[str, tuple[str, str]], brief: 
             (start, end), parts = marks[piece["op"]], []
             for part in text.split("\n"):
                 words = printable((_cut(part, _BRIEF_PIECE) if brief else part).strip().expandtabs(1))
+                if part and not words:  # white space is all that came or went
+                    words = part.expandtabs(4)[:_CONTEXT]
                 is_replaced = not is_last and pieces[at + 1]["op"] == "added"
                 parts.append(words and f"{start}{words}{end}{' ' * (part.endswith(' ') and not is_replaced)}")
         if len(line.encode()) > _LINE_BYTES and piece["op"] != "added":

@@ -43,6 +43,7 @@ COMMANDS = {
     "stop": "end the running crawl",
     "add": "give the crawl more seeds",
     "retry": "queue failed pages again",
+    "accept": "take a held site's new state for real",
     "set": "limit the crawl; slow or block a site",
     "console": "browse, watch and steer the crawl in a browser",
     "merge": "join workers' stores into one",

@@ -3,6 +3,7 @@
 import mmh3
 
 from crawler.store.catalog import Catalog
+from crawler.web.outcome import IGNORED
 from crawler.web.scope import Root
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
@@ -21,7 +22,10 @@ REVERSIBLE = BARRING_RULES | {
     "robots",
     "redirect_chain",
     "assets",
+    IGNORED,
 }
+# Refusals that the crawl's arguments did not ask for. A refresh counts a page that they keep stale.
+IMPOSED_RULES = frozenset({"robots", "private_address", IGNORED})
 # Rules that are about pages, and do not hold for a URL that a page needs as an asset.
 PAGE_RULES = YIELD_RULES | {"scope", "allow", "max_depth", "max_site_pages", "type"}
 MOST_ASSET_HOPS = 12  # imports and redirects in a row, between a page and an asset

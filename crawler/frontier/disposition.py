@@ -1,7 +1,9 @@
 """Disposition: a page's next state for each outcome of its fetch. Retries are decided here."""
 
+import math
 from dataclasses import replace
 
+from crawler.frontier.admission import IMPOSED_RULES
 from crawler.frontier.assets import Assets
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
@@ -12,7 +14,7 @@ from crawler.store import canonicals
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import IGNORED, Outcome, Result
 from crawler.web.urls import MAX_URL_LENGTH
 
 COOKIE_TRIES = 2
@@ -35,6 +37,10 @@ class Disposition:
         self._discovery = discovery
         self._assets = assets
         self._visits = Visits(store)
+        self._needs_body: set[int] = set()  # pages whose 304 has changed their directives
+
+    def validators(self, page: Page) -> dict[str, str] | None:
+        return {} if page.id in self._needs_body else self._visits.validators(page)
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
         """Follow the page's links, follow its redirect, retry it later, or give it up."""
@@ -47,14 +53,21 @@ class Disposition:
             return
         if result is Result.UNREACHABLE:
             return  # the site failed, so the page stays queued and loses no try
+        if result is Result.UNCHANGED and self._visits.is_outdated_by(page, outcome.head):
+            self._needs_body.add(page.id)
+            return  # it stays queued
+        if result is not Result.HELD:
+            self._needs_body.discard(page.id)
         self._queue.remove(page)
         self._store.pages.dirty.add(page)
         page.attempts = tries_used(page.attempts)
         for limit, count in outcome.dropped.items():
             self._discovery.count_dropped(limit, count)
         is_asset = page.flags & PageFlag.ASSET
-        if is_withheld(page, outcome):
-            self._withheld(page, now)
+        if result is Result.HELD:
+            self._discovery.postponed.add(page.id, math.inf)  # in case this run does not ask again
+        elif is_withheld(page, outcome):
+            self.withhold(page, now)
         elif result is Result.FETCHED:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
@@ -64,7 +77,7 @@ class Disposition:
             self._assets.follow(page, outcome.assets, now)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0
-            self._visits.count(page, False, now)
+            self._visits.confirm(page, now)
             self._revisits.done(page, changed=False)
             self._discovery.share_cash(page, self._store.pages.many(self._store.index.links(page.id)))
             self._assets.revisit(page, now)
@@ -79,8 +92,7 @@ class Disposition:
             self.refuse(page, outcome.reason, now)
         elif result is Result.RETRY and page.attempts < self._politeness.retries:
             page.attempts += 1
-            wait = max(self._politeness.backoff(page.attempts), outcome.hold_seconds)
-            self._discovery.postponed.add(page.id, now + wait)
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
         else:
             self._give_up(page, State.EXCLUDED if result is Result.UNWANTED else State.FAILED, outcome, now)
         if is_asset:
@@ -89,8 +101,32 @@ class Disposition:
     def refuse(self, page: Page, rule: str, now: float) -> None:
         if page.state == State.QUEUED:
             self._discovery.exclude(page, rule)
+            if rule == IGNORED:  # the next run may have other middlewares, or a fuller cache
+                self._discovery.postponed.add(page.id, math.inf)
+        else:
+            self._keep_copy(page, now, is_missed=rule in IMPOSED_RULES)
+
+    def withhold(self, page: Page, now: float) -> None:
+        """Leave a page as it is, since its site will not show it."""
+        self._queue.remove(page)
+        self._discovery.postponed.remove(page.id)
+        if page.state == State.QUEUED:
+            self._discovery.postponed.add(page.id, now + wall_wait(self._revisits.mode))
         else:
             self._keep_copy(page, now)
+        page.attempts = WITHHELD
+        self._store.pages.dirty.add(page)
+
+    def take_back(self, page: Page, now: float) -> None:
+        """Queue a page again whose first visit met a wall."""
+        if page.state in (State.FETCHED, State.REDIRECTED, State.FAILED):
+            self._visits.take_back(page)
+            self.withhold(page, now)
+
+    def ask_again(self, page: Page) -> None:
+        """Put back a page that was held, for its second request."""
+        self._discovery.postponed.remove(page.id)
+        self._queue.push(page)
 
     def _stock_request(self, page: Page, outcome: Outcome, now: float) -> None:
         store = self._store
@@ -111,16 +147,9 @@ class Disposition:
         store.index.set_links(page.id, [target.id for target in targets])
         self._discovery.share_cash(page, targets)
 
-    def _keep_copy(self, page: Page, now: float) -> None:
-        if due := self._revisits.postpone(page, now):
+    def _keep_copy(self, page: Page, now: float, is_missed: bool = True) -> None:
+        if due := self._revisits.postpone(page, now, is_missed):
             self._discovery.postponed.add(page.id, due)
-
-    def _withheld(self, page: Page, now: float) -> None:
-        if page.state == State.QUEUED:
-            self._discovery.postponed.add(page.id, now + wall_wait(self._revisits.mode))
-        else:
-            self._keep_copy(page, now)
-        page.attempts = WITHHELD
 
     def _without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> None:
         self._revisits.done(page, self._visits.without_body(page, state, outcome, now))
@@ -147,7 +176,10 @@ class Disposition:
         if page.state in (State.FETCHED, State.GONE):
             # Only a 404 or 410 removes a stored copy.
             if outcome.status not in (404, 410):
-                self._keep_copy(page, now)
+                is_unwanted_now = (
+                    state is State.EXCLUDED and outcome.media_type == self._store.labels[page.media_type]
+                )
+                self._keep_copy(page, now, is_missed=not is_unwanted_now)
                 return
             state = State.GONE
         self._without_body(page, state, outcome, now)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from crawler.frontier import orders, priority_ranges
 from crawler.frontier.assets import Assets
@@ -16,7 +17,7 @@ from crawler.frontier.disposition import Disposition
 from crawler.frontier.learning.learner import Learner
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import REVIVAL_SECONDS, SUSPENSION_SECONDS
-from crawler.frontier.protocol import Clock, Kind, Lease
+from crawler.frontier.protocol import Check, Clock, Kind, Lease
 from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.frontier.requeueing import Suspects
 from crawler.frontier.robots_cache import RobotsCache, sitemaps_in
@@ -28,14 +29,14 @@ from crawler.frontier.sitemap_queue import SitemapQueue
 from crawler.frontier.steering import Steering
 from crawler.frontier.trouble import Trouble, is_turned_away, tries_used
 from crawler.frontier.unsent import UnsentLeases
+from crawler.frontier.walls.watch import WallWatch
 from crawler.store.defragment import defragment
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at, sort_key
 from crawler.store.store import Store
 from crawler.store.unused_assets import remove_unused_assets
-from crawler.store.visits import Visits
 from crawler.web.addresses import pack_address
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import OWN_FAULTS, Outcome, Result
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
@@ -60,7 +61,7 @@ class EmbeddedFrontier:
         self.trouble = Trouble(started := clock())
         rank = request_rank if config.own_requests else orders.ranker(config, store.index.url)
         self._queue = PageQueue(store, rank)
-        self._revisits = RevisitPlanner(store, config, self._queue, clock)
+        self.revisits = RevisitPlanner(store, config, self._queue, clock)
         self._sitemap_key = sort_key(orders.sitemap_rank(config.rules.order), 0)
         self._sites = SiteQueue(store.catalog)
         self._steering = SiteSteering(store, config.politeness, self._sites)
@@ -71,11 +72,12 @@ class EmbeddedFrontier:
         self._assets = Assets(store, config, self._queue, self.discovery)
         self.only_assets = False
         self._disposition = Disposition(
-            store, config.politeness, self._queue, self._revisits, self.discovery, self._assets
+            store, config.politeness, self._queue, self.revisits, self.discovery, self._assets
         )
-        self._visits = Visits(store)
         self.requests = SavedRequests(store, self._queue, self.discovery)
         self._suspects = Suspects(store, self._queue)
+        self.walls = WallWatch(store, config, self._disposition, self._may_fetch, started)
+        self._hurries_doubts = False
         self._watch = None if replays else ClockWatch(store)
         self._revived_at = started
         self._leases: dict[Lease, float] = {}
@@ -84,14 +86,20 @@ class EmbeddedFrontier:
         self._to_schedule = self._sitemaps.sites_with_new_work
         self.unsent = UnsentLeases(store, config.politeness, self._sites, self._to_schedule, clock)
         self._refused_sites: dict[int, str] = {}
-        if self._revisits.new_batch:
+        if self.revisits.new_batch:
             self._robots.expire_all()
             self._sitemaps.requeue_all(started)
+        if not replays:
+            self._suspects.requeue_all()
         self.discovery.postponed.bring_forward(math.inf)  # the pages that waited for the next run
         self.now()
         self.trouble.started = started
         store.before_commit.append(self._flush)
         self._queue.rerank(orders.signature(config))
+
+    @property
+    def has_doubts(self) -> bool:
+        return self.walls.is_waiting
 
     def add(self, seeds: Sequence[Seed]) -> None:
         for seed in seeds:
@@ -100,6 +108,7 @@ class EmbeddedFrontier:
 
     def steer(self, steering: Steering) -> None:
         self._to_schedule.update(self._steering.apply(steering, self._clock()))
+        self._to_schedule.update(self.walls.accept(steering.accepted))
         self.learner.steer(steering.families)
 
     def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
@@ -107,7 +116,7 @@ class EmbeddedFrontier:
             if entry.is_sitemap:
                 self._sitemaps.add(entry.url, lease.depth + 1, split(entry.url)[0] == split(lease.url)[0])
             elif (page := self.discovery.add_listed(entry.url, lease.depth >= GIVEN)) and entry.lastmod:
-                self._revisits.hint(page, entry.lastmod)
+                self.revisits.hint(page, entry.lastmod)
 
     def lease(self, limit: int) -> list[Lease]:
         now = self.now()
@@ -118,7 +127,10 @@ class EmbeddedFrontier:
             self._assets.read_stored(now)
         if self._config.mode == "continuous":
             self._assets.remove_unused_daily(now)
-        planning = self._revisits.plan(now)
+        if self._hurries_doubts != self.only_assets:
+            self._hurries_doubts = self.only_assets
+            self._to_schedule.update(self.walls.waiting_sites)
+        planning = self.revisits.plan(now)
         self._flush()
         if planning:
             return []
@@ -141,9 +153,12 @@ class EmbeddedFrontier:
             self._sites.reset()
             self._steering.forget_waits()
             self._sitemaps.set_back(seconds, now)
-            self._revisits.plan_again()
+            self.revisits.plan_again()
             self.discovery.postponed.bring_forward(now, sys.float_info.max)
         return now
+
+    def judge(self, lease: Lease, outcome: Outcome) -> Outcome:
+        return self.walls.judge(lease, outcome, self.now())
 
     def leased_page(self, lease: Lease) -> Page | None:
         return self._store.pages[lease.doc_id] if lease.kind is Kind.PAGE and lease in self._leases else None
@@ -153,7 +168,8 @@ class EmbeddedFrontier:
             return None
         store, now = self._store, self.now()
         site = store.sites[lease.site_id]
-        page = store.pages[lease.doc_id] if lease.kind is Kind.PAGE else None
+        is_stored = lease.kind is Kind.PAGE and lease.check is not Check.CONTROL
+        page, witness = store.pages[lease.doc_id] if is_stored else None, site.witness
         store.sites.dirty.add(site)
         if lease.kind is Kind.ADDRESS:
             site.flags |= SiteFlag.RESOLVED
@@ -174,7 +190,7 @@ class EmbeddedFrontier:
             self._cancel_delay(site, lease, leased_at, outcome.reason)
         elif outcome.cached and not outcome.is_transient:
             self._cancel_delay(site, lease, leased_at, "")
-        elif not lease.fail_reason:
+        elif not lease.fail_reason and outcome.reason not in OWN_FAULTS:
             self._observe(site, lease, page, outcome, now)
         if page:
             if not is_turned_away(outcome):
@@ -182,6 +198,8 @@ class EmbeddedFrontier:
             if outcome.avoided is not None:
                 self.discovery.avoid(page, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
+        if lease.kind is Kind.PAGE:
+            self.walls.settled(lease, outcome, witness)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
             self._fall_back_to_http(site, now)
         return page
@@ -215,7 +233,8 @@ class EmbeddedFrontier:
 
     def close(self, finished: bool = True) -> None:
         """Commit, and save what makes the next start quick."""
-        self._revisits.close(finished)
+        self.revisits.close(finished)
+        self._store.noise.conclude()
         self.learner.models.save_all()
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (pages := self.discovery.postponed.take_due(0.0, _STEPS)):
@@ -252,7 +271,7 @@ class EmbeddedFrontier:
             ]
         times = [self._sites.next_wake(), self.discovery.postponed.next_due]
         if self._config.mode != "discover":
-            times += [self._revisits.next_wake, self._sitemaps.next_wake]
+            times += [self.revisits.next_wake, self._sitemaps.next_wake]
         if self._config.mode == "continuous":
             times.append(self._sites.next_suspended_wake())
         return times
@@ -260,13 +279,13 @@ class EmbeddedFrontier:
     def _best_site(self) -> int | None:
         if self.only_assets:
             return self._sites.best(key_range=priority_ranges.ASSETS)
-        for key_range in self._revisits.search_order():
+        for key_range in self.revisits.search_order():
             if site_id := self._sites.best(key_range=key_range):
                 return site_id
         return None if key_range is priority_ranges.EVERYTHING else self._sites.best()
 
     def _best_key(self, site: Site) -> int | None:
-        for key_range in self._revisits.search_order():
+        for key_range in self.revisits.search_order():
             if best := self._queue.best(site.id, self._leased_pages, key_range):
                 return best
         return None
@@ -278,6 +297,8 @@ class EmbeddedFrontier:
         best = self._best_key(site)
         if self._sitemaps.has_waiting(site) or site.flags & SiteFlag.PROBE:
             best = max(best or 0, self._sitemap_key)
+        if self.walls.wants_turn(site, partial(self._has_pages_due, site)):
+            best = priority_ranges.ASSETS[0]  # checks go first, and outlast the budget as assets do
         if best is None and (site.id in self._load or (site.queued and self._config.mode == "refresh")):
             self._sites.hold_until_offer(site.id)
         elif best is None:
@@ -286,6 +307,14 @@ class EmbeddedFrontier:
             self._sites.schedule(site.id, best, self._ready_at(site), now, suspended=self._is_suspended(site))
             if self._steering.blocked and self._is_blocked(self._store.index.site_name(site.id)):
                 self._sites.hold(site.id)
+
+    def _has_pages_due(self, site: Site) -> bool:
+        if site.id in self._load:
+            return True
+        return not self.only_assets and bool(self._queue.best(site.id, (), priority_ranges.REVISITS))
+
+    def _may_fetch(self, page: Page) -> bool:
+        return not self.discovery.refusal(page, self._store.index.url(page))
 
     def _is_blocked(self, name: str) -> bool:
         return bool(self._steering.blocked) and host_key(name) in self._steering.blocked
@@ -332,19 +361,22 @@ class EmbeddedFrontier:
         return lease
 
     def _next_request(self, site: Site, name: str, now: float) -> Lease | None:
-        best = self._best_key(site)
-        page = None if best is None else self._store.pages[doc_id_at(best)]
+        page, check = self.walls.next_check(site, now) or (None, None)
+        if self._ready_at(site) > now:  # it has just been found to show a wall
+            return None
+        if not page and (best := self._best_key(site)) is not None:
+            page = self._store.pages[doc_id_at(best)]
         is_asset = bool(page and page.flags & PageFlag.ASSET)
-        if self.only_assets and not is_asset:
+        if self.only_assets and not is_asset and not check:
             return None
         url = self._store.index.url(page) if page else ""
-        if page and (rule := self._refusal(site, page, url)):
+        if page and not check and (rule := self._refusal(site, page, url)):
             self._disposition.refuse(page, rule, now)
             return None
         sitemap = None
         # In a refresh they come first, as they say which pages are worth the budget.
         sitemap_turn = not page or site.flags & SiteFlag.SITEMAP_TURN or self._config.mode == "refresh"
-        if sitemap_turn and not is_asset and self._sitemaps.has_waiting(site):
+        if sitemap_turn and not is_asset and not check and self._sitemaps.has_waiting(site):
             sitemap = self._sitemaps.next(site)
         if not page and not sitemap and not site.flags & SiteFlag.PROBE:
             return None
@@ -365,16 +397,19 @@ class EmbeddedFrontier:
             return Lease(Kind.SITEMAP, sitemap[0], name, site.id, depth=sitemap[1], robots=robots)
         assert page
         site.flags |= SiteFlag.SITEMAP_TURN
-        if self.learner.holds_back(page, url):
+        if check in (Check.SECOND, Check.KEPT):
+            self._disposition.ask_again(page)
+        elif self.learner.holds_back(page, url):
             return None
         self._leased_pages.add(page.id)
         lease = Lease(Kind.PAGE, url, name, site.id, page.id, page.depth, robots=robots, asset=is_asset)
         lease.is_named, lease.hops = self.discovery.is_named(page, url), page.hops
-        lease.attempts = tries_used(page.attempts)
+        lease.check, lease.attempts = check, tries_used(page.attempts)
+        lease.kept = self.walls.kept_reply(page) if check is Check.KEPT else None
         lease.is_last_try = lease.attempts >= self._politeness.retries
         lease.copy_size = 0 if page.points_to else page.length
         if page.state != State.QUEUED:
-            lease.revisit, lease.validators = True, self._visits.validators(page)
+            lease.revisit, lease.validators = True, self._disposition.validators(page)
         return lease
 
     def _refusal(self, site: Site, page: Page, url: str) -> str | None:
@@ -386,11 +421,13 @@ class EmbeddedFrontier:
         if site.id in self.unsent.sites:
             return True
         load, most = self._load[site.id], self._config.rules.max_site_pages
+        if load and self.walls.wants_turn(site):
+            return True
         return load >= self._politeness.concurrency or bool(load and most and site.visited + load >= most)
 
     def _weight(self, lease: Lease) -> int:
         """How much of the site's concurrency a lease takes. Only pages go side by side."""
-        return 1 if lease.kind is Kind.PAGE else self._politeness.concurrency
+        return 1 if lease.kind is Kind.PAGE and not lease.check else self._politeness.concurrency
 
     def _end(self, lease: Lease) -> float | None:
         """Return when the lease began, or None if it has already ended."""
@@ -424,7 +461,8 @@ class EmbeddedFrontier:
         if not site.failure_score and now - self._revived_at > REVIVAL_SECONDS:
             self._revived_at = now
             self._sites.wake_suspended(now)
-        site.reason = self._store.labels.number(outcome.reason) if site.failure_score else 0
+        if outcome.result is not Result.HELD:
+            site.reason = self._store.labels.number(outcome.reason) if site.failure_score else 0
         for host, _ in self._politeness.shared_delays(site, lease.site)[:1]:
             if outcome.reached_site:
                 self._sites.start_delay(host, site.ready_at, now)

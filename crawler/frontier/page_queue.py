@@ -121,6 +121,9 @@ class Postponed:
         )
         self.next_due = due if self.next_due is None else min(self.next_due, due)
 
+    def remove(self, doc_id: int) -> None:
+        self._catalog.execute("DELETE FROM postponed WHERE doc_id = ?", (doc_id,))
+
     def add_site(self, table: str, site_id: int) -> None:
         """Add a site's pages from `urls` or `forbidden`."""
         query = f"INSERT OR IGNORE INTO postponed SELECT doc_id, 0 FROM {table} WHERE site_id = ?"

@@ -26,6 +26,14 @@ class Kind(Enum):
     PROBE = auto()  # ask again for a page that worked, to tell a site's trouble from its pages' own
 
 
+class Check(Enum):
+    """Why a page is leased outside the queue and the budget: to tell whether a reply was a wall."""
+
+    SECOND = auto()  # its last reply is in doubt
+    KEPT = auto()  # its last reply has turned out to be real, so nothing is sent
+    CONTROL = auto()  # only to see whether it is healthy; nothing is stored
+
+
 @dataclass(slots=True, eq=False)
 class Lease:
     kind: Kind
@@ -41,6 +49,8 @@ class Lease:
     asset: bool = False  # of the kind PAGE, but fetched because a page needs it
     is_named: bool = False  # by a seed or by `allow`, so that no rule for a signed-in crawl refuses it
     hops: int = 0  # redirects in a row that lead to the page; 0 if a link does
+    check: Check | None = None
+    kept: Outcome | None = None  # with `Check.KEPT`
     attempts: int = 0  # failed tries before this one
     is_last_try: bool = False
     copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown
@@ -54,6 +64,10 @@ class Lease:
     @property
     def is_page(self) -> bool:
         return self.kind is Kind.PAGE and not self.asset
+
+    @property
+    def uses_budget(self) -> bool:
+        return self.kind is Kind.PAGE and not self.asset and not self.check
 
 
 class OutageWatch(Protocol):
@@ -72,6 +86,10 @@ class Frontier(Protocol):
     only_assets: bool  # set while the budget allows no more pages
 
     @property
+    def has_doubts(self) -> bool:
+        """Whether some replies wait for checks, which a spent budget does not stop."""
+
+    @property
     def trouble(self) -> OutageWatch: ...
 
     def add(self, seeds: Sequence[Seed]) -> None:
@@ -85,6 +103,9 @@ class Frontier(Protocol):
 
     def now(self) -> float:
         """The time on the frontier's clock."""
+
+    def judge(self, lease: Lease, outcome: Outcome) -> Outcome:
+        """Call before a page's reply is used. Return it or, if it may be a wall, what to record instead."""
 
     def leased_page(self, lease: Lease) -> Page | None:
         """The leased page's record in this process's store. None once the lease has ended."""

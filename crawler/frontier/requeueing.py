@@ -60,9 +60,17 @@ class Suspects:
                 self._queue.push(page)
         self.forget(site)
 
+    def requeue_all(self) -> None:
+        """Call when a run begins. The last one ended before it could tell whether these met a ban."""
+        keys = self._store.catalog.execute("SELECT key FROM meta WHERE key GLOB ?", (_key("*"),)).fetchall()
+        for (key,) in keys:
+            self.requeue(site := self._store.sites[int(key.rpartition(" ")[2])])
+            site.refusals = 0
+            self._store.sites.dirty.add(site)
+
     def forget(self, site: Site) -> None:
         self._store.catalog.execute("DELETE FROM meta WHERE key = ?", (_key(site.id),))
 
 
-def _key(site_id: int) -> str:
+def _key(site_id: int | str) -> str:
     return f"refused {site_id}"

@@ -29,6 +29,7 @@ class Steering:
     delays: dict[str, float] = field(default_factory=dict)
     blocked: list[str] = field(default_factory=list)
     families: dict[str, dict[str, str]] = field(default_factory=dict)  # "always" or "never", by pattern
+    accepted: dict[str, float] = field(default_factory=dict)  # when `opic accept` last named each site
     stops: int = 0  # a crawl ends when this grows, so a request to stop never outlives its run
     version: int = 0  # in a swarm, so that a worker that lags cannot bring an older one back
 

@@ -100,6 +100,8 @@ class Trouble:
         politeness.note_answer(site, lease.site, outcome, now)
         if not is_down:
             site.answered_at, self.answered_at = now, max(now, self.lost_at)
+        if result is Result.HELD:
+            return Verdict()
         if is_turned_away(outcome) and lease.kind is not Kind.SITEMAP:
             return self._turned_away(politeness, site, page, outcome, now)
         if outcome.reason == SIGN_IN_FAILED:  # waiting does not help

@@ -25,8 +25,8 @@ class Preparer:
         )
         if copy:
             content_type = header_value(outcome.head, "content-type")
-            same = self._change_rule.same(url, copy.body, copy.content_type, body, content_type)
-            outcome.says_the_same = {copy.digest: same}
+            found = self._change_rule.compare(url, copy.body, copy.content_type, body, content_type)
+            outcome.differences = {copy.digest: found}
         if assignment.sample_bytes is not None and (
             content := sampled_content(url, outcome, assignment.sample_bytes)
         ):

@@ -66,7 +66,7 @@ class WorkerScheduler(LeaseScheduler):
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        (outcome, found), reply = self._parser.read(fetch, response, compare=False), None
+        (outcome, found), reply = self._parser.read(fetch, response), None
         if (assignment := self._session.assignments.get(fetch)) and assignment.wants_reply:
             body = None if outcome.body is response.body else response.body
             headers = dict(response.headers.items())

@@ -21,7 +21,7 @@ def compact(store: Store, progress: Progress) -> None:
     drafts = store.directory / f"{PAGES}.new", store.directory / f"{CONTENT}.new"
     with storage_errors(store.directory), no_backups(store.directory):
         for doc_id in store.versions.doc_ids():
-            store.versions.trim(doc_id)
+            store.versions.trim(store.pages[doc_id])
         store.checkpoint()
         store.catalog.execute("SAVEPOINT drafts")  # the versions' new offsets commit with the switch
         try:

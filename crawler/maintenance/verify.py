@@ -180,7 +180,7 @@ class _Checks:
                     for version in store.versions.of(doc_id):
                         entry = store.content_file.read_packed(version.at, version.key)
                         self._invariants.extent(version.at, len(entry))
-                store.read_copies(store.pages[doc_id])
+                store.read_copies(store.pages[doc_id], strictly=True)
             self._progress("versions", min(doc_id, total), total)
 
     def _links(self) -> None:

@@ -12,7 +12,7 @@ from scrapy.http import Response
 from crawler.run.fetch import Fetch, FetchError
 from crawler.web.headers import header_value, retry_after
 from crawler.web.links import media_type
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import IGNORED, Outcome, Result
 from crawler.web.text import printable
 from crawler.web.urls import canonical
 
@@ -66,7 +66,7 @@ def of_error(fetch: Fetch, error: BaseException, expected: bool = False) -> Outc
         outcome.media_type = _label(media_type(header_value(fetch.head, "content-type")))
         return outcome
     if isinstance(error, IgnoreRequest):
-        return _outcome(fetch, Result.FAILED if fetch.status else Result.REFUSED, "ignored")
+        return _outcome(fetch, Result.FAILED if fetch.status else Result.REFUSED, IGNORED)
     for kind, (result, reason) in _SCRAPY_ERRORS.items():
         if isinstance(error, kind):
             return _outcome(fetch, result, reason)

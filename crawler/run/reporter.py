@@ -60,13 +60,20 @@ class Reporter:
         if session.error:
             if self._to_file or not self._crawler.settings.getbool("_OPIC_COMMAND"):
                 logger.error("%s", session.error)
-        elif verdict.exit_status and self._quiet:
-            logger.error("%s: %s", verdict.word, printable(verdict.problems[0]))
-        elif self._summary and not self._quiet:
+        elif self._quiet:
+            if verdict.problems:
+                self._tell(f"{verdict.word}: " + "\n".join(map(printable, verdict.lines())))
+        elif self._summary:
             if not self._shares_terminal:
                 self.log("\n".join(self._summary))
             if self._handler:
                 print("\n".join(self._summary), file=sys.stderr)
+
+    def _tell(self, text: str) -> None:
+        """Say what makes a run incomplete, whatever the log level."""
+        if self._to_file and self._handler:
+            self._handler.handle(logger.makeRecord(logger.name, logging.ERROR, "", 0, "%s", (text,), None))
+        print(text, file=sys.stderr)
 
     def _nothing_reached(self) -> str:
         run, totals = self._session.stats, self._session.totals

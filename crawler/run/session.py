@@ -1,5 +1,6 @@
 """`Session`: one run's store and frontier, and the fetches in flight."""
 
+import asyncio
 import logging
 import shlex
 import time
@@ -35,6 +36,7 @@ from crawler.store.permissions import keep_to_owner
 from crawler.store.records import Page, Site
 from crawler.store.store import Store, storage_errors
 from crawler.store.totals import Totals
+from crawler.store.visits import Visits
 from crawler.web.addresses import literal_address
 from crawler.web.masking import is_secret_name
 from crawler.web.outcome import Outcome, Result
@@ -47,6 +49,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LONG_WAIT_SECONDS = 60
+_LARGE_PAGE = 100_000  # bytes
 _MOST_HELD_SITES = 1000
 
 
@@ -100,8 +103,16 @@ class Session:
 
     @property
     def budget_spent(self) -> bool:
-        """With `assets`, the run goes on until it is idle, so that its pages are whole."""
-        return self.budget_left == 0 and not self.pages_out and not self.config.rules.assets
+        return self.budget_left == 0 and not self.pages_out and not self.outlasts_budget
+
+    @property
+    def outlasts_budget(self) -> bool:
+        """Whether the run goes on until it is idle, to fetch its pages' assets or to decide its doubts."""
+        return (
+            self.config.rules.assets
+            or self.frontier.has_doubts
+            or any(one.lease.check for one in self.fetches)
+        )
 
     @property
     def totals(self) -> Totals:
@@ -199,7 +210,16 @@ class Session:
 
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
-        self.pages_out += fetch.lease.is_page
+        self.pages_out += fetch.lease.uses_budget
+
+    async def judge(self, fetch: Fetch, outcome: Outcome) -> Outcome:
+        """The outcome of a page's request, or what to record in its place if it may be a wall."""
+        await self.ready()
+        if fetch.lease.revisit and outcome.size > _LARGE_PAGE and not outcome.differences:
+            await self._compare_aside(fetch.lease, outcome)
+        if not self.options.detect_walls or fetch not in self.fetches:
+            return outcome
+        return self.attempt(self.frontier.judge, fetch.lease, outcome) or outcome
 
     def record(self, fetch: Fetch, outcome: Outcome) -> Page | None:
         """End a fetch: count it, log it, store the page and settle the lease. Return the page's record."""
@@ -239,12 +259,22 @@ class Session:
         self.network.dns.close()
         self.stats.finish_reason = reason
         self.stats.tally.held_sites = self.attempt(self._held_sites) or {}
+        self.attempt(self._sum_up, reason)
         self.attempt(self.committer.log.write)
         self._close_frontier(reason)
         self.attempt(before_closing)
         self.attempt(self.store.close)
         with suppress(Exception):  # whatever went wrong has been reported
             self.store.abandon()
+
+    async def _compare_aside(self, lease: Lease, outcome: Outcome) -> None:
+        """Compare a large page with its copy in a thread, so that the event loop goes on."""
+        if not (page := self.attempt(self.frontier.leased_page, lease)) or not page.body_at:
+            return
+        digest = page.digest
+        if compare := self.attempt(Visits(self.store).comparison, page, lease.url, outcome):
+            outcome.differences = {digest: await asyncio.to_thread(compare)}
+            await self.ready()
 
     def _held_sites(self) -> dict[str, str]:
         """The sites whose work this run has to leave undone, each with its reason."""
@@ -255,6 +285,9 @@ class Session:
             if (site.suspended_at or site.ready_at > soon) and (site.queued or refresh)
         )
         return dict(islice(held, _MOST_HELD_SITES))
+
+    def _sum_up(self, reason: str) -> None:
+        """Complete the tally with what only the frontier knows."""
 
     def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
         """Each site's name, record and the reason of its last failure."""
@@ -335,6 +368,6 @@ class Session:
         if fetch not in self.fetches:
             return False
         self.fetches.remove(fetch)
-        self.pages_out -= fetch.lease.is_page
+        self.pages_out -= fetch.lease.uses_budget
         self.network.free_memory(fetch)
         return True

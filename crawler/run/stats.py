@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from crawler.config.options import Options
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.protocol import Check, Kind, Lease
 from crawler.store.rate_history import History
 from crawler.store.tally import Tally
 from crawler.web.outcome import WALL_REASONS, Outcome, Result
@@ -40,17 +40,21 @@ class RunStats:
 
     def count(self, lease: Lease, outcome: Outcome) -> None:
         self.bytes += outcome.size
+        if lease.check is Check.CONTROL:
+            self.troubled_sites.add(lease.site)
+            return
         if lease.revisit and not lease.asset:
             self.revisits[outcome.result] += 1
         self.assets += lease.asset and outcome.reached_site
-        if lease.is_page and outcome.reached_site:
+        if lease.uses_budget and outcome.reached_site:
             self.pages += 1
             self.answers += outcome.status != 0
         if outcome.result is Result.UNREACHABLE or (outcome.result is Result.RETRY and not outcome.status):
             self.failures[outcome.reason] += 1
             self.last_failure = f"{lease.site}: {outcome.reason}"
 
-        if outcome.is_transient or (outcome.result is Result.FAILED and outcome.status != 404):
+        is_refused = outcome.result is Result.FAILED and outcome.status != 404
+        if outcome.is_transient or is_refused or outcome.result is Result.HELD:
             self.troubled_sites.add(lease.site)
         elif outcome.size and lease.kind is Kind.PAGE:
             self.troubled_sites.discard(lease.site)
@@ -62,8 +66,14 @@ class RunStats:
             self.tally.unread_sitemaps = len(self._unread_sitemaps)
 
     def _count_page(self, lease: Lease, outcome: Outcome) -> None:
+        if outcome.result is Result.REFUSED and lease.validators is not None:
+            self.tally.causes[outcome.reason] = self.tally.causes.get(outcome.reason, 0) + 1
         gives_up = outcome.result is Result.RETRY and (lease.is_last_try or outcome.targets is not None)
-        if outcome.result is Result.REFUSED or outcome.again or (outcome.is_transient and not gives_up):
+        if (
+            outcome.result in (Result.REFUSED, Result.HELD)
+            or outcome.again
+            or (outcome.is_transient and not gives_up)
+        ):
             return
         tally, had_copy = self.tally, lease.validators is not None or bool(lease.copy_size)
         # On a revisit a 404 is news, and a page that had failed before is no new failure.

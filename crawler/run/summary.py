@@ -75,16 +75,15 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
 
 def _revisits(session: Session) -> str:
     store, counts = session.store, session.stats.revisits
-    since = store.catalog.get("changes_since", 0.0)
+    since = changes.last(store.catalog) if session.stats.pages else time.time()
     pages = (store.pages.read(doc_id) or Page(doc_id) for doc_id, _ in changes.since(store.catalog, since))
     kinds = Counter(
         changes.kind_since(store.catalog, page, since) for page in pages if not page.flags & PageFlag.ASSET
     )
-    failed = session.stats.tally.failed_revisits
     return (
         f"Changes: {kinds['new']:,} new, {kinds['changed']:,} changed, {kinds['gone']:,} gone. "
-        f"Of the revisits, {counts[Result.UNCHANGED]:,} needed no body, "
-        f"{failed:,} failed and {counts[Result.REFUSED]:,} were refused."
+        f"Of the revisits, {counts[Result.UNCHANGED]:,} needed no body and "
+        f"{counts[Result.REFUSED]:,} were refused."
     )
 
 

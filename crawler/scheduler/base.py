@@ -15,7 +15,7 @@ from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
 from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
 from crawler.scheduler.requests import Requests
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import DROPPED, Outcome, Result
 
 TICK_SECONDS = 0.5
 
@@ -33,7 +33,7 @@ class LeaseScheduler(Component, BaseScheduler):
         self._prerequisites = PrerequisiteFetcher(self._session, self._requests, self._downloader)
         self._ready: deque[Request] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._prerequisite_fetches: set[Fetch] = set()
+        self._fetches_apart: set[Fetch] = set()
         self._maybe_lost: set[Fetch] = set()
 
     def enqueue_request(self, request: Request) -> bool:
@@ -52,11 +52,13 @@ class LeaseScheduler(Component, BaseScheduler):
         if lease.kind is Kind.PAGE and not self._requests.lacks_login(lease):
             self._send(fetch)
         else:
-            self._prerequisite_fetches.add(fetch)
-            self._spawn(self._prerequisites.run(fetch)).add_done_callback(
-                lambda _: self._prerequisite_fetches.remove(fetch)
-            )
+            self._run_apart(fetch, self._prerequisites.run(fetch))
         return fetch
+
+    def _run_apart(self, fetch: Fetch, work: Coroutine[Any, Any, None]) -> None:
+        """Give a fetch a task of its own, outside the engine."""
+        self._fetches_apart.add(fetch)
+        self._spawn(work).add_done_callback(lambda _: self._fetches_apart.remove(fetch))
 
     def _send(self, fetch: Fetch) -> None:
         self._ready.append(self._requests.request(fetch, fetch.lease.url, **self._callbacks))
@@ -67,10 +69,10 @@ class LeaseScheduler(Component, BaseScheduler):
     async def _settle_lost(self) -> None:
         """Call at each tick. Scrapy has no signal for "finished", and a middleware can drop a request."""
         session = self._session
-        lost = session.fetches - self._in_progress() - self._prerequisite_fetches
+        lost = session.fetches - self._in_progress() - self._fetches_apart
         for fetch in lost & self._maybe_lost:
             await session.ready()
-            session.record(fetch, Outcome(Result.RETRY, "dropped_by_middleware"))
+            session.record(fetch, Outcome(Result.RETRY, DROPPED))
         self._maybe_lost = lost
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

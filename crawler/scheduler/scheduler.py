@@ -18,6 +18,7 @@ from crawler.run.feed_sync import FeedSync
 from crawler.run.fetch import Fetch
 from crawler.run.reporter import Reporter
 from crawler.scheduler.base import TICK_SECONDS, LeaseScheduler
+from crawler.scheduler.workers.delivery import Delivery
 from crawler.scheduler.workers.pool import WorkerPool
 from crawler.web.urls import host_of
 
@@ -98,7 +99,7 @@ class Scheduler(LeaseScheduler):
             self._waiting = True
             return  # a worker that starts wakes us
         room = min(self._concurrency - len((workers or session).fetches), session.leases_at_once)
-        if room <= 0 or (session.budget_left == 0 and not session.config.rules.assets):
+        if room <= 0 or (session.budget_left == 0 and not session.outlasts_budget):
             return  # the end of a lease wakes us
         if self._controller.limited:
             room, again = self._controller.room(room)
@@ -118,6 +119,12 @@ class Scheduler(LeaseScheduler):
             self._wake()
         else:
             self._sleep_until(session.attempt(session.frontier.next_wake))
+
+    def _send(self, fetch: Fetch) -> None:
+        if fetch.lease.kept:
+            self._run_apart(fetch, Delivery(self._crawler, self._requests).again(fetch))
+        else:
+            super()._send(fetch)
 
     def _in_progress(self) -> set[Fetch | None]:
         return super()._in_progress().union(self._workers.fetches if self._workers else ())

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from crawler.analysis import selectors
 from crawler.analysis.page import Content
 from crawler.analysis.word_diff import passages
 from crawler.errors import OpicError
@@ -50,6 +49,8 @@ def copy_at(url: str, copies: Sequence[Copy], moment: float) -> Copy:
             f"{url} was {STATE_NAMES[copy.next_state]} by then;"
             f" its last copy before that is from {iso_time(copy.first_seen)}"
         )
+    if 0 < copy.ended <= moment:
+        raise OpicError(f"the copy of {url} from that time is no longer kept")
     return copy
 
 
@@ -108,7 +109,8 @@ def diff(store: Store, url: str, old: Copy | None, new: Copy | None) -> Row:
             f"The file has no text to compare; it had {len(old.body):,} bytes and has {len(new.body):,}"
         )
     elif not (row["passages"] or any(row["links"].values()) or any(row["images"].values())):
-        row["note"] = "The main content is the same"
+        is_same = before.formatting == after.formatting
+        row["note"] = "The main content is the same" if is_same else "Only the formatting has changed"
     return row
 
 
@@ -151,18 +153,15 @@ def _added_and_removed(old: Sequence[str], new: Sequence[str]) -> Row:
 
 def _content(store: Store, url: str, copy: Copy) -> Content | None:
     """What a copy is compared by, or None if it has no text."""
-    from crawler.analysis.content_changes import LARGEST_PAGE
-    from crawler.analysis.page import content
+    from crawler.analysis.content_changes import rule_of
     from crawler.analysis.pool import Pool
     from crawler.web.decoding import decode
     from crawler.web.links import PDF, is_html, media_type
 
-    declared, chosen = content_type(copy), selectors.of_url(selectors.stored(store.catalog), url)
+    declared, rule = content_type(copy), rule_of(store, store.catalog.get("rules", {}).get("changes"))
     media = media_type(declared, copy.body)
-    if is_html(media) and len(copy.body) <= LARGEST_PAGE:
-        if store.catalog.get("rules", {}).get("changes") == "all":
-            chosen = "html", ""
-        return content.read(copy.body, declared, url, *chosen)
+    if is_html(media) and (content := rule.read(url, copy.body, declared)):
+        return content
     if is_html(media) or media == PDF:
         with closing(Pool(1)) as pool:  # under its limits of time and memory
             found = pool.submit(copy.body, declared, url).result()

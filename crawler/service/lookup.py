@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import page_at
+from crawler.store import changes
 from crawler.store.records import STATE_NAMES, Page, Site, State
 from crawler.store.store import Store, storage_errors
 from crawler.web.urls import canonical, split
@@ -95,8 +96,8 @@ def find_site(store: Store, name: str) -> Site | None:
 
 
 def since_when(store: Store, moment: float | str) -> float:
-    """Resolve `last`, the start of the last run. A refresh that was resumed counts as one run."""
-    return float(store.catalog.get("changes_since", 0.0) if moment == "last" else moment)
+    """Resolve `last`, the start of the last run that requested pages, or of the failed runs before it."""
+    return changes.last(store.catalog) if moment == "last" else float(moment)
 
 
 def named_site_ids(store: Store, text: str) -> list[int]:

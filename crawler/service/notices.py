@@ -4,8 +4,7 @@ import time
 from collections.abc import Sequence
 
 from crawler.export.rows import Row
-from crawler.formatting import plural
-from crawler.service.verdict import WALL_REMEDY, WALLS
+from crawler.service.verdict import WALLS, wall_remedy
 
 _BRIEF_OUTAGE_SECONDS = 3.0
 
@@ -36,17 +35,18 @@ def _outage(run: Row, site_causes: Sequence[Row]) -> list[Row]:
 
 
 def _walls(run: Row) -> list[Row]:
-    causes = run.get("tally", {}).get("causes", {})
+    tally = run.get("tally", {})
+    causes, sites = tally.get("causes", {}), {reason: site for site, reason in tally.get("walls", {}).items()}
     return [
         _notice(
             "warn",
-            f"In place of {plural(causes[wall], 'page')}, a site {meaning}.",
-            "Stored copies are kept, and the next run tries those pages again.",
+            f"{sites.get(wall, 'A site')} {meaning}.",
+            "Stored copies are kept, and those pages are tried again later.",
             *(["A crawl file can give the site a login or cookies."] if wall == "wall_sign_in" else []),
-            WALL_REMEDY,
+            *([wall_remedy(sites[wall])] if wall in sites else []),
         )
         for wall, meaning in WALLS.items()
-        if causes.get(wall)
+        if causes.get(wall) or wall in sites
     ]
 
 

@@ -12,16 +12,22 @@ from crawler.formatting import plural
 from crawler.frontier.steering import Steering
 from crawler.store.tally import Tally, total_tally
 from crawler.store.totals import Totals
+from crawler.web import outcome
 from crawler.web.outcome import SIGN_IN_FAILED
 
 FAILED_STATUS, ABOVE_LIMIT_STATUS = 1, 3
+REFRESH_LIMIT = 0.2  # of the pages that were due, unless OPIC_FAIL_ABOVE is set
 _SHOWN = 3
-WALL_REMEDY = "If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false."
 WALLS = {
-    "wall_sign_in": "asks to sign in",
-    "wall_challenge": "shows a bot challenge, which the crawler does not try to pass",
-    "wall_maintenance": "is closed for maintenance",
-    "wall_same_page": "gives the same page for many URLs, which may be a wall",
+    outcome.WALL_SIGN_IN: "asks to sign in",
+    outcome.WALL_CHALLENGE: "shows a bot challenge, which the crawler does not try to pass",
+    outcome.WALL_MAINTENANCE: "is closed for maintenance",
+    outcome.WALL_CONSENT: "shows a consent form in place of its pages",
+    outcome.WALL_SAME_PAGE: "gives the same page for many URLs, which may be a wall",
+    outcome.WALL_GONE: "says that all its pages are gone",
+    outcome.WALL_REDIRECT: "redirects all its pages",
+    outcome.OTHER_KIND: "sends another kind of file in place of a stored one",
+    outcome.EMPTY_BODY: "sends nothing in place of a stored page",
 }
 HELD_REASONS = WALLS | {SIGN_IN_FAILED: "could not be signed in to; check its credentials in the crawl file"}
 
@@ -44,19 +50,25 @@ class Verdict:
 def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store_flag: str = "") -> Verdict:
     """For a run that has ended, or was killed."""
     tally, ending = total_tally([run]), run.get("finish_reason")
-    found = Verdict("Finished", failed_share=tally.failed / tally.pages if tally.pages else 0.0)
+    limit, has_ended = run.get("fail_above"), ending in ("finished", "max_pages")
+    share = tally.failed / tally.pages if tally.pages else 0.0
+    if run["mode"] == "refresh":
+        stale = tally.failed_revisits / tally.revisits if tally.revisits else 0.0
+        # Unless a limit was asked for, a few broken links among new ones do not fail a refresh.
+        share = stale if limit is None else max(share, stale)
+        limit = REFRESH_LIMIT if limit is None and has_ended else limit
+    found = Verdict("Finished", failed_share=share)
     _note_what_is_left(found, run["mode"], tally, totals, steering, store_flag)
-    causes = ", ".join(f"{cause} {count:,}" for cause, count in Counter(tally.causes).most_common(_SHOWN))
-    limit = run.get("fail_above")
+    causes = _causes(tally)
     if SIGN_IN_FAILED in tally.held_sites.values():
         found.word, found.exit_status = "Failed", FAILED_STATUS
-    elif ending in ("finished", "max_pages") and (what := _total_failure(run, tally, totals)):
+    elif has_ended and (what := _total_failure(run, tally, totals)):
         found.word, found.exit_status = "Failed", FAILED_STATUS
         found.problems.insert(0, f"Every {what} failed{f' ({causes})' if causes else ''}.")
     elif limit is not None and found.failed_share > limit:
         found.word, found.exit_status = "Failed", ABOVE_LIMIT_STATUS
-        share = f"{found.failed_share:.1%} of the pages failed ({causes})"
-        found.problems.insert(0, f"{share}, and OPIC_FAIL_ABOVE allows {limit:.1%}.")
+        failed = f"{share:.1%} of the pages failed ({causes})"
+        found.problems.insert(0, f"{failed}, and OPIC_FAIL_ABOVE allows {limit:.1%}.")
     elif ending != "finished":
         words = {"max_pages": "Reached max_pages", "shutdown": "Stopped", None: "Cut short"}
         found.word = words.get(ending, f"Stopped ({ending})")
@@ -66,6 +78,14 @@ def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store
         found.remedies.append(f"`opic retry{store_flag}` queues the failed pages for the next crawl.")
     found.complete = found.word == "Finished"
     return found
+
+
+def wall_remedy(site: str = "SITE", store_flag: str = "") -> str:
+    return f"If that is how the site really is now, run `opic accept {site}{store_flag}` and crawl again."
+
+
+def _causes(tally: Tally) -> str:
+    return ", ".join(f"{cause} {count:,}" for cause, count in Counter(tally.causes).most_common(_SHOWN))
 
 
 def _total_failure(run: Mapping[str, Any], tally: Tally, totals: Totals) -> str | None:
@@ -88,22 +108,26 @@ def _note_what_is_left(
     if queued := totals.count("asset queued"):
         problems.append(f"{plural(queued, 'asset')} still queued.")
     if tally.failed_revisits:
-        problems.append(f"{plural(tally.failed_revisits, 'revisit')} failed; the stored copies are kept.")
+        due, causes = plural(tally.revisits, "page"), _causes(tally)
+        problems.append(f"Not refreshed: {tally.failed_revisits:,} of {due} ({causes}). The copies are kept.")
     if tally.unread_sitemaps:
         problems.append(f"{plural(tally.unread_sitemaps, 'sitemap')} could not be read for now.")
-    for site, reason in list(tally.held_sites.items())[:_SHOWN]:
+    sites = tally.held_sites | tally.walls
+    for site, reason in list(sites.items())[:_SHOWN]:
         problems.append(f"{site} {HELD_REASONS.get(reason, f'is left alone for now ({reason})')}.")
-    if (more := len(tally.held_sites) - _SHOWN) > 0:
+    if (more := len(sites) - _SHOWN) > 0:
         problems.append(f"So are {plural(more, 'more site')}: see `opic sites{store_flag}`.")
     if steering.blocked and (problems or mode == "refresh"):
         problems.append(f"Blocked by `opic set`: {', '.join(steering.blocked[:_SHOWN])}.")
         remedies.append(f"`opic set --site SITE blocked=false{store_flag}` lifts a block.")
     if problems:
-        waits = tally.held_sites or tally.failed_revisits or tally.unread_sitemaps
+        waits = sites or tally.failed_revisits or tally.unread_sitemaps
         remedies.append(
             f"Run the same command again{' once the cause has passed' if waits else ''} to go on."
         )
-    if not WALLS.keys().isdisjoint(tally.causes):
-        remedies.append(WALL_REMEDY)
+    if tally.walls:
+        remedies.append(wall_remedy(next(iter(tally.walls)) if len(tally.walls) == 1 else "SITE", store_flag))
+    elif not WALLS.keys().isdisjoint(tally.causes):  # in a swarm
+        remedies.append("If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false.")
     if problems and steering.paused:
         remedies.append(f"The next crawl starts paused, until `opic resume{store_flag}`.")

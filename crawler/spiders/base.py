@@ -106,18 +106,16 @@ class OpicSpider(Spider):
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        return await self._on_outcome(fetch, *self._parser().read(fetch, response), response)
+        return await self._on_report(fetch, *self._parser().read(fetch, response), response)
 
     async def _on_report(
         self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
     ) -> PageItem | AsyncIterator[Any] | None:
-        """Go on from where a worker has parsed the response."""
-        judged = self._parser().compare(fetch, outcome)
-        return await self._on_outcome(fetch, judged, found if judged is outcome else None, response)
-
-    async def _on_outcome(
-        self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
-    ) -> PageItem | AsyncIterator[Any] | None:
+        """Go on from where the response is parsed, which a worker may have done."""
+        if (judged := await self._session().judge(fetch, outcome)) is not outcome:
+            outcome.parsed = found, response
+            self._session().record(fetch, judged)
+            return None
         hooks = self._hooks
         page = as_text(response, outcome.media_type) if response and found and self._reads_responses else None
         if found and page and hooks.extracts and outcome.result is Result.FETCHED:

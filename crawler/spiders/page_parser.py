@@ -1,6 +1,7 @@
 """Parsing a response into an outcome with its links, directives and link weights."""
 
 import logging
+from zlib import crc32
 
 from scrapy.http import Response
 
@@ -8,13 +9,14 @@ from crawler.frontier.topic import Topic
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.spiders.wall_detector import WallDetector
 from crawler.web.links import ParsedPage, is_html, media_type, parse_page
 from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
+from crawler.web.prose import is_markup, raw_title
 from crawler.web.scope import type_filter
 from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable
 from crawler.web.urls import canonical, split
+from crawler.web.walls import sign_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,25 +28,23 @@ class PageParser:
         self._max_links = session.options.max_links
         self._keeps = type_filter(session.config.rules.types)
         self._topic = Topic(words) if (words := session.config.rules.topic) else None
-        self._walls = WallDetector(self._politeness.delay) if session.options.detect_walls else None
+        self._detects_walls = session.options.detect_walls
         self._never_renders = session.config.rules.render == "never"
         self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
 
-    def read(
-        self, fetch: Fetch, response: Response, compare: bool = True
-    ) -> tuple[Outcome, ParsedPage | None]:
-        """The outcome, and the parsed page if there is a body. A worker leaves `compare` to the owner."""
+    def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
+        """The outcome, and the parsed page if there is a body."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
         if fetch.private and outcome.location:
             _avoid(outcome, fetch.private.avoided([outcome.location]))
         if fetch.lease.asset:
             self._find_assets(fetch, outcome)
             return outcome, None
-        if self._walls:
-            outcome = self._walls.inspect(fetch.lease, outcome)
-        if compare:
-            outcome = self.compare(fetch, outcome)
+        if self._detects_walls:
+            has_copy = bool(fetch.lease.copy_size) or fetch.lease.validators is not None
+            outcome.sign = sign_of(fetch.lease.url, outcome, has_copy)
+            outcome.title = crc32(raw_title(outcome.body)) if is_markup(outcome.media_type) else 0
         if outcome.result is Result.FETCHED:
             try:
                 found = self._parse(fetch, response, outcome)
@@ -61,10 +61,6 @@ class PageParser:
         if self._wants_assets:
             self._find_assets(fetch, outcome)
         return outcome, found
-
-    def compare(self, fetch: Fetch, outcome: Outcome) -> Outcome:
-        """The outcome, or a failure if its site's latest pages show it to be a wall."""
-        return self._walls.compare(fetch.lease, outcome) if self._walls else outcome
 
     def add_links(self, found: ParsedPage, outcome: Outcome, links: list[str]) -> None:
         """Add canonical URLs that the page names in some other way than by a link."""

@@ -1,5 +1,6 @@
-"""When each page appeared, and when it last changed or went."""
+"""When each page appeared, and when it last changed or went; and the moment that `last` names."""
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -7,6 +8,35 @@ from crawler.store.catalog import Catalog
 from crawler.store.records import Page
 
 _MOST_SORTED = 50_000  # rows; more are read from the table in its own order
+_CLOCK_SLACK = 5.0  # seconds
+_LAST = "changes_since"
+_UNTOLD = "changes_untold"  # the last run that requested pages did not end well
+
+
+def last(catalog: Catalog) -> float:
+    return float(catalog.get(_LAST, 0.0))
+
+
+def set_last(catalog: Catalog, moment: float) -> None:
+    catalog.set(_LAST, moment)
+
+
+def begin_run(catalog: Catalog, started: float, is_resumed: bool) -> None:
+    """Call at a run's first page. After a run that failed or was killed, `last` stays where it is."""
+    # Times in the future come from a wrong clock, and would be reported after every run.
+    before = math.nextafter(started, 0)
+    catalog.execute(
+        "UPDATE changes SET born = min(born, ?1), at = min(at, ?1), touched = ?1 WHERE touched > ?2",
+        (before, started + _CLOCK_SLACK),
+    )
+    is_untold = catalog.get(_UNTOLD, is_resumed)
+    set_last(catalog, min(last(catalog), before) if is_untold else started)
+    catalog.set(_UNTOLD, True)
+
+
+def end_run(catalog: Catalog) -> None:
+    """Call when a run that requested pages has ended well, so that its changes will have been read."""
+    catalog.set(_UNTOLD, False)
 
 
 def born(catalog: Catalog, page: Page, now: float) -> None:
@@ -22,9 +52,22 @@ def changed(catalog: Catalog, page: Page, now: float) -> None:
     )
 
 
-def touched(catalog: Catalog, page: Page) -> None:
-    """Note that an unchanged page became a duplicate or an original, for incremental exports."""
-    catalog.execute("UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id))
+def touched(catalog: Catalog, page: Page, now: float = 0.0) -> None:
+    """Note that a page's row is another, though it has no change to report. Increments then hold it."""
+    query = "UPDATE changes SET touched = max(touched, ?) WHERE doc_id = ?"
+    catalog.execute(query, (now or time.time(), page.id))
+
+
+def unreport(catalog: Catalog, doc_id: int, at: float, before: float) -> None:
+    """Take back a change that was noise, unless another has followed it."""
+    catalog.execute("UPDATE changes SET at = ? WHERE doc_id = ? AND at = ?", (before, doc_id, at))
+
+
+def taken_back(catalog: Catalog, page: Page) -> None:
+    """Note that what was stored was never the page. Increments delete it, and no change is reported."""
+    catalog.execute(
+        "UPDATE changes SET at = 0, touched = max(touched, ?) WHERE doc_id = ?", (time.time(), page.id)
+    )
 
 
 def changed_at(catalog: Catalog, page: Page) -> float:

@@ -1,6 +1,7 @@
 """Opening a store, and the one commit that ties its files together."""
 
 import errno
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -15,6 +16,7 @@ from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
 from crawler.store.index import Index
 from crawler.store.lock import WriterLock, is_being_backed_up
+from crawler.store.noise import Noise
 from crawler.store.record_file import RecordFile
 from crawler.store.records import (
     FORMAT_VERSION,
@@ -31,6 +33,8 @@ from crawler.store.summaries import Summaries
 from crawler.store.totals import Labels, Totals
 from crawler.store.versions import Copy, Versions
 from crawler.web.change_detection import ChangeRule
+
+logger = logging.getLogger(__name__)
 
 CATALOG = "catalog.db"
 PAGES = "pages.rec"
@@ -185,16 +189,23 @@ class Store(AbstractContextManager["Store"]):
                     raise
         raise AssertionError
 
-    def read_copies(self, page: Page) -> tuple[Page, list[Copy]]:
-        """A page's record and all its copies, newest first, even while a crawl replaces them."""
+    def read_copies(self, page: Page, strictly: bool = False) -> tuple[Page, list[Copy]]:
+        """A page's record and its copies, newest first, even while a crawl replaces them.
+
+        A damaged copy is left out with a warning, unless `strictly`.
+        """
         for tries_left in reversed(range(_READ_TRIES)):
             try:
                 page = self.pages[page.id]
                 return page, self.versions.copies(page)
-            except StoreDamagedError:
-                if self.is_current or not tries_left:
+            except StoreDamagedError as error:
+                if not self.is_current and tries_left:
+                    self.reopen()
+                elif strictly or not (whole := self.versions.copies(page, skips_damage=True)):
                     raise
-                self.reopen()
+                else:
+                    logger.warning("Some copies of %s cannot be read: %s", self.index.url(page), error)
+                    return page, whole
         raise AssertionError
 
     def reopen(self) -> None:
@@ -359,6 +370,7 @@ class Store(AbstractContextManager["Store"]):
             self.content_file.release_space(for_backup=True)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
         self.versions = Versions(catalog, self.contents, self.content_file)
+        self.noise = Noise(catalog)
         self.summaries = Summaries(catalog, self.pages, self.sites, totals)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():
             for records, entry in zip(self._record_files, entries, strict=True):

@@ -12,10 +12,11 @@ class Tally:
 
     pages: int = 0
     failed: int = 0
-    revisits: int = 0  # of pages that had a copy
-    failed_revisits: int = 0
+    revisits: int = 0  # of pages that had a copy; at the end of a refresh, all that were due
+    failed_revisits: int = 0  # those of them that are not refreshed
     causes: dict[str, int] = field(default_factory=dict)
     held_sites: dict[str, str] = field(default_factory=dict)  # sites with work that cannot be asked, and why
+    walls: dict[str, str] = field(default_factory=dict)  # sites that `opic accept` applies to, and why
     unread_sitemaps: int = 0
 
     def add(self, other: "Tally") -> None:
@@ -23,6 +24,7 @@ class Tally:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.causes = dict(Counter(self.causes) + Counter(other.causes))
         self.held_sites |= other.held_sites
+        self.walls |= other.walls
 
 
 def total_tally(runs: Iterable[Mapping[str, Any]]) -> Tally:

@@ -42,4 +42,4 @@ def add_copies(store: Store, page: Page, url: str, others: Iterable[Copy]) -> No
 def _are_alike(store: Store, url: str, old: Copy, new: Copy) -> bool:
     old_type, new_type = (header_value(copy.head, "content-type") for copy in (old, new))
     same_noindex = not (old.flags ^ new.flags) & PageFlag.NOINDEX
-    return same_noindex and store.change_rule.same(url, old.body, old_type, new.body, new_type)
+    return same_noindex and store.change_rule.compare(url, old.body, old_type, new.body, new_type).is_none

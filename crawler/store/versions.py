@@ -1,9 +1,11 @@
 """Earlier copies of pages, each compressed against the copy that followed it."""
 
+import logging
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 from zlib import crc32
 
@@ -16,10 +18,13 @@ from crawler.store.page_store import PageStore
 from crawler.store.records import Page, PageFlag, State
 from crawler.web.scope import Rules
 
+logger = logging.getLogger(__name__)
+
 MOST_VERSIONS = 1000
 LIMIT = "versions"  # the catalog's entry
 
 _ROW = struct.Struct("<QI16sIdIdBHH")
+SPARE = 1  # in a version's flags: it repeats a later copy, or differs from the next only in tokens and times
 _FLAGS = PageFlag.NOINDEX | PageFlag.RENDERED | PageFlag.AS_FIRST_SEEN
 
 
@@ -40,6 +45,15 @@ class Copy:
     def had_lapsed(self, moment: float) -> bool:
         """Whether the page had lost this copy by then, and no other had taken its place."""
         return self.next_state != State.FETCHED and self.ended <= moment
+
+
+class Ending(NamedTuple):
+    """How a page's copy comes to be a version."""
+
+    at: float
+    next_state: int
+    is_slight: bool = False  # only tokens and times have changed
+    is_return: Callable[[Copy], bool] | None = None  # whether the new body shows what that copy did
 
 
 class Version(NamedTuple):
@@ -94,13 +108,24 @@ class Versions:
         else:
             self._catalog.execute("DELETE FROM versions WHERE doc_id = ?", (doc_id,))
 
-    def copies(self, page: Page) -> list[Copy]:
-        """The page's own copy, if it has one, and then its versions."""
-        versions = self.of(page.id)
-        copies = [self._current(page, versions)] if page.body_at else []
-        for version in versions:
-            if copies or not version.base:  # otherwise it waits for a lost body to be fetched again
-                copies.append(self.read(version, copies[-1].body if copies else b""))
+    def copies(self, page: Page, skips_damage: bool = False) -> list[Copy]:
+        """The page's own copy, if it has one, and then its versions.
+
+        With `skips_damage`, a copy that cannot be read is left out, and so are those that need it.
+        """
+        versions, copies, neighbour = self.of(page.id), [], None
+        for version in [None] * bool(page.body_at) + versions:
+            if version and version.base and neighbour is None:
+                continue  # it waits for a lost body to be fetched again
+            try:
+                copies.append(
+                    self.read(version, neighbour or b"") if version else self._current(page, versions)
+                )
+                neighbour = copies[-1].body
+            except StoreDamagedError:
+                if not skips_damage:
+                    raise
+                neighbour = None
         return copies
 
     def read(self, version: Version, neighbour: bytes) -> Copy:
@@ -120,33 +145,37 @@ class Versions:
             flags=version.flags,
         )
 
-    def supersede(
-        self, page: Page, body: bytes, state: State, now: float, *, changed: bool, digest: bytes = b""
-    ) -> None:
-        """Call before a page gets another body, or loses its own. If it has changed, its copy is kept.
+    def supersede(self, page: Page, body: bytes, ending: Ending | None, digest: bytes = b"") -> None:
+        """Call before a page gets another body, or loses its own. With an `ending`, its copy is kept.
 
         For a page that has no body, the new one's `digest` may be given in its place.
         """
         if not (versions := self._readable(page.id)) and not page.body_at:
             return
-        key = crc32(digest or self._contents.digest(body)) if body or digest else 0
+        digest = digest or (self._contents.digest(body) if body else b"")
+        key, limit = crc32(digest) if digest else 0, self.limit
         is_fitting = not versions or versions[0].base in (0, key)
-        if is_fitting and not (changed and page.body_at):
+        if is_fitting and not ending:
             return
-        limit = self.limit
         try:
-            if changed and page.body_at and limit:
-                copy = replace(self._current(page, versions), ended=now, next_state=state)
+            old = self._contents.body(page) if page.body_at else b""
+            if ending and ending.is_return and versions and (old or not versions[0].base):
+                self._mark_return(versions, old, ending.is_return)
+            if ending and page.body_at and limit:
+                copy = self._current(page, versions)
+                flags = copy.flags | SPARE * ending.is_slight
+                copy = replace(copy, ended=ending.at, next_state=ending.next_state, flags=flags)
                 versions.insert(0, self._write(copy, body, key))
             elif not is_fitting and limit:
-                copy = self.read(versions[0], self._contents.body(page))
-                self._free(versions[:1])
-                versions[0] = self._write(copy, body, key)
+                self._rebase(versions, 0, self.read(versions[0], self._contents.body(page)), body, key)
         except StoreDamagedError:
-            while versions and versions[0].base not in (0, key):  # no body is left to read it with
-                self._free([versions.pop(0)])
-        self._free(versions[limit:])
-        self.save(page.id, versions[:limit])
+            lost = list(takewhile(lambda version: version.base not in (0, key), versions))
+            message = "Page %d had a damaged copy, which is lost with %d earlier ones; run `opic verify`"
+            logger.warning(message, page.id, len(lost))
+            self._free(lost)
+            del versions[: len(lost)]
+        self._make_room(versions, body, digest, limit)
+        self.save(page.id, versions)
 
     def rewrite(self, page: Page, copies: Sequence[Copy]) -> None:
         """Make these copies, newest first, the page's only versions."""
@@ -159,12 +188,46 @@ class Versions:
             neighbour, key = copy.body, versions[-1].key
         self.save(page.id, versions)
 
-    def trim(self, doc_id: int) -> None:
+    def trim(self, page: Page) -> None:
         """Drop the versions beyond the limit, which may have been lowered."""
-        versions, limit = self.of(doc_id), self.limit
-        if versions[limit:]:
-            self._free(versions[limit:])
-            self.save(doc_id, versions[:limit])
+        if len(versions := self.of(page.id)) > self.limit:
+            self._make_room(
+                versions, self._contents.body(page) if page.body_at else b"", page.digest, self.limit
+            )
+            self.save(page.id, versions)
+
+    def _mark_return(self, versions: list[Version], body: bytes, is_return: Callable[[Copy], bool]) -> None:
+        with suppress(StoreDamagedError):
+            if not versions[0].flags & SPARE and is_return(self.read(versions[0], body)):
+                versions[0] = versions[0]._replace(flags=versions[0].flags | SPARE)
+
+    def _make_room(self, versions: list[Version], body: bytes, digest: bytes, limit: int) -> None:
+        """Drop spare versions and repeats before any other. The newest stays, for the last change's diff."""
+        while len(versions) > limit:
+            seen, spare = {digest}, []
+            for at, version in enumerate(versions):
+                spare += [at] * bool(version.flags & SPARE or version.digest in seen)
+                seen.add(version.digest)
+            if limit and spare == [0] and len(versions) == limit + 1:
+                return
+            at = spare[-1] if limit and spare and spare[-1] else len(versions) - 1
+            try:
+                self._bridge(versions, at, body)
+            except StoreDamagedError:
+                at = len(versions) - 1
+            self._free([versions.pop(at)])
+
+    def _bridge(self, versions: list[Version], at: int, body: bytes) -> None:
+        """Let the version after this one do without it."""
+        if at + 1 < len(versions) and versions[at + 1].base:
+            for version in versions[:at]:
+                body = self.read(version, body).body
+            copy = self.read(versions[at + 1], self.read(versions[at], body).body)
+            self._rebase(versions, at + 1, copy, body, versions[at - 1].key)
+
+    def _rebase(self, versions: list[Version], at: int, copy: Copy, neighbour: bytes, base: int) -> None:
+        self._free([versions[at]])
+        versions[at] = self._write(copy, neighbour, base)
 
     def _current(self, page: Page, versions: Sequence[Version]) -> Copy:
         follows = versions and versions[0].next_state == State.FETCHED

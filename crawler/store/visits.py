@@ -1,13 +1,20 @@
 """Writing a visit to the store: the page's body, headers and record."""
 
+from collections.abc import Callable
+from functools import partial
+
 from crawler.errors import StoreDamagedError
 from crawler.store import changes
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
-from crawler.web.headers import header_value
+from crawler.store.versions import Copy, Ending
+from crawler.web.change_detection import Difference
+from crawler.web.headers import header_value, header_values
 from crawler.web.outcome import Outcome
+from crawler.web.prose import is_markup
 
 _MOST = 0xFFFF
+_DIRECTIVES = ("x-robots-tag", "link")
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
@@ -59,12 +66,19 @@ class Visits:
         store, had_body, was_duplicate = self._store, page.body_at, page.is_duplicate
         same_noindex = bool(page.flags & PageFlag.NOINDEX) == outcome.noindex
         identical = same_noindex and store.contents.holds(page, outcome.body)
-        changed = not identical and not (
-            same_noindex and had_body and self._says_the_same(page, url, outcome)
-        )
+        if identical:
+            difference = Difference()
+        else:
+            difference = (
+                self.difference(page, url, outcome) if same_noindex and had_body else Difference(True)
+            )
+        changed = self._is_change(page, difference, now)
+        is_retyped = identical and self._content_type(page) != header_value(outcome.head, "content-type")
         if not identical:
             digest = outcome.packed.digest if outcome.packed and outcome.size else b""
-            store.versions.supersede(page, outcome.body, State.FETCHED, now, changed=changed, digest=digest)
+            is_return = partial(self._is_return, url, outcome)
+            ending = Ending(now, State.FETCHED, not difference.is_real, is_return) if changed else None
+            store.versions.supersede(page, outcome.body, ending, digest)
             page.flags = page.flags & ~PageFlag.AS_FIRST_SEEN | PageFlag.AS_FIRST_SEEN * changed
         page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED)
         page.flags |= PageFlag.NOINDEX * outcome.noindex | PageFlag.RENDERED * outcome.rendered
@@ -73,13 +87,17 @@ class Visits:
         self._record(page, State.FETCHED, outcome, changed, now)
         if changed:
             (changes.changed if had_body else changes.born)(store.catalog, page, now)
-        elif page.is_duplicate != was_duplicate:
-            changes.touched(store.catalog, page)
+        elif not identical or is_retyped or page.is_duplicate != was_duplicate:
+            changes.touched(store.catalog, page, now)
         return changed
+
+    def confirm(self, page: Page, now: float) -> None:
+        """Record a 304."""
+        self.count(page, self._is_change(page, Difference(), now), now)
 
     def without_body(self, page: Page, state: State, outcome: Outcome, now: float) -> bool:
         store, changed = self._store, page.state != state
-        store.versions.supersede(page, b"", state, now, changed=True)
+        store.versions.supersede(page, b"", Ending(now, state))
         if page.body_at:
             changes.changed(store.catalog, page, now)
         store.contents.drop_body(page)
@@ -87,15 +105,72 @@ class Visits:
         self._record(page, state, outcome, changed, now)
         return changed
 
-    def _says_the_same(self, page: Page, url: str, outcome: Outcome) -> bool:
-        if outcome.says_the_same and page.digest in outcome.says_the_same:
-            return outcome.says_the_same[page.digest]
+    def is_outdated_by(self, page: Page, head: bytes) -> bool:
+        """Whether a 304 gives another value to a header that says how the body is to be read."""
         try:
-            head, body = self._store.contents.headers(page), self._store.contents.body(page)
-            old_type, new_type = (header_value(one, "content-type") for one in (head, outcome.head))
-            return self._store.change_rule.same(url, body, old_type, outcome.body, new_type)
+            stored = self._store.contents.headers(page)
         except StoreDamagedError:
+            return True
+        return any(
+            (new := header_values(head, name)) and new != header_values(stored, name) for name in _DIRECTIVES
+        )
+
+    def take_back(self, page: Page) -> None:
+        """Undo a page's first visit. An export may have seen it, but it is no change to report."""
+        store = self._store
+        if page.body_at:
+            changes.taken_back(store.catalog, page)
+        store.contents.drop_body(page)
+        store.contents.put_headers(page, b"")
+        store.index.set_links(page.id, ())
+        page.flags &= ~(PageFlag.NOINDEX | PageFlag.RENDERED | PageFlag.AS_FIRST_SEEN)
+        page.status = page.media_type = 0
+        store.set_state(page, State.QUEUED)
+
+    def difference(self, page: Page, url: str, outcome: Outcome) -> Difference:
+        """How a fetched body differs from the page's copy. The outcome keeps the answer."""
+        if not outcome.differences or page.digest not in outcome.differences:
+            outcome.differences = {page.digest: self.comparison(page, url, outcome)()}
+        return outcome.differences[page.digest]
+
+    def comparison(self, page: Page, url: str, outcome: Outcome) -> Callable[[], Difference]:
+        """The work of `difference`, which needs the store no more, so that a thread can do it."""
+        try:
+            old = self._store.contents.body(page)
+        except StoreDamagedError:
+            return lambda: Difference(True)
+        compare, new_type = self._store.change_rule.compare, header_value(outcome.head, "content-type")
+        return partial(
+            compare, url, old, self._content_type(page) or new_type, self.body_of(outcome), new_type
+        )
+
+    def body_of(self, outcome: Outcome) -> bytes:
+        """A worker may have sent only the compressed form."""
+        return outcome.body or (self._store.contents.unpack(outcome.packed) if outcome.packed else b"")
+
+    def _is_change(self, page: Page, difference: Difference, now: float) -> bool:
+        if (
+            page.body_at
+            and not page.flags & PageFlag.ASSET
+            and is_markup(self._store.labels[page.media_type])
+        ):
+            return self._store.noise.is_change(page, difference, now)
+        return not difference.is_none
+
+    def _is_return(self, url: str, outcome: Outcome, earlier: Copy) -> bool:
+        """Whether the page has gone back to what an earlier copy showed."""
+        if abs(len(earlier.body) - outcome.size) > 64:  # which spares nearly all edits a comparison
             return False
+        old_type, new_type = (header_value(one, "content-type") for one in (earlier.head, outcome.head))
+        return self._store.change_rule.compare(
+            url, earlier.body, old_type, self.body_of(outcome), new_type
+        ).is_none
+
+    def _content_type(self, page: Page) -> str:
+        try:
+            return header_value(self._store.contents.headers(page), "content-type")
+        except StoreDamagedError:
+            return ""
 
     def _record(self, page: Page, state: State, outcome: Outcome, changed: bool, now: float) -> None:
         store = self._store

@@ -1,34 +1,25 @@
-"""Decides whether a page has changed between two copies."""
+"""How two copies of a page differ."""
 
 from dataclasses import dataclass
-from hashlib import sha256
+from typing import NamedTuple
+
+
+class Difference(NamedTuple):
+    is_real: bool = False  # something other than a token or a time differs
+    slots: frozenset[int] = frozenset()  # otherwise: the places of the tokens and times that do
+
+    @property
+    def is_none(self) -> bool:
+        return not self.is_real and not self.slots
 
 
 @dataclass
 class ChangeRule:
-    """The rule `changes=all`: HTML has changed if its title, visible text or links have, else its bytes."""
+    """The plainest rule: a copy has changed if its bytes have. A crawl's own is `ContentRule`."""
 
-    def same(self, url: str, old: bytes, old_type: str, new: bytes, new_type: str) -> bool:
-        if old == new:
-            return True
-        digest = self.digest(url, old, old_type)
-        return digest is not None and digest == self.digest(url, new, new_type)
+    def compare(self, url: str, old: bytes, old_type: str, new: bytes, new_type: str) -> Difference:
+        return Difference(old != new)
 
     def digest(self, url: str, body: bytes, content_type: str) -> bytes | None:
-        """A hash of what counts in an HTML page, to compare without the old body. None for other types."""
-        from crawler.web.links import is_html, media_type  # most commands never parse a page
-
-        if not is_html(media_type(content_type, body)):
-            return None
-        try:
-            parts = self.parts(url, body, content_type)
-        except Exception:  # a page that defeats the parser must not stop the crawl; its bytes then count
-            return None
-        return sha256(repr(parts).encode(errors="replace")).digest()[:8]
-
-    def parts(self, url: str, body: bytes, content_type: str) -> tuple[object, ...]:
-        from crawler.web.links import parse_page
-
-        found = parse_page(body, url, content_type, obey=False)
-        # All whitespace goes, because a comment or a tag inside a word splits it in two.
-        return found.title, "".join(found.text.split()), sorted(set(found.links))
+        """A hash of what counts in a page, to compare without the old body. None if its bytes count."""
+        return None

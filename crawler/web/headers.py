@@ -23,6 +23,10 @@ def header_value(head: bytes, name: str) -> str:
     return head[start + len(name) + 3 :].partition(b"\r\n")[0].strip(b" \t").decode("latin-1")
 
 
+def header_values(head: bytes, name: str) -> list[str]:
+    return [value for key, value in parse_head(head)[1] if key.lower() == name]
+
+
 def without_cookies(head: bytes) -> bytes:
     return _SET_COOKIE.sub(b"", head)
 

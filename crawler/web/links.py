@@ -36,6 +36,7 @@ _SIGNATURES = (
     (b"PK\x03\x04", "application/zip"),
     (b"<?xml", "text/xml"),
 )
+_OTHER_IMAGE = re.compile(rb"RIFF.{4}WEBP|.{4}ftypavi[fs]", re.DOTALL)
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.+)", re.IGNORECASE | re.DOTALL)
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?)/>")
@@ -167,9 +168,16 @@ def media_type(content_type: str, body: bytes = b"") -> str:
         return PDF
     if kind not in _UNKNOWN_TYPES or not body:
         return kind
+    return sniffed_type(body)
+
+
+def sniffed_type(body: bytes) -> str:
+    """The media type that the start of a body suggests."""
     start = decode(body[:1024], "text/plain; charset=utf-8").encode()
     if _HTML_START.match(start):
         return "text/html"
+    if _OTHER_IMAGE.match(body):
+        return "image/webp" if body.startswith(b"RIFF") else "image/avif"
     for signature, sniffed in _SIGNATURES:
         if body.removeprefix(b"\xef\xbb\xbf").startswith(signature):
             return sniffed

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
+from crawler.web.change_detection import Difference
 from crawler.web.content import Content
 from crawler.web.urls import MAX_URL_LENGTH
 
@@ -18,7 +20,30 @@ SECRET = "secret"  # it would take one of the site's secrets to another host
 AVOIDING_RULES = (SIGN_OUT, ACTION, NOT_GET, SECRET)
 SIGN_IN_FAILED = "sign_in_failed"  # why a private site is left alone
 # The reasons of a failed fetch that brought a wall, such as a sign-in form, in place of the page.
-WALL_REASONS = ("wall_sign_in", "wall_challenge", "wall_maintenance", "wall_same_page")
+WALL_SIGN_IN = "wall_sign_in"
+WALL_CHALLENGE = "wall_challenge"
+WALL_MAINTENANCE = "wall_maintenance"
+WALL_CONSENT = "wall_consent"
+WALL_SAME_PAGE = "wall_same_page"
+WALL_GONE = "wall_gone"
+WALL_REDIRECT = "wall_redirect"
+OTHER_KIND = "other_kind"
+WALL_REASONS = (
+    WALL_SIGN_IN,
+    WALL_CHALLENGE,
+    WALL_MAINTENANCE,
+    WALL_CONSENT,
+    WALL_SAME_PAGE,
+    WALL_GONE,
+    WALL_REDIRECT,
+    OTHER_KIND,
+)
+EMPTY_BODY = "empty_body"
+UNCONFIRMED = "unconfirmed"  # the reply may be a wall, and waits for evidence
+IGNORED = "ignored"  # by a downloader middleware
+DROPPED = "dropped_by_middleware"
+WORKER_DIED = "worker_died"
+OWN_FAULTS = (DROPPED, WORKER_DIED)  # which say nothing about the site
 
 
 class Result(Enum):
@@ -31,6 +56,7 @@ class Result(Enum):
     THROTTLED = auto()  # the site asked us to wait
     UNREACHABLE = auto()  # the site failed, not the page
     REFUSED = auto()  # by robots.txt or the address guard; nothing was sent
+    HELD = auto()  # the reply is only evidence about its site, and is not stored
 
 
 @dataclass(slots=True)
@@ -70,11 +96,13 @@ class Outcome:
     cached: bool = False  # Scrapy's HTTP cache answered, and nothing was sent
     is_sitemap: bool = False  # a seed that turned out to be a sitemap or a feed
     dropped: dict[str, int] = field(default_factory=dict)  # links left out, by limit
-    likeness: tuple[str, int] | None = None  # a kind and a signature, by which a run of walls is recognised
+    sign: str | None = None  # the wall that it looks like by itself, or ""; None if walls are not looked for
+    title: int = 0  # a hash of it
+    parsed: Any = None  # what the spider needs to go on with it later, if it is held
     # Worked out ahead, by a worker or a merge.
     packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
     content: Content | None = None
-    says_the_same: dict[bytes, bool] | None = None  # as the copy with a digest
+    differences: dict[bytes, Difference] | None = None  # from the copy with a digest
     event: bytes = b""  # what its site's model learns from it, as `pack_event` gives it
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     compared_with: bytes = b""  # the digest of that copy
@@ -94,6 +122,12 @@ class Outcome:
     def is_transient(self) -> bool:
         """Whether the failure is retryable."""
         return self.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
+
+    def instead(self, result: Result, reason: str) -> "Outcome":
+        """An outcome of the same fetch that has no body."""
+        other = Outcome(result, reason, self.status, self.head, address=self.address, cached=self.cached)
+        other.latency, other.seconds = self.latency, self.seconds
+        return other
 
     def short_links(self) -> tuple[Sequence[str], Sequence[float] | None]:
         """The links that are not too long to record, and their weights."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mmh3 import mmh3_32_uintdigest as hash32
 
-_UNSEEN = re.compile(
+UNSEEN = re.compile(
     rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
 )
 _MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?:[^<]++|<(?!/?\1))*+</\1\s*+>")
@@ -60,13 +60,8 @@ def is_markup(media_type: str) -> bool:
 
 def raw_title(body: bytes) -> bytes:
     """The title's bytes, to tell most pages apart before their text is hashed."""
-    found = _TITLE.search(body)
+    found = _TITLE.search(body, 0, MOST_BYTES)
     return found[1].translate(None, _SPACE) if found else b""
-
-
-def sources(body: bytes) -> list[bytes]:
-    """The addresses of a page's images, frames and media, as they are written."""
-    return _SOURCE.findall(body)
 
 
 def text_hash(body: bytes, content_type: str) -> int:
@@ -113,7 +108,7 @@ def read_prose(body: bytes, content_type: str) -> Prose:
 def _shown(body: bytes, content_type: str) -> bytes:
     from crawler.web.decoding import decode  # most commands never read a page
 
-    return _MARGINS.sub(b" ", _UNSEEN.sub(b" ", decode(body, content_type).encode(errors="replace").lower()))
+    return _MARGINS.sub(b" ", UNSEEN.sub(b" ", decode(body, content_type).encode(errors="replace").lower()))
 
 
 def _without_clocks(text: bytes) -> bytes:

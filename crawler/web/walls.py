@@ -1,12 +1,19 @@
-"""Signs that a reply is a wall, not the page: a sign-in form, a bot challenge or a maintenance notice."""
+"""Signs that a reply is a wall, not the page: a form, a bot challenge or a maintenance notice.
+
+A sign names a wall, and breaks the tie when one page alone has lost its content.
+"""
 
 import re
 from html import unescape
 from itertools import islice
 from urllib.parse import unquote
 
+from crawler.web.content import read_content
 from crawler.web.decoding import decode
-from crawler.web.prose import Prose, read_prose
+from crawler.web.headers import header_value
+from crawler.web.outcome import WALL_CHALLENGE, WALL_CONSENT, WALL_MAINTENANCE, WALL_SIGN_IN, Outcome, Result
+from crawler.web.prose import Prose, is_markup, read_prose
+from crawler.web.urls import split
 
 _CHALLENGE_HEADER = re.compile(
     rb"\n(?:[\w-]+-mitigated|[\w-]+-waf-action): *(?:challenge|captcha)", re.IGNORECASE
@@ -47,7 +54,42 @@ _SIGN_IN_URL = re.compile(
 )
 _LONGEST_NOTICE = 600  # bytes of prose
 _LONGEST_NAMED_FORM = 2500
+_LONGEST_CONSENT = 4000
 _LARGEST_WALL = 300_000
+_LARGEST_NEW_WALL = 60_000  # where no copy is at stake, larger pages are spared the search
+_POSTED_FORM = re.compile(rb"""<form\s[^<>]{0,500}?\bmethod=["']?post""", re.IGNORECASE)
+_TYPED_FIELD = re.compile(
+    rb"""<(?:textarea|input(?![^<>]{0,500}?\btype=["']?(?:hidden|submit|button|checkbox|radio)))""",
+    re.IGNORECASE,
+)
+
+
+def sign_of(url: str, outcome: Outcome, has_copy: bool) -> str:
+    """The reason of the wall that the reply looks like, or ""."""
+    result, body = outcome.result, outcome.body
+    if result in (Result.FETCHED, Result.FAILED) and has_challenge_header(outcome.head):
+        return WALL_CHALLENGE
+    if result is Result.REDIRECTED:
+        return (
+            WALL_SIGN_IN if has_copy and is_sign_in_url(outcome.location) and not is_sign_in_url(url) else ""
+        )
+    if result is Result.FETCHED and outcome.status == 202 and not body.strip():
+        return WALL_CHALLENGE
+    if not is_markup(outcome.media_type) or (not has_copy and len(body) > _LARGEST_NEW_WALL):
+        return ""
+    content_type = header_value(outcome.head, "content-type")
+    if reason := notice_in(body, content_type, has_copy):
+        return reason
+    if is_sign_in_page(body, content_type):
+        return "" if is_sign_in_url(url) else WALL_SIGN_IN
+    return WALL_CONSENT if _is_consent_form(body, content_type, has_copy) else ""
+
+
+def form_signature(url: str, body: bytes) -> int:
+    """Equal for pages that differ only in what echoes their URLs."""
+    content = read_content(url, split(url)[1], body, True, ())
+    words = [own for _, own, size in content.passages if size]
+    return hash((*words, *(own for _, _, own in content.figures)))
 
 
 def has_challenge_header(head: bytes) -> bool:
@@ -63,7 +105,7 @@ def notice_in(body: bytes, content_type: str, replaces_copy: bool) -> str | None
             closed = _MAINTENANCE.fullmatch(clause) or (replaces_copy and _BARE_MAINTENANCE.fullmatch(clause))
             if closed or _CHALLENGE.fullmatch(clause):
                 short = _prose_bytes(read_prose(body, content_type)) < _LONGEST_NOTICE
-                return None if not short else "wall_maintenance" if closed else "wall_challenge"
+                return None if not short else WALL_MAINTENANCE if closed else WALL_CHALLENGE
     return None
 
 
@@ -79,6 +121,18 @@ def is_sign_in_page(body: bytes, content_type: str) -> bool:
 
 def is_sign_in_url(url: str) -> bool:
     return _SIGN_IN_URL.search(unquote(url).lower()) is not None
+
+
+def _is_consent_form(body: bytes, content_type: str, replaces_copy: bool) -> bool:
+    """Whether the page posts a form that has only buttons and boxes to tick.
+
+    In place of a copy the sign counts by itself, so the page must have little else.
+    """
+    if not _POSTED_FORM.search(body) or _TYPED_FIELD.search(body):
+        return False
+    return _prose_bytes(read_prose(body, content_type)) < (
+        _LONGEST_NOTICE if replaces_copy else _LONGEST_CONSENT
+    )
 
 
 def _labels(body: bytes, content_type: str, count: int) -> list[str]:

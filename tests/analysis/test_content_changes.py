@@ -1,9 +1,11 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.analysis import selectors
-from crawler.analysis.content_changes import ContentRule
+from crawler.analysis.content_changes import rule_of
 from crawler.analysis.word_diff import passages
 from crawler.store.store import Store
 
@@ -25,11 +27,7 @@ NOISE = [
     '<aside><a href="/offer?id={n}">Buy number {n}</a></aside>',
     '<div class="ad"><img src="/banner{n}.png"></div>',
     '<div><a rel="sponsored" href="/paid/{n}">Socks, model {n}</a></div>',
-    '<div id="clock">Tuesday, 9:0{n}</div>',
-    "<p>09:1{n}:07</p>",
-    "<p>Generated in 0.0{n}3 seconds by the third of our servers in the north</p>",
-    "<hr><p>You are visitor number 100{n}</p>",
-    "<p>浏览次数：12{n}</p>",
+    "<p hidden>{n}</p>",
     '<input type="hidden" value="{n}"><script>var nonce = {n}</script>',
 ]
 EDITS = [
@@ -40,6 +38,56 @@ EDITS = [
     "<table><tr><td>Winner</td><td>2:03:5{n}</td></tr><tr><td>Second</td><td>2:04:00</td></tr></table>",
     "<p>The gauge was updated to model {n}.</p>",
     "<pre>limit = {n}</pre>",
+    "<p>Breakfast is served from {n} to 10.</p>",
+    "<p>Updated: goods bought up to {n} days ago are taken back.</p>",
+    "<p>浏览次数：12{n}</p>",
+    '<p>In stock: <span class="stock-counter">{n}</span></p>',
+    '<div class="menu-item"><h3>Soup</h3><p>Leek, number {n}</p></div>',
+    '<div class="related"><p>Model {n}</p></div>',
+    "<aside>Take {n} tablets</aside>",
+    "<form><button>Only {n} left</button></form>",
+    '<form><input type="submit" value="Pay {n}"></form>',
+    "<select><option>Size {n}</select>",
+    '<p><img src="/picture.php?id={n}"></p>',
+    '<iframe src="/film/{n}"></iframe>',
+    '<svg><path d="M0 {n}"/></svg>',
+    '<div role="tabpanel" hidden>Part {n}</div>',
+    '<p><time datetime="2026-03-0{n}">soon</time></p>',
+]
+PAIRS = [
+    ("<table><tr><td>Backups<td>yes<td></table>", "<table><tr><td>Backups<td><td>yes</table>"),
+    ("<table><tr><td>A<td><img src=/y.png><td></table>", "<table><tr><td>A<td><td><img src=/y.png></table>"),
+    ("<pre>rm -rf /tmp /build</pre>", "<pre>rm -rf /tmp/build</pre>"),
+    ("<pre>if a:\n  b\n  c</pre>", "<pre>if a:\n  b\nc</pre>"),
+    ("<p>It is now here.</p>", "<p>It is nowhere.</p>"),
+    ("<p>Dogs are allowed.</p>", "<p>Dogs are <s>allowed</s>.</p>"),
+    ("<p>It is 102.</p>", "<p>It is 10<sup>2</sup>.</p>"),
+    ("<p>Do <b>not</b> touch it.</p>", "<p>Do not <b>touch</b> it.</p>"),
+    ("<p><span hidden>Sold out</span></p>", "<p><span>Sold out</span></p>"),
+    ("<p><input type=checkbox> Done</p>", "<p><input type=checkbox checked> Done</p>"),
+    ("<button>Buy</button>", "<button disabled>Buy</button>"),
+    ("<p><a href=/a>One</a> <a href=/b>Two</a></p>", "<p><a href=/b>One</a> <a href=/a>Two</a></p>"),
+]
+SAME_PAIRS = [
+    ("<p>Two  words</p>", "<div class=text>\n Two <span>words</span>\n</div>"),
+    ("<p><b>Hot</b></p>", "<p><strong>Hot</strong></p>"),
+    (
+        '<p><time datetime="2026-03-01">3 hours ago</time></p>',
+        '<p><time datetime="2026-03-01">gestern</time></p>',
+    ),
+    (
+        '<p>See <a rel="sponsored" href="/a">socks</a></p>',
+        '<p>See <a rel="sponsored" href="/b">shoes</a></p>',
+    ),
+]
+VOLATILE = [
+    "<p>Generated at 09:1{n}:07 in 0.0{n}3 s</p>",
+    "<p>Stand: Di., {n}. März 2026, 9:0{n} Uhr</p>",
+    "<p>更新于2026年3月{n}日</p>",
+    "<p>Tue Mar {n} 09:00:0{n} 2026</p>",
+    "<p>2026-03-0{n}T10:00:00+01:00, request 9f{n}c4e7a2b</p>",
+    '<p><a href="/terms?sid=9f{n}c4e7a2b11">Terms</a> <a href="/s/a{n}b2c3d4e5/next">Next</a></p>',
+    '<p><img src="/a.png?v={n}"> <img src="/chart?t=179000000{n}"></p>',
 ]
 
 
@@ -49,13 +97,19 @@ def store(tmp_path_factory):
         yield store
 
 
-def is_same(store, layout, head="", inside="", before="", after=""):
-    page = f"<!doctype html><title>The copper kettle</title>{head}<body>{before}{layout}{after}"
-    old, new = (page.replace("INSIDE", inside).format(n=n).encode() for n in (1, 2))
+def difference(store, old, new, changes="content"):
     assert old != new
-    return ContentRule(selectors.stored(store.catalog)).same(
-        "http://a.test/", old, "text/html; charset=utf-8", new, "text/html; charset=utf-8"
-    )
+    kind = "text/html; charset=utf-8"
+    return rule_of(store, changes).compare("http://a.test/", old.encode(), kind, new.encode(), kind)
+
+
+def build(layout, head="", inside="", before="", after=""):
+    page = f"<!doctype html><title>The copper kettle</title>{head}<body>{before}{layout}{after}"
+    return page.replace("INSIDE", inside)
+
+
+def is_same(store, *parts, **named):
+    return difference(store, *(build(*parts, **named).format(n=n) for n in (1, 2))).is_none
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -83,8 +137,39 @@ def test_text_that_is_named_like_a_menu_counts_if_it_is_most_of_the_main_part(st
     assert is_same(store, LAYOUTS["main"], after=listing + aside)
 
 
-def test_ages_and_cache_busters_in_the_content_are_no_change(store):
-    assert is_same(store, LAYOUTS["main"], inside='<p>Posted {n} hours ago <img src="/a.png?v={n}"></p>')
+@pytest.mark.parametrize("changes", ["content", "all"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_whatever_a_reader_would_see_is_a_change_and_nothing_else_is(store, layout, changes):
+    def found(pair):
+        return difference(store, *(build(LAYOUTS[layout], inside=one) for one in pair), changes)
+
+    assert [pair for pair in PAIRS if not found(pair).is_real] == []
+    assert [pair for pair in SAME_PAIRS if not found(pair).is_none] == []
+
+
+def test_only_tokens_and_times_can_be_noise(store):
+    def found(inside):
+        return difference(store, *(build(LAYOUTS["main"], inside=inside).format(n=n) for n in (1, 2)))
+
+    assert [one for one in VOLATILE if found(one).is_real or not found(one).slots] == []
+    figures = [
+        "<p>It costs 1{n}.50 euros as of 09:1{n}.</p>",
+        "<p>12345678{n} people</p>",
+        '<a href="/p?id={n}">x</a>',
+    ]
+    assert [one for one in figures if not found(one).is_real] == []
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.sampled_from([*"<>/ \n1a", "<pre>", "</pre>", "<td>", "<table>", "<b>", "<main>", "<s>", "<br>"])
+    )
+)
+def test_a_word_that_is_added_to_any_markup_is_seen(store, pieces):
+    markup = "<main><p>Start</p>" + "".join(pieces).replace("<main>", "<div>")
+    assert difference(store, markup, markup.replace("Start", "Start here")).is_real
+    assert rule_of(store, "content").read("http://a.test/", markup.encode(), "text/html").lines[0] == "Start"
 
 
 def test_a_page_with_nothing_but_a_meter_is_its_meter(store):
@@ -114,6 +199,8 @@ def marked(old, new):
         ("We ship by sea to Oslo", "We fly by air to Oslo", ["We [ship by sea ]<fly by air >to Oslo"]),
         ("图书馆星期一开放。", "图书馆星期五开放。", ["图书馆[星期一]<星期五>开放。"]),
         ("a 1\nsame\nb 1", "a 2\nsame\nb 2", ["a [1]<2>", "b [1]<2>"]),
+        ("rm /tmp /build", "rm /tmp/build", ["rm /[tmp ]<tmp>/build"]),
+        ("if a:\n  b", "if a:\nb", ["[  ]b"]),
         ("Same", "Same", []),
     ],
 )
@@ -136,3 +223,14 @@ def test_a_diff_holds_both_lines(old, new):
 def test_a_long_repetitive_text_is_compared_as_a_whole():
     [line] = passages(["a b " * 20_000 + "end"], ["b b a " * 20_000 + "end"])
     assert [piece["op"] for piece in line] == ["removed", "added", "same"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_diff_shows_only_the_rows_that_changed(seed):
+    chance = random.Random(seed)
+    old = [chance.choice([f"row {at} 5", "", "}"]) for at in range(3000)]
+    edited = set(chance.sample([at for at, row in enumerate(old) if "row" in row], 300))
+    new = [row + "0" * (at in edited) for at, row in enumerate(old)]
+    new.insert(1500, "another")
+    added = [piece["text"] for line in passages(old, new) for piece in line if piece["op"] == "added"]
+    assert sum(text.count("50") for text in added) == 300 and len("".join(added)) < 700

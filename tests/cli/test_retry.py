@@ -12,7 +12,7 @@ FAILED = {f"{A}/gone": 404, f"{A}/shut": 403, f"{B}/shut": 403}
 @pytest.fixture
 def rig(opic):
     with EmbeddedRig(opic.store) as rig:
-        rig.open(f"{A}/", *FAILED)
+        rig.open(*FAILED, f"{A}/")
         rig.crawl({url: Outcome(Result.FAILED, f"http_{code}", code) for url, code in FAILED.items()})
         rig.now += 86400
         rig.open(mode="refresh").lease(0)  # which leaves the failed pages due for a revisit

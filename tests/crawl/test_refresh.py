@@ -46,10 +46,11 @@ def test_a_refresh_of_an_edited_manual(opic, tmp_path):
     expected |= {site + "sql-do.html": "gone", site + "added.html": "new"}
     assert changes(opic) == changes(opic, "--since", between) == expected
     assert "1 new, 3 changed, 1 gone" in result.stderr
-    assert Counter(hit.path for hit in log) == Counter([*stored, "/added.html"])
-    assert Counter(hit.status for hit in log) == {304: len(stored) - 6, 200: 6, 404: 1}
+    assert Counter(hit.path for hit in log) == Counter([*stored, "/added.html", "/sql-do.html"])
+    assert Counter(hit.status for hit in log) == {304: len(stored) - 6, 200: 6, 404: 2}
     increment = opic.rows("--since", "last")
-    assert {url: row["change"] for url, row in increment.items()} == expected
+    other_bytes = {site + f"sql-{name}.html": "changed" for name in ("delete", "copy")}
+    assert {url: row["change"] for url, row in increment.items()} == expected | other_bytes
     assert increment[site + "sql-do.html"]["state"] == "gone"
     assert opic.run("cat", site + "sql-copy.html").data == (root / "sql-copy.html").read_bytes()
     assert Counter(changes(opic, "--since", "1d").values()) == {"new": len(stored), "gone": 1}
@@ -73,7 +74,7 @@ def test_an_increment_keeps_an_index_equal_to_the_export(serve, opic):
         "/down": Reply(status=503),
         "/robots.txt": "User-agent: *\nDisallow: /private",
     }
-    opic.crawl(mode="refresh", settings={"OPIC_RETRY_DELAY": 0.1})
+    assert opic.crawl(mode="refresh", settings={"OPIC_RETRY_DELAY": 0.1}, check=False).status == 3
     opic.run("delete", site.url + "/deleted")
     for url, row in opic.rows("--since", "last").items():
         if row["change"] == "gone":
@@ -93,8 +94,9 @@ def test_an_increment_keeps_an_index_equal_to_the_export(serve, opic):
 
 def test_a_killed_refresh_resumes_and_a_budget_is_exact(serve, opic):
     paths = [f"/{n}" for n in range(40)]
-    site = serve({"/": page(*paths)}, default=lambda _: page())
+    site = serve({"/": page(*paths), **{path: page() for path in paths}})
     opic.crawl(site.url)
+    site.routes |= {path: site.routes[path].replace("</p>", " It is edited.</p>") for path in paths}
     site.log.clear()
     crawl = opic.start(settings={"DOWNLOAD_DELAY": 0.1}, mode="refresh")
     wait_until(lambda: len(site.paths) >= 25)

@@ -55,6 +55,7 @@ def test_pages_that_the_former_rules_excluded_are_reconsidered(serve, opic):
         store.catalog.set("rules", rules)
         store.catalog.set("admission", repr([rules, [(), True, "opic", 20], 100, 250]))
     opic.crawl(settings={"OPIC_MAX_BARREN_PAGES": 100})
-    assert {row["state"] for row in opic.rows("--all").values()} == {"fetched"} and len(site.paths) == 60
+    assert {row["state"] for row in opic.rows("--all").values()} == {"fetched"}
+    assert len(set(site.paths)) == 60 and len(site.paths) <= 63  # a run of alike pages is checked
     with Store(opic.store) as store:
         assert store.catalog.get("rules")["max_depth"] == NO_DEPTH_LIMIT

@@ -20,7 +20,7 @@ STATES = {
 }
 
 
-@pytest.mark.parametrize("result", Result)
+@pytest.mark.parametrize("result", STATES)
 def test_each_result_settles_once(rig, result):
     frontier = rig.open(HOME)
     lease = rig.next()

@@ -75,9 +75,10 @@ def test_partitions_fetch_the_richest_page_and_pay_its_links_once(graph, seeds):
         assert {url: rig.look_up(url).cash for url in done} == cash
 
 
+ANSWERS = [result for result in Result if result is not Result.HELD]  # which only `judge` gives
 outcomes = st.builds(
     Outcome,
-    st.sampled_from([*Result, Result.FETCHED, Result.FETCHED, Result.REDIRECTED]),
+    st.sampled_from([*ANSWERS, Result.FETCHED, Result.FETCHED, Result.REDIRECTED]),
     st.just("robots"),
     body=st.sampled_from([b"", b"one", b"two"]),
     address=st.sampled_from([None, "192.0.2.1"]),

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
+from crawler.analysis.content_changes import ContentRule
 from crawler.frontier.config import Intervals
 from crawler.frontier.protocol import Kind
 from crawler.frontier.recrawl import freshness
 from crawler.store import changes
 from crawler.store.versions import LIMIT
-from crawler.web.change_detection import ChangeRule
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
@@ -34,7 +34,7 @@ def record(rig, url):
 
 
 def changed(rig):
-    store, since = rig.store, rig.store.catalog.get("changes_since")
+    store, since = rig.store, rig.frontier.trouble.started
     pages = [store.pages[doc_id] for doc_id, _ in changes.since(store.catalog, since)]
     return {store.index.url(page): changes.kind_since(store.catalog, page, since) for page in pages}
 
@@ -278,5 +278,6 @@ def test_worth_is_finite_and_grows_with_age(count, quiet, watched, age):
 )
 def test_what_counts_as_a_change(new, same):
     old = b'<title>T</title><p>hello <a href="/a">x</a>'
-    assert ChangeRule().same(A + "/", old, "text/html", new.encode(), "text/html") == same
-    assert not ChangeRule().same(A + "/", old, "text/plain", new.encode(), "text/plain")
+    rule = ContentRule({}, is_whole=True)
+    assert rule.compare(A + "/", old, "text/html", new.encode(), "text/html").is_none == same
+    assert rule.compare(A + "/", old, "text/plain", new.encode(), "text/plain").is_real

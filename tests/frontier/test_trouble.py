@@ -129,7 +129,7 @@ def test_a_ban_does_not_bring_back_pages_that_were_found_private(rig):
     "refusal",
     [
         FORBIDDEN,
-        *(Outcome(Result.FAILED, *pair) for pair in zip(WALL_REASONS, (302, 202, 503, 404), strict=True)),
+        *(Outcome(Result.FAILED, *pair) for pair in zip(WALL_REASONS[:4], (302, 202, 503, 404), strict=True)),
     ],
 )
 def test_a_refresh_that_meets_a_wall_stops_and_the_next_revisits_everything(rig, refusal):

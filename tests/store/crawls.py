@@ -12,6 +12,7 @@ from crawler.store.index import fingerprint
 from crawler.store.records import State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
+from crawler.web.links import media_type
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 
@@ -93,9 +94,8 @@ def visit(store, name, body, now):
     if body is None:
         Visits(store).without_body(page, State.GONE, Outcome(Result.FAILED, "http_404", status=404), now)
     else:
-        outcome = Outcome(
-            Result.FETCHED, status=200, head=f"HTTP/1.1 200 OK\r\nETag: {now}\r\n".encode(), body=body
-        )
+        head = f"HTTP/1.1 200 OK\r\nETag: {now}\r\n".encode()
+        outcome = Outcome(Result.FETCHED, status=200, head=head, body=body, media_type=media_type("", body))
         Visits(store).write_page(page, f"{SITE}/{name}", outcome, now)
 
 

@@ -6,14 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler.analysis.content_changes import apply_rules
 from crawler.maintenance.compact import compact
 from crawler.maintenance.delete import delete_pages
 from crawler.maintenance.repair import repair
+from crawler.store import changes
 from crawler.store.defragment import defragment
 from crawler.store.records import FORMAT_VERSION
 from crawler.store.store import Store
 from crawler.store.versions import LIMIT
 from crawler.swarm.admin.merge import merge
+from crawler.web.scope import Rules
 from tests.promises.old_site import unpack
 from tests.store.crawls import edition, files, flip, histories, problems, quiet, snapshot, visit
 from tests.store.test_durability import killed_copies
@@ -24,13 +27,22 @@ STEPS = st.one_of(
 )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+def check_history(kept, copies, room):
+    """The kept bodies are some of the copies in their order, and no repeat has cost a content its place."""
+    bodies = iter([edition(*what) for what in copies])
+    assert all(body in bodies for body in kept) and min(room, len(copies)) <= len(kept) <= room + 1
+    assert kept[:1] == [edition(*what) for what in copies[:1]] * bool(room)
+    for number, _ in copies[: min(room, 2)]:
+        assert any(body.endswith(edition(number)[30:]) for body in kept)
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
 @given(st.integers(0, 3), st.lists(STEPS, max_size=25))
 def test_the_store_keeps_the_last_copy_of_each_content(limit, steps):
     model, gone = {}, set()
     with tempfile.TemporaryDirectory() as name:
         with Store(Path(name), create=True) as store:
-            store.catalog.set(LIMIT, limit)
+            apply_rules(store, Rules(versions=limit))
             for now, step in enumerate(steps, 1000):
                 if step == "commit":
                     store.commit()
@@ -50,10 +62,9 @@ def test_the_store_keeps_the_last_copy_of_each_content(limit, steps):
                     elif what:
                         copies.insert(0, what)
                     (gone.discard if what else gone.add)(page)
-                    del copies[limit + bool(what) :]
-                assert histories(store) == {
-                    page: [edition(*what) for what in copies] for page, copies in model.items() if copies
-                }
+                found = histories(store)
+                for page, copies in model.items():
+                    check_history(found.get(page, []), copies, limit + (page not in gone))
         assert problems(Path(name)) == []
 
 
@@ -82,6 +93,81 @@ def test_a_small_edit_takes_little_space(tmp_path, size):
         visit(store, "a", body[:9000] + b"edit" + body[9000:], 1001)
         [version] = store.versions.of(1)
         assert len(store.content_file.read_packed(version.at, version.key)) < 100 + size // 2000
+
+
+def clocked(price, clock):
+    return f"<html><main><p>It costs {price} euros.</p><p>Generated at 09:{clock:02}:00</p></main>".encode()
+
+
+def reported(store, since):
+    return [doc_id for doc_id, _ in changes.since(store.catalog, since)]
+
+
+@pytest.mark.parametrize(
+    "nights",
+    [
+        [None, clocked(12, 0)] * 8,
+        [clocked(13, 0), clocked(12, 0)] * 8,
+        [clocked(12 + night % 3, 0) for night in range(16)],
+        [clocked(12 + night % 2, 0) + b"<!-- %d -->" % night for night in range(16)],
+        [clocked(12, night // 2) for night in range(40)],
+    ],
+    ids=["coming and going", "two states", "three states", "two states with a comment", "a slow clock"],
+)
+def test_repeats_and_noise_never_push_a_real_version_out(tmp_path, nights):
+    with Store(tmp_path, create=True) as store:
+        apply_rules(store, Rules())
+        for now, body in enumerate([clocked(10, 0), clocked(12, 0), *nights], 1000):
+            visit(store, "a", body, now)
+        assert histories(store)["a"][-1] == clocked(10, 0) and len(store.versions.of(1)) == 5
+    assert problems(tmp_path) == []
+
+
+def test_a_time_is_noise_once_it_was_new_at_every_visit_and_a_price_never_is(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        apply_rules(store, Rules())
+        told = []
+        for now, price in enumerate([10, 10, 10, 10, 10, 11, 12, 13, 14, 14, 14]):
+            visit(store, "a", clocked(price, now), 1000 + now)
+            told.append(bool(reported(store, 1000 + now)))
+        assert told == [True] * 3 + [False] * 2 + [True] * 4 + [False] * 2
+        for now in range(2000, 2004):
+            visit(store, "a", clocked(14, 10), now)
+        visit(store, "a", clocked(14, 30), 3000)
+        assert reported(store, 3000)  # it had stood still, so this is an edit
+
+
+@pytest.mark.parametrize(("size", "clocks", "told"), [(12, 12, 1), (120, 119, 1), (12, 4, 4), (2, 2, 2)])
+def test_a_time_that_differs_on_every_page_at_once_is_noise(tmp_path, size, clocks, told):
+    with Store(tmp_path, create=True) as store:
+        apply_rules(store, Rules())
+        for night in (0, 1):
+            for at in range(size):
+                price = at + 1000 * (night and at == 1)
+                visit(store, f"p{at}", clocked(price, night * (at < clocks)), 1000 + night)
+            store.noise.conclude()
+        assert len(reported(store, 1001)) == told
+
+
+def test_changes_under_a_clock_that_was_ahead_are_reported_once(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        visit(store, "a", edition(0), 1000)
+        for now, number, told in ((4e7, 1, [1]), (2000, 1, []), (3000, 1, []), (4000, 2, [1])):
+            changes.begin_run(store.catalog, now, False)
+            visit(store, "a", edition(number), now)
+            changes.end_run(store.catalog)
+            assert reported(store, changes.last(store.catalog)) == told
+
+
+def test_damage_is_named_and_the_whole_copies_stay_readable(edited, caplog):
+    with Store(edited) as store:
+        flip(edited / "content.dat", store.versions.of(1)[-1].at + 12)
+    assert history(edited) == editions(3, 2, 1) and "cannot be read" in caplog.text
+    with Store(edited) as store:
+        flip(edited / "content.dat", store.pages[1].body_at + 12)
+    with Store(edited, write=True) as store:
+        visit(store, "a", edition(4), 2000)
+    assert history(edited) == editions(4) and "is lost with 3 earlier ones" in caplog.text
 
 
 def test_compact_applies_a_lowered_limit(edited):

@@ -145,12 +145,12 @@ def test_a_run_of_walls_is_seen_across_the_workers(opic, serve):
     site = serve({"/": page(*(f"/{n}" for n in range(12)))} | {f"/{n}": page() for n in range(12)})
     opic.run("crawl", site.url, *FAST)
     before = {url: row["digest"] for url, row in opic.rows().items()}
-    wall = page(text="Ei pääsyä " + "tänään " * 300, title="Huolto")  # too large to be held back singly
+    wall = page(text="Ei pääsyä " + "tänään " * 300, title="Huolto")
     site.routes = dict.fromkeys(site.routes, wall)
     words = ["crawl", "-amode=refresh", *FAST, "-sOPIC_MAX_WAIT=1", "--workers=3"]
     result = opic.run(*words, check=False)
     assert "gives the same page for many URLs" in result.stderr
-    assert sum(row["digest"] != before[url] for url, row in opic.rows("--all").items()) == 2
+    assert {url: row["digest"] for url, row in opic.rows("--all").items()} == before
 
 
 def test_mistakes_get_one_line(opic, serve):

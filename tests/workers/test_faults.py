@@ -52,7 +52,8 @@ def test_a_refresh_is_readable_as_it_runs_and_goes_on_after_a_stop_and_a_kill(op
     site = serve({"/robots.txt": None}, default=answer)
     opic.crawl(site.url)
     opic.run("export", "--since=last", "-o", tmp_path / "changes.jsonl")
-    current = bodies() | {"/0": current["/0"] + "<!-- not a change -->", "/1": current["/1"]}
+    edited = {path: body.replace("</p>", " It is edited.</p>") for path, body in current.items()}
+    current = edited | {"/0": current["/0"] + "<!-- not a change -->", "/1": current["/1"]}
     site.log.clear()
 
     hang_after(10)
@@ -79,7 +80,7 @@ def test_a_refresh_is_readable_as_it_runs_and_goes_on_after_a_stop_and_a_kill(op
     assert "Finished: 13 pages" in start(opic, "-amode=refresh").wait().stderr
     assert len(site.paths) == 30 + 2
     opic.run("export", "--since=last", "-o", tmp_path / "changes.jsonl")
-    assert len((tmp_path / "changes.jsonl").read_text().splitlines()) == 28
+    assert len((tmp_path / "changes.jsonl").read_text().splitlines()) == 29
     opic.verify()
 
 

@@ -49,7 +49,8 @@ class Content(NamedTuple):
     title: str
     lines: list[str]
     links: list[str]
-    images: list[str]  # without their queries, which often only defeat caches
+    images: list[str]
+    formatting: int = 0  # a hash of where emphasis, headings, pictures and the like stand
 
 
 def analyse_page(body: bytes, content_type: str, url: str, content: str = "", remove: str = "") -> Analysis:

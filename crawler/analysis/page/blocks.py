@@ -53,10 +53,11 @@ _UNSEEN = "title script style template svg select textarea iframe noscript nofra
 _UNSEEN += " annotation annotation-xml rt rp datalist"
 _BOXES = "p div li ul ol dl dt dd table tr td th caption main article section nav aside header footer form"
 _BOXES += " blockquote pre hr figure figcaption address details summary center fieldset dialog body menu"
+BOXES = _BOXES.split()
 _SPECIAL = "a code tt kbd samp em i strong b br img sup sub msup msub mfrac math button del s strike"
 _KINDS = (
     dict.fromkeys(_UNSEEN.split(), "unseen")
-    | dict.fromkeys([*_BOXES.split(), *HEADINGS], "box")
+    | dict.fromkeys([*BOXES, *HEADINGS], "box")
     | dict.fromkeys(_SPECIAL.split(), "special")
 )
 _ROLES = {tag: tag for tag in (*HEADINGS, "li", "dt")} | {"summary": "dt", "dd": "p"}

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, islice
 
-from crawler.analysis.page.blocks import HEADINGS, Block, Box, is_hidden
+from crawler.analysis.page.blocks import BOXES, HEADINGS, Block, Box, is_hidden
+from crawler.analysis.page.tree import Element
 
 # Plain integers, since the members of an IntFlag are slow to combine.
 MAIN = 1
@@ -139,14 +140,24 @@ def _said(box: Box, outer: int) -> int:
         zone = FRAME
     elif box.tag in ("aside", "nav", "footer") and _is_in_text(box, role):
         zone = 0
-    classes = box.names.split() if "hid" in box.names or "none" in box.names else ()
+    is_unspoken = element.get("aria-hidden") == "true" and not _is_folded(element)
+    return zone | HIDDEN if is_unspoken or is_out_of_sight(element) else zone
+
+
+def is_out_of_sight(element: Element) -> bool:
+    """Whether it is hidden, and is no tab or folded part that a click would show."""
+    names = element.get("class", "")[:500]
+    classes = names.split() if "hid" in names or "none" in names else ()
     # With a second rule such as `md:block`, the class hides it only on some screens.
-    by_class = not _HIDING.isdisjoint(classes) and not _SHOWING.search(box.names)
-    if by_class or is_hidden(element) or element.get("aria-hidden") == "true":
-        folded = role in ("tabpanel", "region") or element.get("hidden") == "until-found"
-        if not folded and not _FOLDED.search(f"{box.names} {box.parent.names if box.parent else ''}"):
-            zone |= HIDDEN
-    return zone
+    by_class = not _HIDING.isdisjoint(classes) and not _SHOWING.search(names)
+    return (by_class or is_hidden(element)) and not _is_folded(element)
+
+
+def _is_folded(element: Element) -> bool:
+    if element.get("role") in ("tabpanel", "region") or element.get("hidden") == "until-found":
+        return True
+    parent = next(element.iterancestors(*BOXES), element)
+    return bool(_FOLDED.search(f"{element.get('class', '')[:500]} {parent.get('class', '')[:500]}"))
 
 
 def _is_in_text(box: Box, role: str) -> bool:

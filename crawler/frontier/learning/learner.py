@@ -3,7 +3,7 @@
 from crawler.frontier.admission import STEERED, YIELD_RULES
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, revives
+from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, patterns_of, revives
 from crawler.frontier.learning.scoring import CREDITED_REFERRERS, is_sampled, sample_bytes, score_visit
 from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, unpack_event
 from crawler.frontier.learning.stored_models import StoredModels
@@ -72,7 +72,9 @@ class Learner:
 
     def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
         """Call before the outcome's links are followed."""
-        if lease.revisit or page.flags & (PageFlag.REQUEST | PageFlag.ASSET) or outcome.reason == STEERED:
+        if page.flags & (PageFlag.REQUEST | PageFlag.ASSET) or outcome.reason == STEERED:
+            return
+        if lease.revisit and not self._may_correct(lease, outcome):
             return
         model = self.models[lease.site]
         if (
@@ -83,6 +85,13 @@ class Learner:
             if revives(model, visit):
                 self._discovery.reconsider_listed(page.site_id)
             self.models.apply(lease.site, visit)
+
+    def _may_correct(self, lease: Lease, outcome: Outcome) -> bool:
+        """Whether a page has come to show something else, in a family that was judged during an outage."""
+        if not outcome.changed or (lease.copy_size and not lease.check):
+            return False
+        model, family = self.models[lease.site], family_of(split(lease.url)[1])
+        return any(model.stats[one].set_aside for one in patterns_of(family) if one in model.stats)
 
     def _visit(self, model: SiteModel, page: Page, lease: Lease, outcome: Outcome) -> Visit | None:
         if outcome.event and isinstance(visit := unpack_event(outcome.event), Visit):

@@ -3,7 +3,8 @@
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,17 @@ from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.recrawl.revisit_ranks import FALSE_HINTS, HINTED, PLANNING_SHARE, Candidates
 from crawler.frontier.recrawl.stats import Survey, rates_of, site_priors
 from crawler.store.importance import importance, importances
-from crawler.store.records import Page, PageFlag, State
+from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
 
 _BLOCK = 4096
+
+
+@dataclass
+class BatchCount:
+    refreshed: int = 0
+    missed: int = 0  # failed, refused or held
+    untried: int = 0
 
 
 class RevisitPlanner:
@@ -46,8 +54,6 @@ class RevisitPlanner:
         self._since_plan = 0
         self._batch = store.catalog.get("refresh") if self.mode == "refresh" else None
         self.new_batch = self.mode == "refresh" and self._batch is None
-        if self._batch is None:
-            store.catalog.set("changes_since", clock())
         if self.mode == "refresh":
             self._batch = self._batch or self._new_batch()
             self._plan = self._plan_batch(self._batch)
@@ -103,15 +109,39 @@ class RevisitPlanner:
         self._since_plan += page.visits > 1
         page.flags &= ~(PageFlag.REVISIT | PageFlag.HINTED)
 
-    def postpone(self, page: Page, now: float) -> float | None:
-        """Drop a failed revisit and keep the stored copy. Return when this run should try again, if ever."""
+    def postpone(self, page: Page, now: float, is_missed: bool) -> float | None:
+        """Drop a failed revisit and keep the stored copy. Return when to try again, if ever.
+
+        A page that a refresh has missed stays due until the next run, and that is how it is counted.
+        """
         self._queue.remove(page)
         self._store.pages.dirty.add(page)
         page.attempts = 0
+        if self.mode == "refresh" and is_missed and not page.flags & PageFlag.ASSET:
+            return math.inf
         if self.mode != "continuous":
             page.flags &= ~PageFlag.REVISIT
             return None
         return now + self._intervals.clamp(now - page.last_visit)
+
+    def count_batch(self, is_unasked: Callable[[Site], bool]) -> BatchCount:
+        """How the refresh has gone for the pages that have a copy, over all the runs that it took.
+
+        A page that was not tried counts only if its site `is_unasked`.
+        """
+        assert self._batch
+        self._store.commit()
+        count = BatchCount()
+        for _, block in self._store.pages.scan(1, self._batch["last"] + 1):
+            flags, was_visited = block["flags"], block["last_visit"] >= int(self._batch["started"])
+            is_page, is_due = flags & PageFlag.ASSET == 0, flags & PageFlag.REVISIT != 0
+            has_copy, is_queued = is_page & (block["state"] == State.FETCHED), flags & PageFlag.IN_QUEUE != 0
+            count.refreshed += int(np.sum(is_page & was_visited & (block["state"] != State.FAILED) & ~is_due))
+            count.missed += int(np.sum(has_copy & is_due & ~is_queued))
+            site_ids, pages = np.unique(block["site_id"][has_copy & is_due & is_queued], return_counts=True)
+            for site_id, untried in zip(site_ids.tolist(), pages.tolist(), strict=True):
+                count.untried += untried * is_unasked(self._store.sites[site_id])
+        return count
 
     def close(self, finished: bool) -> None:
         if self.mode != "discover":

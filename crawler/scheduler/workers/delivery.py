@@ -1,4 +1,4 @@
-"""Hands a worker's report of a page to the owner's spider, item pipelines and feeds."""
+"""Hands a worker's report of a page, or a reply that was held, to the spider, item pipelines and feeds."""
 
 from functools import cached_property
 from typing import Any, Protocol, cast
@@ -82,6 +82,24 @@ class Delivery(Component):
             signals.response_received, response=response, request=request, spider=crawler.spider
         )
         await scrapy_compat.scrape(crawler.engine, response)
+
+    async def again(self, fetch: Fetch) -> None:
+        """Go on with a reply that was held until its site showed it to be real."""
+        outcome = fetch.lease.kept
+        assert outcome
+        found, response = outcome.parsed
+
+        async def callback(response: Response | None) -> Any:
+            return await self._spider._on_report(fetch, outcome, found, response)
+
+        if response:
+            request = self._requests.request(
+                fetch, fetch.lease.url, callback=callback, errback=self._spider._on_failure
+            )
+            request.meta.update(response.meta | request.meta)
+            await scrapy_compat.scrape(self._crawler.engine, response.replace(request=request))
+        elif item := await callback(None):
+            await scrapy_compat.process_item(self._crawler.engine, item, None)
 
     def _count(self, components: str) -> int:
         return sum(order is not None for order in self._crawler.settings.getwithbase(components).values())

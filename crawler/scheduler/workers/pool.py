@@ -25,7 +25,7 @@ from crawler.scheduler.workers.routing import Router
 from crawler.scheduler.workers.setup import worker_setup
 from crawler.scheduler.workers.shared_state import SharedState
 from crawler.web.headers import header_value
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import WORKER_DIED, Outcome, Result
 from crawler.web.urls import host_of
 
 logger = logging.getLogger(__name__)
@@ -79,6 +79,9 @@ class WorkerPool(Component):
             if not self.fetches:
                 self._keep_open(True)  # or a stop would close the pipelines ahead of the reports
             self.fetches.add(fetch)
+            if fetch.lease.kept:
+                self._deliver(fetch, self._delivery.again(fetch))
+                continue
             worker = self._router.choose(fetch.lease)
             if fetch.lease.url in self._suspects:
                 worker.suspects.append(fetch)
@@ -200,8 +203,7 @@ class WorkerPool(Component):
         if outcome and outcome.has_cookies:
             self._router.pin(fetch.lease.site, worker)
         if outcome and report.reply:  # a project's code may wait for long, so the next report does not
-            delivering = self._spawn(self._delivery.as_response(fetch, outcome, report.reply))
-            delivering.add_done_callback(lambda _: self._done(fetch))
+            self._deliver(fetch, self._delivery.as_response(fetch, outcome, report.reply))
             return
         try:
             if outcome is None:
@@ -212,6 +214,9 @@ class WorkerPool(Component):
                 self._session.record(fetch, outcome)
         finally:
             self._done(fetch)
+
+    def _deliver(self, fetch: Fetch, delivery: Coroutine[Any, Any, None]) -> None:
+        self._spawn(delivery).add_done_callback(lambda _: self._done(fetch))
 
     def _done(self, fetch: Fetch) -> None:
         self.fetches.remove(fetch)
@@ -228,7 +233,7 @@ class WorkerPool(Component):
         ending = self._stopped or session.error or scrapy_compat.is_closing(self._crawler.engine)
         for fetch in worker.fetches.values():
             if fetch.lease.url in self._suspects and not ending:
-                session.record(fetch, Outcome(Result.RETRY, "worker_died"))
+                session.record(fetch, Outcome(Result.RETRY, WORKER_DIED))
             self._suspects.add(fetch.lease.url)
         for fetch in (*worker.fetches.values(), *worker.suspects):
             session.release(fetch)

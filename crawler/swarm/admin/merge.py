@@ -25,6 +25,7 @@ from crawler.frontier.embedded import EmbeddedFrontier
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.recording import record
 from crawler.frontier.recrawl.stats import Survey
+from crawler.store import changes
 from crawler.store.lock import WriterLock
 from crawler.store.log_files import copy_log
 from crawler.store.problems import Progress
@@ -58,7 +59,7 @@ def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: Wri
                     raise UsageError(f"{into} is a worker's store: name a new one with --store")
         if not sources:
             return 0
-        sources.sort(key=lambda source: source.store.catalog.get("changes_since", 0))
+        sources.sort(key=lambda source: changes.last(source.store.catalog))
         return _Merge(stack.enter_context(Store(into, create=True, lock=lock)), sources).run(progress)
 
 
@@ -92,7 +93,7 @@ class _Merge:
         self._store = store
         self._sources = sources
         self._latest = latest = sources[-1]
-        self._now: float = latest.store.catalog.get("changes_since", 0.0)
+        self._now = changes.last(latest.store.catalog)
         self._taken: dict[str, int] = store.catalog.get(_MERGED, {})
         if latest.worker:
             self._config = FrontierConfig.from_dict(latest.worker["agreement"]["config"])
@@ -104,6 +105,7 @@ class _Merge:
         store, config, rules = self._store, self._config, self._config.rules
         # A user's own order may not be importable here, and ranks the queue at each start anyway.
         ranked = rules if rules.order in orders.ORDERS else replace(rules, order="opic")
+        changes.set_last(store.catalog, self._now)
         self._frontier = EmbeddedFrontier(
             store, replace(config, mode="discover", rules=ranked), lambda: self._now, replays=True
         )
@@ -164,7 +166,7 @@ class _Merge:
             catalog.many("INSERT OR IGNORE INTO seed_addresses VALUES (?)", addresses)
             for root in other.execute("SELECT * FROM roots"):
                 roots.add(Root(*root))
-            if other.get("changes_since") == latest.get("changes_since") and other.get("run"):
+            if changes.last(other) == changes.last(latest) and other.get("run"):
                 runs.append(other.get("run"))
         if runs:
             sums = {name: sum(run[name] for run in runs) for name in ("pages", "bytes")}

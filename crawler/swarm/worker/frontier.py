@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.protocol import Kind, Lease
 from crawler.frontier.steering import Steering
+from crawler.store import changes
 from crawler.store.records import Page
 from crawler.store.store import Store
 from crawler.swarm.marker import WORKER
@@ -28,6 +29,7 @@ from crawler.swarm.worker.heartbeat import Heartbeat
 from crawler.swarm.worker.io_thread import IoThread
 from crawler.swarm.worker.local_store import LocalStore
 from crawler.swarm.worker.redis_frontier import RedisFrontier
+from crawler.swarm.worker.wall_runs import WallRuns
 from crawler.web.outcome import Outcome
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
@@ -89,6 +91,7 @@ class WorkerFrontier:
     """Implements `Frontier`. Leases arrive after they are asked for, and `io_thread.on_update` says when."""
 
     only_assets = False  # Redis keeps the budget
+    has_doubts = False
 
     def __init__(
         self,
@@ -106,11 +109,12 @@ class WorkerFrontier:
         join = partial(registry.join, client, who["name"], who["disk"], wanted)
         self.shared_config, self.began_run = retry_while_unavailable(join)
         store.catalog.set(WORKER, who | {"swarm_id": client.id, "agreement": self.shared_config.to_dict()})
-        store.catalog.set("changes_since", client.require()["run"]["started"])
+        changes.set_last(store.catalog, client.require()["run"]["started"])
         self._client = client
         self._shared = RedisFrontier(client, self.shared_config)
         self.trouble = self._shared.trouble
         self._local = LocalStore(store)
+        self._walls = WallRuns(self.shared_config.config.politeness.delay)
         self._store = store
         self._unsaved: list[RemoteLease] = []
         self._staged: list[RemoteLease] = []
@@ -142,6 +146,9 @@ class WorkerFrontier:
 
     def now(self) -> float:
         return self._client.now()
+
+    def judge(self, lease: Lease, outcome: Outcome) -> Outcome:
+        return self._walls.judge(lease, outcome)
 
     def leased_page(self, lease: Lease) -> Page | None:
         return self._local.page(lease.url) if lease.kind is Kind.PAGE and lease in self._leases else None

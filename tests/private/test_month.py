@@ -1,0 +1,132 @@
+"""A month of the job in docs/nightly.md, on a real DokuWiki with edits, walls, outages, bans and kills."""
+
+import os
+import random
+import re
+import shlex
+import signal
+import subprocess
+from collections import Counter
+from http.client import HTTPConnection
+
+import pytest
+
+from crawler.api import open_store
+from practice.applications.articles import articles, slug
+from practice.applications.dokuwiki import PrivateDokuWiki
+from tests.spiders.guides import blocks, shell
+from tests.support import Reply, page, redirect
+from tests.support.product import SCRIPTS
+
+NIGHTS = 30
+SIZE = 14
+TROUBLES = {
+    "parked": lambda: page(text=f"Related searches: {os.urandom(4).hex()} boats", title="For sale"),
+    "consent": lambda: page(text='<form method="post"><button>Zustimmen</button></form>', title="Hinweis"),
+    "proxy": lambda: Reply("no healthy upstream", headers={"Content-Type": "text/plain"}),
+    "404": lambda: None,
+    "redirect": lambda: redirect("/portal"),
+    "outage": lambda: Reply(status=502),
+    "ban": lambda: Reply(status=403),
+    "kill": lambda: Reply(raw=b""),
+}
+
+
+class SmallWiki(PrivateDokuWiki):
+    def contents(self):
+        few = articles()[:SIZE]
+        return [one._replace(related=[few[at - 1].title]) for at, one in enumerate(few)]
+
+    def append(self, name, paragraph):
+        start = "<?php require '/usr/share/dokuwiki/inc/init.php';"
+        self.php(
+            stdin=f"""{start} saveWikiText('{name}', rawWiki('{name}') . "\\n\\n{paragraph}", 'edited');"""
+        )
+
+
+class Front:
+    """Passes requests on to the wiki, until a night's trouble begins."""
+
+    def __init__(self, seed):
+        self.address = seed.split("/")[2]
+        self.trouble, self.left, self.job = None, 0, None
+
+    def __call__(self, request):
+        if self.trouble and self.left <= 0:
+            if self.trouble == "kill":
+                os.killpg(self.job.pid, signal.SIGKILL)
+            return TROUBLES[self.trouble]()
+        self.left -= "id=" in request.path and "do=" not in request.path
+        wiki = HTTPConnection(self.address)
+        wiki.request(request.method, request.path, request.body, dict(request.headers))
+        answer = wiki.getresponse()
+        headers = {name: answer.headers.get_all(name) for name in answer.headers if name != "Connection"}
+        return Reply(answer.read(), answer.status, headers)
+
+
+@pytest.fixture
+def wiki(tmp_path):
+    if not SmallWiki.installed():
+        pytest.skip(f"DokuWiki is missing: apt-get install {SmallWiki.packages}")
+    return SmallWiki(tmp_path / "wiki")
+
+
+def set_up_job(home, url, password):
+    secrets, first_crawl, script = blocks("nightly.md", "sh")
+    config = blocks("nightly.md", "toml")[0].replace("DELAY = 1", "DELAY = 0\nOPIC_RETRY_DELAY = 0.02")
+    config = config.replace("/login", "/doku.php?do=login").replace("https://wiki.example.org", url)
+    # The lists of recent changes and revisions would change with each edit too.
+    (home / "crawl.toml").write_text('deny = "do=|idx=|lib/"\n' + config.replace("wiki.example.org", url))
+    (home / "secrets.env").write_text(secrets.replace("'the password'", shlex.quote(password)))
+    (home / "nightly.sh").write_text(script)
+    assert "Finished" in shell(first_crawl, home).stderr
+
+
+def copies(directory):
+    with open_store(directory) as store:
+        return {found.url: found.body().decode() for found in store.pages()}
+
+
+def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp_path):
+    chance, home = random.Random(30), tmp_path / "job"
+    home.mkdir()
+    troubles = [*TROUBLES, "parked", "kill", "ban", "404"]
+    troubles += [None] * (NIGHTS - 2 - len(troubles))
+    chance.shuffle(troubles)
+    troubles += [None, None]
+    edits, reported = {}, Counter()
+    with wiki.serve() as served:
+        front = Front(served.seed)
+        set_up_job(home, serve(default=front).url, wiki.password)
+        first = copies(home / "data")
+        assert len(first) > SIZE
+        for night, trouble in enumerate(troubles):
+            for article in chance.sample(wiki.contents(), chance.randrange(3)):
+                edits[word := f"edit{len(edits)}x"] = slug(article.title)
+                wiki.append(edits[word], f"Breakfast is served from {night}, says {word}.")
+            front.trouble, front.left = trouble, chance.choice([0, 3, 4, 5, 6, 7])
+            front.job = subprocess.Popen(
+                ["sh", home / "nightly.sh"],
+                env={"PATH": f"{SCRIPTS}:/usr/bin:/bin"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+            mail, errors = front.job.communicate(timeout=200)
+            assert bool(front.job.returncode) == bool(trouble), (night, trouble, errors)
+            assert errors or trouble in (None, "kill")
+            told = re.findall(r"\{\+[^}]*?(edit\d+x)", mail)
+            headings = [line for line in mail.splitlines() if not line.startswith(" ")]
+            assert {line.rpartition("id=")[2] for line in headings} == {edits[word] for word in told}
+            assert all(line.startswith("changed") for line in headings)
+            assert all("Last modified" in line for line in mail.splitlines() if "[-" in line), mail
+            reported.update(told)
+            now = copies(home / "data")
+            assert now.keys() >= first.keys() and all("Practice Wiki" in body for body in now.values())
+            is_resumed = troubles[night - 1] == "kill"  # so it asks only for the pages that were left
+            assert trouble or is_resumed or reported == Counter(edits.keys())
+    assert len(edits) > 20
+    kept = "".join(copies(home / "backup").values())
+    assert all(word in kept for word in edits)
+    shell("opic verify --store data", home)
