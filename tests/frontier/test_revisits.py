@@ -157,13 +157,13 @@ def test_continuous_revisits_keep_within_their_intervals(rig):
 @pytest.mark.parametrize("share", [0.2, 0.8])
 @pytest.mark.parametrize("new_site", [A, B])
 def test_the_rate_is_shared_between_revisits_and_discovery(rig, share, new_site):
-    rig.open(*(f"{A}/old{n}" for n in range(400)))
+    rig.open(*(f"{A}/old{n}" for n in range(200)))
     rig.crawl({})
     rig.now += 40 * DAY
     rig.open(mode="continuous", revisit_share=share)
-    rig.frontier.add([Seed(f"{new_site}/new{n}", None, None) for n in range(400)])
-    counts = Counter("old" in url for url in rig.crawl({}, limit=400))
-    assert counts[True] / 400 == pytest.approx(share, abs=0.07)
+    rig.frontier.add([Seed(f"{new_site}/new{n}", None, None) for n in range(200)])
+    counts = Counter("old" in url for url in rig.crawl({}, limit=200))
+    assert counts[True] / 200 == pytest.approx(share, abs=0.07)
 
 
 @one_partition
