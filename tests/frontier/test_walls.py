@@ -41,6 +41,15 @@ def article(key, *links, menu=MENU):
     return page(*links, text=f"{menu}</p><p>{prose(key)}", title="Notes")
 
 
+def in_few_words(key, sentences=12):
+    """Prose of which any two texts share many phrases."""
+    pick, nouns = random.Random(key).choice, prose(0, 5).lower().replace(".", "").split()[:30]
+    sentence = "A {} lies by the {}, and those from the {} go round the far {} to reach the {}."
+    return page(
+        text=" ".join(sentence.format(*map(pick, [nouns] * 5)) for _ in range(sentences)), title="Notes"
+    )
+
+
 def typed(body, kind):
     return Reply(body, headers={"Content-Type": kind})
 
@@ -164,6 +173,17 @@ def test_a_wall_replaces_nothing_whenever_it_begins_and_however_long_it_lasts(tm
     assert not crawl.run(crawl.good) and Counter(crawl.asked) == Counter(crawl.paths)
 
 
+@pytest.mark.parametrize("sentences", [3, 12, 20, 30, 50, 300])
+def test_a_wall_in_the_words_of_the_site_is_seen(tmp_path, sentences):
+    crawl = Crawl(tmp_path / "store")
+    links = "".join(f'<a href="{path}">More</a>' for path in crawl.paths)
+    crawl.run(lambda path: in_few_words(path) + links, "discover")
+    before = crawl.copies()
+    assert crawl.run(lambda _: in_few_words("wall", sentences) + links) and crawl.copies() == before
+    assert not crawl.run(lambda path: in_few_words(path + "2") + links)
+    assert not crawl.copies().items() & before.items()
+
+
 @pytest.mark.parametrize("kind", WALLS)
 def test_two_pages_are_enough_to_see_a_wall(tmp_path, kind):
     random.seed(kind)
@@ -216,7 +236,7 @@ def test_real_changes_go_through(tmp_path, change, size):
     assert not crawl.run(answer)
     now = crawl.copies()
     assert len(now) == size and not before.items() & now.items()
-    assert len(crawl.asked) <= (2 * size if change == "both" else size) + 2
+    assert len(crawl.asked) <= (2 * size if menu != MENU else size) + 2
 
 
 @pytest.mark.parametrize(("size", "removed"), [(1, 1), (2, 1), (4, 3), (12, 1), (12, 8), (100, 50)])

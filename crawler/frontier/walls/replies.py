@@ -25,7 +25,10 @@ from crawler.web.scope import host_key
 from crawler.web.shingles import NOTHING, Shingles, common, shingles_of, without
 from crawler.web.urls import split
 
-_LEAST_KEPT = 1 / 3  # of a page's own content, for a reply to be the same page
+_MOSTLY_KEPT = 2 / 3  # of a page's own content, for a reply to be the same page beyond doubt
+_PARTLY_KEPT = 1 / 3  # the same for a page so short that one word is much of it
+_SHORT_PAGE = 30  # shingles
+_SHORT_REPLY = 100
 _LARGEST_WALL_FILE = 1 << 20  # a larger file is not worth a second download
 _DIGITS = b"0123456789"
 
@@ -116,9 +119,14 @@ class Replies:
         if doubt.is_rewritten and old.body:
             template = self.template(page)
             own = own if len(own := without(doubt.old, template)) else doubt.old
-            if len(common(own, doubt.new)) >= _LEAST_KEPT * len(own):
+            kept = len(common(own, doubt.new)) / len(own) if len(own) else 1.0
+            # A long text holds many of a page's phrases by chance.
+            has_swollen = len(doubt.new) > max(2 * len(common(doubt.old, doubt.new)), _SHORT_REPLY)
+            if kept >= (_MOSTLY_KEPT if len(own) > _SHORT_PAGE else _PARTLY_KEPT) and not has_swollen:
                 return None
-            doubt.has_shrunk = 2 * len(without(without(doubt.new, template), doubt.old)) < len(own)
+            if kept >= _MOSTLY_KEPT:
+                doubt.titles = b"", b""  # a redesign may give all pages one title
+            doubt.has_shrunk = 2 * len(without(doubt.new, template)) < len(own)
         return doubt
 
     def _is_plainly_the_same(self, page: Page, url: str, outcome: Outcome, old: Shown, new: Shown) -> bool:
