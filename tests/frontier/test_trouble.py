@@ -9,9 +9,9 @@ import pytest
 from crawler.frontier.config import Intervals
 from crawler.frontier.protocol import Kind
 from crawler.frontier.trouble import REFUSALS_IN_A_ROW
-from crawler.web.outcome import WALL_REASONS, Outcome, Result
+from crawler.web.outcome import OWN_FAULTS, WALL_REASONS, Outcome, Result
 from crawler.web.sitemaps import Entry
-from tests.frontier.rig import START, A, B, C, fetched, prose
+from tests.frontier.rig import START, A, B, C, EmbeddedRig, fetched, prose
 
 HOUR, DAY = 3600, 86400
 PAGES = [f"{A}/{n}" for n in range(20)]
@@ -222,3 +222,13 @@ def test_a_short_shortest_interval_alone_brings_revisits(rig):
     rig.open(f"{A}/", mode="continuous", intervals=Intervals(shortest=10))
     times = [at for at, _ in run(rig, seconds=60)]
     assert len(times) >= 4 and min(later - earlier for earlier, later in pairwise(times)) >= 10
+
+
+@pytest.mark.parametrize("reason", OWN_FAULTS)
+def test_requests_that_the_crawl_itself_lost_are_not_held_against_the_site(tmp_path, reason):
+    with EmbeddedRig(tmp_path) as rig:
+        rig.open(*(f"{A}/{n}" for n in range(30)))
+        for _ in range(20):
+            rig.settle(rig.next(), Outcome(Result.RETRY, reason))
+        site = rig.store.site_named(A)
+        assert (site.failure_score, site.suspended_at) == (0, 0)
