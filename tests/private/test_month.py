@@ -73,7 +73,9 @@ def wiki(tmp_path):
 
 def set_up_job(home, url, password):
     secrets, first_crawl, script = blocks("nightly.md", "sh")
-    config = blocks("nightly.md", "toml")[0].replace("DELAY = 1", "DELAY = 0\nOPIC_RETRY_DELAY = 0.02")
+    config = blocks("nightly.md", "toml")[0].replace(
+        "DELAY = 1", "DELAY = 0\nOPIC_RETRY_DELAY = 0.02\nOPIC_MAX_WAIT = 1"
+    )
     config = config.replace("/login", "/doku.php?do=login").replace("https://wiki.example.org", url)
     # The lists of recent changes and revisions would change with each edit too.
     (home / "crawl.toml").write_text('deny = "do=|idx=|lib/"\n' + config.replace("wiki.example.org", url))
@@ -113,7 +115,11 @@ def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp
                 text=True,
                 start_new_session=True,
             )
-            mail, errors = front.job.communicate(timeout=200)
+            try:
+                mail, errors = front.job.communicate(timeout=200)
+            finally:
+                if front.job.poll() is None:
+                    os.killpg(front.job.pid, signal.SIGKILL)
             assert bool(front.job.returncode) == bool(trouble), (night, trouble, errors)
             assert errors or trouble in (None, "kill")
             told = re.findall(r"\{\+[^}]*?(edit\d+x)", mail)
