@@ -170,7 +170,7 @@ def test_a_run_of_hours_behind_a_wall_and_a_console_that_stops(crawled, tab, opi
         expect(tab.locator(".chart strong")).to_have_text(["1.0", "2.0 kB", "0"])
         expect(tab.locator("#pages-chart .axis")).to_have_text("startpeak 50.04:00:00")
         expect(tab.locator("#process")).to_contain_text(time.strftime("%F %T UTC", time.gmtime(started)))
-        expect(tab.locator("#notices")).to_contain_text("In place of 1 page, a site shows a bot challenge")
+        expect(tab.locator("#notices")).to_contain_text("A site shows a bot challenge")
         tab.on("dialog", lambda dialog: dialog.accept())
         tab.click("#stop")
         expect(tab.locator("#message")).to_have_text("Asked the crawl to stop.")

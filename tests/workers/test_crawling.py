@@ -75,7 +75,7 @@ def test_the_store_and_the_feed_are_those_of_one_process(opic, serve, ca, tmp_pa
         "/map": lambda _: Reply(f"{site.url}/listed\n", headers={"Content-Type": "text/plain"}),
         "/": page(*paths, *many),
         "/cookie": with_cookie,
-        "/moved": redirect("/there"),
+        "/moved": redirect("/there", 301),  # a temporary one would be tried again with the cookie
         "/broken": Reply(status=500),
         "/image": Reply("x", headers={"Content-Type": "image/png"}),
         "/quiet": page(head='<meta name="robots" content="noindex">'),
