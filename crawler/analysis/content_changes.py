@@ -12,7 +12,7 @@ from crawler.store.versions import LIMIT
 from crawler.web.change_detection import ChangeRule, Difference
 from crawler.web.scope import Rules
 
-LARGEST_PAGE = 3_000_000  # bytes; a larger one is compared by its markup
+_LARGEST_PAGE = 3_000_000  # bytes; a crawl compares a larger one by its markup
 
 _NEVER_SHOWN = re.compile(
     rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style)\b(?:[^<]++|<(?!/\1))*+"
@@ -35,21 +35,23 @@ class ContentRule(ChangeRule):
         # Most new copies differ only in a script, a hidden field or a comment.
         if old_type == new_type and _NEVER_SHOWN.sub(b"", old) == _NEVER_SHOWN.sub(b"", new):
             return Difference()
+        if max(len(old), len(new)) > _LARGEST_PAGE:
+            return Difference(True)
         if not (before := self.read(url, old, old_type)) or not (after := self.read(url, new, new_type)):
             return Difference(True)
         slots = volatile_slots(before, after)
         return Difference(slots is None, slots or frozenset())
 
     def digest(self, url: str, body: bytes, content_type: str) -> bytes | None:
-        found = self.read(url, body, content_type) if _is_html(body, content_type) else None
+        if len(body) > _LARGEST_PAGE or not _is_html(body, content_type):
+            return None
+        found = self.read(url, body, content_type)
         return found and sha256(repr(found).encode(errors="replace")).digest()[:8]
 
     def read(self, url: str, body: bytes, content_type: str) -> Content | None:
         """What counts in an HTML page, or None if it cannot be read."""
         from crawler.analysis.page import content
 
-        if len(body) > LARGEST_PAGE:
-            return None
         chosen = ("html", "") if self.is_whole else selectors.of_url(self.stored_selectors, url)
         try:
             return content.read(body, content_type, url, *chosen)

@@ -25,6 +25,7 @@ _PIECE = re.compile(
 _MIXED = re.compile(r"\d[A-Za-z]++\d|[A-Za-z]\d++[A-Za-z]|\d{10}")
 _PICTURE_FILE = re.compile(r"\.(?:png|jpe?g|gif|webp|avif|svg|ico)$", re.IGNORECASE)
 _MOST_SLOTS = 500
+_PART = 5000  # words that are searched at once; a search keeps every other thread waiting
 
 
 class _RealDifferenceError(Exception):
@@ -48,6 +49,17 @@ def volatile_slots(old: Content, new: Content) -> frozenset[int] | None:
 
 
 def _in_text(old: str, new: str) -> Iterator[int]:
+    if old == new:
+        return
+    if old.count(" ") < _PART:
+        yield from _in_part(old, new)
+        return
+    before, after = old.split(" "), new.split(" ")
+    for at in range(0, max(len(before), len(after)), _PART):
+        yield from _in_part(" ".join(before[at : at + _PART]), " ".join(after[at : at + _PART]))
+
+
+def _in_part(old: str, new: str) -> Iterator[int]:
     if old == new:
         return
     before, after = list(_PIECE.finditer(old)), list(_PIECE.finditer(new))

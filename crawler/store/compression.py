@@ -14,6 +14,7 @@ NO_DICTIONARY = 0
 HEADERS = 1
 NEIGHBOUR = 0xFFFF  # the dictionary is the body of the page's next copy
 _NEIGHBOUR_LEVEL = 12
+_HUGE_PAIR = 4_000_000  # bytes of two copies, which at that level would hold up the crawl
 _LEVEL = 4
 # A small page gains most from a thorough search of the dictionary. This one takes half the time.
 _LARGE_BODY = 12_000
@@ -151,7 +152,7 @@ def compress_against(neighbour: bytes, data: bytes) -> bytes:
     """The window and the table are wide enough to reach all of the neighbour, which a level's own are not."""
     bits = min(max((len(neighbour) + len(data) + len(_HEADER_WORDS)).bit_length(), 12), 27)
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        _NEIGHBOUR_LEVEL,
+        _NEIGHBOUR_LEVEL if len(neighbour) + len(data) < _HUGE_PAIR else 1,
         source_size=len(data),
         dict_size=len(neighbour),
         window_log=bits,

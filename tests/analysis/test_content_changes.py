@@ -172,6 +172,20 @@ def test_a_word_that_is_added_to_any_markup_is_seen(store, pieces):
     assert rule_of(store, "content").read("http://a.test/", markup.encode(), "text/html").lines[0] == "Start"
 
 
+def test_a_very_long_line_is_compared_to_its_end(store):
+    def found(end):
+        return difference(store, *(f"<main>{'word ' * 12_000}{end.format(n=n)}</main>" for n in (1, 2)))
+
+    assert found("at 09:10:1{n}").slots and not found("at 09:10:1{n}").is_real
+    assert found("costs {n} euros").is_real
+    assert difference(store, *(f"<main>{'word ' * count}</main>" for count in (5001, 10_001))).is_real
+
+
+def test_a_page_of_very_many_tags_counts_whole(store):
+    layout = f"<article>{TEXT}{'<br>' * 100_000}</article>"
+    assert not is_same(store, layout, after="<footer>Week {n}</footer>")
+
+
 def test_a_page_with_nothing_but_a_meter_is_its_meter(store):
     assert not is_same(store, "<p>Visitors: 12{n}</p>")
     assert not is_same(store, '<div id="counter">12{n}</div>')

@@ -10,6 +10,7 @@ from crawler.analysis.content_changes import apply_rules
 from crawler.maintenance.compact import compact
 from crawler.maintenance.delete import delete_pages
 from crawler.maintenance.repair import repair
+from crawler.service.history import diff_since
 from crawler.store import changes
 from crawler.store.defragment import defragment
 from crawler.store.records import FORMAT_VERSION
@@ -93,6 +94,16 @@ def test_a_small_edit_takes_little_space(tmp_path, size):
         visit(store, "a", body[:9000] + b"edit" + body[9000:], 1001)
         [version] = store.versions.of(1)
         assert len(store.content_file.read_packed(version.at, version.key)) < 100 + size // 2000
+
+
+def test_a_page_too_large_to_compare_in_a_crawl_has_a_diff(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        apply_rules(store, Rules())
+        for price in (10, 12):
+            body = f"<html><main><p>{'word ' * 700_000}<p><button>Pay {price}</button></main>"
+            visit(store, "a", body.encode(), 1000 + price)
+        [passage] = diff_since(store, store.pages[1], 1011)["passages"]
+        assert [piece["text"] for piece in passage] == ["Pay ", "10", "12"]
 
 
 def clocked(price, clock):

@@ -22,6 +22,7 @@ _MAIN_NAME = re.compile(r"(?<![a-z])(?:content|main)(?![a-z])", re.IGNORECASE)
 _MAINS = etree.XPath("//main|//*[@role='main']")
 _MARGINS = ("nav", "aside", "header", "footer")
 _LEAST_MAIN_SHARE = 0.25  # of the text outside the margins; a smaller <main> is misplaced
+_MOST_TAGS = 100_000  # in a page whose main text is sought, which costs several times more than reading it
 _BESIDE = zones.OUTSIDE | zones.COMMENTS | zones.REVIEWS
 
 
@@ -33,7 +34,9 @@ def read(body: bytes, content_type: str, url: str, content: str = "", remove: st
     base = (href and canonical(href, url, codec)) or url
     left_out = set(tree.select(root, remove))
     regions = tree.select(root, content) or _declared_regions(root)
-    if not regions:
+    if not regions and body.count(b"<") > _MOST_TAGS:
+        regions = [root]
+    elif not regions:
         regions, beside = _inferred_region(main_text.read_tree(root))
         left_out.update(beside)
     seen = Visible(left_out)
