@@ -4,6 +4,7 @@ import os
 import signal
 import ssl
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,14 @@ gc.set_threshold(50_000, 10, 10)
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    """Keep the tests' files in memory where there is room, since they commit many thousand times."""
+    with contextlib.suppress(OSError):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 8 << 30 and not memory.f_flag & os.ST_NOEXEC:
+            tempfile.tempdir = os.environ.setdefault("TMPDIR", "/dev/shm")
 
 
 def pytest_collection_finish():
