@@ -12,9 +12,8 @@ from scipy.stats import spearmanr
 from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, node_of, outcome_of
 from benchmarks.measure import print_table
 from crawler.frontier.config import FrontierConfig, Intervals
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recording import record
 from crawler.frontier.recrawl import freshness
 from crawler.frontier.recrawl.freshness import Array
 from crawler.store.importance import importance as importance_of
@@ -81,13 +80,13 @@ def _convergence(graph: Graph) -> None:
                 Rules(max_depth=NO_DEPTH_LIMIT), politeness, mode="refresh" if number else "discover"
             )
             with Store(Path(directory), create=True) as store:
-                frontier = EmbeddedFrontier(store, config, partial(float, now))
+                frontier = Frontier(store, config, partial(float, now))
                 frontier.add([Seed(urls[0], None, None)])
                 while frontier.next_wake() is not None:
                     for lease in frontier.lease(1):
                         node = node_of(lease.url)
                         links = [urls[to] for to in graph.links(node)]
-                        record(store, frontier, lease, outcome_of(node, links))
+                        frontier.record(lease, outcome_of(node, links))
                 frontier.close()
                 values = np.array(
                     [importance_of(store, store.pages[store.index.find(url) or 0]) for url in urls]

@@ -14,9 +14,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recording import record
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
@@ -86,12 +85,12 @@ class Graph:
         fetched: list[int] = []
         with tempfile.TemporaryDirectory() as directory, Store(Path(directory), create=True) as store:
             config = FrontierConfig(rules, Politeness(delay=0, obey_robots=False))
-            frontier = EmbeddedFrontier(store, config, lambda: 1.8e9 + len(fetched))
+            frontier = Frontier(store, config, lambda: 1.8e9 + len(fetched))
             frontier.add([Seed(self.urls[seed], None, None) for seed in seeds])
             while len(fetched) < self.budget:
                 (lease,) = frontier.lease(1)
                 fetched.append(node := nodes[lease.url])
-                record(store, frontier, lease, outcome_of(node, [self.urls[to] for to in self.links(node)]))
+                frontier.record(lease, outcome_of(node, [self.urls[to] for to in self.links(node)]))
                 if store.commit_due:
                     store.commit()
         return fetched

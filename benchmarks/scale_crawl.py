@@ -16,9 +16,8 @@ from typing import ParamSpec, TypeVar
 import crawler.settings  # noqa: F401  (sets the garbage collector as a crawl has it)
 from benchmarks.scale_web import SimulatedWeb
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.store.store import Store
 from crawler.web.scope import Rules
 
@@ -45,9 +44,7 @@ class Crawl:
         self.spent = 0.0  # CPU seconds of the last timed call
         self.store = Store(directory, create=True)
         # No depth limit, so that every URL is queued.
-        self.frontier = EmbeddedFrontier(
-            self.store, FrontierConfig(Rules(max_depth=60_000)), lambda: self.now
-        )
+        self.frontier = Frontier(self.store, FrontierConfig(Rules(max_depth=60_000)), lambda: self.now)
         self.counts: Counter[str] = Counter()
         self.cpu: dict[str, float] = dict.fromkeys(_CALLS, 0.0)
         self.longest, self.longest_cpu = dict(self.cpu), dict(self.cpu)
@@ -64,7 +61,7 @@ class Crawl:
         each = self.spent / max(len(leases), 1)
         for lease in leases:
             outcome = self.web.answer(lease)
-            self._timed(record, self.store, self.frontier, lease, outcome)
+            self._timed(self.frontier.record, lease, outcome)
             self.counts["pages" if lease.kind is Kind.PAGE else "errands"] += 1
             if lease.kind is not Kind.PAGE:
                 self.errand_cpu += each + self.spent

@@ -17,9 +17,8 @@ from scrapy.utils.test import get_crawler
 from benchmarks.measure import print_table
 from benchmarks.scale_web import url
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.recording import record
 from crawler.store.free_list import FreeList
 from crawler.store.records import SiteFlag
 from crawler.store.store import Store
@@ -41,9 +40,7 @@ def _urls(sites: int) -> list[str]:
 def _lease_seconds(sites: int) -> float:
     now, spent = 1_800_000_000.0, 0.0
     with tempfile.TemporaryDirectory() as name, Store(Path(name), create=True) as store:
-        frontier = EmbeddedFrontier(
-            store, FrontierConfig(politeness=Politeness(obey_robots=False)), lambda: now
-        )
+        frontier = Frontier(store, FrontierConfig(politeness=Politeness(obey_robots=False)), lambda: now)
         frontier.add([Seed(address, None, None) for address in _urls(sites)])
         for site in map(store.sites.__getitem__, range(1, sites + 1)):
             site.flags |= SiteFlag.RESOLVED  # so that every lease is of a page
@@ -53,7 +50,7 @@ def _lease_seconds(sites: int) -> float:
             started = time.process_time()
             (lease,) = frontier.lease(1)
             spent += time.process_time() - started
-            record(store, frontier, lease, Outcome(Result.FAILED, status=404))
+            frontier.record(lease, Outcome(Result.FAILED, status=404))
             now += 0.02
     return spent / _LEASES
 

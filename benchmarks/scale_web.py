@@ -4,7 +4,7 @@ import random
 from array import array
 from collections.abc import Sequence
 
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any
 
 from crawler.analysis import selectors
@@ -41,12 +40,6 @@ class ContentRule(ChangeRule):
             return Difference(True)
         slots = volatile_slots(before, after)
         return Difference(slots is None, slots or frozenset())
-
-    def digest(self, url: str, body: bytes, content_type: str) -> bytes | None:
-        if len(body) > _LARGEST_PAGE or not _is_html(body, content_type):
-            return None
-        found = self.read(url, body, content_type)
-        return found and sha256(repr(found).encode(errors="replace")).digest()[:8]
 
     def read(self, url: str, body: bytes, content_type: str) -> Content | None:
         """What counts in an HTML page, or None if it cannot be read."""

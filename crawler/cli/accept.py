@@ -9,8 +9,9 @@ from crawler.service.backend import Target
 
 
 def configure(parser: Parser) -> None:
+    parser.add_swarm()
     parser.add_argument("site", help="its name, such as example.org, or any of its URLs")
 
 
 def run(args: argparse.Namespace) -> None:
-    say([controls.accept(Target(args.store), args.site)])
+    say([controls.accept(Target(args.store, args.swarm), args.site)])

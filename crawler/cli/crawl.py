@@ -11,8 +11,8 @@ from crawler.cli.argument_flags import add_argument_flags, fold_argument_flags
 from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.cli.terminal import note
-from crawler.config.crawl_file import read_crawl_file, remembered_file
-from crawler.config.values import MOST_WORKERS, parse_bool
+from crawler.config.crawl_file import read_crawl_file
+from crawler.config.values import MOST_WORKERS
 from crawler.errors import UsageError
 from crawler.store.store import Store
 
@@ -48,8 +48,6 @@ def run(args: argparse.Namespace) -> int | None:
         status = _run_scrapy(words)
     elif not 1 <= args.workers <= MOST_WORKERS:
         raise UsageError(f"--workers takes a number from 1 to {MOST_WORKERS}")
-    elif _joins_swarm(args):
-        status = _run_swarm_workers(args)
     else:
         status = _run_scrapy([*words, "-s", f"OPIC_WORKERS={args.workers}"])
     return status if args.markdown is None else _export_markdown(args, status)
@@ -58,20 +56,15 @@ def run(args: argparse.Namespace) -> int | None:
 def _consult_crawl_file(args: argparse.Namespace) -> None:
     """Take from it what must be known before Scrapy starts. Its store outranks only $OPIC_STORE."""
     arguments, settings = pairs(args, "-a"), pairs(args, "-s")
-    if name := arguments.get("config", settings.get("OPIC_CONFIG")):
-        file = read_crawl_file(name)
-    elif name is None and args.workers is not None:  # a swarm's workers have stores of their own
-        file = remembered_file(_store(args))
-    else:
+    if not (name := arguments.get("config", settings.get("OPIC_CONFIG"))):
         return
+    file = read_crawl_file(name)
     if file.store and not (
         args.named_store or "store" in arguments or settings.keys() & {"OPIC_STORE", "JOBDIR"}
     ):
         args.named_store, args.store = file.store, Path(file.store)
     if "swarm" in file.arguments and "swarm" not in arguments and "OPIC_SWARM" not in settings:
         vars(args)["-a"].append(f"swarm={file.arguments['swarm']}")
-    if file.name and not name and _joins_swarm(args):
-        vars(args)["-a"].append(f"config={file.name}")
 
 
 def _run_scrapy(words: list[str]) -> int:
@@ -128,39 +121,6 @@ def _store(args: argparse.Namespace) -> Path:
     arguments, settings = pairs(args, "-a"), pairs(args, "-s")
     named = arguments.get("store") or settings.get("OPIC_STORE") or settings.get("JOBDIR")
     return Path(named).expanduser() if named and not args.named_store else Path(args.store)
-
-
-def _run_swarm_workers(args: argparse.Namespace) -> int:
-    given = vars(args)
-    arguments, settings = pairs(args, "-a"), pairs(args, "-s")
-
-    def take(name: str) -> str | None:
-        setting = settings.pop(f"OPIC_{name.upper()}", None)
-        return arguments.pop(name, setting)
-
-    for flag in ("-o", "-O", "--pidfile", "--profile", "--pdb"):
-        if given[flag]:
-            advice = "; `opic export` writes the pages afterwards" if len(flag) == 2 else ""
-            raise UsageError(f"{flag} is for one process, so it cannot go with --workers in a swarm{advice}")
-    store = _store(args)
-    take("store")
-    settings.pop("JOBDIR", None)
-    swarm, name, analyse = take("swarm") or "", take("worker"), take("analyse")
-    seeds = " ".join(args.seeds) or arguments.get("seeds") or settings.get("OPIC_SEEDS", "")
-    if os.path.exists(seeds) and not os.path.isfile(seeds) and not os.path.isdir(seeds):
-        raise UsageError(f"every worker reads the seeds, so {seeds} must be a file, not a pipe")
-    try:
-        then_analyse = parse_bool(analyse or "false")
-    except ValueError as error:
-        raise UsageError(f"bad value {analyse!r} for analyse: {error}") from None
-    words = [*args.seeds, *(f"-a{key}={value}" for key, value in arguments.items())]
-    words += [f"-s{key}={value}" for key, value in settings.items()] + ["--nolog"] * given["--nolog"]
-    words += [word for flag in ("-L", "--logfile") for value in given[flag] for word in (flag, value)]
-    from crawler.cli.dispatch import main
-    from crawler.cli.local_cluster import LocalCluster
-
-    status = LocalCluster(store, args.workers, words, swarm, name, given["--nolog"]).run()
-    return main(["analyse", "--store", str(store)]) if not status and then_analyse else status
 
 
 def scrapy_words(args: argparse.Namespace) -> list[str]:

@@ -1,5 +1,5 @@
 """Join workers' stores, or any others, into the store that --store names, which may be new or may exist.
-With no DIR, take in what a crawl with --workers left unmerged when it was killed."""
+With no DIR, take in what an earlier release's --workers left unmerged when it was killed."""
 
 import argparse
 import gc

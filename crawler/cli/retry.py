@@ -4,9 +4,8 @@ import argparse
 
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import say
-from crawler.errors import OpicError, UsageError
+from crawler.errors import OpicError
 from crawler.formatting import plural
-from crawler.service.backend import Target
 from crawler.service.lookup import named_site_ids, opened
 
 
@@ -22,11 +21,6 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     from crawler.frontier.requeueing import retry_failed
 
-    if Target(args.store).find_swarm():
-        raise UsageError(
-            "a swarm keeps its queue in Redis, which `opic retry` does not change: "
-            "let it end, and retry in the merged store"
-        )
     with opened(args.store) as store:
         sites = {site_id for text in args.site for site_id in named_site_ids(store, text)}
         known = sorted(reason for reason, count in store.totals.reasons("failed").items() if count)

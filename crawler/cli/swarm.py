@@ -14,12 +14,10 @@ from crawler.errors import UsageError
 from crawler.formatting import did_you_mean, plural
 from crawler.service.backend import Target
 from crawler.service.lookup import opened
-from crawler.store.lock import WriterLock
 from crawler.store.store import CATALOG
 from crawler.swarm.admin import checkpoint, loading
-from crawler.swarm.admin.audit import audit
-from crawler.swarm.admin.importing import import_store
-from crawler.swarm.redis import registry
+from crawler.swarm.admin.upgrading import upgrade_swarm
+from crawler.swarm.redis import logs
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
 
@@ -58,6 +56,8 @@ def run(args: argparse.Namespace) -> int | None:
         status.show(Target(args.store, url), args.json)
         return None
     with SwarmClient(Address.parse(url)) as client:
+        if action in ("verify", "checkpoint", "forget"):
+            upgrade_swarm(client)
         if action == "verify":
             return _verify(client)
         say([_change(client, args)])
@@ -69,10 +69,8 @@ def run(args: argparse.Namespace) -> int | None:
 def _change(client: SwarmClient, args: argparse.Namespace) -> str:
     match args.action:
         case "import":
-            with opened(args.store) as store, progress_bar() as progress:
-                lock = WriterLock(args.store)  # so that no crawl goes on in it meanwhile
-                import_store(store, client, progress, args.replace)
-                lock.release()
+            with opened(args.store, write=True) as store, progress_bar() as progress:
+                loading.import_store(store, client, progress, args.replace)
             return (
                 f"Imported {plural(store.totals.pages, 'URL')}. Start workers on new stores, "
                 f"and later `opic merge` those into {args.store}, which keeps the pages fetched so far."
@@ -84,7 +82,7 @@ def _change(client: SwarmClient, args: argparse.Namespace) -> str:
             checkpoint.restore(client, Path(args.word).expanduser(), args.replace)
             return f"Restored the swarm from {args.word}."
         case "forget":
-            lost = registry.forget(client, args.word)
+            lost = loading.forget(client, args.word)
             return f"Forgot the worker {args.word}, and queued {plural(lost, 'page')} again."
     client.require()
     loading.drop(client)
@@ -94,6 +92,9 @@ def _change(client: SwarmClient, args: argparse.Namespace) -> str:
 def _verify(client: SwarmClient) -> int:
     client.require()
     with checkpoint.locked(client) as renew:
-        problems = list(islice(filter(None, (found or renew() for found in audit(client))), _SHOWN_PROBLEMS))
-    say(problems or ["The swarm is sound: its cash is conserved, and no page is stranded."])
+        found = (
+            problem or renew() for slot in range(client.partitions) for problem in logs.problems(client, slot)
+        )
+        problems = list(islice(filter(None, found), _SHOWN_PROBLEMS))
+    say(problems or ["The swarm is sound: every slot's log is whole, and holds only its own pages."])
     return int(bool(problems))

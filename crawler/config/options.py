@@ -188,7 +188,7 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
                 host.removeprefix("www."): float(delay) for host, delay in delays if delay is not None
             },
         )
-        if self.autothrottle_enabled and self.autothrottle_target_concurrency and not self.swarm:
+        if self.autothrottle_enabled and self.autothrottle_target_concurrency:
             politeness = AutoThrottle(
                 **vars(politeness),
                 start_delay=self.autothrottle_start_delay,
@@ -260,8 +260,6 @@ def read_options(
         raise UsageError(
             f"OPIC_SHORTEST_INTERVAL ({shortest:g} s) exceeds OPIC_LONGEST_INTERVAL ({longest:g} s)"
         )
-    if options.workers and options.swarm:
-        raise UsageError("in a swarm, start several workers with `opic crawl --workers N --swarm URL`")
     return options
 
 

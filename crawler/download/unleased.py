@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.http import Response
 
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.frontier.robots_cache import ROBOTS_SECONDS, ParsedRobots, crawl_delay
 from crawler.run import outcomes
 from crawler.run.component import Component

@@ -1,5 +1,7 @@
 """The kinds of rule that keep a URL out, the stored scope, and counts for each site."""
 
+from collections.abc import Callable
+
 import mmh3
 
 from crawler.store.catalog import Catalog
@@ -7,6 +9,8 @@ from crawler.web.outcome import IGNORED
 from crawler.web.scope import Root
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
+# In a swarm: the URL lies in another worker's slot; another worker has visited it.
+OTHER_WORKER, VISITED_BY_OTHER = "other_worker", "visited_by_other"
 # The rules under which `learning` sets a URL aside.
 YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter", STEERED})
 # A site's pages under these are listed, so that a new robots.txt or a family's revival can let them in.
@@ -27,16 +31,20 @@ REVERSIBLE = BARRING_RULES | {
 # Refusals that the crawl's arguments did not ask for. A refresh counts a page that they keep stale.
 IMPOSED_RULES = frozenset({"robots", "private_address", IGNORED})
 # Rules that are about pages, and do not hold for a URL that a page needs as an asset.
-PAGE_RULES = YIELD_RULES | {"scope", "allow", "max_depth", "max_site_pages", "type"}
+PAGE_RULES = YIELD_RULES | {"scope", "allow", "max_depth", "max_site_pages", "type", OTHER_WORKER}
 MOST_ASSET_HOPS = 12  # imports and redirects in a row, between a page and an asset
 
 
 class StoredRoots:
     def __init__(self, catalog: Catalog) -> None:
+        self.on_add: Callable[[Root], None] | None = None
         self._catalog = catalog
 
     def add(self, root: Root) -> bool:
-        return self._catalog.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", root).rowcount > 0
+        is_new = self._catalog.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", root).rowcount > 0
+        if is_new and self.on_add:
+            self.on_add(root)
+        return is_new
 
     def has_host(self, host: str) -> bool:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE host = ?", (host,)))

@@ -42,7 +42,7 @@ class Assets:
             self._unread = range(*store.catalog.get(_UNREAD, [1, store.pages.count + 1]))
             self._save_unread()
         else:
-            store.catalog.execute("DELETE FROM meta WHERE key = ?", (_UNREAD,))
+            store.catalog.delete(_UNREAD)
         self._refresh_started = (store.catalog.get("refresh") or {}).get("started", 0.0)
 
     @property
@@ -116,7 +116,9 @@ class Assets:
                 self._admit(page, asset, store.index.url(asset), now)
         elif asset.state == State.EXCLUDED:
             reason = store.labels[asset.reason]
-            if reason == UNUSED or (reason == "asset_chain" and _hops_after(page) < asset.hops):
+            if reason in (UNUSED, admission.OTHER_WORKER) or (
+                reason == "asset_chain" and _hops_after(page) < asset.hops
+            ):
                 self._admit(page, asset, store.index.url(asset), now)
         elif asset.state == State.QUEUED:
             self._queue.moved.add(asset)  # a run with `assets` off may have ranked it as a page

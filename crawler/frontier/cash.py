@@ -73,14 +73,14 @@ class Ledger:
 
     def pay(self, targets: Sequence[Page], amounts: Sequence[int]) -> list[Page]:
         """Credit the targets, and return who was paid: a redirect or a duplicate forwards its share."""
-        receivers = [self._forward(target) if target.points_to else target for target in targets]
+        receivers = [self.forward(target) if target.points_to else target for target in targets]
         for receiver, amount in zip(receivers, amounts, strict=True):
             receiver.cash += amount
         self._totals.virtual -= sum(amounts)
         self._pages.dirty.update(receivers)
         return receivers
 
-    def _forward(self, page: Page) -> Page:
+    def forward(self, page: Page) -> Page:
         for _ in range(LONGEST_FORWARDING):
             if page.points_to:
                 page = self._pages[page.points_to]

@@ -29,12 +29,13 @@ class Discovery:
         self.seen = Seen(store)
         self.ledger = cash.Ledger(store)
         self.postponed = Postponed(store)
-        self._roots = admission.StoredRoots(store.catalog)
-        self.scope = Scope(config.rules, self._roots)
+        self.roots = admission.StoredRoots(store.catalog)
+        self.scope = Scope(config.rules, self.roots)
         self._store = store
         self._config = config
         self._queue = queue
         self._relays = 0 if config.undamped else cash.RELAYS_PER_FETCH
+        self._last_spent = UNIT  # the cash of the page that was fetched last
         self._keeps = type_filter(config.rules.types)
         self._new_domains: set[str] = set()
         self._reconsider_if_rules_changed()
@@ -78,7 +79,7 @@ class Discovery:
             return None
         page, is_new = self.seen.find_or_add(url)
         if lacks_prefix and given:
-            self._roots.add(folder_root(url))
+            self.roots.add(folder_root(url))
             rule = self.scope.refusal(url, site, path)
             if page.state == State.EXCLUDED:
                 self.postponed.add(page.id)
@@ -92,27 +93,31 @@ class Discovery:
             self._link_to_asset(page, url)
         return page
 
-    def adopt(self, url: str, depth: int, asset: bool = False) -> Page:
-        """Admit a page that another frontier has fetched, without applying this one's rules."""
-        store = self._store
-        page, is_new = self.seen.find_or_add(url)
-        if is_new:
-            page.depth = depth
-        elif page.depth > depth:
-            self._lower_depth(page, depth, page.referrer)
-        if asset and not page.body_at:
-            page.flags |= PageFlag.BARRED * is_new
-            store.set_asset(page, True)
+    def admit_anew(self, page: Page, url: str, starting_cash: int) -> None:
+        """Judge a URL that another worker has found."""
+        self._store.set_state(page, State.QUEUED)
+        self._admit(page, self._scope_rule(page, url), starting_cash)
+
+    def note_link(self, page: Page, url: str, depth: int, hops: int) -> None:
+        """Take in another worker's link to a known page."""
+        if page.depth > depth:
+            self._lower_depth(page, depth, 0)
         if page.flags & PageFlag.ASSET:
-            if is_new or page.state == State.EXCLUDED:
-                store.set_state(page, State.QUEUED)
-                self._queue.push(page)
-        elif is_new or (page.state == State.EXCLUDED and store.labels[page.reason] != "deleted"):
-            self.ledger.mint(page, UNIT if is_new or page.flags & PageFlag.BARRED else 0)
-            page.flags &= ~PageFlag.BARRED
-            store.set_state(page, State.QUEUED)
-            self._queue.push(page)
-        return page
+            self._link_to_asset(page, url)
+        elif page.hops and not hops:
+            self._reset_hops(page)
+        self._note_plain_link(page)
+
+    def credit(self, page: Page, amount: int) -> None:
+        """Pay a page with cash from another worker. A fetched page may pass it on, as after a fetch."""
+        if (receiver := self.ledger.forward(page)) is not page:  # redirects may lead round through workers
+            amount = int(amount * 0.9) if amount > UNIT >> 6 else 0
+        if not amount or receiver.flags & (PageFlag.BARRED | PageFlag.ASSET):
+            return
+        self.ledger.mint(receiver, amount)
+        self._store.pages.dirty.add(receiver)
+        self._queue.moved.add(receiver)
+        self._relay([receiver], max(self._last_spent, UNIT // 2))
 
     def follow_links(self, page: Page, outcome: Outcome) -> None:
         """Queue a fetched page's new links, and share its cash among all of them."""
@@ -155,8 +160,10 @@ class Discovery:
         """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""
         if page.flags & PageFlag.ASSET:
             return
-        least = max(page.cash, 1)
-        paid = self._pay_links(page, targets, weights)
+        self._last_spent = max(page.cash, 1)
+        self._relay(self._pay_links(page, targets, weights), self._last_spent)
+
+    def _relay(self, paid: list[Page], least: int) -> None:
         due: list[Page] = []
         for _ in range(self._relays):
             if not (due := cash.due_to_relay(due + paid, least)):
@@ -373,8 +380,8 @@ class Discovery:
             self.postponed.add(page.id)
 
     def add_root(self, root: Root) -> None:
-        widens = self._config.rules.scope == "prefix" or not self._roots.has_host(root.host)
-        if not self._roots.add(root) or not widens:
+        widens = self._config.rules.scope == "prefix" or not self.roots.has_host(root.host)
+        if not self.roots.add(root) or not widens:
             return
         self.scope.roots_changed()
         if self._store.totals.counts.get("excluded:scope"):

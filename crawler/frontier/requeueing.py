@@ -62,14 +62,13 @@ class Suspects:
 
     def requeue_all(self) -> None:
         """Call when a run begins. The last one ended before it could tell whether these met a ban."""
-        keys = self._store.catalog.execute("SELECT key FROM meta WHERE key GLOB ?", (_key("*"),)).fetchall()
-        for (key,) in keys:
-            self.requeue(site := self._store.sites[int(key.rpartition(" ")[2])])
+        for site_id in self._store.catalog.keys_after(_key("")):
+            self.requeue(site := self._store.sites[int(site_id)])
             site.refusals = 0
             self._store.sites.dirty.add(site)
 
     def forget(self, site: Site) -> None:
-        self._store.catalog.execute("DELETE FROM meta WHERE key = ?", (_key(site.id),))
+        self._store.catalog.delete(_key(site.id))
 
 
 def _key(site_id: int | str) -> str:

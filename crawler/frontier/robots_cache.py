@@ -67,7 +67,7 @@ class RobotsCache:
         if not now < site.robots_until <= now + ROBOTS_SECONDS + CLOCK_SLACK:
             return None
         if (body := self._recent.get(site.id)) is None:
-            if (body := self._stored(site)) is None:
+            if (body := self.stored(site)) is None:
                 return None
             if self._recent_bytes > _PARSED_BYTES:
                 self._recent, self._recent_bytes = {}, 0
@@ -77,7 +77,7 @@ class RobotsCache:
 
     def save(self, site: Site, body: bytes, now: float) -> RobotsRules:
         self._recent.pop(site.id, None)
-        if body != self._stored(site):
+        if body != self.stored(site):
             blob = checksummed(zlib.compress(body, 1))
             self._catalog.execute("REPLACE INTO robots VALUES (?, ?)", (site.id, blob))
             self._on_change(site.id)
@@ -91,7 +91,7 @@ class RobotsCache:
             site.robots_until = 0
             self._store.sites.dirty.add(site)
 
-    def _stored(self, site: Site) -> bytes | None:
+    def stored(self, site: Site) -> bytes | None:
         try:
             return stored_robots(self._catalog, site.id)
         except StoreDamagedError:

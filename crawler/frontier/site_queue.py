@@ -62,6 +62,14 @@ class SiteQueue:
             self._first_lane = min(self._first_lane, lane)
         self._catalog.execute("REPLACE INTO site_queue VALUES (?, ?, ?)", (site_id, lane, place))
 
+    def delay(self, site_id: int, until: float) -> None:
+        """Make a site wait with the place that it has, until a time or else until it is scheduled."""
+        if until == math.inf:
+            self.hold(site_id)
+        else:
+            self._move(site_id, lane := math.floor(until * 1000) + 1)
+            self._first_lane = min(self._first_lane, lane)
+
     def hold(self, site_id: int) -> None:
         self._move(site_id, _BUSY)
 

@@ -1,12 +1,14 @@
 """The sitemaps that wait to be read, for each site."""
 
 import math
+from collections.abc import Sequence
 
 from crawler.frontier import admission
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.frontier.seed_answers import GIVEN
+from crawler.store.catalog import Catalog
 from crawler.store.records import Site, SiteFlag
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
@@ -15,6 +17,13 @@ from crawler.web.urls import MAX_URL_LENGTH, split
 MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
 MAX_SITEMAPS = 50_000  # for each site
 SITEMAP_RETRY_SECONDS = 60.0  # until the busy sitemaps are tried again; it doubles each time
+
+
+def stored_sitemaps(catalog: Catalog, site_id: int) -> list[tuple[str, int, int]]:
+    """The URL, level and tries left of each of a site's sitemaps."""
+    return catalog.execute(
+        "SELECT url, level, waiting FROM sitemaps WHERE site_id = ?", (site_id,)
+    ).fetchall()
 
 
 class SitemapQueue:
@@ -53,6 +62,23 @@ class SitemapQueue:
             return
         self._catalog.execute("REPLACE INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))
         self._mark_waiting(site)
+
+    def adopt(self, site: Site, sitemaps: Sequence[tuple[str, int, int]], read_again: bool = False) -> None:
+        """Take a site's sitemaps as another store has them."""
+        rows = [
+            (site.id, url, level, self._tries if waiting or read_again else 0)
+            for url, level, waiting in sitemaps
+        ]
+        self._catalog.many("REPLACE INTO sitemaps VALUES (?, ?, ?, ?)", rows)
+        if any(row[-1] for row in rows):
+            self._mark_waiting(site)
+
+    def give_away(self, site: Site) -> list[tuple[str, int]]:
+        """Forget the waiting sitemaps of a site that is another worker's, and return them."""
+        waiting = [(url, level) for url, level, tries in stored_sitemaps(self._catalog, site.id) if tries]
+        self._catalog.execute("DELETE FROM sitemaps WHERE site_id = ? AND waiting", (site.id,))
+        site.flags &= ~SiteFlag.SITEMAPS
+        return waiting
 
     def requeue_due(self, now: float) -> None:
         if now >= self.due:

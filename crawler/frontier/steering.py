@@ -4,11 +4,11 @@ import fcntl
 import json
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from crawler.errors import StoreDamagedError
 from crawler.store.files import checked, checksummed, replace_file
@@ -31,7 +31,11 @@ class Steering:
     families: dict[str, dict[str, str]] = field(default_factory=dict)  # "always" or "never", by pattern
     accepted: dict[str, float] = field(default_factory=dict)  # when `opic accept` last named each site
     stops: int = 0  # a crawl ends when this grows, so a request to stop never outlives its run
-    version: int = 0  # in a swarm, so that a worker that lags cannot bring an older one back
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any] | None) -> Self:
+        """From what is stored, which may have fields of earlier releases."""
+        return cls(**{one.name: values[one.name] for one in fields(cls) if values and one.name in values})
 
 
 class SteeringSource(Protocol):
@@ -51,7 +55,7 @@ class SteeringFiles:
 
     def read(self) -> Steering:
         try:
-            return Steering(**self._load(_STATE))
+            return Steering.of(self._load(_STATE))
         except FileNotFoundError:
             return Steering()
 

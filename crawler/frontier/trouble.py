@@ -1,10 +1,10 @@
-"""Trouble that passes: outages, bans, walls and overloaded addresses. Both frontiers decide here."""
+"""Trouble that passes: outages, bans, walls and overloaded addresses."""
 
 import math
 from dataclasses import dataclass
 
+from crawler.frontier.leases import Kind, Lease
 from crawler.frontier.politeness import SITE_FAILURE, SUSPENSION_SECONDS, Politeness
-from crawler.frontier.protocol import Kind, Lease
 from crawler.store.records import Page, Site, SiteFlag, State
 from crawler.web.addresses import NO_ADDRESS
 from crawler.web.outcome import SIGN_IN_FAILED, WALL_REASONS, Outcome, Result
@@ -70,12 +70,6 @@ class Trouble:
 
     def in_outage(self, now: float) -> bool:
         return self.lost_at > self.answered_at and now - self.lost_at < self.patience
-
-    def hear(self, answered_at: float, lost_at: float, now: float) -> None:
-        """Take in what other workers have seen. Times from before the clock was set back are dropped."""
-        latest = now + CLOCK_SLACK
-        self.answered_at = max((at for at in (self.answered_at, answered_at) if at <= latest), default=0.0)
-        self.lost_at = max((at for at in (self.lost_at, lost_at) if at <= latest), default=0.0)
 
     def set_back(self, seconds: float) -> None:
         self.started -= seconds

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
+from crawler.frontier.leases import Clock, Kind, Lease
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Clock, Kind, Lease
 from crawler.frontier.site_queue import SiteQueue
 from crawler.store.store import Store
 

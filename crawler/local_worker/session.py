@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from scrapy.crawler import Crawler
 
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.steering import Steering
 from crawler.local_worker.preparing import Preparer
 from crawler.run.fetch import Fetch

@@ -45,8 +45,6 @@ class RedirectCookiesMiddleware(Component):
         if not (fetch := fetch_of(request)) or fetch.private:
             return
         lease = fetch.lease
-        for url, values in lease.cookies:  # in a swarm, another worker may have been given them
-            self._cookies_of(lease.site).keep(read_set_cookies(url, values))
         if not self._domains or not (site := self._domains.get(_domain(lease.site))):
             return
         if trial := request.meta.get(_TRIAL):

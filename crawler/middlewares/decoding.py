@@ -3,7 +3,7 @@
 from scrapy import Request
 from scrapy.http import Response
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, fetch_of
 from crawler.run.network import SMALL_BODY

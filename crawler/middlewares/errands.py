@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.download.downloader import DirectDownloader
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.middlewares.pacing import wait_site_delay
 from crawler.private.reply import Reply, SiteTroubleError
 from crawler.private.site_session import SiteSession
@@ -59,7 +59,6 @@ class ErrandClient:
             site=site,
             robots=None,
             validators=None,
-            cookies=(),
         )
         trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
         fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)

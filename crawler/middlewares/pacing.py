@@ -6,7 +6,7 @@ import time
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.frontier.robots_cache import crawl_delay
 from crawler.run.fetch import AbortedError
 from crawler.run.session import Session

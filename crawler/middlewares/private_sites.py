@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.config.sites import host_entry
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.middlewares.cookies import set_cookies
 from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
 from crawler.private.answer import PrivateAnswer

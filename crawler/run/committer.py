@@ -44,10 +44,10 @@ class Committer:
         if self._writing:
             self._writing.result()
 
-    def changed(self) -> None:
+    def changed(self, at_once: bool = False) -> None:
         """Schedule a commit: within half a second, or at once if much has piled up."""
         self._changed.set()
-        if self._store.commit_due and not self._stopping:
+        if (at_once or self._store.commit_due) and not self._stopping:
             self._idle.clear()
             self._due.set()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
 from crawler.formatting import pages_a_second
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
 from crawler.run.throttle import Throttle

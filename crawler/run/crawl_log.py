@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.store.log_files import CRAWL_LOG, append_to_log
 from crawler.web.outcome import Outcome
 

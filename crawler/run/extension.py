@@ -7,10 +7,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, scrapyd_project, store_path
-from crawler.errors import UsageError
 from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
-from crawler.run.single_session import SingleSession
 from crawler.run.tls import tls_context
 
 FILE_PRIORITY = SETTINGS_PRIORITIES["cmdline"] - 1
@@ -46,12 +44,7 @@ class SessionExtension:
             if crawler.settings.getbool("HTTPPROXY_ENABLED"):
                 settle_proxy_variables()
         if not options.swarm:
-            return SingleSession(crawler, options)
-        if any(site.login for site in options.sites.values()):
-            raise UsageError(
-                "`login` cannot be used in a swarm: its workers would each try the password, and could end "
-                "each other's sessions, as no secret is shared through Redis. Use `cookies` or `headers`"
-            )
+            return Session(crawler, options)
         from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client
 
         return SwarmSession(crawler, options)

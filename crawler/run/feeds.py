@@ -12,7 +12,6 @@ from scrapy.utils.misc import load_object
 
 from crawler import scrapy_compat
 from crawler.run.component import Component
-from crawler.run.single_session import SingleSession
 from crawler.web.urls import redact
 
 logger = logging.getLogger(__name__)
@@ -90,7 +89,7 @@ class FeedGuard(Component):
     def _restart_if_finished(self, overwrites: bool) -> bool:
         """Return whether the store holds a stock spider's finished crawl."""
         session = self._session
-        if not session.stock_spider or not isinstance(session, SingleSession):
+        if not session.stock_spider:
             return False
         saved = session.frontier.requests
         if not saved.round or session.store.totals.count("queued"):

@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.web.outcome import Result
 
 META_KEY = "_opic"

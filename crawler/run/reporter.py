@@ -12,6 +12,7 @@ from scrapy.utils.log import get_scrapy_root_handler
 from crawler.errors import CrawlFailedError
 from crawler.formatting import size
 from crawler.run.session import Session
+from crawler.run.summary import summary
 from crawler.web.outcome import SIGN_IN_FAILED
 from crawler.web.text import printable
 
@@ -47,7 +48,7 @@ class Reporter:
             (self.announce if self._handler else self.log)(line)
 
     def prepare_summary(self) -> None:
-        self._summary = self._session.summary(self._crawler.stats.get_stats())
+        self._summary = summary(self._session, self._crawler.stats.get_stats())
 
     def conclude(self) -> None:
         session, run, totals = self._session, self._session.stats, self._session.totals

@@ -4,9 +4,8 @@ import asyncio
 import logging
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -20,11 +19,12 @@ from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
 from crawler.config.sites import without_fallback
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.config import FrontierConfig
-from crawler.frontier.protocol import Frontier, Kind, Lease
-from crawler.frontier.recording import record
-from crawler.frontier.steering import Steering, SteeringSource
+from crawler.frontier.config import stored_rules
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind, Lease
+from crawler.frontier.steering import Steering, SteeringFiles, SteeringSource
 from crawler.run import resuming
+from crawler.run.accounts import ENDINGS, Accounts
 from crawler.run.committer import Committer
 from crawler.run.fetch import Fetch
 from crawler.run.network import Network
@@ -34,12 +34,14 @@ from crawler.service.verdict import Verdict, verdict_on
 from crawler.store.page_feed import FeedWriter
 from crawler.store.permissions import keep_to_owner
 from crawler.store.records import Page, Site
-from crawler.store.store import Store, storage_errors
+from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.totals import Totals
 from crawler.store.visits import Visits
+from crawler.swarm.marker import WORKER, WORKER_STORES
 from crawler.web.addresses import literal_address
 from crawler.web.masking import is_secret_name
 from crawler.web.outcome import Outcome, Result
+from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
 from crawler.web.urls import host_of, split
@@ -48,9 +50,8 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_LONG_WAIT_SECONDS = 60
 _LARGE_PAGE = 100_000  # bytes
-_MOST_HELD_SITES = 1000
+_SEEDS_COMPARED = 100_000
 
 
 def is_stock_spider(spider: Spider) -> bool:
@@ -67,11 +68,6 @@ class Session:
     An error in the store or the frontier ends the run, and what was half done is never committed.
     """
 
-    leases_at_once = 32
-    config: FrontierConfig
-    frontier: Frontier
-    steering_source: SteeringSource
-
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self.settings = settings = crawler.settings
         assert crawler.spider
@@ -85,6 +81,7 @@ class Session:
         self.stats = RunStats(options, self.stock_spider)
         self.fetches: set[Fetch] = set()
         self.wake: Callable[[], None] = lambda: None
+        self.has_work: Callable[[], bool] = lambda: True  # in flight, or worth waiting for
         self.pages_out = 0
         self.feed: FeedWriter | None = None  # set when `crawler.api.crawl` waits for the pages
         self.remembered: list[str] = []  # the arguments in force that this run was not given
@@ -100,6 +97,19 @@ class Session:
     def budget_left(self) -> int | None:
         most = self.options.max_pages
         return None if most is None else most - self.stats.pages - self.pages_out
+
+    @property
+    def has_reached_budget(self) -> bool:
+        return self.budget_left == 0
+
+    @property
+    def waits_for_others(self) -> bool:
+        """Whether work may yet come from other workers of a swarm."""
+        return False
+
+    @property
+    def started(self) -> float:
+        return self.frontier.trouble.started
 
     @property
     def budget_spent(self) -> bool:
@@ -146,9 +156,9 @@ class Session:
         """Called once the event loop runs."""
         self.committer.start(self.fail)
 
-    def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
-        """The lines to show at the end of the run."""
-        raise NotImplementedError
+    def closing_lines(self) -> list[str]:
+        """What to add to the summary."""
+        return []
 
     async def ready(self) -> None:
         """Wait until no commit is being written."""
@@ -183,7 +193,7 @@ class Session:
         await self.ready()
         if any(seed.credentials for seed in seeds):
             self.write(keep_to_owner, self.store)
-        await self._queue_seeds(seeds)
+        self.write(self.frontier.add, seeds)
 
     async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
         """Queue part of what a sitemap lists."""
@@ -211,6 +221,8 @@ class Session:
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
         self.pages_out += fetch.lease.uses_budget
+        if fetch.lease.kind is Kind.PAGE and not self._accounts.has_begun:
+            self.write(self._accounts.begin, self.started)
 
     async def judge(self, fetch: Fetch, outcome: Outcome) -> Outcome:
         """The outcome of a page's request, or what to record in its place if it may be a wall."""
@@ -229,7 +241,7 @@ class Session:
         self.stats.count(fetch.lease, outcome)
         if fetch.lease.kind is not Kind.ADDRESS:
             self.committer.log.add(fetch.lease, outcome)
-        page = self.write(record, self.store, self.frontier, fetch.lease, outcome)
+        page = self.write(self.frontier.record, fetch.lease, outcome)
         is_news = outcome.result is Result.FETCHED and outcome.changed and not outcome.noindex
         if self.feed and page and is_news and fetch.lease.is_page:
             self.feed.add(page.id)
@@ -258,8 +270,9 @@ class Session:
         await self.committer.stop()
         self.network.dns.close()
         self.stats.finish_reason = reason
-        self.stats.tally.held_sites = self.attempt(self._held_sites) or {}
-        self.attempt(self._sum_up, reason)
+        self.attempt(self._accounts.complete_tally, reason, self._is_own)
+        if not self.exit_status:
+            self.attempt(self._accounts.end_well, reason)
         self.attempt(self.committer.log.write)
         self._close_frontier(reason)
         self.attempt(before_closing)
@@ -276,36 +289,45 @@ class Session:
             outcome.differences = {digest: await asyncio.to_thread(compare)}
             await self.ready()
 
-    def _held_sites(self) -> dict[str, str]:
-        """The sites whose work this run has to leave undone, each with its reason."""
-        soon, refresh = self.frontier.now() + _LONG_WAIT_SECONDS, self.options.mode != "discover"
-        held = (
-            (name, reason or "its delay")
-            for name, site, reason in self._site_records(sorted(self.stats.troubled_sites))
-            if (site.suspended_at or site.ready_at > soon) and (site.queued or refresh)
-        )
-        return dict(islice(held, _MOST_HELD_SITES))
-
-    def _sum_up(self, reason: str) -> None:
-        """Complete the tally with what only the frontier knows."""
-
-    def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
-        """Each site's name, record and the reason of its last failure."""
-        raise NotImplementedError
+    def _is_own(self, site: Site) -> bool:
+        return host_key(self.store.index.site_name(site.id)) not in self.steering.blocked
 
     def _prepare(self) -> Steering:
-        """Make the checks that need no store, and return the current steering."""
-        raise NotImplementedError
+        """Make the checks that need no open store, and return the current steering."""
+        options, directory = self.options, self.directory
+        if options.worker and not options.workers:
+            raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
+        if not (self.stock_spider or options.seeds or options.sweep or (directory / CATALOG).exists()):
+            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {directory}")
+        if options.is_default_store and not self.stock_spider:
+            resuming.refuse_foreign_crawl(
+                directory, self.spider_name, self.seeding.first_sites(_SEEDS_COMPARED)
+            )
+        self._merge_leftovers()
+        self.steering_source: SteeringSource = SteeringFiles(directory)
+        with storage_errors(directory):
+            return self.steering_source.read()
+
+    def _merge_leftovers(self) -> None:
+        if (self.directory / WORKER_STORES).exists():
+            from crawler.swarm.admin.merge import merge_local_workers
+
+            merge_local_workers(self.directory, lambda *_: None)
 
     def _open_frontier(self) -> None:
-        """Set `config`, `frontier` and `steering_source`."""
-        raise NotImplementedError
-
-    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
-        raise NotImplementedError
+        store = self.store
+        if worker := store.catalog.get(WORKER):
+            advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
+            raise UsageError(f"{store.directory} is the store of a worker: {advice}")
+        self.config = self.options.frontier_config(stored_rules(store.catalog))
+        self.config.own_requests = self.stock_spider
+        self.frontier = Frontier(store, self.config, time.time)
 
     def _close_frontier(self, reason: str) -> None:
-        raise NotImplementedError
+        held_back = self.steering.blocked and self.store.totals.count("queued")
+        if self.stock_spider and reason == "finished" and not held_back:
+            self.attempt(self.frontier.requests.finish_round)
+        self.attempt(self.frontier.close, reason in ENDINGS)
 
     def _committed(self) -> None:
         self.wake()
@@ -329,6 +351,7 @@ class Session:
         if self._has_credentials():
             keep_to_owner(store)
         self._open_frontier()
+        self._accounts = Accounts(store, self.frontier, self.stats, self.store_flag)
         self.committer = Committer(store, self._committed)
         self.seeding.resume(catalog)
         catalog.set("user_agent", self.settings["USER_AGENT"])
@@ -357,10 +380,16 @@ class Session:
         in_settings = self.settings["HTTPAUTH_PASS"] or self.secret_headers
         return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
 
-    def _save(self) -> None:
+    def _outage_since(self) -> float | None:
         trouble = self.frontier.trouble
-        outage = trouble.lost_at if trouble.in_outage(time.time()) else None
-        self.store.catalog.set("run", self.stats.record() | {"outage_since": outage})
+        return trouble.lost_at if trouble.in_outage(time.time()) else None
+
+    def _run_record(self) -> dict[str, Any]:
+        return self.stats.record() | {"outage_since": self._outage_since()}
+
+    def _save(self) -> None:
+        self._accounts.note_walls()
+        self.store.catalog.set("run", self._run_record())
         self.store.index.add_seed_addresses(self.network.new_seed_addresses)
         self.network.new_seed_addresses.clear()
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from crawler.config.options import Options
-from crawler.frontier.protocol import Check, Kind, Lease
+from crawler.frontier.leases import Check, Kind, Lease
 from crawler.store.rate_history import History
 from crawler.store.tally import Tally
 from crawler.web.outcome import WALL_REASONS, Outcome, Result

@@ -49,7 +49,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *summary_rows(rows),
         *verdict.lines(),
-        *dead_end_lines(totals),
+        *dead_end_lines(session.totals),
     ]
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
     if session.spider_name != "opic":
@@ -70,7 +70,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     ]
     if totals.count("queued") and run.mode == "refresh":
         lines.append("  or crawl without mode=refresh to fetch what is queued")
-    return [printable(line) for line in lines]
+    return [printable(line) for line in (*lines, *session.closing_lines())]
 
 
 def _revisits(session: Session) -> str:

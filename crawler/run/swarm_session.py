@@ -1,174 +1,216 @@
-"""A run as one worker of a swarm."""
+"""A run as one worker of a swarm: an ordinary session, and a task that keeps up its membership."""
 
 import asyncio
 import logging
 import math
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
-from datetime import timedelta
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from crawler.errors import OpicError, UsageError
-from crawler.formatting import summary_rows
-from crawler.frontier.config import save_rules
+from crawler.frontier.config import stored_rules
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Lease
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
-from crawler.service.dead_ends import dead_end_lines
 from crawler.store.records import Site
+from crawler.store.store import CATALOG
 from crawler.store.totals import Totals
-from crawler.swarm.redis import queries
+from crawler.swarm.admin.upgrading import upgrade_swarm, upgrade_worker_store
+from crawler.swarm.member import joining
+from crawler.swarm.member.exchange import Request, Result
+from crawler.swarm.member.member import Load, Member
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
-from crawler.swarm.redis.records import site_record
+from crawler.swarm.redis.connection import FullError, UnavailableError
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
-from crawler.swarm.worker.dns_cache import SharedDnsCache
-from crawler.swarm.worker.frontier import (
-    FIRST_WAIT_SECONDS,
-    WorkerFrontier,
-    has_joined,
-    identity,
-    retry_while_unavailable,
-)
-from crawler.web.scope import Rules
-from crawler.web.seeds import Seed
 
 logger = logging.getLogger(__name__)
 
+_ROUND_SECONDS = 0.25  # between rounds, unless the worker waits for something that a round may bring
+_EAGER_SECONDS, _LEAST_SECONDS = 0.1, 0.02
+_WINDING_UP_SECONDS, _LEAVING_SECONDS = 2.0, 3.0
+
 
 class SwarmSession(Session):
-    frontier: WorkerFrontier
+    _rounds: asyncio.Task[None] | None = None
+    _is_over = False
+    _warned = ""
 
     @property
     def budget_left(self) -> int | None:
-        return 0 if self.frontier.io_thread.budget_spent else None
+        return None if self._max_pages is None else max(self._member.budget.granted - self._used, 0)
 
     @property
-    def budget_spent(self) -> bool:
-        return self.budget_left == 0 and not self.pages_out
+    def has_reached_budget(self) -> bool:
+        return self._max_pages is not None and self._member.budget.is_spent(self._used)
+
+    @property
+    def outlasts_budget(self) -> bool:
+        return True  # more tokens may come
+
+    @property
+    def waits_for_others(self) -> bool:
+        return not self._member.has_ended
 
     @property
     def totals(self) -> Totals:
-        return self.frontier.heartbeat.totals
+        return self._member.exchange.totals
 
     @property
     def share(self) -> float:
-        return 1 / len(self.frontier.heartbeat.workers)
+        return 1 / (1 + len(self._member.others))
 
     @property
-    def store_flag(self) -> str:
-        if not self._managed:
-            return super().store_flag
-        return f" --store {shlex.quote(str(self.store.directory.parents[1]))}"  # the one that the user named
+    def started(self) -> float:
+        return self._member.started
 
-    @property
-    def exit_status(self) -> int:
-        """Under `opic crawl --workers`, the verdict is on all the workers together."""
-        return 0 if self._managed else super().exit_status
+    def closing_lines(self) -> list[str]:
+        store = shlex.quote(str(self.store.directory))
+        return [
+            f"This is the worker {self._name}. The swarm has fetched"
+            f" {self.totals.count('fetched'):,} pages; to join them:",
+            f"  opic merge {store} OTHER_WORKERS... --store OUT",
+        ]
 
     def start(self) -> None:
         super().start()
-        io_thread, loop = self.frontier.io_thread, asyncio.get_running_loop()
+        self._hurry = asyncio.Event()
+        self._rounds = asyncio.ensure_future(self._keep_membership())
 
-        def soon(action: Callable[..., object], *arguments: object) -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(action, *arguments)
+    def lease(self, limit: int) -> list[Lease]:
+        leases = super().lease(limit)
+        if self._member.gate.waits_for_turns or (leases and self.budget_left == len(leases)):
+            self._hurry.set()
+        return leases
 
-        io_thread.on_update = partial(soon, lambda: self.wake())
-        io_thread.on_warning = partial(soon, logger.warning, "%s")
-        io_thread.on_failure = partial(soon, self.fail)
-        io_thread.start()
+    async def finish(self, reason: str, before_closing: Callable[[], None]) -> None:
+        self._is_over = True
+        if self._rounds:
+            self._hurry.set()
+            await self._rounds
+        await super().finish(reason, before_closing)
 
-    def summary(self, scrapy_stats: Mapping[str, Any]) -> list[str]:
-        run, totals, seconds = self.stats, self.totals, time.time() - self.stats.started
-        verdict = self.verdict()
-        held = self.store.totals.count("fetched")
-        if self._managed:
-            return []
-        rows = [
-            ("fetched", f"{totals.count('fetched'):,}, of which this store holds {held:,}"),
-            ("queued", f"{totals.count('queued'):,}"),
-        ]
-        return [
-            f"{verdict.word}: the worker {self.frontier.heartbeat.name} requested "
-            f"{run.pages:,} pages in {timedelta(seconds=round(seconds))}.",
-            *summary_rows(rows),
-            *verdict.lines(),
-            *dead_end_lines(totals),
-            "Next:",
-            f"  opic status{self.store_flag}",
-            f"  opic merge {shlex.quote(str(self.store.directory))} OTHER_WORKERS... --store OUT",
-        ]
-
-    async def _queue_seeds(self, seeds: Sequence[Seed]) -> None:
-        if taken := self.write(self.frontier.add_soon, seeds):
-            await asyncio.wrap_future(taken)
-            self.committer.changed()  # added seeds are struck off at the next commit, so there must be one
-
-    def _close_frontier(self, reason: str) -> None:
-        finished = reason in ("finished", "max_pages")
-        self.attempt(self.frontier.close, finished)
-        if not self.frontier.leave(reason, finished):
-            logger.warning("The swarm did not hear this worker leave: what it held will go to others")
-
-    def _site_records(self, names: Sequence[str]) -> Iterator[tuple[str, Site, str]]:
-        with suppress(OpicError):  # Redis is away, which leaving reports
-            for name, values in zip(names, queries.sites(self._client, names), strict=True):
-                if values:
-                    yield name, site_record(values), values.reason.decode()
+    @property
+    def _used(self) -> int:
+        return self.stats.pages + self.pages_out
 
     def _prepare(self) -> Steering:
-        options = self.options
-        self._managed = self.settings["_OPIC_DISK"] or ""  # set by `opic crawl --workers`
-        address = Address.parse(options.swarm)
-        seconds = math.inf if has_joined(self.directory, address) else FIRST_WAIT_SECONDS
-        self._client = client = retry_while_unavailable(partial(SwarmClient, address), seconds)
-        self._metadata = client.metadata()
-        if not (options.seeds or options.sweep or self._metadata):
+        options, address = self.options, Address.parse(self.options.swarm)
+        upgrade_worker_store(self.directory)
+        self._merge_leftovers()
+        seconds = math.inf if joining.has_joined(self.directory, address) else joining.FIRST_WAIT_SECONDS
+        self._client = client = joining.retry_while_unavailable(partial(SwarmClient, address), seconds)
+        upgrade_swarm(client)
+        if not (options.seeds or options.sweep or client.metadata() or (self.directory / CATALOG).exists()):
             raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to join at {client.address}")
-        for risk in [] if self._managed else client.redis.risks():
+        for risk in client.redis.risks():
             logger.warning("%s", risk)
         return SharedSteering(client).read()
 
     def _open_frontier(self) -> None:
-        store, options, client, metadata = self.store, self.options, self._client, self._metadata or {}
-        rules = (
-            SharedConfig.from_dict(metadata["run"]["agreement"]).config.rules
-            if metadata.get("run")
-            else Rules(**metadata.get("rules", {}))
-        )
-        config = options.frontier_config(rules)
+        store, options, client = self.store, self.options, self._client
+        config = options.frontier_config(joining.shared_rules(client) or stored_rules(store.catalog))
         wanted = SharedConfig(config, options.max_pages, options.lease_seconds, self.spider_name)
-        who = identity(store, client.address, options.worker, self._managed)
-        self.frontier = WorkerFrontier(store, client, who, wanted, self._report)
-        self.config, self.steering_source = self.frontier.shared_config.config, self.frontier.heartbeat
-        self.leases_at_once = self.frontier.io_thread.batch_size
-        save_rules(store.catalog, self.config.rules)
-        self.frontier.heartbeat.seed_addresses = self.network.guard.seed_addresses
-        self.network.dns.shared = SharedDnsCache(client)
-        if not self.frontier.began_run:
+        joined = joining.join(store, client, options.worker, wanted)
+        self._name, self._run, self._max_pages = joined.name, joined.run, joined.shared.max_pages
+        self.config = replace(config, revisit_budget=self._max_pages)
+        self.frontier = Frontier(store, self.config, time.time)
+        self.steering_source = self._member = Member(store, self.frontier, client, joined)
+        self._member.partition.seed_addresses = self.network.guard.seed_addresses
+        if not joined.began_run:
             self.seeding.skip_sweep()  # each address is probed once, not once for each worker
+        for _ in range(2):  # the first shows who else there is, and the second takes slots
+            request = self._member.prepare(Load(True))
+            result = joining.retry_while_unavailable(partial(self._member.exchange.run, request))
+            for _ in self._member.apply(request, result):
+                pass
+
+    async def _keep_membership(self) -> None:
+        member = self._member
+        while not self._is_over and not self.error:
+            self._hurry.clear()
+            await self.ready()
+            if not (request := self.attempt(member.prepare, self._load())):
+                return
+            if result := await self._exchange(request):
+                await self._do(member.apply(request, result))
+            await self._do(member.partition.work_for(_ROUND_SECONDS))
+            if member.needs_commit and not self.error:
+                self.committer.changed(at_once=not self.fetches and not self.has_work())
+            self.wake()
+            await asyncio.sleep(_LEAST_SECONDS)
+            is_eager = not self.has_work() or self._max_pages is not None or member.is_in_transition
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), _EAGER_SECONDS if is_eager else _ROUND_SECONDS)
+
+    async def _exchange(self, request: Request) -> Result | None:
+        try:
+            result = await asyncio.to_thread(self._member.exchange.run, request)
+        except UnavailableError as error:
+            self._member.note_cut_off()
+            self._warn("away", f"Waiting for the swarm: {error}")
+        except Exception as error:
+            self.fail(error)
+        else:
+            is_full = isinstance(result.obstacle, FullError)
+            self._warn("full" * is_full, f"Waiting for the swarm: {result.obstacle}")
+            return result
+        return None
+
+    async def _do(self, steps: Iterator[None]) -> None:
+        """Give the event loop a turn whenever the steps have held it for a while."""
+        since = time.monotonic()
+        await self.ready()
+        while self.attempt(next, steps, True) is None and not self.error:
+            if time.monotonic() - since > _LEAST_SECONDS:
+                self.committer.changed()
+                await asyncio.sleep(0)
+                await self.ready()
+                since = time.monotonic()
+
+    def _warn(self, kind: str, message: str) -> None:
+        if kind and kind != self._warned:
+            logger.warning("%s", message)
+        self._warned = kind
+
+    def _load(self, ending: str | None = None) -> Load:
+        run = self.stats
+        report: dict[str, Any] = {"pages": run.pages, "bytes": run.bytes, "in_flight": len(self.fetches)}
+        report |= {"rate": run.last_rate, "byte_rate": run.last_byte_rate, "ending": ending}
+        report |= {"tally": asdict(run.tally), "fail_above": self.options.fail_above}
+        report["outage_since"] = self._outage_since()
+        sites = {fetch.lease.site_id for fetch in self.fetches}
+        is_busy = bool(sites) or self.has_work() or not self.seeding.done
+        return Load(is_busy, self._used, sites, self.frontier.trouble.patience, report)
+
+    def _is_own(self, site: Site) -> bool:
+        partition = self._member.partition
+        return partition.index.of(site.id) in partition.owned and super()._is_own(site)
 
     def _committed(self) -> None:
-        self.frontier.committed()
-        self.wake()
+        super()._committed()
+        self._hurry.set()
 
-    def _report(self) -> dict[str, Any]:
-        """Called on the I/O thread, so it only reads."""
-        run = self.stats
-        values = {
-            "pages": run.pages,
-            "bytes": run.bytes,
-            "rate": run.last_rate,
-            "byte_rate": run.last_byte_rate,
-            "in_flight": len(self.fetches),
-        }
-        return values | {
-            "seeding": not self.seeding.done,
-            "tally": asdict(run.tally),
-            "fail_above": self.options.fail_above,
-        }
+    def _save(self) -> None:
+        if self.network.new_seed_addresses:
+            self._member.partition.outbox.shared.seed_addresses += self.network.new_seed_addresses
+        super()._save()
+
+    def _run_record(self) -> dict[str, Any]:
+        return super()._run_record() | {"number": self._run}
+
+    def _close_frontier(self, reason: str) -> None:
+        member = self._member
+        self.attempt(member.wind_up, _WINDING_UP_SECONDS)
+        super()._close_frontier(reason)
+        if request := self.attempt(member.prepare, self._load(reason), True):
+            try:
+                joining.retry_while_unavailable(partial(member.exchange.run, request), _LEAVING_SECONDS)
+            except OpicError:
+                logger.warning("The swarm did not hear this worker leave: its slots will go to others")

@@ -10,7 +10,7 @@ from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
 from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher

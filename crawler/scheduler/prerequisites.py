@@ -9,7 +9,7 @@ from typing import Protocol
 from scrapy import Request
 from scrapy.http import Response
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.seed_answers import is_missing_sitemap
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, Fetch

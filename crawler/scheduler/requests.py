@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy import Request
 
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.run.fetch import META_KEY, Fetch
 from crawler.run.session import Session
 from crawler.store.records import SiteFlag

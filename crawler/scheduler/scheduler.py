@@ -22,6 +22,7 @@ from crawler.scheduler.workers.delivery import Delivery
 from crawler.scheduler.workers.pool import WorkerPool
 from crawler.web.urls import host_of
 
+_LEASES_AT_ONCE = 32
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
 _BRIEF_OUTAGE_SECONDS = 3.0
@@ -65,7 +66,7 @@ class Scheduler(LeaseScheduler):
     def _begin(self) -> None:
         FeedSync(self._crawler, self._session.store)
         self._reporter.name_remembered()
-        self._session.wake = self._wake
+        self._session.wake, self._session.has_work = self._wake, self._has_work
         self._controller.start()
         self._session.start()
         if self._workers:
@@ -82,10 +83,14 @@ class Scheduler(LeaseScheduler):
         session = self._session
         if session.error or session.budget_spent:
             return False
+        return self._may_lease or self._has_work() or session.waits_for_others
+
+    def _has_work(self) -> bool:
+        session = self._session
         if session.steering.paused or (session.steering.blocked and session.options.mode == "continuous"):
             return True
         starting = (self._seeding or self._sweeping) and session.budget_left != 0
-        return self._waiting or self._may_lease or starting or bool(session.fetches or self._ready)
+        return self._waiting or starting or bool(session.fetches or self._ready)
 
     def next_request(self) -> Request | None:
         if not self._ready and self._may_lease and not self._seeding and not self._session.committer.busy:
@@ -98,7 +103,7 @@ class Scheduler(LeaseScheduler):
         if workers and not workers.ready:
             self._waiting = True
             return  # a worker that starts wakes us
-        room = min(self._concurrency - len((workers or session).fetches), session.leases_at_once)
+        room = min(self._concurrency - len((workers or session).fetches), _LEASES_AT_ONCE)
         if room <= 0 or (session.budget_left == 0 and not session.outlasts_budget):
             return  # the end of a lease wakes us
         if self._controller.limited:
@@ -223,7 +228,7 @@ class Scheduler(LeaseScheduler):
     def _on_idle(self) -> None:
         if self._session.error:
             raise CloseSpider("error")
-        if self._session.budget_left == 0:
+        if self._session.has_reached_budget:
             raise CloseSpider("max_pages")
 
     async def _close(self, reason: str) -> None:

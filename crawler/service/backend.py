@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -16,7 +17,7 @@ from crawler.service.sites import SiteTable
 from crawler.service.store_backend import StoreBackend
 from crawler.store.problems import Progress
 from crawler.store.store import Store, storage_errors
-from crawler.swarm.marker import WORKER, read_marker
+from crawler.swarm.marker import WORKER
 
 if TYPE_CHECKING:
     from crawler.swarm.redis.shared_steering import SharedSteering
@@ -35,6 +36,9 @@ class Backend(Protocol):
 
     def find_host(self, site: str) -> tuple[str, bool]:
         """The host key for a site as the user typed it, and whether the crawl knows it."""
+
+    def walls(self, host: str) -> list[str]:
+        """The reasons for which a host is held, if it is."""
 
     def status(self) -> Row:
         """The document of `opic status --json`."""
@@ -88,8 +92,8 @@ class Target(NamedTuple):
         """The URL of the swarm that runs this crawl. With `follow_worker`, a worker's store names it."""
         if self.swarm is not None:
             return self.swarm
-        if (url := read_marker(self.store)) or not follow_worker:
-            return url
+        if not follow_worker:
+            return None
         with suppress(OpicError), opened(self.store) as store:  # an unreadable store can still be steered
             if worker := store.catalog.get(WORKER):
                 return str(worker["swarm"])
@@ -102,8 +106,13 @@ class Target(NamedTuple):
             from crawler.swarm.redis.address import Address
             from crawler.swarm.redis.client import SwarmClient
 
-            with SwarmClient(Address.parse(url)) as client, storage_errors(self.store):
-                yield SwarmBackend(client)
+            with (
+                SwarmClient(Address.parse(url)) as client,
+                storage_errors(self.store),
+                ExitStack() as resources,
+            ):
+                worker = partial(StoreBackend, self.store, resources) if self.swarm is None else None
+                yield SwarmBackend(client, worker)
         else:
             with storage_errors(self.store), ExitStack() as resources:
                 yield StoreBackend(self.store, resources)

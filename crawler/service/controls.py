@@ -12,9 +12,7 @@ from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row
 from crawler.formatting import pages_a_second, plural, size
 from crawler.frontier.steering import Steering
-from crawler.frontier.walls.known import held_walls
 from crawler.service.backend import Backend, Target
-from crawler.service.lookup import opened
 from crawler.service.verdict import WALLS
 from crawler.web.scope import site_names
 from crawler.web.seeds import Seed, seeds_from_stream
@@ -104,19 +102,14 @@ def set_values(target: Target, texts: Mapping[str, str], site: str | None = None
 
 def accept(target: Target, site: str) -> str:
     """Let the replies through for which a site is held. A running crawl takes this up too."""
-    if target.find_swarm():
-        raise UsageError("a swarm does not hold sites: refresh once with -s OPIC_DETECT_WALLS=false")
     with target.open() as crawl:
         host, known = crawl.find_host(site)
         if not known:
             raise OpicError(f"the site {site[:200]} is not in the store; `opic sites` lists them")
-        with opened(target.store) as store:
-            ids = filter(None, map(store.index.site_id, site_names(host)))
-            walls = [wall for site_id in ids for wall in held_walls(store, site_id)]
-        if not walls:
+        if not (walls := crawl.walls(host)):
             raise OpicError(f"{host} is not held, so there is nothing to accept")
         crawl.steering.update(lambda state: replace(state, accepted=state.accepted | {host: time.time()}))
-    what = " and ".join(dict.fromkeys(WALLS[wall.reason] for wall in walls))
+    what = " and ".join(dict.fromkeys(WALLS[reason] for reason in walls))
     return f"Accepted that {host} {what}. Its pages take their new state when they are next requested."
 
 

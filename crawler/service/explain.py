@@ -60,6 +60,8 @@ _RULES = {
     "assets": ("it is an asset of a page, and assets is off", "crawl again with -a assets=true"),
     "asset_chain": ("too many imports and redirects in a row lead to this asset", None),
     "unused": ("it is an asset that no stored copy of a page needs any more", None),
+    "other_worker": ("it lies in another worker's slot", "ask the swarm, or merge the workers' stores"),
+    "visited_by_other": ("another worker has visited it", "ask the swarm, or merge the workers' stores"),
     "deleted": ("it was removed with `opic delete`", _AS_SEED),
 }
 

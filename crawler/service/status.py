@@ -82,7 +82,7 @@ class Snapshot:
 
 
 def steering_row(state: Steering) -> dict[str, object]:
-    return {name: value for name, value in asdict(state).items() if name not in ("stops", "version")}
+    return {name: value for name, value in asdict(state).items() if name != "stops"}
 
 
 def _run_figures(latest: Row) -> Row:

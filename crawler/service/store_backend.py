@@ -15,6 +15,7 @@ from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.frontier.robots_cache import stored_robots
 from crawler.frontier.steering import Steering, SteeringFiles
+from crawler.frontier.walls.known import held_walls
 from crawler.service import listing, rankings
 from crawler.service.explain import Explanation
 from crawler.service.listing import Listing, PageFilter
@@ -58,6 +59,10 @@ class StoreBackend:
     def find_host(self, site: str) -> tuple[str, bool]:
         host = host_key(split(find_page(self._store, site)[0])[0])
         return host, any(map(self._store.index.site_id, site_names(host)))
+
+    def walls(self, host: str) -> list[str]:
+        site_ids = filter(None, map(self._store.index.site_id, site_names(host)))
+        return [wall.reason for site_id in site_ids for wall in held_walls(self._store, site_id)]
 
     def status(self) -> Row:
         from crawler.frontier.recrawl.stats import estimated_freshness

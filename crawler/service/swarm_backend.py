@@ -1,47 +1,59 @@
-"""The `Backend` for a crawl in a swarm."""
+"""The `Backend` for a crawl in a swarm. It reads what the workers have published, so none need be running."""
 
+import heapq
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
-from crawler.errors import UsageError
+from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.admission import YIELD_RULES
 from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import Steering
-from crawler.service import swarm_listing
 from crawler.service.explain import Explanation
 from crawler.service.listing import Listing, PageFilter
 from crawler.service.lookup import candidate_urls, has_other_scheme
 from crawler.service.rankings import site_row
 from crawler.service.sites import SiteTable
 from crawler.service.status import UNFETCHED_STATES, Snapshot
+from crawler.service.store_backend import StoreBackend
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, PageFlag, State
 from crawler.store.tally import total_tally
-from crawler.swarm.redis import queries, registry
-from crawler.swarm.redis.client import SwarmClient
-from crawler.swarm.redis.keys import page_key
-from crawler.swarm.redis.records import LEASED, PageRecord, site_record
+from crawler.store.totals import Totals
+from crawler.swarm import entries
+from crawler.swarm.admin.upgrading import upgrade_swarm
+from crawler.swarm.partition.sites import SiteDetails, SiteRow
+from crawler.swarm.redis import logs, registry
+from crawler.swarm.redis.client import HISTORY, SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
-from crawler.swarm.worker.heartbeat import HISTORY
+from crawler.swarm.slots import SHARED, slot_of
 from crawler.web.scope import Rules, Scope, host_key, site_names
 from crawler.web.text import printable
 from crawler.web.urls import redact, split
 
+_CURSOR = re.compile(r"(\d{1,4})-(\d{1,20})", re.ASCII)
 _SHOWN_WORKERS = 200
 _MOST_SITES = 10_000
 _LONGEST_CHAIN = 50
 
 
 class SwarmBackend:
-    def __init__(self, client: SwarmClient) -> None:
+    """Counts come ready made. A question about pages reads the log of their slot, or of every slot."""
+
+    def __init__(self, client: SwarmClient, worker: Callable[[], StoreBackend] | None) -> None:
+        """`worker` opens the store through which the swarm was named, which has its own pages' links."""
+        upgrade_swarm(client)
         self.steering = SharedSteering(client)
-        self._client = client
+        self._client, self._worker = client, worker
         self._metadata = metadata = client.require()
-        self._beats = registry.read_heartbeats(client)
-        self._living = registry.live_workers(metadata, self._beats, client.now())
+        self._reports = registry.read_reports(client)
+        self._living = registry.live_workers(metadata, self._reports, client.now())
         self._shared = SharedConfig.from_dict(metadata["run"]["agreement"]) if metadata["run"] else None
+        self._last_slot: tuple[int, dict[str, entries.Row]] = SHARED, {}
 
     def is_running(self) -> bool:
         return bool(self._living)
@@ -51,7 +63,11 @@ class SwarmBackend:
 
     def find_host(self, site: str) -> tuple[str, bool]:
         host = host_key(split(candidate_urls(site)[0])[0])
-        return host, any(queries.sites(self._client, site_names(host)))
+        return host, any(self._site_value("site_rows", name) for name in site_names(host))
+
+    def walls(self, host: str) -> list[str]:
+        found = total_tally(self._reports.values()).walls
+        return [found[name] for name in site_names(host) if name in found]
 
     def status(self) -> Row:
         return self._snapshot().status(UNFETCHED_STATES) | {"swarm": self._swarm_row()}
@@ -68,162 +84,240 @@ class SwarmBackend:
             raise UsageError("value needs the pages' text, which a swarm has in one store once it is merged")
         if by not in ("importance", "quick_value"):
             raise UsageError("PageRank needs the link graph, which a swarm has once it is merged")
-        pages = queries.best_pages(self._client, count) if count else []
-        return [{"url": page.url, "importance": page.importance, "title": None} for page in pages], len(pages)
+        pages = (page for slot in range(self._client.partitions) for page in self._pages(slot).values())
+        fetched = (
+            page
+            for page in pages
+            if page.state == State.FETCHED and not page.flags & (entries.DUPLICATE | PageFlag.ASSET)
+        )
+        best = heapq.nlargest(count, fetched, key=lambda page: page.importance)
+        return [{"url": page.url, "importance": page.importance, "title": None} for page in best], len(best)
 
     def sites(self, count: int | None) -> tuple[list[Row], int]:
-        if count == 0:
-            return [], 0
-        best, steering = queries.best_sites(self._client, count or _MOST_SITES), self.steering.read()
-        found = queries.sites(self._client, [name for name, _ in best])
+        best = heapq.nlargest(
+            _MOST_SITES if count is None else count, self._sites(), key=lambda one: one[1].site.importance
+        )
+        steering = self.steering.read()
         return [
-            self._site_row(name, values, steering) | {"importance": cash}
-            for (name, cash), values in zip(best, found, strict=True)
+            self._site_row(name, row, steering) | {"importance": row.site.importance} for name, row in best
         ], len(best)
 
     def site_table(self) -> SiteTable:
         import numpy as np
 
-        sites, steering = [*queries.all_sites(self._client).items()], self.steering.read()
-        causes = [*dict.fromkeys([b"", *(values.reason for _, values in sites)])]
+        sites, steering = list(self._sites()), self.steering.read()
+        causes = [*dict.fromkeys(["", *(row.reason for _, row in sites)])]
         columns = ["flags", *STATE_NAMES]
         rows = [
-            (0, causes.index(site.reason), *(getattr(site, name) for name in columns)) for _, site in sites
+            (0, causes.index(row.reason), *(getattr(row.site, name) for name in columns)) for _, row in sites
         ]
         block = np.array(rows, [(name, "i8") for name in ("siterank", "reason", *columns)])
-        return SiteTable(
-            [block], lambda at: causes[at].decode(), lambda at: self._site_row(*sites[at], steering)
-        )
+        return SiteTable([block], causes.__getitem__, lambda at: self._site_row(*sites[at], steering))
 
     def site(self, name: str) -> Row | None:
-        [values] = queries.sites(self._client, [name])
-        return self._site_row(name, values, self.steering.read()) if values else None
+        data = self._site_value("site_rows", name)
+        return self._site_row(name, SiteRow.unpack(data), self.steering.read()) if data else None
 
     def site_model(self, name: str) -> SiteModel:
-        return queries.site_model(self._client, name)
+        return SiteModel.unpack(SiteDetails.unpack(self._site_value("site_details", name)).model)
 
     def known_url(self, text: str) -> str:
-        return swarm_listing.known_page(self._client, text).url
+        if page := self._find(text):
+            return page.url
+        raise OpicError(f"{candidate_urls(text)[0]} is not in the swarm; `opic explain` says why")
 
     def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
-        return swarm_listing.list_pages(self._client, wanted, cursor, limit)
+        """A cursor is a slot, and a place among its sorted URLs."""
+        if wanted.links_to or wanted.linked_from:
+            return self._own_store().list_pages(wanted, cursor, limit)
+        if wanted.kind or wanted.change:
+            raise UsageError("kinds and changes need the pages' content, which a swarm has once it is merged")
+        found = _CURSOR.fullmatch(cursor or "0-0")
+        if not found or int(found[1]) >= self._client.partitions:
+            raise UsageError(f"{cursor[:50]!r} is not a position in this list")
+        first, place = map(int, found.groups())
+        rows: list[Row] = []
+        for slot in (at for at in self._slots(wanted) if at >= first):
+            pages, place = self._admitted(wanted, slot), place * (slot == first)
+            end = place + limit - len(rows)
+            rows += map(_listed, pages[place:end])
+            if end < len(pages):
+                return Listing(rows, f"{slot}-{end}")
+        return Listing(rows, None)
 
     def count_pages(self, wanted: PageFilter) -> int | None:
-        return swarm_listing.count_pages(self._client, wanted)
+        if wanted.links_to or wanted.linked_from:
+            return self._own_store().count_pages(wanted)
+        if wanted.names <= {"state", "cause", "assets"}:
+            return wanted.count_in(self._totals)
+        return sum(len(self._admitted(wanted, slot)) for slot in self._slots(wanted)) if wanted.site else None
 
     def explain(self, text: str) -> Explanation:
-        client, config = self._client, self._shared.config if self._shared else None
+        config = self._shared.config if self._shared else None
         rules = config.rules if config else Rules()
         if has_other_scheme(text):
             return Explanation(redact(text)).refused("scheme", rules)
-        page, steering = swarm_listing.find_page(client, text), self.steering.read()
+        page, steering = self._find(text), self.steering.read()
         url = page.url if page else max(candidate_urls(text), key=lambda one: bool(self.site(split(one)[0])))
         name, path = split(url)
         found = Explanation(url, site=self.site(name), robots="unknown")
         if config:
-            found.check_robots(queries.robots(client, name), config.politeness.agent)
+            found.check_robots(
+                SiteDetails.unpack(self._site_value("site_details", name)).robots, config.politeness.agent
+            )
         if page is None:
             if any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
                 return found.added()
-            rule = Scope(rules, queries.SharedRoots(client)).refusal(url, name, path)
+            rule = Scope(rules, logs.roots(self._client)).refusal(url, name, path)
             if rule := rule or (found.robots == "disallowed" and "robots") or None:
                 return found.refused(rule, rules)
-            if blocked := found.blocked(steering):
-                return blocked
             verdict = "Never seen: no link that the swarm followed leads to it."
-            return found.never_seen(verdict, "opic add URL", queries.totals(client))
+            return found.blocked(steering) or found.never_seen(verdict, "opic add URL", self._totals)
         found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
         found.referrers = self._referrers(page)
         if page.reason in YIELD_RULES:
             return found.set_aside(page.reason, self.site_model(name), steering)
         if page.state == State.EXCLUDED:
             return found.refused(page.reason, rules)
-        if page.state != State.QUEUED:
-            return self._visited(found, page)
-        position, due = queries.queue_position(client, page)
-        found.queue, found.retry_at = position if page.flags & PageFlag.IN_QUEUE else None, iso_time(due)
-        if blocked := found.blocked(steering):
-            return blocked
-        if page.flags & LEASED:
-            return found.conclude("A worker is fetching it.")
-        return found.queued(page.attempts, steering)
+        if page.state == State.QUEUED:
+            return found.blocked(steering) or found.queued(0, steering)
+        remark = f" It is in the store of the worker {page.worker}." if page.worker else ""
+        if page.target:
+            remark += (
+                f" It {'is a duplicate of' if page.state == State.FETCHED else 'leads to'} {page.target}"
+            )
+        return found.visited(iso_time(page.last_visit), page.status, page.reason, remark)
 
-    def _visited(self, found: Explanation, page: PageRecord) -> Explanation:
-        visit = queries.visit(self._client, page_key(page.url))
-        names = {worker["number"]: name for name, worker in self._metadata["workers"].items()}
-        remark = f" It is in the store of the worker {names[visit.worker]}." if visit.worker in names else ""
-        if other := queries.url_of(self._client, visit.points_to):
-            remark += f" It {'is a duplicate of' if page.state == State.FETCHED else 'leads to'} {other}"
-        return found.visited(iso_time(visit.last_visit), visit.status, page.reason, remark)
+    @cached_property
+    def _totals(self) -> Totals:
+        return logs.totals(self._client, self._reports)
 
-    def _referrers(self, page: PageRecord) -> list[str]:
+    def _own_store(self) -> StoreBackend:
+        if not self._worker:
+            raise UsageError(
+                "a swarm keeps its links in the workers' stores: name one with --store, or merge them"
+            )
+        return self._worker()
+
+    def _pages(self, slot: int) -> dict[str, entries.Row]:
+        if self._last_slot[0] != slot:
+            self._last_slot = slot, logs.rows(self._client, slot)
+        return self._last_slot[1]
+
+    def _page(self, url: str) -> entries.Row | None:
+        return self._pages(slot_of(split(url)[0], self._client.partitions)).get(url)
+
+    def _find(self, text: str) -> entries.Row | None:
+        return next(filter(None, map(self._page, candidate_urls(text))), None)
+
+    def _referrers(self, page: entries.Row) -> list[str]:
         chain: list[str] = []
-        while len(chain) < _LONGEST_CHAIN:
-            [referrer] = queries.page_records(self._client, [page.referrer])
-            if not referrer or referrer.url in chain:
-                break
-            chain.append((page := referrer).url)
+        referrer = page.referrer
+        while referrer and referrer not in chain and len(chain) < _LONGEST_CHAIN:
+            chain.append(referrer)
+            referrer = found.referrer if (found := self._page(referrer)) else ""
         return chain
 
-    def _site_row(self, name: str, values: Any, steering: Steering) -> Row:
+    def _slots(self, wanted: PageFilter) -> range:
+        if not wanted.site:
+            return range(self._client.partitions)
+        slot = slot_of(split(candidate_urls(wanted.site)[0])[0], self._client.partitions)
+        return range(slot, slot + 1)
+
+    def _admitted(self, wanted: PageFilter, slot: int) -> list[entries.Row]:
+        sites = [split(url)[0] for url in candidate_urls(wanted.site)] if wanted.site else []
+        return [
+            page
+            for url, page in sorted(self._pages(slot).items())
+            if wanted.admits(page.state, page.reason, bool(page.flags & PageFlag.ASSET))
+            and (not sites or split(url)[0] in sites)
+            and wanted.admits_url(url)
+        ]
+
+    def _sites(self) -> Iterator[tuple[str, SiteRow]]:
+        for slot in range(self._client.partitions):
+            yield from (
+                (name.decode(), SiteRow.unpack(data)) for name, data in self._client.scan("site_rows", slot)
+            )
+
+    def _site_value(self, key: str, name: str) -> bytes | None:
+        client = self._client
+        found: bytes | None = client.redis.ask(
+            "HGET", client.key(key, slot_of(name, client.partitions)), name
+        )
+        return found
+
+    def _site_row(self, name: str, row: SiteRow, steering: Steering) -> Row:
         delay = self._shared.config.politeness.delay if self._shared else None
-        return site_row(name, site_record(values), values.reason.decode(), delay, steering) | {
-            "site_id": None
-        }
+        return site_row(name, row.site, row.reason, delay, steering) | {"site_id": None}
 
     def _snapshot(self) -> Snapshot:
-        name, totals, added = (
-            printable(self._client.address.url),
-            queries.totals(self._client),
-            self.steering.waiting(),
-        )
-        return Snapshot(name, self.is_running(), self._run(), totals, self.steering.read(), len(added))
+        name, added = printable(self._client.address.url), len(self.steering.waiting())
+        return Snapshot(name, self.is_running(), self._run(), self._totals, self.steering.read(), added)
 
     def _swarm_row(self) -> Row:
-        memory, full = queries.memory(self._client)
-        row: Row = {"partitions": self._client.partitions, **queries.outstanding(self._client)}
-        return row | {"memory_bytes": memory, "full": full, "workers": self._workers()}
+        memory, full = self._client.memory()
+        row: Row = {"partitions": self._client.partitions, "leased": self._sum("in_flight")}
+        return row | {
+            "in_transit": self._sum("unsent"),
+            "memory_bytes": memory,
+            "full": full,
+            "workers": self._workers(),
+        }
+
+    def _sum(self, key: str) -> Any:
+        return sum(self._reports.get(name, {}).get(key, 0) for name in self._living)
 
     def _run(self) -> dict[str, Any] | None:
         if not (run := self._metadata["run"]) or not self._shared:
             return None
-        states = queries.partitions(self._client)
-        lost_at = max(state.lost_at for state in states)
-        beats = sorted((b for b in self._beats.values() if b["run"] == run["number"]), key=lambda b: b["at"])
-        updated = (
-            self._client.now() if self._living else max([run["started"], *(beat["at"] for beat in beats)])
+        reports = sorted(
+            (one for one in self._reports.values() if one["run"] == run["number"]), key=lambda one: one["at"]
         )
+        updated = (
+            self._client.now() if self._living else max([run["started"], *(one["at"] for one in reports)])
+        )
+        outages = [self._reports.get(name, {}).get("outage_since") for name in self._living]
         return {
             "number": run["number"],
             "started": run["started"],
             "updated": updated,
             "seconds": updated - run["started"],
             "mode": self._shared.config.mode,
-            "pages": sum(state.spent - state.out for state in states),
-            "bytes": sum(state.bytes for state in states),
-            **{
-                key: sum(self._beats.get(name, {}).get(key, 0) for name in self._living)
-                for key in ("rate", "byte_rate")
-            },
-            "outage_since": lost_at if lost_at > max(state.answered_at for state in states) else None,
-            "tally": asdict(total_tally(beats)),
-            "fail_above": beats[-1].get("fail_above") if beats else None,
-            "finish_reason": beats[-1]["ending"] if beats and not self._living else None,
+            **{key: sum(one[key] for one in reports) for key in ("pages", "bytes")},
+            **{key: self._sum(key) for key in ("rate", "byte_rate")},
+            "outage_since": min(filter(None, outages), default=None),
+            "tally": asdict(total_tally(reports)),
+            "fail_above": reports[-1].get("fail_above") if reports else None,
+            "finish_reason": reports[-1]["ending"] if reports and not self._living else None,
         }
 
     def _workers(self) -> list[Row]:
         rows, working = [], "paused" if self.steering.read().paused else "running"
         for name in sorted(self._metadata["workers"], key=lambda name: (name not in self._living, name)):
-            beat, lives = self._beats.get(name, {}), name in self._living
+            report, lives = self._reports.get(name, {}), name in self._living
             rows.append(
                 {
                     "name": name,
-                    "state": working if lives else "left" if beat.get("ending") else "silent",
-                    "host": printable(beat.get("host", "")),
-                    "pid": beat.get("pid"),
-                    "last_heard": iso_time(beat.get("at", 0)),
-                    **{key: beat.get(key, 0) for key in ("pages", "bytes")},
-                    **{key: beat.get(key, 0) if lives else 0 for key in ("rate", "in_flight")},
+                    "state": working if lives else "left" if report.get("ending") else "silent",
+                    "host": printable(report.get("host", "")),
+                    "pid": report.get("pid"),
+                    "last_heard": iso_time(report.get("at", 0)),
+                    **{key: report.get(key, 0) for key in ("pages", "bytes")},
+                    **{key: report.get(key, 0) if lives else 0 for key in ("rate", "in_flight")},
                 }
             )
         return rows[: max(_SHOWN_WORKERS, len(self._living))]
+
+
+def _listed(page: entries.Row) -> Row:
+    return {
+        "url": page.url,
+        "state": STATE_NAMES[page.state],
+        "reason": page.reason or None,
+        "status": page.status or None,
+        "depth": page.depth,
+        "importance": page.importance,
+        "last_visit": iso_time(page.last_visit),
+        "referrer": page.referrer or None,
+    }

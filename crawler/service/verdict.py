@@ -127,7 +127,5 @@ def _note_what_is_left(
         )
     if tally.walls:
         remedies.append(wall_remedy(next(iter(tally.walls)) if len(tally.walls) == 1 else "SITE", store_flag))
-    elif not WALLS.keys().isdisjoint(tally.causes):  # in a swarm
-        remedies.append("If what looks like a wall is the real page, add -s OPIC_DETECT_WALLS=false.")
     if problems and steering.paused:
         remedies.append(f"The next crawl starts paused, until `opic resume{store_flag}`.")

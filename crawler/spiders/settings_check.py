@@ -43,7 +43,7 @@ _BY_OUR_HANDLER = {
     "DOWNLOADER_CLIENTCONTEXTFACTORY": "TLS is not Twisted's here",
     "HTTP2_MAX_FRAME_SIZE HTTPX_HTTP2_ENABLED": "the crawler speaks HTTP/1.1",
 }
-_IN_A_SWARM = {"AUTOTHROTTLE_ENABLED": "a swarm waits DOWNLOAD_DELAY, or longer for a slow site"}
+
 # On by default in Scrapy and off here, so it is turning them off that changes nothing.
 _OFF = ("DOWNLOAD_DELAY_JITTER", "RANDOMIZE_DOWNLOAD_DELAY", "REFERER_ENABLED")
 
@@ -63,8 +63,6 @@ def warn_of_settings(session: Session) -> None:
     settings, ignored = session.settings, dict(_ALWAYS)
     if not session.stock_spider:
         ignored |= _BY_OPIC_SPIDER | ({} if other_handlers(settings) else _BY_OUR_HANDLER)
-    if session.options.swarm:
-        ignored |= _IN_A_SWARM
     for warning in (*_ignored(settings, ignored), *_misspelt(settings)):
         logger.warning("%s", warning)
 

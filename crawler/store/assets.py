@@ -28,22 +28,22 @@ def set_needed(store: Store, page: Page, assets: Sequence[Page], now: float) -> 
     if needed:
         store.catalog.set_bytes(_key(page), needed.tobytes())
     else:
-        _delete(store, _key(page))
+        store.catalog.delete(_key(page))
 
 
 def forget_needs(store: Store, page: Page) -> None:
-    _delete(store, _key(page))
+    store.catalog.delete(_key(page))
 
 
 def all_needs(store: Store) -> Iterator[tuple[int, Sequence[int]]]:
     """The doc id of each page or asset that needs any, with those of its assets."""
-    for owner in _owners(store, _NEEDED):
+    for owner in map(int, store.catalog.keys_after(_NEEDED)):
         yield owner, array("I", store.catalog.get_bytes(f"{_NEEDED}{owner}") or b"")
 
 
 def all_dropped(store: Store) -> Iterator[tuple[int, dict[int, float]]]:
     """As `all_needs`, with the assets that each has stopped needing, and when."""
-    for owner in _owners(store, _DROPPED):
+    for owner in map(int, store.catalog.keys_after(_DROPPED)):
         yield owner, _dropped_by(store, owner)
 
 
@@ -51,7 +51,7 @@ def set_dropped(store: Store, owner: int, dropped: Mapping[int, float]) -> None:
     if dropped:
         store.catalog.set(f"{_DROPPED}{owner}", list(dropped.items()))
     else:
-        _delete(store, f"{_DROPPED}{owner}")
+        store.catalog.delete(f"{_DROPPED}{owner}")
 
 
 def with_assets(store: Store, pages: Iterable[Page]) -> Iterator[Page]:
@@ -78,12 +78,3 @@ def _key(page: Page) -> str:
 
 def _dropped_by(store: Store, owner: int) -> dict[int, float]:
     return dict(store.catalog.get(f"{_DROPPED}{owner}", []))
-
-
-def _owners(store: Store, prefix: str) -> list[int]:
-    keys = store.catalog.execute("SELECT key FROM meta WHERE key GLOB ?", (f"{prefix}[0-9]*",))
-    return [int(key.removeprefix(prefix)) for (key,) in keys]
-
-
-def _delete(store: Store, key: str) -> None:
-    store.catalog.execute("DELETE FROM meta WHERE key = ?", (key,))

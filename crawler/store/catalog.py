@@ -103,6 +103,14 @@ class Catalog:
     def set(self, key: str, value: object) -> None:
         self.set_bytes(key, json.dumps(value).encode())
 
+    def delete(self, key: str) -> None:
+        self.execute("DELETE FROM meta WHERE key = ?", (key,))
+
+    def keys_after(self, prefix: str) -> list[str]:
+        """The rest of each key that starts so."""
+        rows = self.execute("SELECT key FROM meta WHERE key GLOB ?", (f"{prefix}*",))
+        return [key.removeprefix(prefix) for (key,) in rows]
+
     def get_bytes(self, key: str) -> bytes | None:
         blob = self.value("SELECT value FROM meta WHERE key = ?", (key,))
         return None if blob is None else checked(blob, f"the catalog's entry {key!r}")

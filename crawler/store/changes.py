@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from crawler.store.catalog import Catalog
 from crawler.store.records import Page
 
+Times = tuple[float, float, float]  # when a page appeared, last changed, and was last touched
+
 _MOST_SORTED = 50_000  # rows; more are read from the table in its own order
 _CLOCK_SLACK = 5.0  # seconds
 _LAST = "changes_since"
@@ -73,6 +75,15 @@ def taken_back(catalog: Catalog, page: Page) -> None:
 def changed_at(catalog: Catalog, page: Page) -> float:
     """When the page got its present content, or lost it."""
     return float(catalog.value("SELECT at FROM changes WHERE doc_id = ?", (page.id,)) or page.first_visit)
+
+
+def times_of(catalog: Catalog, page: Page) -> Times:
+    row = catalog.execute("SELECT born, at, touched FROM changes WHERE doc_id = ?", (page.id,)).fetchone()
+    return row or (0.0, 0.0, 0.0)
+
+
+def set_times(catalog: Catalog, page: Page, born_at: float, at: float, touched_at: float) -> None:
+    catalog.execute("REPLACE INTO changes VALUES (?, ?, ?, ?)", (page.id, born_at, at, touched_at))
 
 
 def touched_at(catalog: Catalog, doc_id: int) -> float:

@@ -150,10 +150,11 @@ class Site:
     witness: int = 0  # the page that it last showed
     refusals: int = 0  # in a row
     importance: float = 0.0  # its pages' sum, unscaled, as of the last commit
+    visited_elsewhere: int = 0  # its pages that other workers of a swarm have visited
 
     @property
     def visited(self) -> int:
-        return self.fetched + self.redirected + self.failed + self.gone
+        return self.fetched + self.redirected + self.failed + self.gone + self.visited_elsewhere
 
 
 Record = TypeVar("Record", Page, Site)
@@ -198,4 +199,4 @@ class Codec(Generic[Record]):
 
 
 PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I")
-SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d d f I H d")
+SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d d f I H d I")

@@ -52,5 +52,9 @@ def sort_key(rank: int, doc_id: int) -> int:
     return rank << 32 | _LAST_ID - doc_id
 
 
+def rank_at(place: int) -> int:
+    return place >> 32
+
+
 def doc_id_at(place: int) -> int:
     return _LAST_ID - (place & _LAST_ID)

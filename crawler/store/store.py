@@ -95,6 +95,7 @@ class Store(AbstractContextManager["Store"]):
         self.writable = write or create
         self.before_commit: list[Callable[[], None]] = []
         self.before_persist: list[Callable[[], None]] = []  # for what must be on the disk before a commit
+        self.on_tally: Callable[[Page, int], None] | None = None  # hears of each change to the counts
         self.change_rule = ChangeRule()
         self.crashed = False
         self._staged = (b"", b"")
@@ -165,6 +166,8 @@ class Store(AbstractContextManager["Store"]):
 
     def tally(self, page: Page, step: int) -> None:
         """Count a page in, or out of, the totals and its site's record, which counts only queued assets."""
+        if self.on_tally:
+            self.on_tally(page, step)
         name, site, counts = count_name(page.state, page.flags), self.sites[page.site_id], self.totals.counts
         key = f"{name}:{self.labels[page.reason]}" if page.reason else name
         counts[key] = counts.get(key, 0) + step

@@ -1,1 +1,1 @@
-"""Many workers on one frontier, which lives in Redis."""
+"""Crawls that share one job. Each worker has some slots of the domains, and Redis carries the rest."""

@@ -19,7 +19,3 @@ class ChangeRule:
 
     def compare(self, url: str, old: bytes, old_type: str, new: bytes, new_type: str) -> Difference:
         return Difference(old != new)
-
-    def digest(self, url: str, body: bytes, content_type: str) -> bytes | None:
-        """A hash of what counts in a page, to compare without the old body. None if its bytes count."""
-        return None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from crawler.errors import UsageError
 from crawler.web.addresses import literal_address
@@ -28,13 +28,6 @@ _MOST_NAMES = 100_000
 Answer = tuple[list[str], float]  # addresses, and for how many seconds they hold
 
 
-class SharedAnswers(Protocol):
-    """A cache that other processes fill too. Its methods may block."""
-
-    def get(self, host: str) -> Answer | None: ...
-    def put(self, host: str, addresses: list[str], seconds: float) -> None: ...
-
-
 class DnsCache:
     def __init__(
         self,
@@ -43,7 +36,6 @@ class DnsCache:
         hosts_file: Path = HOSTS_FILE,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.shared: SharedAnswers | None = None
         self._servers = [_server(text) for text in servers]
         self._timeout = timeout
         self._hosts = _read_hosts(hosts_file)
@@ -89,12 +81,8 @@ class DnsCache:
         return addresses
 
     async def _answer(self, host: str) -> Answer:
-        if self.shared and (answer := await asyncio.to_thread(self.shared.get, host)):
-            return answer
         addresses, ttl = await (self._both_families(host) if self._resolver else _ask_system(host))
         ttl = min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL)
-        if self.shared:
-            await asyncio.to_thread(self.shared.put, host, addresses, ttl)
         return addresses, ttl
 
     async def _both_families(self, host: str) -> Answer:

@@ -81,7 +81,6 @@ class Outcome:
     latency: float = 0.0  # until the headers
     seconds: float = 0.0  # until the last byte
     retry_after: float | None = None
-    hold_seconds: float = 0.0  # the least wait before this page's next try
     location: str = ""
     has_cookies: bool = False
     links: Sequence[str] = ()
@@ -99,13 +98,11 @@ class Outcome:
     sign: str | None = None  # the wall that it looks like by itself, or ""; None if walls are not looked for
     title: int = 0  # a hash of it
     parsed: Any = None  # what the spider needs to go on with it later, if it is held
-    # Worked out ahead, by a worker or a merge.
+    # Worked out ahead, by a worker.
     packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
     content: Content | None = None
     differences: dict[bytes, Difference] | None = None  # from the copy with a digest
-    event: bytes = b""  # what its site's model learns from it, as `pack_event` gives it
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
-    compared_with: bytes = b""  # the digest of that copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.
     targets: Sequence[int] | None = None
     again: bool = False  # a stock spider's middleware retries the request

@@ -1,10 +1,9 @@
 """Stores made by the real frontier from a table of answers, without a network."""
 
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
@@ -28,21 +27,21 @@ def build(directory, seeds, answers, rules=None):
     now = [1_700_000_000.0]
     config = FrontierConfig(rules or Rules(), Politeness(delay=0, concurrency=100))
     with Store(directory, create=True) as store:
-        frontier = EmbeddedFrontier(store, config, lambda: now[0])
+        frontier = Frontier(store, config, lambda: now[0])
         frontier.add([Seed(url, None, None) for url in seeds])
         for _ in range(12):
             while leases := frontier.lease(1):
                 lease = leases[0]
                 if lease.site == DEAD:
-                    record(store, frontier, lease, Outcome(Result.UNREACHABLE, "connection_refused"))
+                    frontier.record(lease, Outcome(Result.UNREACHABLE, "connection_refused"))
                 elif lease.kind is Kind.ROBOTS:
-                    record(store, frontier, lease, Outcome(Result.FETCHED, status=200, body=ROBOTS))
+                    frontier.record(lease, Outcome(Result.FETCHED, status=200, body=ROBOTS))
                 elif lease.kind is Kind.SITEMAP:
-                    record(store, frontier, lease, Outcome(Result.FAILED, "http_404", status=404))
+                    frontier.record(lease, Outcome(Result.FAILED, "http_404", status=404))
                 elif not lease.robots.allows(lease.url):
-                    record(store, frontier, lease, Outcome(Result.REFUSED, "robots"))
+                    frontier.record(lease, Outcome(Result.REFUSED, "robots"))
                 elif lease.url in answers:
-                    record(store, frontier, lease, answers[lease.url])
+                    frontier.record(lease, answers[lease.url])
             now[0] += 60
         frontier.close()
     return directory

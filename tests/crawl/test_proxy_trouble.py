@@ -2,7 +2,7 @@
 
 from scrapy.http import Response
 
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.web.outcome import Result

@@ -11,7 +11,7 @@ from pathlib import Path
 import brotli
 import zstandard
 
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.scheduler.requests import is_trusted
 from crawler.store.records import SiteFlag
 from crawler.web.addresses import pack_address

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from crawler.export.query import Query, matches, rows
 from crawler.export.selection import Selection
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.maintenance.delete import delete_pages
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
@@ -34,12 +33,12 @@ def says(text, names=None, session=0, **more):
 class Crawl:
     def __init__(self, store):
         self.store = store
-        self.frontier = EmbeddedFrontier(store, FrontierConfig(), time.time)
+        self.frontier = Frontier(store, FrontierConfig(), time.time)
         self.frontier.add([Seed(f"{A}/", None, None)])
 
     def fetch(self, name, outcome):
         outcome.links = [link for link in outcome.links if link != f"{A}/{name}"]
-        record(self.store, self.frontier, self.frontier.adopt(Kind.PAGE, f"{A}/{name}", 1), outcome)
+        self.frontier.record(self.frontier.adopt(Kind.PAGE, f"{A}/{name}", 1), outcome)
 
     def export(self, field="duplicate_of", **selection):
         query = Query(Selection(**selection))

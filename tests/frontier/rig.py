@@ -1,32 +1,21 @@
 """A frontier on a simulated clock. A back end supplies the methods that `Rig` leaves abstract."""
 
 import random
-import secrets
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import NamedTuple
 
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
 from crawler.maintenance.verify import verify
 from crawler.store.importance import importance
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
-from crawler.swarm.admin.audit import audit
-from crawler.swarm.redis import queries, registry
-from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.client import SwarmClient
-from crawler.swarm.redis.keys import page_key
-from crawler.swarm.redis.shared_config import SharedConfig
-from crawler.swarm.worker.frontier import WorkerFrontier, identity
-from crawler.swarm.worker.redis_frontier import RedisFrontier
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
-from tests.support.needs import shared_redis
 
 START = 1_800_000_000.0  # January 2027
 A, B, C = "http://a.test", "http://b.test", "http://c.test"
@@ -161,10 +150,10 @@ class Rig(ABC):
 class EmbeddedRig(Rig):
     def connect(self, config):
         self.store = Store(self.directory, create=True)
-        return EmbeddedFrontier(self.store, config, lambda: self.now)
+        return Frontier(self.store, config, lambda: self.now)
 
     def settle(self, lease, outcome):
-        return record(self.store, self.frontier, lease, outcome)
+        return self.frontier.record(lease, outcome)
 
     def commit(self):
         self.store.commit()
@@ -207,126 +196,4 @@ class EmbeddedRig(Rig):
         return [self.store.pages[doc_id] for doc_id in range(1, self.store.pages.count + 1)]
 
 
-class BlockingFrontier(RedisFrontier):
-    """`Frontier`'s methods straight on Redis, with no store and no thread."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.settled = []
-
-    def settle(self, lease, outcome):
-        message = self.disposition.decide(lease, outcome, self.client.now())
-        self.settled.append(lease)
-        return message.page if self.settle_all([message]) and lease.kind is Kind.PAGE else None
-
-    def release(self, lease):
-        self.release_all([lease])
-
-    def next_wake(self):
-        self.poll()
-        return self.last_wake
-
-
-class RedisRig(Rig):
-    """One worker of a swarm. A commit is its word that the settled pages are on its disk."""
-
-    partitions = 1
-    lease_seconds = 1e9
-
-    def __init__(self, directory, crawl=None, name="rig"):
-        super().__init__(directory)
-        self.crawl_name, self.name = crawl or secrets.token_hex(6), name
-        url = f"{shared_redis().url}?crawl={self.crawl_name}&partitions={self.partitions}"
-        self.client = SwarmClient(Address.parse(url), lambda: self.now)
-
-    def __exit__(self, *_):
-        self.client.erase()
-        self.client.redis.close()
-
-    def connect(self, config, max_pages=None):
-        wanted = SharedConfig(config, max_pages, self.lease_seconds)
-        return BlockingFrontier(self.client, registry.join(self.client, self.name, "disk", wanted)[0])
-
-    def commit(self):
-        self.frontier.confirm(self.frontier.settled)
-        self.frontier.settled = []
-
-    def close(self):
-        self.commit()
-        self.frontier.close()
-        self.frontier = None
-
-    def crash(self):
-        self.frontier = None
-
-    def look_up(self, url):
-        (entry,) = queries.page_records(self.client, [page_key(url)])
-        return entry and Known(STATE_NAMES[entry.state], entry.reason, entry.cash, entry.depth)
-
-    def queued(self):
-        return queries.totals(self.client).count("queued")
-
-    def check_cash(self):
-        assert list(filter(None, audit(self.client))) == []
-
-    def visits(self, url):
-        return queries.visit(self.client, page_key(url))
-
-    def importance(self, url):
-        return queries.page_records(self.client, [page_key(url)])[0].importance
-
-    def close_and_verify(self):
-        self.close()
-        self.check_cash()
-
-
-class WorkerRig(RedisRig):
-    """A worker as a crawl runs it: `record`, its own store, and the I/O thread's queues.
-
-    The thread is never started. The rig does its steps, so that nothing depends on real time.
-    """
-
-    def connect(self, config):
-        self.store = Store(self.directory, create=True)
-        who = identity(self.store, self.client.address, self.name, "disk")
-        return WorkerFrontier(
-            self.store, self.client, who, SharedConfig(config, None, self.lease_seconds), dict
-        )
-
-    def lease(self, limit):
-        io_thread = self.frontier.io_thread
-        io_thread._send()
-        self.frontier.lease(limit)  # the first call only asks
-        io_thread._poll_at = 0
-        io_thread._seed_and_lease()
-        if not limit:
-            self.frontier._shared.poll()
-        return self.frontier.lease(limit)
-
-    def next_wake(self):
-        self.frontier._shared.poll()
-        return self.frontier._shared.last_wake
-
-    def settle(self, lease, outcome):
-        page = record(self.store, self.frontier, lease, outcome)
-        self.frontier.io_thread._send()
-        return page
-
-    def close(self):
-        self.frontier.close()
-        self.frontier.io_thread._send()
-        self.frontier._shared.close()
-        self.store.close()
-        self.frontier = None
-
-    def __exit__(self, *_):
-        if self.frontier:
-            self.store.abandon()
-        super().__exit__()
-
-
-class PartitionedRig(RedisRig):
-    partitions = 7  # which keeps A, B and C apart
-
-
-BACK_ENDS = {"embedded": EmbeddedRig, "redis": RedisRig, "partitioned": PartitionedRig}
+BACK_ENDS = {"embedded": EmbeddedRig}

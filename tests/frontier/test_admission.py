@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry
 from tests.frontier.rig import A, B, fetched

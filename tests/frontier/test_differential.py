@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.recrawl.freshness import Intervals
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry

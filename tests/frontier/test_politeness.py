@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from tests.frontier.rig import START, A, B, C, fetched

@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 
 from crawler.analysis.content_changes import ContentRule
 from crawler.frontier.config import Intervals
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.recrawl import freshness
 from crawler.store import changes
 from crawler.store.versions import LIMIT

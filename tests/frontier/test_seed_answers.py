@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry
 from tests.frontier.rig import A, B, C, fetched, redirect

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from crawler.frontier.config import Intervals
-from crawler.frontier.protocol import Kind
+from crawler.frontier.leases import Kind
 from crawler.frontier.trouble import REFUSALS_IN_A_ROW
 from crawler.web.outcome import OWN_FAULTS, WALL_REASONS, Outcome, Result
 from crawler.web.sitemaps import Entry

@@ -8,10 +8,9 @@ import pytest
 
 from crawler.analysis.content_changes import apply_rules
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
 from crawler.frontier.steering import Steering
 from crawler.maintenance.verify import verify
 from crawler.store import changes
@@ -99,14 +98,14 @@ class Crawl:
         config = FrontierConfig(politeness=Politeness(0, 0, at_once, obey_robots=False), mode=mode)
         with Store(self.directory, create=True) as store:
             apply_rules(store, config.rules)
-            frontier = EmbeddedFrontier(store, config, lambda: self.now)
+            frontier = Frontier(store, config, lambda: self.now)
             frontier.add([Seed(SITE + "/", None, None)])
             frontier.steer(Steering(accepted={"site.test": accepted} if accepted else {}))
             while (leases := frontier.lease(at_once)) or self._is_due(frontier.next_wake()):
                 for lease in leases:
                     outcome = lease.kept or self._fetch(lease, answer)
                     judged = frontier.judge(lease, outcome) if lease.kind is Kind.PAGE else outcome
-                    record(store, frontier, lease, judged)
+                    frontier.record(lease, judged)
                 assert len(self.asked) < 20 * len(self.paths) + 100
             frontier.close()
             return list(frontier.walls.known.met.values())

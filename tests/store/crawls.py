@@ -3,10 +3,9 @@
 import random
 
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.embedded import EmbeddedFrontier
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.leases import Kind
 from crawler.frontier.politeness import Politeness
-from crawler.frontier.protocol import Kind
-from crawler.frontier.recording import record
 from crawler.maintenance.verify import verify
 from crawler.store.index import fingerprint
 from crawler.store.records import State
@@ -49,10 +48,10 @@ def crawl(directory, limit=1000):
     """Return the URLs fetched."""
     fetched = []
     with Store(directory, create=True) as store:
-        frontier = EmbeddedFrontier(store, FrontierConfig(politeness=Politeness(delay=0)))
+        frontier = Frontier(store, FrontierConfig(politeness=Politeness(delay=0)))
         frontier.add([Seed(f"{SITE}/0", None, None)])
         while len(fetched) < limit and (leases := frontier.lease(1)):
-            record(store, frontier, leases[0], answer(leases[0]))
+            frontier.record(leases[0], answer(leases[0]))
             fetched += [leases[0].url] * (leases[0].kind is Kind.PAGE)
             if store.commit_due:
                 store.commit()

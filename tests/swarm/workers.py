@@ -35,7 +35,7 @@ class Workers:
         """Wait until a worker says something of itself."""
         with self.client() as client:
             wait_until(
-                lambda: (beat := registry.read_heartbeats(client).get(name)) and condition(beat), timeout=90
+                lambda: (beat := registry.read_reports(client).get(name)) and condition(beat), timeout=90
             )
 
     @contextmanager

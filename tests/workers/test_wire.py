@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.config.options import Options
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.run import wire
 from crawler.store.records import SiteFlag
 from crawler.web.outcome import Outcome, PackedBody, Result

@@ -1,18 +1,18 @@
-"""Learned yield in the embedded frontier."""
+"""Learned yield: what a site's families have brought decides the order of its pages."""
 
-from crawler.frontier.admission import STEERED, YIELD_RULES
+from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.learning.policy import YieldPolicy, as_set_aside, changed_sites, patterns_of, revives
+from crawler.frontier.learning.policy import YieldPolicy, changed_sites, patterns_of, revives
 from crawler.frontier.learning.scoring import CREDITED_REFERRERS, is_sampled, sample_bytes, score_visit
-from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, unpack_event
+from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit
 from crawler.frontier.learning.stored_models import StoredModels
+from crawler.frontier.leases import Lease
 from crawler.frontier.page_queue import PageQueue
-from crawler.frontier.protocol import Lease
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.web.families import family_of
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import Outcome
 from crawler.web.urls import split
 
 _NEVER_HELD_BACK = PageFlag.SEED | PageFlag.REQUEST | PageFlag.ASSET
@@ -72,16 +72,12 @@ class Learner:
 
     def learn(self, page: Page, lease: Lease, outcome: Outcome) -> None:
         """Call before the outcome's links are followed."""
-        if page.flags & (PageFlag.REQUEST | PageFlag.ASSET) or outcome.reason == STEERED:
+        if page.flags & (PageFlag.REQUEST | PageFlag.ASSET):
             return
         if lease.revisit and not self._may_correct(lease, outcome):
             return
         model = self.models[lease.site]
-        if (
-            outcome.result is Result.REFUSED and outcome.reason in YIELD_RULES
-        ):  # a merge repeats a worker's decision
-            self.models.apply(lease.site, as_set_aside(model, split(lease.url)[1], outcome.reason))
-        elif visit := self._visit(model, page, lease, outcome):
+        if visit := self._visit(model, page, lease, outcome):
             if revives(model, visit):
                 self._discovery.reconsider_listed(page.site_id)
             self.models.apply(lease.site, visit)
@@ -94,8 +90,6 @@ class Learner:
         return any(model.stats[one].set_aside for one in patterns_of(family) if one in model.stats)
 
     def _visit(self, model: SiteModel, page: Page, lease: Lease, outcome: Outcome) -> Visit | None:
-        if outcome.event and isinstance(visit := unpack_event(outcome.event), Visit):
-            return visit
         unread = outcome.packed if not outcome.body and not outcome.content else None
         if unread and is_sampled(lease.url, outcome, sample_bytes(model, family_of(split(lease.url)[1]))):
             outcome.body = self._store.contents.unpack(unread)  # its family was trusted when it was leased

@@ -1,4 +1,4 @@
-"""What to do with a queued URL, given what its family has brought. Both frontiers ask this."""
+"""What to do with a queued URL, given what its family has brought."""
 
 import math
 from collections.abc import Mapping
@@ -123,15 +123,6 @@ def estimate(model: SiteModel, family: Family) -> Estimate:
     # The longest barren run first, and among equals the pattern that says the most.
     patterns.sort(key=lambda pattern: -stats[pattern].barren_run)
     return Estimate(_expected(best, score) if best else score, [*patterns, *parameter_patterns])
-
-
-def as_set_aside(model: SiteModel, path: str, rule: str) -> SetAside:
-    """The event for a URL that another frontier has set aside, under the likeliest pattern here."""
-    family = family_of(path)
-    patterns = [parameters.redundant_pattern(model, path, family)] if rule == parameters.RULE else []
-    return SetAside(
-        path, next(filter(None, [*patterns, *estimate(model, family).patterns]), family.pattern), rule
-    )
 
 
 def revives(model: SiteModel, visit: Visit) -> bool:

@@ -1,5 +1,6 @@
 """What has been learned about one site. It changes only by applying events, so copies of it stay equal."""
 
+from copy import copy
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple, Self
@@ -80,15 +81,6 @@ Event = Visit | SetAside
 _values_of = attrgetter(*(one.name for one in fields(Stats)))
 
 
-def pack_event(event: Event) -> bytes:
-    return bytes(msgpack.packb(event))
-
-
-def unpack_event(data: bytes) -> Event:
-    values = msgpack.unpackb(data)
-    return Visit(*values) if len(values) == len(Visit._fields) else SetAside(*values)
-
-
 class SiteModel:
     """The statistics of a site's URL patterns, and the hashes of what it has shown, in bounded space."""
 
@@ -133,6 +125,12 @@ class SiteModel:
     def matching(self, family: Family) -> list[Stats]:
         patterns = (family.pattern, *family.variants, *family.parameters)
         return [stats for pattern in patterns if (stats := self.stats.get(pattern))]
+
+    def summary(self) -> "SiteModel":
+        """The model without the hashes of the site's text, which are most of it."""
+        found = copy(self)
+        found.hashes = RecentHashes()
+        return found
 
     def pack(self) -> bytes:
         stats = {pattern: _values_of(one) for pattern, one in self.stats.items()}

@@ -46,6 +46,13 @@ class StoredModels:
         if first_set_aside or model.is_worth_saving(unsaved):
             self._save(site)
 
+    def adopt(self, site: str, model: SiteModel) -> None:
+        """Take another store's model of a site, if it has learned more."""
+        if model.events > (own := self[site]).events:
+            self._cache[site], self._unsaved[site] = model, 1
+            self._bytes += model.size - own.size
+            self._save(site)
+
     def save_all(self) -> None:
         for site in list(self._unsaved):
             self._save(site)

@@ -11,8 +11,8 @@ import numpy as np
 
 from crawler.frontier import admission, priority_ranges
 from crawler.frontier.config import FrontierConfig
+from crawler.frontier.leases import Clock
 from crawler.frontier.page_queue import PageQueue
-from crawler.frontier.protocol import Clock
 from crawler.frontier.recrawl import revisit_ranks
 from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.recrawl.revisit_ranks import FALSE_HINTS, HINTED, PLANNING_SHARE, Candidates

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.frontier.walls.doubts import ALIKE_PAGES
 from crawler.frontier.walls.replies import Shown
 from crawler.web.outcome import WALL_SIGN_IN

@@ -42,6 +42,11 @@ def _unaccepted(walls: list[Wall]) -> list[Wall]:
     return [wall for wall in walls if wall.run == last and not wall.accepted_at]
 
 
+def copy_walls(source: Catalog, source_site: int, catalog: Catalog, site_id: int) -> None:
+    if walls := source.get(f"{_PREFIX}{source_site}"):
+        catalog.set(f"{_PREFIX}{site_id}", walls)
+
+
 def held_walls(store: Store, site_id: int) -> list[Wall]:
     """The walls that `opic accept` would take for real. There are none once the site's pages are back."""
     walls = _unaccepted(_walls_of(store.catalog, site_id))
@@ -54,8 +59,7 @@ class KnownWalls:
         self.met: dict[int, str] = {}  # in this run: each site's first reason
         self._catalog = catalog
         self._started = started
-        rows = catalog.execute("SELECT key FROM meta WHERE key GLOB ?", (f"{_PREFIX}*",))
-        self._sites = {int(key.removeprefix(_PREFIX)) for (key,) in rows}
+        self._sites = set(map(int, catalog.keys_after(_PREFIX)))
 
     def of(self, site_id: int) -> list[Wall]:
         return _walls_of(self._catalog, site_id) if site_id in self._sites else []

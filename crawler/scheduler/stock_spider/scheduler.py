@@ -17,9 +17,8 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
-from crawler.frontier.protocol import Kind, Lease
+from crawler.frontier.leases import Kind, Lease
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
-from crawler.run.single_session import SingleSession
 from crawler.scheduler.requests import own_proxy
 from crawler.scheduler.scheduler import Scheduler
 from crawler.scheduler.stock_spider import codec
@@ -40,7 +39,6 @@ class StockSpiderScheduler(Scheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        assert isinstance(self._session, SingleSession)
         self._saved = self._session.frontier.requests
         self._in_flight: dict[Request, InFlightRequest] = {}
         self._successors: dict[Request, InFlightRequest] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 from crawler.config.options import Options
 from crawler.frontier.config import FrontierConfig
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.web.change_detection import ChangeRule
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome

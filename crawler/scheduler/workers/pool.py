@@ -12,11 +12,10 @@ from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
 from crawler.errors import OpicError, StoreDamagedError, UsageError
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch
 from crawler.run.network import SMALL_BODY
-from crawler.run.single_session import SingleSession
 from crawler.scheduler.requests import Requests
 from crawler.scheduler.workers import messages
 from crawler.scheduler.workers.delivery import Delivery
@@ -44,8 +43,6 @@ class WorkerPool(Component):
     Their URLs become suspects, as one may have killed it. A worker gets one suspect at a time, and a
     suspect whose worker dies again loses a try.
     """
-
-    _session: SingleSession
 
     def __init__(self, crawler: Crawler, requests: Requests, spawn: Spawn) -> None:
         super().__init__(crawler)

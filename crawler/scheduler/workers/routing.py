@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from crawler.frontier.protocol import Lease
+from crawler.frontier.leases import Lease
 from crawler.scheduler.workers.process import Worker
 from crawler.web.scope import domain_of
 

@@ -16,27 +16,28 @@ import msgpack
 from crawler.errors import OpicError, UsageError
 from crawler.store.files import sync_path
 from crawler.swarm.admin.loading import loading
+from crawler.swarm.admin.upgrading import upgrade_swarm
+from crawler.swarm.entries import FORMAT
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.connection import Command
-from crawler.swarm.redis.records import FORMAT
 
 _MAGIC = "opic checkpoint"
 _END = "end"
 _HOLD_SECONDS = 10.0
 _AT_ONCE = 500
-_NOT_SAVED = re.compile(rb"\w+\}:(?:charter|beats|budget|gates|outbox:carrier|dns:.*)")
-_SCANS = {b"hash": "HSCAN", b"zset": "ZSCAN", b"set": "SSCAN"}
+_NOT_SAVED = re.compile(rb"\w+\}:(?:charter|beats|generation|present|slots|sync|tokens|told|hold|address:.*)")
 
 
 @contextmanager
 def locked(client: SwarmClient) -> Iterator[Callable[[], None]]:
-    """Lock the swarm against changes. The lock expires unless the yielded function is called often."""
+    """Keep the slots' logs as they are. The lock expires unless the yielded function is called often."""
     renewed = time.monotonic()
 
     def renew(always: bool = False) -> None:
         nonlocal renewed
         if (now := time.monotonic()) - renewed > _HOLD_SECONDS / 4 or always:
-            client.call_all("hold", _HOLD_SECONDS)
+            for slot in range(client.partitions):
+                client.small("SET", "hold", 1, "EX", int(_HOLD_SECONDS), slot=slot)
             if time.monotonic() - renewed > _HOLD_SECONDS:
                 raise OpicError("the swarm moved on while it was being read: try again")
             renewed = now
@@ -47,7 +48,7 @@ def locked(client: SwarmClient) -> Iterator[Callable[[], None]]:
         renew(always=True)
     finally:
         with suppress(OpicError):
-            client.call_all("hold", 0)
+            client.ask_each("DEL", "hold")
 
 
 def save(client: SwarmClient, path: Path) -> None:
@@ -83,8 +84,7 @@ def restore(client: SwarmClient, path: Path, replace: bool) -> None:
     with loading(client, metadata, replace):
         while batch := list(islice(pieces, 50)):
             client.redis.ask_all([(command, prefix + name, *values) for name, command, values in batch])
-        client.call_all("hold", 0)
-        client.call_all("restart_passes")
+        upgrade_swarm(client, is_restoring=True)
 
 
 def _pieces(client: SwarmClient) -> Iterator[list[Any]]:
@@ -104,12 +104,10 @@ def _pieces(client: SwarmClient) -> Iterator[list[Any]]:
 
 
 def _reader(key: bytes, kind: bytes, cursor: Any) -> Command:
-    if kind in _SCANS:
-        return _SCANS[kind], key, cursor, "COUNT", 1000
+    if kind == b"hash":
+        return "HSCAN", key, cursor, "COUNT", 1000
     if kind == b"stream":
         return "XRANGE", key, b"(" + cursor if cursor else "-", "+", "COUNT", 100
-    if kind == b"list":  # a site's events since its last snapshot, which are few
-        return "LRANGE", key, 0, -1
     return "GET", key
 
 
@@ -118,12 +116,6 @@ def _writes(kind: bytes, answer: Any) -> tuple[Any, list[tuple[str, list[Any]]]]
     match kind:
         case b"hash":
             return answer[0], [("HSET", [*chain.from_iterable(answer[1].items())])]
-        case b"zset":
-            return answer[0], [("ZADD", [part for member, score in answer[1] for part in (score, member)])]
-        case b"set":
-            return answer[0], [("SADD", list(answer[1]))]
-        case b"list":
-            return 0, [("RPUSH", list(answer))]
         case b"stream":
             adds = [("XADD", [at, *chain.from_iterable(fields.items())]) for at, fields in answer]
             return answer and answer[-1][0], adds

@@ -1,70 +1,55 @@
-"""One crawl's keys in Redis, and the calls that change them."""
+"""One crawl's keys in Redis."""
 
 import json
-import random
 import secrets
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any
 
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.protocol import Clock
+from crawler.swarm.entries import FORMAT
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.connection import Connection
-from crawler.swarm.redis.records import CALLER, FORMAT, PARTITION, pack, unpack
-from crawler.swarm.redis.scripts import partition_script, shared_script
+from crawler.swarm.redis.scripts import script
+from crawler.swarm.slots import SHARED
 
 Metadata = dict[str, Any]  # the crawl's id, its partitions, its workers and its latest run
 
 METADATA = "charter"
-_CLUSTER_PARTITIONS = 16
+GENERATION = "generation"  # new whenever the crawl's keys are made or restored
+FORGOTTEN = "forgotten"
+HISTORY = "history"
+PARTITIONS = 64
 _AT_ONCE = 500
 
 
 class SwarmClient(AbstractContextManager["SwarmClient"]):
-    """A connection to one crawl. Each partition's keys share a hash tag, and only its script writes them."""
+    """A connection to one crawl. Each slot's keys share a hash tag, as do those for all slots."""
 
-    def __init__(self, address: Address, clock: Clock | None = None) -> None:
-        """`clock` replaces the server's clock in a simulation."""
+    def __init__(self, address: Address) -> None:
         self.address = address
         self.redis = Connection(address)
-        self.id = ""
-        self.partitions = 1
-        self.worker = 0
-        self.run = 0
-        self._clock = clock
-        self._chance = random.Random(0)
-        self._clock_offset = 0.0
+        self.generation = ""
+        self.partitions = PARTITIONS
         with self.redis.errors():
             seconds, microseconds = self.redis.servers()[0].time()
-        self.note_time(seconds + microseconds / 1e6)
+        self._clock_offset: float = seconds + microseconds / 1e6 - time.time()
 
     def __exit__(self, *_: object) -> None:
         self.redis.close()
 
     def now(self) -> float:
         """The time by the server's clock."""
-        return self._clock() if self._clock else time.time() + self._clock_offset
+        return time.time() + self._clock_offset
 
-    def note_time(self, now: float) -> None:
-        self._clock_offset = now - time.time()
-
-    def key(self, name: str, partition: int | None = None) -> str:
-        return f"opic:{{{self.address.crawl}:{'all' if partition is None else partition}}}:{name}"
+    def key(self, name: str, slot: int = SHARED) -> str:
+        return f"opic:{{{self.address.crawl}:{'all' if slot == SHARED else slot}}}:{name}"
 
     @property
     def every_key(self) -> str:
         return f"opic:{{{self.address.crawl}:*"
-
-    def key_for(self, name: str, owner: bytes) -> str:
-        """The key in the partition of a page key, a site's byte or a digest."""
-        return self.key(name, self.partition_of(owner))
-
-    def partition_of(self, key: bytes) -> int:
-        return key[0] % self.partitions
 
     def metadata(self) -> Metadata | None:
         return self.adopt(self.document(METADATA))
@@ -83,17 +68,20 @@ class SwarmClient(AbstractContextManager["SwarmClient"]):
                 )
             if self.address.partitions not in (None, metadata["partitions"]):
                 raise UsageError(f"the swarm has {metadata['partitions']} partitions, which cannot change")
-            self.id, self.partitions = metadata["id"], metadata["partitions"]
+            self.generation, self.partitions = metadata.get("generation", ""), metadata["partitions"]
         return metadata
 
-    def new_metadata(self) -> Metadata:
-        partitions = self.address.partitions or (_CLUSTER_PARTITIONS if self.redis.is_cluster else 1)
-        fixed = {"format": FORMAT, "id": secrets.token_hex(8), "partitions": partitions}
-        state = {"loading": False, "founded": False, "loaded_at": 0, "numbered": 0, "run": None}
-        return {**fixed, **state, "workers": {}}
-
-    def create_partitions(self, **values: object) -> None:
-        self.call_all("create", self.id, PARTITION.pack({"id": self.id, **values}))
+    def new_metadata(self, crawl_id: str = "") -> Metadata:
+        ids = {"id": crawl_id or secrets.token_hex(8), "generation": secrets.token_hex(8)}
+        partitions = self.address.partitions or PARTITIONS
+        return {
+            "format": FORMAT,
+            **ids,
+            "partitions": partitions,
+            "loading": False,
+            "run": None,
+            "workers": {},
+        }
 
     def document(self, name: str) -> Any:
         data = self.redis.ask("GET", self.key(name))
@@ -104,60 +92,38 @@ class SwarmClient(AbstractContextManager["SwarmClient"]):
         while True:
             old = self.redis.ask("GET", self.key(name))
             new = change(old and json.loads(old))
-            if self.shared("swap", name, old or b"", json.dumps(new)):
+            if self.small("swap", name, old or b"", json.dumps(new)):
                 return new
 
     def ask_each(self, command: str, name: str, *arguments: object) -> list[Any]:
-        """Send a Redis command to one key of every partition."""
+        """Send a Redis command to one key of every slot."""
         return self.redis.ask_all(
             [(command, self.key(name, at), *arguments) for at in range(self.partitions)]
         )
 
-    def shared(self, op: str, name: str, *arguments: object) -> Any:
-        """Run an operation of shared.lua, or a small write that must work in a full Redis."""
-        return self.shared_many(op, [(self.key(name), *arguments)])[0]
+    def scan(self, name: str, slot: int) -> Iterator[tuple[bytes, bytes]]:
+        """The fields and values of one of a slot's hashes."""
+        cursor = None
+        while cursor != 0:
+            cursor, found = self.redis.ask("HSCAN", self.key(name, slot), cursor or 0, "COUNT", 1000)
+            yield from found.items()
 
-    def shared_many(self, op: str, calls: Sequence[Sequence[object]]) -> list[Any]:
-        """`shared` for several keys, each with its arguments."""
-        now = self._clock() if self._clock else ""
-        return self.redis.evaluate(shared_script(), [(key, op, now, *rest) for key, *rest in calls])
+    def small(self, command: str, name: str, *arguments: object, slot: int = SHARED) -> Any:
+        """A small write, which works in a full Redis too."""
+        return self.redis.evaluate(script("small"), [(self.key(name, slot), command, *arguments)])[0]
 
-    def call(self, op: str, arguments: Mapping[int, Sequence[Any]], grows: bool = False) -> dict[int, Any]:
-        """Run an operation on some partitions. One that `grows` the crawl is refused by a full Redis."""
-        if not arguments:
-            return {}
-        caller = {"id": self.id, "partitions": self.partitions, "worker": self.worker, "run": self.run}
-        caller |= {"now": bool(self._clock) and self.now(), "chance": self._chance.getrandbits(31)}
-        calls = [
-            (self.key("state", at), op, CALLER.pack(caller | {"partition": at}), pack(values))
-            for at, values in arguments.items()
-        ]
-        answers = self.redis.evaluate(partition_script(not grows), calls)
-        return dict(zip(arguments, map(unpack, answers), strict=True))
+    def memory(self) -> tuple[int, bool]:
+        """The bytes that Redis uses for all its crawls (0 if it will not say), and whether one is full."""
+        infos = self.redis.infos("memory")
+        return sum(info["used_memory"] for info in infos), any(
+            0 < one["maxmemory"] < one["used_memory"] for one in infos
+        )
 
-    def call_all(self, op: str, *arguments: object) -> list[Any]:
-        return list(self.call(op, dict.fromkeys(range(self.partitions), arguments)).values())
-
-    def scatter(self, op: str, items: Iterable[tuple[bytes, Any]], grows: bool = False) -> dict[int, Any]:
-        """Give each partition the list of those items whose key it owns."""
-        lists = defaultdict(list)
-        for key, item in items:
-            lists[self.partition_of(key)].append(item)
-        return self.call(op, {at: [found] for at, found in lists.items()}, grows)
-
-    def scan(self, op: str, *arguments: object) -> Iterator[list[Any]]:
-        """Run an operation that takes a cursor until every partition is done. Yield each step's results."""
-        cursors = dict.fromkeys(range(self.partitions), b"0")
-        while cursors:
-            answers = self.call(op, {at: [cursor, *arguments] for at, cursor in cursors.items()})
-            cursors = {at: cursor for at, (cursor, _) in answers.items() if cursor != b"0"}
-            yield [result for _, result in answers.values()]
-
-    def erase(self) -> None:
-        """Delete the crawl. The metadata goes last, so that a half-deleted crawl is still recognised."""
-        metadata = self.key(METADATA).encode()
-        self.ask_each("DEL", "state")
-        keys = (key for key in self.redis.keys(self.every_key) if key != metadata)
+    def erase(self, is_kept: Callable[[bytes], object] = lambda _: False) -> None:
+        """Delete the crawl's keys but its metadata, by which a half-deleted crawl is still recognised."""
+        metadata, start = self.key(METADATA).encode(), len(self.every_key) - 1
+        keys = (
+            key for key in self.redis.keys(self.every_key) if key != metadata and not is_kept(key[start:])
+        )
         while batch := list(islice(keys, _AT_ONCE)):
             self.redis.ask_all([("UNLINK", key) for key in batch])
-        self.redis.ask("DEL", metadata)

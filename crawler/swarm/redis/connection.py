@@ -124,7 +124,7 @@ class Connection:
         return [f"Redis at {self.address} {risk}" for risk in sorted(found)]
 
     def gone(self) -> OpicError:
-        advice = "`opic swarm restore` a checkpoint, or `opic merge` the workers' stores"
+        advice = "start its workers again, which load it from their stores, or `opic swarm restore` it"
         return OpicError(f"Redis at {self.address} no longer holds this crawl: {advice}")
 
     @contextmanager

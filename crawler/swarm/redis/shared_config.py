@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from crawler.frontier import orders
 from crawler.frontier.config import FrontierConfig
-from crawler.swarm.redis.records import pack
+from crawler.frontier.politeness import Politeness
 
 _ONE_RUN_ONLY = ("max_pages", "mode", "revisit_budget", "versions", "changes")
 
@@ -43,6 +42,9 @@ class SharedConfig:
 
     def to_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = json.loads(json.dumps(asdict(self)))
+        shared = {one.name for one in fields(Politeness)}  # AutoThrottle is each worker's own
+        politeness = values["config"]["politeness"]
+        values["config"]["politeness"] = {name: politeness[name] for name in shared} | {"steered_delays": {}}
         return values
 
     @classmethod
@@ -58,13 +60,6 @@ class SharedConfig:
             if value != theirs[name] and not (lasting_only and name in _ONE_RUN_ONLY)
         }
         return [f"{name} is {here!r} here and {there!r} there" for name, (here, there) in found.items()]
-
-    def for_lua(self) -> bytes:
-        config, order = self.config, self.config.rules.order
-        values = {name: False if value is None else value for name, value in _flat(self.to_dict())}
-        values["order"] = order if order in orders.ORDERS else "custom"
-        values |= {"sitemap_rank": orders.sitemap_rank(order), "sitemap_seconds": config.sitemap_seconds}
-        return pack(values)
 
 
 def _flat(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from crawler.frontier.steering import Steering
 from crawler.swarm.redis.client import SwarmClient
@@ -19,18 +19,14 @@ class SharedSteering:
         self._client = client
 
     def read(self) -> Steering:
-        return Steering(**self._client.document(STEERING) or {})
+        return Steering.of(self._client.document(STEERING))
 
     def update(self, change: Callable[[Steering], Steering]) -> Steering:
-        def changed(values: dict[str, object] | None) -> dict[str, object]:
-            old = Steering(**values or {})  # type: ignore[arg-type]
-            return asdict(replace(change(old), version=old.version + 1))
-
-        return Steering(**self._client.update(STEERING, changed))
+        return Steering.of(self._client.update(STEERING, lambda values: asdict(change(Steering.of(values)))))
 
     def add(self, seeds: Sequence[Seed], batch: str = "") -> None:
         batch = batch or f"{time.time_ns()}-{secrets.token_hex(4)}"
-        self._client.shared("HSET", ADDED, batch, json.dumps([(seed.url, seed.fallback) for seed in seeds]))
+        self._client.small("HSET", ADDED, batch, json.dumps([(seed.url, seed.fallback) for seed in seeds]))
 
     def batches(self) -> list[str]:
         return sorted(name.decode() for name in self._client.redis.ask("HKEYS", self._client.key(ADDED)))
@@ -43,4 +39,4 @@ class SharedSteering:
         return [seed for batch in self.batches() for seed in self.seeds(batch)]
 
     def remove(self, name: str) -> None:
-        self._client.shared("HDEL", ADDED, name)
+        self._client.small("HDEL", ADDED, name)

@@ -1,0 +1,130 @@
+"""`SlotIndex`: a store's sites and pages by slot, and its records as rows of the log."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from crawler.frontier.admission import OTHER_WORKER, VISITED_BY_OTHER
+from crawler.store.records import Page, PageFlag, SiteFlag, State, count_name
+from crawler.store.store import Store
+from crawler.swarm.entries import AGAIN, DUPLICATE, LOGIN, PAGE_FLAGS, Row
+from crawler.swarm.slots import slot_of
+
+UNLOGGED = "scope"  # the rule of most known URLs. Every worker can tell it for itself
+_Key = tuple[int, int, int, int]  # state, whether it is an asset, reason, and for another's visit its label
+
+
+class SlotIndex:
+    """Two kinds of excluded record stand for other workers' pages.
+
+    One with the reason OTHER_WORKER collects cash for a page in another's slot. One with VISITED_BY_OTHER
+    has, in place of its latency, the number of a label that names that worker and the page's state there.
+    """
+
+    def __init__(self, store: Store, slots: int, name: str) -> None:
+        self.changed: set[Page] = set()  # in state, since the last commit
+        self.recounted: set[int] = set()  # slots
+        self.other_worker = store.labels.number(OTHER_WORKER)
+        self.visited_by_other = store.labels.number(VISITED_BY_OTHER)
+        self._store, self._slots, self._name = store, slots, name
+        self._by_site = [0]
+        self._sites: list[list[int]] = [[] for _ in range(slots)]
+        self._counts: dict[int, Counter[_Key]] = defaultdict(Counter)
+        self._count_all()
+        store.on_tally = self._tally
+
+    def by_site(self) -> list[int]:
+        """Each site's slot, by its id."""
+        for site_id in range(len(self._by_site), self._store.sites.count + 1):
+            self._by_site.append(slot := slot_of(self._store.index.site_name(site_id), self._slots))
+            self._sites[slot].append(site_id)
+        return self._by_site
+
+    def of(self, site_id: int) -> int:
+        return (self._by_site if site_id < len(self._by_site) else self.by_site())[site_id]
+
+    def sites_in(self, slot: int) -> list[int]:
+        self.by_site()
+        return self._sites[slot][:]
+
+    def counts(self, slot: int) -> dict[str, int]:
+        """The slot's pages by state and reason, wherever they were fetched."""
+        found: Counter[str] = Counter()
+        for (state, is_asset, number, label), count in self._counts[slot].items():
+            reason = self._store.labels[number]
+            if number == self.visited_by_other:
+                _, state, reason = json.loads(self._store.labels[label])
+            elif number == self.other_worker:
+                state, reason = State.QUEUED, ""
+            reason = reason if state != State.QUEUED else ""
+            if reason != UNLOGGED:
+                found[count_name(state, is_asset) + (f":{reason}" if reason else "")] += count
+        return dict(+found)
+
+    def row(self, page: Page) -> Row:
+        store, flags = self._store, page.flags & PAGE_FLAGS
+        if flags & PageFlag.SEED and store.sites[page.site_id].flags & SiteFlag.LOGIN:
+            flags |= LOGIN
+        start = store.index.url(page), page.depth, page.cash
+        referrer = store.index.url(store.pages[page.referrer]) if page.referrer else ""
+        if page.state == State.QUEUED or page.reason == self.other_worker:
+            is_again = page.state == State.QUEUED and page.visits > 0
+            return Row(*start, flags | AGAIN * is_again, page.hops, self._name * is_again, referrer=referrer)
+        worker, state, reason = self._name, page.state, store.labels[page.reason]
+        if page.reason == self.visited_by_other:
+            worker, state, reason = json.loads(store.labels[page.latency_ms])
+        target = store.index.url(store.pages[page.points_to]) if page.points_to else ""
+        flags |= DUPLICATE * page.is_duplicate
+        row = Row(*start, flags, page.hops, worker, state, reason, referrer, page.last_visit, page.status)
+        return row._replace(history=page.history, target=target)
+
+    def link(self, page: Page) -> Row:
+        flags = page.flags & PAGE_FLAGS
+        if flags & PageFlag.SEED or page.state == State.QUEUED:
+            return self.row(page).as_link()
+        return Row(self._store.index.url(page), page.depth, page.cash, flags, page.hops)
+
+    def visitor(self, page: Page) -> str:
+        """The worker that has visited a page with the reason VISITED_BY_OTHER."""
+        return str(json.loads(self._store.labels[page.latency_ms])[0])
+
+    def mark_visited(self, page: Page, row: Row) -> None:
+        store = self._store
+        store.tally(page, -1)
+        page.state, page.reason = State.EXCLUDED, self.visited_by_other
+        page.latency_ms = store.labels.number(json.dumps([row.worker, row.state, row.reason]))
+        page.last_visit, page.status, page.history, page.visits = row.last_visit, row.status, row.history, 0
+        store.tally(page, 1)
+        store.pages.dirty.add(page)
+
+    def visited_by_others(self, slots: set[int]) -> Iterator[list[int]]:
+        """The doc ids of such pages in these slots, a block at a time."""
+        for first in range(1, self._store.pages.count + 1, 4096):
+            for _, block in self._store.pages.scan(first, first + 4096):
+                found = np.flatnonzero(block["reason"] == self.visited_by_other).tolist()
+                yield [first + at for at in found if self.of(int(block["site_id"][at])) in slots]
+
+    def _tally(self, page: Page, step: int) -> None:
+        slot, is_others = self.of(page.site_id), page.reason == self.visited_by_other
+        is_asset = page.flags & PageFlag.ASSET
+        self._counts[slot][page.state, is_asset, page.reason, page.latency_ms if is_others else 0] += step
+        if is_others and not is_asset:
+            self._store.sites[page.site_id].visited_elsewhere += step
+        self.changed.add(page)
+        self.recounted.add(slot)
+
+    def _count_all(self) -> None:
+        by_site = np.array(self.by_site())
+        for _, block in self._store.pages.scan():
+            labels = block["latency_ms"] * (block["reason"] == self.visited_by_other)
+            columns = (
+                by_site[block["site_id"]],
+                block["state"],
+                block["flags"] & PageFlag.ASSET,
+                block["reason"],
+            )
+            keys = zip(*(column.tolist() for column in (*columns, labels)), strict=True)
+            for (slot, state, is_asset, reason, label), count in Counter(keys).items():
+                self._counts[slot][state, is_asset, reason, label] += count

@@ -1,1 +1,0 @@
-"""One worker's side of a swarm: leasing, settling, heartbeats and its own store."""
