@@ -84,9 +84,10 @@ def set_up_job(home, url, password):
     assert "Finished" in shell(first_crawl, home).stderr
 
 
-def copies(directory):
+def copies(directory, urls):
+    """By URL, since a list of pages leaves out the start page whenever it is a duplicate of the home page."""
     with open_store(directory) as store:
-        return {found.url: found.body().decode() for found in store.pages()}
+        return [store.page(url).body().decode() for url in urls]
 
 
 def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp_path):
@@ -99,9 +100,9 @@ def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp
     edits, reported = {}, Counter()
     with wiki.serve() as served:
         front = Front(served.seed)
-        set_up_job(home, serve(default=front).url, wiki.password)
-        first = copies(home / "data")
-        assert len(first) > SIZE
+        set_up_job(home, site := serve(default=front).url, wiki.password)
+        names = ["start", *(slug(article.title) for article in wiki.contents())]
+        urls = [f"{site}/", *(f"{site}/doku.php?id={name}" for name in names)]
         for night, trouble in enumerate(troubles):
             for article in chance.sample(wiki.contents(), chance.randrange(3)):
                 edits[word := f"edit{len(edits)}x"] = slug(article.title)
@@ -128,11 +129,10 @@ def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp
             assert all(line.startswith("changed") for line in headings)
             assert all("Last modified" in line for line in mail.splitlines() if "[-" in line), mail
             reported.update(told)
-            now = copies(home / "data")
-            assert now.keys() >= first.keys() and all("Practice Wiki" in body for body in now.values())
+            assert all("Practice Wiki" in body for body in copies(home / "data", urls)), (night, trouble)
             is_resumed = troubles[night - 1] == "kill"  # so it asks only for the pages that were left
             assert trouble or is_resumed or reported == Counter(edits.keys())
     assert len(edits) > 20
-    kept = "".join(copies(home / "backup").values())
+    kept = "".join(copies(home / "backup", urls))
     assert all(word in kept for word in edits)
     shell("opic verify --store data", home)
