@@ -89,6 +89,7 @@ class Crawl:
     def __init__(self, directory, size=12):
         self.directory, self.now, self.asked = directory, 1e9, []
         self.paths = ["/", *(f"/p{n}" for n in range(size - 1))]
+        self.seeds = ["/"]
 
     def good(self, path):
         return article(path, *self.paths * (path == "/")) if path in self.paths else None
@@ -100,7 +101,7 @@ class Crawl:
         with Store(self.directory, create=True) as store:
             apply_rules(store, config.rules)
             frontier = EmbeddedFrontier(store, config, lambda: self.now)
-            frontier.add([Seed(SITE + "/", None, None)])
+            frontier.add([Seed(SITE + path, None, None) for path in self.seeds])
             frontier.steer(Steering(accepted={"site.test": accepted} if accepted else {}))
             while (leases := frontier.lease(at_once)) or self._is_due(frontier.next_wake()):
                 for lease in leases:
@@ -326,6 +327,48 @@ def test_a_wall_in_a_first_crawl_is_not_stored_and_teaches_nothing(tmp_path, kin
     assert len(crawl.asked) < healthy + 25
     crawl.run(crawl.good, "discover")
     assert crawl.copies() == {path: crawl.good(path).encode() for path in crawl.paths}
+
+
+@pytest.mark.parametrize("seeds", [3, 4, 40])
+@pytest.mark.parametrize(
+    "wall",
+    [
+        *(WALLS[kind] for kind in ("the same text", "far longer", "JSON")),
+        lambda path: page("/lander", "/terms", text=f"For sale<!-- {path} -->", title="Sale"),
+    ],
+    ids=["short", "long", "JSON", "with links"],
+)
+def test_a_wall_that_is_up_before_the_first_request_is_not_stored(tmp_path, wall, seeds):
+    crawl = Crawl(tmp_path / "store", 60)
+    crawl.seeds = crawl.paths[:seeds]
+    for _ in range(2):
+        assert crawl.run(wall, "discover") and not crawl.copies()
+    assert not crawl.run(crawl.good, "discover")
+    assert crawl.copies() == {path: crawl.good(path).encode() for path in crawl.paths}
+
+
+def test_a_site_that_has_only_ever_shown_one_text_can_be_accepted(tmp_path):
+    crawl = Crawl(tmp_path / "store")
+    crawl.seeds = crawl.paths
+    assert crawl.run(WALLS["the same text"], "discover")
+    assert not crawl.run(WALLS["the same text"], "discover", accepted=crawl.now + 60)
+    assert len(crawl.copies()) == len(crawl.paths)
+
+
+@pytest.mark.parametrize("site", ["one page", "a home page with many names", "a shell", "small pages"])
+def test_pages_that_are_alike_from_the_start_may_be_real(tmp_path, site):
+    crawl = Crawl(tmp_path / "store")
+    names = ["/", "/index.html", "/home", "/en"]
+    crawl.seeds, answer = {
+        "one page": (["/"], lambda _: crawl.good("/")),
+        "a home page with many names": (names, lambda path: crawl.good("/" if path in names else path)),
+        "a shell": (
+            crawl.paths,
+            lambda path: "<title>The notes of our village</title>" + WALLS["a shell"](path),
+        ),
+        "small pages": (crawl.paths, lambda path: page(text=f"{prose('menu')} Item {path}", title="Shop")),
+    }[site]
+    assert not crawl.run(answer, "discover") and crawl.copies().keys() >= set(crawl.paths)
 
 
 @pytest.mark.parametrize("kind", ["the same text", "404"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from crawler.frontier.walls.doubts import ALIKE_PAGES, Doubt
 from crawler.frontier.walls.replies import Replies, target_of
-from crawler.store.records import Page
+from crawler.store.records import Page, State
 from crawler.store.store import Store
 from crawler.web.outcome import WALL_SAME_PAGE, Outcome
 from crawler.web.prose import raw_title
@@ -16,6 +16,7 @@ _LONGEST_GAP = 32  # pages between two looks at a run's bodies
 _MOST_PAGES = 200
 _MOST_SITES = 20_000
 _FEWEST_SHINGLES = 5
+_LARGEST_SHELL = 30  # shingles of a page that its scripts have yet to fill
 
 
 @dataclass
@@ -33,7 +34,10 @@ class Run:
 
 @dataclass
 class Suspicion:
-    """The run is a wall if the control, a page that was something else, has become the same."""
+    """The run is a wall if the control, a page that was something else, has become the same.
+
+    A site that has never shown anything else has no control, and the run is a wall as it stands.
+    """
 
     reason: str
     target: str
@@ -49,6 +53,8 @@ class Suspicion:
 
 
 class FirstVisits:
+    """Each site's current run, and the suspicions that wait for their site's next turn."""
+
     def __init__(self, store: Store, replies: Replies) -> None:
         self.suspicions: dict[int, Suspicion] = {}  # by site
         self._store = store
@@ -69,15 +75,39 @@ class FirstVisits:
             run = self._runs[page.site_id] = Run(reason, key, size, witness, next_look=first_look)
         run.pages.append(page.id)
         run.count += 1
-        if run.count >= run.next_look:
+        site = self._store.sites[page.site_id]
+        is_whole_site = reason == WALL_SAME_PAGE and run.count == site.fetched >= ALIKE_PAGES
+        if run.count >= run.next_look or (is_whole_site and not site.queued):
             run.next_look = run.count + min(run.count, _LONGEST_GAP)
-            if suspicion := self._suspicion(run, outcome):
+            if suspicion := (is_whole_site and self._without_control(run)) or self._suspicion(run, outcome):
                 run.next_look = 5 * run.count
                 self._patience[page.site_id, reason, key] = min(run.next_look, _LONGEST_GAP)
                 self.suspicions[page.site_id] = suspicion
 
     def forget(self, site_id: int) -> None:
         self._runs.pop(site_id, None)
+
+    def _without_control(self, run: Run) -> Suspicion | None:
+        """One text at several paths that seeds, a sitemap or other sites name as different pages.
+
+        Paths that only the text itself links to prove nothing: a site of one page may answer to any path.
+        """
+        store, pages = self._store, self._store.pages.many(run.pages)
+        site_id = pages[0].site_id
+        named = (one for one in pages if not one.referrer or store.pages[one.referrer].site_id != site_id)
+        if len({store.index.url(one).partition("?")[0] for one in named}) < ALIKE_PAGES:
+            return None
+        linked = store.pages.many(store.index.links(pages[0].id))
+        if any(one.site_id == site_id and one.state == State.QUEUED for one in linked):
+            return None  # it may be a home page with several names
+        first = self._replies.copy(pages[0])
+        shingles = first.shingles()
+        if len(shingles) <= _LARGEST_SHELL and b"<script" in first.body:
+            return None
+        others = (one for one in pages if one.digest != pages[0].digest)
+        if any(distance(shingles, self._shingles(one.id)) for one in others):
+            return None
+        return Suspicion(run.reason, "", 0, list(run.pages), shingles, len(shingles))
 
     def _suspicion(self, run: Run, outcome: Outcome) -> Suspicion | None:
         pages = list(run.pages)

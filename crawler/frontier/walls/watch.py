@@ -8,7 +8,7 @@ from crawler.frontier.disposition import Disposition
 from crawler.frontier.protocol import Check, Lease
 from crawler.frontier.trouble import WITHHELD
 from crawler.frontier.walls.doubts import Doubt, Finding, Inquiry
-from crawler.frontier.walls.first_visits import FirstVisits
+from crawler.frontier.walls.first_visits import FirstVisits, Suspicion
 from crawler.frontier.walls.forms import Forms
 from crawler.frontier.walls.holding import Holding
 from crawler.frontier.walls.known import KnownWalls, Wall
@@ -25,7 +25,7 @@ from crawler.web.outcome import (
     Result,
 )
 from crawler.web.scope import site_names
-from crawler.web.shingles import common, without
+from crawler.web.shingles import Shingles, common, without
 
 _MOST_INQUIRIES = 1000  # beyond these, each is hurried, as their shingles are in memory
 _MOST_KEEPING = 200  # inquiries, beyond which no reply is kept
@@ -93,7 +93,7 @@ class WallWatch:
         if not (doubt := self._replies.doubt(page, lease.url, outcome, reason)):
             self._note_healthy(page)
             return outcome
-        wall, sign = self._known_wall(page, doubt), outcome.sign
+        wall, sign = self._known_wall(page.site_id, doubt.new), outcome.sign
         if sign == WALL_CONSENT and 2 * len(common(doubt.new, doubt.old)) > len(doubt.new):
             sign = ""  # the form may be the template's, such as a button to sign out
         if (wall and wall.accepted_at) or self.known.accepts(page, sign or doubt.reason):
@@ -128,9 +128,11 @@ class WallWatch:
     def next_check(self, site: Site, now: float) -> tuple[Page, Check] | None:
         """The request that would decide the site's oldest doubt. What needs none is decided here."""
         if suspicion := self._first_visits.suspicions.get(site.id):
-            if self._can_control(control := self._store.pages[suspicion.control]):
+            if suspicion.control and self._can_control(control := self._store.pages[suspicion.control]):
                 return control, Check.CONTROL
             del self._first_visits.suspicions[site.id]
+            if not suspicion.control and not self._known_wall(site.id, suspicion.shingles):  # else accepted
+                self._take_back(site, suspicion, suspicion.shingles, now)
         while (inquiry := self._inquiries.get(site.id)) and inquiry.is_ripe:
             doubt = inquiry.oldest
             page = next(self._controls(inquiry, doubt), None)
@@ -184,7 +186,7 @@ class WallWatch:
         if inquiry or lease.revisit or any(wall.marks for wall in self.known.of(page.site_id)):
             doubt = self._replies.doubt(page, lease.url, outcome, WALL_SAME_PAGE)
             assert doubt
-            if wall := self._known_wall(page, doubt):
+            if wall := self._known_wall(page.site_id, doubt.new):
                 return outcome if wall.accepted_at else self._wall(page, outcome, wall.reason, wall)
             # A page that was gone is the first to seem to come back when a wall goes up.
             is_back = page.state in (State.GONE, State.REDIRECTED) and not self.known.accepts(
@@ -220,12 +222,15 @@ class WallWatch:
         suspicion = self._first_visits.suspicions.pop(page.site_id, None)
         is_wall = suspicion and doubt and suspicion.is_confirmed_by(doubt)
         if suspicion and doubt and is_wall and not self.known.accepts(page, suspicion.reason):
-            self._first_visits.forget(page.site_id)
-            self._holding.take_back(suspicion.pages, now)
             marks = without(common(suspicion.shingles, doubt.new), doubt.old)
-            self.known.note(page.site_id, suspicion.reason, marks, suspicion.size)
-            self._holding.hold_site(self._store.sites[page.site_id], suspicion.reason, now)
+            self._take_back(self._store.sites[page.site_id], suspicion, marks, now)
         return outcome.instead(Result.HELD, "control")
+
+    def _take_back(self, site: Site, suspicion: Suspicion, marks: Shingles, now: float) -> None:
+        self._first_visits.forget(site.id)
+        self._holding.take_back(suspicion.pages, now)
+        self.known.note(site.id, suspicion.reason, marks, suspicion.size)
+        self._holding.hold_site(site, suspicion.reason, now)
 
     def _has_room_for(self, outcome: Outcome) -> bool:
         if len(self._inquiries) > _MOST_KEEPING:
@@ -233,9 +238,8 @@ class WallWatch:
         doubts = (doubt for inquiry in self._inquiries.values() for doubt in inquiry.doubts.values())
         return outcome.size + sum(doubt.reply.size for doubt in doubts if doubt.reply) < _MOST_KEPT_BYTES
 
-    def _known_wall(self, page: Page, doubt: Doubt) -> Wall | None:
-        walls = reversed(self.known.of(page.site_id))
-        return next((wall for wall in walls if wall.is_shown_by(doubt.new)), None)
+    def _known_wall(self, site_id: int, reply: Shingles) -> Wall | None:
+        return next((wall for wall in reversed(self.known.of(site_id)) if wall.is_shown_by(reply)), None)
 
     def _wall(self, page: Page, outcome: Outcome, reason: str, wall: Wall | None = None) -> Outcome:
         self.known.note_again(page.site_id, replace(wall, reason=reason) if wall else Wall(reason))
