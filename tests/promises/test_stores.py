@@ -13,6 +13,7 @@ from tests.promises.old_site import (
     ASSETS,
     CHAPTERS,
     LOOP,
+    MERGES,
     NO_DELAY,
     SHOP_SPIDER,
     STORES,
@@ -47,10 +48,23 @@ def served_bodies(name, expected, site):
     return bodies(edited=name == "refreshed")
 
 
+def comparable_merge(parts):
+    """Without what the workers never stored, and each release's merge works out in its own way."""
+
+    def stored(row):
+        minutes = {name: row[name][:16] for name in ("first_visit", "last_visit", "time") if row.get(name)}
+        return row | minutes | {"doc_id": None, "importance": None}
+
+    ordered = {part: sorted(map(stored, rows), key=str) for part, rows in parts.items() if part != "counts"}
+    return parts | ordered | {"best": [{"url": row["url"]} for row in parts["rows"][:2]]}
+
+
 def assert_whole(opic, expected, name, release):
     """The store is sound, and gives every value and every body that it gave the release."""
     opic.verify()
     found, site = read_store(opic, with_versions="copies" in expected), url_of(name, release)
+    if name in MERGES:
+        found, expected = comparable_merge(found), comparable_merge(expected)
     for part, rows in expected.items():
         assert len(found[part]) == len(rows), part
         for new, old in zip(found[part], rows, strict=True):

@@ -69,7 +69,8 @@ def test_a_merged_store_is_what_one_process_would_have_stored(swarm, opic, serve
         {url: [row[name] for name in COMPARED] for url, row in opic.rows("--all", store=store).items()}
         for store in (opic.store, single, copy)
     )
-    assert [merged] * 2 == others
+    for other in others:
+        assert merged == other
     assert opic.run("status", "--json").json()["duplicates"] == 1
     site.log.clear()
     opic.crawl(None, settings)

@@ -141,7 +141,8 @@ class Inquiry:
         if support < (1 if is_plausible else _LEAST_SUPPORT) or 3 * support < lost:
             if has_controls and failed < MOST_CONTROLS:
                 return Finding.NEEDS_CONTROL
-            is_alone = not failed and not any(distance(doubt.old, one.old) for one in self.doubts.values())
+            others = (one for one in self.doubts.values() if one is not doubt)
+            is_alone = not failed and not any(map(doubt.differs_from, others))
             if 5 * support < lost and not is_alone:
                 return Finding.WALL
         if len(self.alike(doubt)) >= ALIKE_PAGES or doubt.rounds > _MOST_ROUNDS or not doubt.may_go_through:

@@ -88,13 +88,17 @@ class FirstVisits:
         self._runs.pop(site_id, None)
 
     def _without_control(self, run: Run) -> Suspicion | None:
-        """One text at several paths that seeds, a sitemap or other sites name as different pages.
+        """One text at several paths that seeds, a sitemap, other sites or earlier visits tell apart.
 
         Paths that only the text itself links to prove nothing: a site of one page may answer to any path.
         """
         store, pages = self._store, self._store.pages.many(run.pages)
         site_id = pages[0].site_id
-        named = (one for one in pages if not one.referrer or store.pages[one.referrer].site_id != site_id)
+        named = (
+            one
+            for one in pages
+            if one.visits > 1 or not one.referrer or store.pages[one.referrer].site_id != site_id
+        )
         if len({store.index.url(one).partition("?")[0] for one in named}) < ALIKE_PAGES:
             return None
         linked = store.pages.many(store.index.links(pages[0].id))

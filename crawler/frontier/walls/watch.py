@@ -15,6 +15,7 @@ from crawler.frontier.walls.known import KnownWalls, Wall
 from crawler.frontier.walls.replies import Replies, wall_reason
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
+from crawler.web.links import is_html
 from crawler.web.outcome import (
     UNCONFIRMED,
     WALL_CHALLENGE,
@@ -88,8 +89,10 @@ class WallWatch:
             self._note_healthy(page)
         if not (reason := wall_reason(lease.url, outcome)):
             return outcome
-        if not page.body_at:
-            return self._judge_new(page, lease, outcome, now) if reason == WALL_SAME_PAGE else outcome
+        if not page.body_at and reason == WALL_SAME_PAGE:
+            return self._judge_new(page, lease, outcome, now)
+        if not page.body_at and not _has_copy_elsewhere(page):
+            return outcome
         if not (doubt := self._replies.doubt(page, lease.url, outcome, reason)):
             self._note_healthy(page)
             return outcome
@@ -120,7 +123,11 @@ class WallWatch:
         """Whether a check must be the site's next request."""
         if inquiry := self._inquiries.get(site.id):
             if has_pages_due:
-                inquiry.is_hurried = len(self._inquiries) > _MOST_INQUIRIES or not has_pages_due()
+                is_awaiting_queue = site.queued > len(inquiry.doubts) and _has_copy_elsewhere(
+                    self._store.pages[inquiry.oldest.doc_id]
+                )
+                is_idle = not is_awaiting_queue and not has_pages_due()
+                inquiry.is_hurried = is_idle or len(self._inquiries) > _MOST_INQUIRIES
             if inquiry.is_ripe:
                 return True
         return site.id in self._first_visits.suspicions
@@ -194,6 +201,8 @@ class WallWatch:
             )
             if is_back or (inquiry and (page.id in inquiry.doubts or len(inquiry.alike(doubt)) > 1)):
                 return self._judge_doubt(page, doubt, outcome)
+            if inquiry and _has_copy_elsewhere(page) and not sign:
+                inquiry.note_healthy(page.id, is_html(outcome.media_type))
         if not sign:
             self._forms.end_run(page.site_id)
             return outcome
@@ -281,3 +290,8 @@ class WallWatch:
 
     def _can_control(self, page: Page) -> bool:
         return page.state == State.FETCHED and page.length <= _LARGEST_CONTROL and self._may_fetch(page)
+
+
+def _has_copy_elsewhere(page: Page) -> bool:
+    """Whether another member of a swarm has fetched it. It is then queued here with that fetch's status."""
+    return page.state == State.QUEUED and 200 <= page.status < 300

@@ -219,7 +219,8 @@ def _link(store: Store, frontier: Frontier, page: Page, report: dict[str, Any]) 
     found, now = report["outcome"], report["at"]
     outcome = Outcome(Result.FETCHED, links=found.get("links", ()), weights=found.get("weights"))
     outcome.canonical, is_asset = found.get("canonical", ""), page.flags & PageFlag.ASSET
-    page.flags |= PageFlag.BARRED if is_asset else 0
+    if is_asset:
+        page.flags |= PageFlag.BARRED
     if page.state == State.REDIRECTED and (url := found.get("location")):
         target = (
             frontier.assets.need(page, url, now)
@@ -229,7 +230,14 @@ def _link(store: Store, frontier: Frontier, page: Page, report: dict[str, Any]) 
         page.points_to = target.id
         store.index.set_links(page.id, [target.id])
     elif outcome.links and not is_asset:
+        if not store.index.links(page.id):  # it pays its links what the swarm had paid it
+            frontier.discovery.ledger.mint(page, int(page.history * UNIT) - page.cash)
+            page.history = 0.0
         frontier.discovery.follow_links(page, outcome)
+    for target in store.pages.many(store.index.links(page.id)):
+        if not target.referrer and target.depth == page.depth + (page.state != State.REDIRECTED):
+            target.referrer = page.id
+            store.pages.dirty.add(target)
     if page.body_at:
         if not is_asset:
             outcome.body = store.contents.body(page)

@@ -35,11 +35,9 @@ class Inbox:
             for start in range(0, len(rows), _ROWS_A_STEP):
                 if start:
                     yield
-                # The log has these rows already, so they are not told again.
-                changed, self._index.changed = self._index.changed, set()
-                for row in rows[start : start + _ROWS_A_STEP]:
-                    take(row)
-                self._index.changed = changed
+                with self._index.unnoted():  # the log has these rows already
+                    for row in rows[start : start + _ROWS_A_STEP]:
+                        take(row)
 
     def requeue_visited(self, slots: set[int], before: float) -> Iterator[None]:
         """Queue the pages that others visited before a time, or whose store is lost."""
@@ -144,10 +142,12 @@ class Inbox:
                 self._discovery.postponed.add(page.id)
 
     def _requeue(self, page: Page) -> None:
+        """A page that has a copy elsewhere keeps its status, so that a 404 for it is doubted."""
+        status = page.status if self._index.state_elsewhere(page) == State.FETCHED else 0
         self._store.set_state(page, State.QUEUED)
         # So that a refresh counts it among its finds, and no rule for new pages sets it aside.
         page.visits, page.first_visit, page.rank = 1, page.last_visit, priority_ranges.FOUND
-        page.latency_ms = page.status = 0
+        page.latency_ms, page.status = 0, status
         self._discovery.ledger.mint(page, int(page.history * UNIT) * (not page.flags & PageFlag.ASSET))
         page.history = 0.0
         self._frontier.queue.push(page)

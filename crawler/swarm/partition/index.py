@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -24,7 +25,6 @@ class SlotIndex:
     """
 
     def __init__(self, store: Store, slots: int, name: str) -> None:
-        self.changed: set[Page] = set()  # in state, since the last commit
         self.recounted: set[int] = set()  # slots
         self.other_worker = store.labels.number(OTHER_WORKER)
         self.visited_by_other = store.labels.number(VISITED_BY_OTHER)
@@ -32,8 +32,24 @@ class SlotIndex:
         self._by_site = [0]
         self._sites: list[list[int]] = [[] for _ in range(slots)]
         self._counts: dict[int, Counter[_Key]] = defaultdict(Counter)
+        self._changed: set[Page] = set()
+        self._counted = store.pages.count
         self._count_all()
         store.on_tally = self._tally
+
+    @property
+    def changed(self) -> set[Page]:
+        """The pages that are new, or in another state, since the set was last emptied."""
+        self._count_new()
+        return self._changed
+
+    @contextmanager
+    def unnoted(self) -> Iterator[None]:
+        """What changes meanwhile is counted, but is not among `changed`."""
+        changed, self._changed = self.changed, set()
+        yield
+        self._count_new()
+        self._changed = changed
 
     def by_site(self) -> list[int]:
         """Each site's slot, by its id."""
@@ -51,6 +67,7 @@ class SlotIndex:
 
     def counts(self, slot: int) -> dict[str, int]:
         """The slot's pages by state and reason, wherever they were fetched."""
+        self._count_new()
         found: Counter[str] = Counter()
         for (state, is_asset, number, label), count in self._counts[slot].items():
             reason = self._store.labels[number]
@@ -90,6 +107,9 @@ class SlotIndex:
         """The worker that has visited a page with the reason VISITED_BY_OTHER."""
         return str(json.loads(self._store.labels[page.latency_ms])[0])
 
+    def state_elsewhere(self, page: Page) -> int:
+        return int(json.loads(self._store.labels[page.latency_ms])[1])
+
     def mark_visited(self, page: Page, row: Row) -> None:
         store = self._store
         store.tally(page, -1)
@@ -112,8 +132,19 @@ class SlotIndex:
         self._counts[slot][page.state, is_asset, page.reason, page.latency_ms if is_others else 0] += step
         if is_others and not is_asset:
             self._store.sites[page.site_id].visited_elsewhere += step
-        self.changed.add(page)
+        self._changed.add(page)
         self.recounted.add(slot)
+
+    def _count_new(self) -> None:
+        """The store adds a page as queued without a word, as that runs for every new URL."""
+        pages = self._store.pages
+        if pages.count > self._counted:
+            new, by_site = pages.many(range(self._counted + 1, pages.count + 1)), self.by_site()
+            self._counted = pages.count
+            self._changed.update(new)
+            for slot, count in Counter(by_site[page.site_id] for page in new).items():
+                self._counts[slot][State.QUEUED, 0, 0, 0] += count
+                self.recounted.add(slot)
 
     def _count_all(self) -> None:
         by_site = np.array(self.by_site())
