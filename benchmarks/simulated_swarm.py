@@ -53,7 +53,9 @@ class SimulatedMember:
     def exchange(self, is_leaving: bool = False, is_busy: bool = False) -> None:
         member, wake = self.member, self.frontier.next_wake()
         is_busy |= wake is not None and wake < time.time() + 60
-        load = Load(is_busy, len(self.fetched), patience=60, report={"ending": "finished" * is_leaving or None})
+        load = Load(
+            is_busy, len(self.fetched), patience=60, report={"ending": "finished" * is_leaving or None}
+        )
         request = member.prepare(load, is_leaving)
         result = member.exchange.run(request)
         if not is_leaving:

@@ -1,10 +1,10 @@
-"""How a swarm scales, how well it keeps the order, and what it costs Redis."""
+"""What a swarm costs beside one process, how well it keeps the order, and how it scales."""
 
 import argparse
 import random
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,121 +13,124 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import measure, ordering
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, page_of
+from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, outcome_of, page_of
+from benchmarks.simulated_swarm import SimulatedMember, finish, share_slots
 from crawler.frontier.config import FrontierConfig
+from crawler.frontier.leases import Lease
 from crawler.frontier.politeness import Politeness
 from crawler.service import controls
 from crawler.service.backend import Target
 from crawler.swarm.admin.loading import loading
-from crawler.swarm.redis import queries, registry
+from crawler.swarm.redis import registry
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
-from crawler.swarm.worker.redis_frontier import RedisFrontier
-from crawler.web.outcome import Outcome, Result
+from crawler.web.outcome import Outcome
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 from practice import redis_server
 from practice.log import Logged
 from practice.loopback import free_port, nth_address
-from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import nginx
 from practice.web import BENCHMARK, Web
 
-_PARTS = ["merge", "cpu", "ordering", "memory"]
-_ROUNDS = 5
-_GRAPH_SITES = 32
+_PARTS = ["costs", "ordering", "members"]
+_SHAPE = replace(BENCHMARK, sites=40, crossing=0.1)
+_GRAPH_SITES = 200
+_PAGES_A_TURN = 50
 
 
 class Crawl(NamedTuple):
     urls: list[str]
-    rate: float  # from the first request in the server's log to the last
-    redis_cpu: float  # seconds a page
+    cpu: float  # of all the commands, and of Redis
+    wall: float
+    redis_cpu: float
+    redis_bytes: int  # that the crawl's keys take at the end
+    redis_peak: int  # the most that Redis used beyond what it began with, its buffers included
 
 
 def crawl(
-    web: Logged, seeds: Sequence[str], workers: int, *more: str, partitions: int = 1, **settings: object
+    web: Logged, command: list[object], work: Path, members: int, is_paused_at_first: bool = False
 ) -> Crawl:
-    """With no workers, a single crawl. A swarm is paused until all are up, so start-up does not count."""
+    """With no members, a single crawl. Their stores are left in `work`, as w0, w1 and so on."""
     web.clear_log()
-    with tempfile.TemporaryDirectory() as directory, redis_server.Server(appendonly="yes") as redis:
-        url, work = f"{redis.url}?partitions={partitions}", Path(directory)
-        command = measure.crawl_command(work, seeds, *more, **settings)
-        if workers:
-            with SwarmClient(Address.parse(url)) as client, ThreadPoolExecutor(workers) as pool:
-                with loading(client, client.new_metadata(), replace=False):
-                    client.create_partitions()
-                controls.pause(Target(work, url))
-                flags = [[f"--swarm={url}", f"-aworker=w{n}", f"--store=w{n}"] for n in range(workers)]
-                runs = [pool.submit(measure.run, [*command, *own], work) for own in flags]
-                while len(registry.read_heartbeats(client)) < workers and not any(run.done() for run in runs):
-                    time.sleep(0.1)
-                controls.resume(Target(work, url))
-                for run in runs:
-                    run.result()
-        else:
-            measure.run(command, work)
-        used = redis.client.info("cpu")
-    urls, times = web.requested, [hit.time for hit in web.log]
-    if len(set(urls)) != len(urls):
-        raise RuntimeError("a page was fetched twice")
-    cpu = sum(used[f"used_cpu_{kind}"] for kind in ("sys", "user", "sys_children", "user_children"))
-    return Crawl(urls, len(urls) / (max(times) - min(times)), cpu / len(urls))
-
-
-def merging() -> None:
-    web = Web.on_free_ports(replace(BENCHMARK, pages=100))
+    if not members:
+        cost = measure.run(command, work)
+        return Crawl(web.requested, cost.cpu, cost.wall, 0, 0, 0)
     with (
-        tempfile.TemporaryDirectory() as name,
-        nginx(web.write(Path(name, "web"))),
-        redis_server.Server() as redis,
+        redis_server.Server(appendonly="yes") as redis,
+        SwarmClient(Address.parse(redis.url)) as client,
+        ThreadPoolExecutor(members) as pool,
     ):
-        command, work = measure.crawl_command(Path(name), web.seeds, f"--swarm={redis.url}"), Path(name)
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda store: measure.run([*command, f"--store={store}"], work), "ab"))
-        merge = [measure.SCRIPTS / "opic", "merge", "a", "b", "--store"]
-        seconds = median(measure.run([*merge, f"out{n}"], work).wall for n in range(_ROUNDS))
+        if is_paused_at_first:
+            with loading(client, client.new_metadata(), replace=False):
+                pass
+            controls.pause(Target(work, redis.url))
+        before, began = redis.client.info(), time.monotonic()
+        flags = [[f"--swarm={redis.url}", f"-aworker=w{n}", f"--store=w{n}"] for n in range(members)]
+        runs = [pool.submit(measure.run, [*command, *own], work) for own in flags]
+        if is_paused_at_first:
+            while len(registry.read_reports(client)) < members and not any(run.done() for run in runs):
+                time.sleep(0.1)
+            controls.resume(Target(work, redis.url))
+        cpu, wall = sum(run.result().cpu for run in runs), time.monotonic() - began
+        after = redis.client.info()
+        redis_cpu, size = _cpu(after) - _cpu(before), _size_of_keys(client)
+    if len(set(urls := web.requested)) != len(urls):
+        raise RuntimeError("a page was fetched twice")
+    peak = after["used_memory_peak"] - before["used_memory"]
+    return Crawl(urls, cpu + redis_cpu, wall, redis_cpu, size, peak)
+
+
+def _cpu(info: dict[str, float]) -> float:
+    return sum(info[f"used_cpu_{kind}"] for kind in ("sys", "user", "sys_children", "user_children"))
+
+
+def _size_of_keys(client: SwarmClient) -> int:
+    keys = client.redis.keys(client.every_key)
+    return sum(client.redis.ask_all([("MEMORY USAGE", key, "SAMPLES", 0) for key in keys]))
+
+
+def costs(pages_a_site: int, rounds: int) -> list[object]:
+    """One process and two members take turns, so both meet the same machine."""
+    web, found = Web.on_free_ports(replace(_SHAPE, pages=pages_a_site)), []
     pages = len(web.urls)
-    row = [f"{pages:,}", f"{seconds:.1f}", f"{1000 * seconds / pages:.2f} ms"]
-    measure.print_table(["Pages merged from two workers", "seconds", "a page"], [row])
-
-
-def cpu_bound() -> None:
-    web = Web.on_free_ports(BENCHMARK)
     with tempfile.TemporaryDirectory() as directory, nginx(web.write(Path(directory))) as served:
-        _compare("100 sites × 60 pages", served, web.seeds, [(0, 1), (1, 1), (2, 1), (1, 16), (2, 16)])
-    with nginx({nth_address(n): manual.directory for n, manual in enumerate([PYTHON, POSTGRESQL])}) as served:
-        _compare("the two manuals", served, served.seeds, [(0, 1), (1, 1), (2, 1)], per_site=32)
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as name:
+                command = measure.crawl_command(work := Path(name), web.seeds)
+                one, two = (crawl(served, command, work, members) for members in (0, 2))
+                merge = measure.run([measure.SCRIPTS / "opic", "merge", "w0", "w1", "--store=all"], work)
+            if not len(one.urls) == len(two.urls) == pages:
+                raise RuntimeError(f"the crawls fetched {len(one.urls)} and {len(two.urls)} of {pages} pages")
+            ratios = two.cpu / one.cpu, one.wall / two.wall, merge.cpu / two.cpu
+            amounts = 1000 * one.cpu, 1000 * two.redis_cpu, two.redis_bytes, two.redis_peak
+            found.append([*ratios, *(amount / pages for amount in amounts)])
+    forms = "{:.2f}×", "{:.2f}×", "{:.2f}", "{:.2f} ms", "{:.3f} ms", "{:.0f} B", "{:.0f} B"
+    return [f"{pages:,}", rounds, *map(str.format, forms, map(median, zip(*found, strict=True)))]
 
 
-def _compare(
-    name: str, web: Logged, seeds: list[str], cases: list[tuple[int, int]], per_site: int = 1
-) -> None:
-    """Each case is a number of workers and of partitions. They take turns, so all meet the same machine."""
-    rounds = [
-        [
-            crawl(web, seeds, n, partitions=parts, CONCURRENT_REQUESTS_PER_DOMAIN=per_site)
-            for n, parts in cases
-        ]
-        for _ in range(_ROUNDS)
-    ]
-    rows = []
-    for at, (workers, partitions) in enumerate(cases):
-        one, crawls = cases.index((1, partitions)), [found[at] for found in rounds]
-        ratio = median(found[at].rate / found[one].rate for found in rounds)
-        cells = [partitions, f"{median(found.rate for found in crawls):,.0f}", f"{ratio:.2f}"]
-        cpu = f"{1000 * median(found.redis_cpu for found in crawls):.2f} ms"
-        rows.append([workers, *cells, cpu] if workers else ["a single crawl", "", *cells[1:], ""])
-    heading = [f"Workers, {name}", "partitions", "pages a second", "÷ one worker", "Redis's CPU a page"]
-    measure.print_table(heading, rows)
+def print_costs(sizes: Sequence[int], rounds: int) -> None:
+    heading = ["Pages", "rounds", "two members' CPU", "their speed", "the merge's share of CPU"]
+    heading += ["one process's CPU a page", "Redis's CPU a page", "Redis's memory a page", "at its peak"]
+    measure.print_table(heading, [costs(size, rounds if size == min(sizes) else 1) for size in sizes])
+
+
+def uneven_sites(graph: Graph) -> list[int]:
+    """Each page's site. Sites are runs of consecutive pages, and their sizes follow Zipf's law."""
+    sizes = np.random.default_rng(0).permutation(1 / np.arange(1, _GRAPH_SITES + 1))
+    ends = np.cumsum(sizes) / sizes.sum() * graph.size
+    return [int(site) for site in np.searchsorted(ends[:-1], np.arange(graph.size), side="right")]
 
 
 @contextmanager
 def _served(graph: Graph) -> Iterator[tuple[Logged, list[str]]]:
-    """The graph's pages, in runs of consecutive numbers on several sites, with each one's URL."""
+    """The graph's pages, with each one's URL."""
     hosts = [f"{nth_address(n)}:{free_port(nth_address(n))}" for n in range(_GRAPH_SITES)]
-    urls = [f"http://{hosts[node * len(hosts) // graph.size]}/{name_of(node)}" for node in range(graph.size)]
+    urls = [f"http://{hosts[site]}/{name_of(node)}" for node, site in enumerate(uneven_sites(graph))]
     with tempfile.TemporaryDirectory() as directory:
         for node in range(graph.size):
             Path(directory, name_of(node)).write_bytes(page_of(node, [urls[to] for to in graph.links(node)]))
@@ -135,80 +138,90 @@ def _served(graph: Graph) -> Iterator[tuple[Logged, list[str]]]:
             yield served, urls
 
 
-def order_kept(sets: dict[str, int]) -> None:
-    rows = []
-    for name, count in sets.items():
-        if (graph := ordering.load(name)) is None:
-            print(f"Skipped {name}: set OPIC_TEST_DATA.")
-            continue
-        # Every link stays on this machine, and each site is served here.
-        more = f"-amax_pages={graph.budget}", f"-amax_depth={NO_DEPTH_LIMIT}", "-ascope=web"
-        settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 16, "OPIC_ALLOW_NETWORKS": "127.0.0.0/8"}
-        shares: list[list[float]] = [[], [], []]
-        with _served(graph) as (served, urls):
-            for seeds in islice(graph.seed_sets(random.Random(0)), count):
-                for held, (workers, parts, each) in zip(
-                    shares, [(0, 1, 16), (4, 1, 4), (4, 16, 4)], strict=True
-                ):
-                    given = [urls[seed] for seed in seeds]
-                    found = crawl(
-                        served, given, workers, *more, partitions=parts, CONCURRENT_REQUESTS=each, **settings
-                    )
-                    if len(found.urls) != graph.budget:
-                        raise RuntimeError(f"the crawl fetched {len(found.urls)} pages, not {graph.budget}")
-                    held.append(graph.pagerank[list(map(node_of, found.urls))].sum())
-        single = mean(shares[0])
-        rows.append([name, count, f"{single:.1%}", *(f"{mean(held) / single:.1%}" for held in shares[1:])])
+def _pagerank_held(graph: Graph, served: Logged, seeds: list[str], members: int) -> float:
+    # Every link stays on this machine, and each site is served here.
+    more = f"-amax_pages={graph.budget}", f"-amax_depth={NO_DEPTH_LIMIT}", "-ascope=web"
+    settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 16, "OPIC_ALLOW_NETWORKS": "127.0.0.0/8"}
+    with tempfile.TemporaryDirectory() as name:
+        command = measure.crawl_command(work := Path(name), seeds, *more, CONCURRENT_REQUESTS=16, **settings)
+        urls = crawl(served, command, work, members, is_paused_at_first=True).urls
+    if len(urls) != graph.budget:
+        raise RuntimeError(f"the crawl fetched {len(urls)} pages, not {graph.budget}")
+    return float(graph.pagerank[list(map(node_of, urls))].sum())
+
+
+def print_order_kept(name: str, sets: int) -> None:
+    if (graph := ordering.load(name)) is None:
+        print(f"Skipped {name}: set OPIC_TEST_DATA.")
+        return
+    with _served(graph) as (served, urls):
+        held = [
+            [_pagerank_held(graph, served, [urls[seed] for seed in seeds], count) for count in (0, 4, 16)]
+            for seeds in islice(graph.seed_sets(random.Random(0)), sets)
+        ]
+    single, *swarms = map(mean, zip(*held, strict=True))
+    row = [name, sets, f"{single:.1%}", *(f"{share / single:.1%}" for share in swarms)]
     measure.print_table(
-        ["Graph", "seed sets", "a single crawl", "four workers keep", "with 16 partitions"], rows
+        ["Graph", "seed sets", "one process holds", "4 members keep", "16 members keep"], [row]
     )
 
 
-def memory(sites: int = 2000, pages: int = 20_000) -> None:
-    """The real frontier, fed pages of 50 links with paths of 40 characters: first half new, then none."""
-    chance, rows = random.Random(0), []
-    with redis_server.Server() as redis, SwarmClient(Address.parse(redis.url)) as client:
-        config = FrontierConfig(Rules(scope="web"), Politeness(delay=0, obey_robots=False))
-        frontier = RedisFrontier(client, registry.join(client, "w", "disk", SharedConfig(config))[0])
-        known = [f"https://www.site-{n}.test/" for n in range(sites)]
-        frontier.add([Seed(url, None, None) for url in known])
-        head = b'HTTP/1.1 200 OK\r\nETag: "5f2b3c4d-4e20"\r\nLast-Modified: Fri, 25 Dec 2026 08:00:00 GMT\r\n'
-        for new in (25, 0):
-            before, done = redis.client.info(), 0
-            while done < pages:
-                leases = frontier.lease(32)
-                messages = []
-                for lease in leases:
-                    links = [f"{lease.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(new)]
-                    known += links
-                    links += chance.sample(known, 50 - new)
-                    outcome = Outcome(Result.FETCHED, status=200, head=head, body=lease.url.encode())
-                    outcome.links = list(dict.fromkeys(links))
-                    messages.append(frontier.disposition.decide(lease, outcome, client.now()))
-                frontier.settle_all(messages)
-                frontier.confirm(leases)
-                done += len(leases)
-            after = redis.client.info()
-            cpu = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
-            rows.append((new, (after["used_memory"] - before["used_memory"]) / done, cpu / done))
-        urls = queries.totals(client).pages
-    (new, growing, new_cpu), (_, fetched, known_cpu) = rows
-    cells = [f"{urls:,}", f"{(growing - fetched) / new:.0f} B", f"{fetched:.0f} B"]
-    cells += [f"{1000 * new_cpu:.2f} ms", f"{1000 * known_cpu:.2f} ms"]
-    heading = ["URLs", "a queued URL", "more once fetched", "CPU a page, 25 links new", "none new"]
-    measure.print_table(heading, [cells])
+def simulate(count: int, pages: int) -> list[object]:
+    """A growing crawl: of a page's 50 links, with paths of 40 characters, 5 are new and 5 cross sites."""
+    chance = random.Random(0)
+    known = {site: [f"{site}/"] for site in (f"https://www.site-{n}.test" for n in range(2000))}
+    sites = list(known)
+
+    def answer(lease: Lease) -> Outcome:
+        own = known[lease.site]
+        own += (f"{lease.site}/articles/{chance.randbytes(13).hex()}.htm" for _ in range(5))
+        others = (chance.choice(known[chance.choice(sites)]) for _ in range(5))
+        return outcome_of(chance.getrandbits(32), [*{*own[-5:], *chance.choices(own, k=40), *others}])
+
+    config = FrontierConfig(Rules(scope="web"), Politeness(delay=0, obey_robots=False))
+    with redis_server.Server() as redis, tempfile.TemporaryDirectory() as directory:
+        shared = SharedConfig(config, pages, lease_seconds=600)
+        members = [SimulatedMember(Path(directory, f"m{n}"), redis.url, shared) for n in range(count)]
+        share_slots(members)
+        members[0].frontier.add([Seed(urls[0], None, None) for urls in known.values()])
+        before, began = redis.client.info(), time.process_time()
+        finish(members, answer, _PAGES_A_TURN)
+        cpu, redis_cpu = time.process_time() - began, _cpu(redis.client.info()) - _cpu(before)
+        with SwarmClient(Address.parse(redis.url)) as client:
+            size = _size_of_keys(client)
+    if len({url for member in members for url in member.fetched}) != pages:
+        raise RuntimeError("the members did not fetch exactly their budget")
+    urls, busiest = sum(map(len, known.values())), max(len(member.fetched) for member in members)
+    times = (f"{1000 * seconds / pages:.2f} ms" for seconds in (cpu, redis_cpu))
+    return [
+        count,
+        f"{pages:,}",
+        f"{urls:,}",
+        *times,
+        f"{size / urls:.0f} B",
+        f"{busiest * count / pages:.2f}×",
+    ]
+
+
+def print_simulation(pages: int) -> None:
+    heading = ["Members", "pages", "URLs", "their CPU a page", "Redis's CPU a page", "Redis's memory a URL"]
+    measure.print_table([*heading, "the busiest's part"], [simulate(count, pages) for count in (1, 8, 64)])
 
 
 def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--large-sets", type=int, default=2, help="sets of seeds for cnr-2000")
+    parser.add_argument("--pages", nargs="+", type=int, default=[200, 2000], help="on each of 40 sites")
+    parser.add_argument("--rounds", type=int, default=5, help="at the smallest size")
+    parser.add_argument("--sets", type=int, default=2, help="sets of seeds for cnr-2000")
+    parser.add_argument("--simulated-pages", type=int, default=40_000)
     args = parser.parse_args(words)
-    sets = {"hollins": 6} | ({"cnr-2000": args.large_sets} if args.large_sets else {})
-    runners: list[Callable[[], None]] = [merging, cpu_bound, lambda: order_kept(sets), memory]
-    parts = dict(zip(_PARTS, runners, strict=True))
-    for name in args.parts:
-        parts[name]()
+    if "costs" in args.parts:
+        print_costs(args.pages, args.rounds)
+    if "ordering" in args.parts:
+        print_order_kept("cnr-2000", args.sets)
+    if "members" in args.parts:
+        print_simulation(args.simulated_pages)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from practice import words
 from practice.loopback import bind_many
 
 ROBOTS = b"User-agent: *\nAllow: /\n"
-_CROSS_SITE_SHARE = 0.25
 _MOST_CHILDREN = 8
 
 
@@ -24,6 +23,7 @@ class Shape:
     page_bytes: int = 2000  # exact, unless the links alone take more
     latency: float = 0  # seconds before each answer
     seed: int = 0
+    crossing: float = 0.25  # the share of links that are drawn from all sites, not only the page's own
 
     def __post_init__(self) -> None:
         if min(self.sites, self.pages, self.links) < 1:
@@ -120,7 +120,7 @@ class Web:
         # The page itself comes first, so that it is never drawn, and is dropped at the end.
         chosen = dict.fromkeys([(site, page), *((site, child) for child in children)])
         while len(chosen) < min(shape.links + 1, shape.sites * shape.pages):
-            to_site = _popular(rng, shape.sites) if rng.random() < _CROSS_SITE_SHARE else site
+            to_site = _popular(rng, shape.sites) if rng.random() < shape.crossing else site
             chosen[to_site, _popular(rng, shape.pages) * self._stride % shape.pages] = None
         targets = list(chosen)[1:]
         rng.shuffle(targets)

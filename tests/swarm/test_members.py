@@ -32,7 +32,9 @@ def random_web(seed, size=150):
     """Each URL's links, or where it redirects to, or None. Sites are of uneven size."""
     chance = random.Random(seed)
     urls = [f"{site}/" for site in SITES]
-    urls += [f"{chance.choices(SITES, range(1, 13))[0]}/{prose(n)[:20].replace(' ', '')}" for n in range(size)]
+    urls += [
+        f"{chance.choices(SITES, range(1, 13))[0]}/{prose(n)[:20].replace(' ', '')}" for n in range(size)
+    ]
     web = {url: chance.sample(urls, chance.randrange(1, 6)) for url in urls}
     for url in chance.sample(urls[len(SITES) :], size // 10):
         web[url] = chance.choice([None, chance.choice(urls[: len(SITES)])])
@@ -84,7 +86,10 @@ class Swarm:
         merge(stores, out := self.directory / "merged", lambda *_: None)
         assert not [problem for path in (*stores, out) for problem in verify(path, lambda *_: None)]
         with Store(out) as store:
-            return {store.index.url(page): page.state for page in store.pages.many(range(1, store.pages.count + 1))}
+            return {
+                store.index.url(page): page.state
+                for page in store.pages.many(range(1, store.pages.count + 1))
+            }
 
     def counts(self):
         return logs.totals(self.client, registry.read_reports(self.client))
@@ -191,7 +196,10 @@ def test_the_budget_goes_to_the_member_with_the_best_pages(simulated):
 
     def answer(lease):
         count = 1 if lease.site == SITES[5] else 50
-        return fetched(*(f"{lease.url}{prose(n)[:9].replace(' ', '')}" for n in range(count)), body=prose(lease.url).encode())
+        return fetched(
+            *(f"{lease.url}{prose(n)[:9].replace(' ', '')}" for n in range(count)),
+            body=prose(lease.url).encode(),
+        )
 
     finish(simulated.start("abcd", max_pages=40, max_depth=99), answer, 1, seconds=60)
     assert sum(url.startswith(SITES[5]) for url in simulated.requests) >= 20
@@ -290,7 +298,11 @@ def test_a_real_removal_goes_through_when_another_member_refreshes_the_site(simu
     finish(simulated.start("a"), answers(web), 20, seconds=60)
     before = simulated.merged()
     time.sleep(1)
-    removed = [url for url, state in before.items() if state == State.FETCHED and url.startswith(SITES[-1])][:3]
-    finish([other := simulated.join("b", mode="refresh")], answers(web | dict.fromkeys(removed)), 20, seconds=60)
+    removed = [url for url, state in before.items() if state == State.FETCHED and url.startswith(SITES[-1])][
+        :3
+    ]
+    finish(
+        [other := simulated.join("b", mode="refresh")], answers(web | dict.fromkeys(removed)), 20, seconds=60
+    )
     assert not other.frontier.walls.known.met
     assert simulated.merged() == before | dict.fromkeys(removed, State.GONE)
