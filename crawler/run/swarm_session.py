@@ -1,4 +1,4 @@
-"""A run as one worker of a swarm: an ordinary session, and a task that keeps up its membership."""
+"""A run as one member of a swarm: an ordinary session, and a task that keeps up its membership."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ from crawler.run.session import Session
 from crawler.store.records import Site
 from crawler.store.store import CATALOG
 from crawler.store.totals import Totals
-from crawler.swarm.admin.upgrading import upgrade_swarm, upgrade_worker_store
+from crawler.swarm.admin.upgrading import upgrade_member_store, upgrade_swarm
 from crawler.swarm.member import joining
 from crawler.swarm.member.exchange import Request, Result
 from crawler.swarm.member.member import Load, Member
@@ -32,7 +32,7 @@ from crawler.swarm.redis.shared_steering import SharedSteering
 
 logger = logging.getLogger(__name__)
 
-_ROUND_SECONDS = 0.25  # between rounds, unless the worker waits for something that a round may bring
+_ROUND_SECONDS = 0.25  # between rounds, unless the member waits for something that a round may bring
 _EAGER_SECONDS, _LEAST_SECONDS = 0.1, 0.02
 _WINDING_UP_SECONDS, _LEAVING_SECONDS = 2.0, 3.0
 
@@ -102,7 +102,7 @@ class SwarmSession(Session):
 
     def _prepare(self) -> Steering:
         options, address = self.options, Address.parse(self.options.swarm)
-        upgrade_worker_store(self.directory)
+        upgrade_member_store(self.directory)
         self._merge_leftovers()
         seconds = math.inf if joining.has_joined(self.directory, address) else joining.FIRST_WAIT_SECONDS
         self._client = client = joining.retry_while_unavailable(partial(SwarmClient, address), seconds)
@@ -124,7 +124,7 @@ class SwarmSession(Session):
         self.steering_source = self._member = Member(store, self.frontier, client, joined)
         self._member.partition.seed_addresses = self.network.guard.seed_addresses
         if not joined.began_run:
-            self.seeding.skip_sweep()  # each address is probed once, not once for each worker
+            self.seeding.skip_sweep()  # each address is probed once, not once for each member
         for _ in range(2):  # the first shows who else there is, and the second takes slots
             request = self._member.prepare(Load(True))
             result = joining.retry_while_unavailable(partial(self._member.exchange.run, request))

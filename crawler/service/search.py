@@ -39,9 +39,7 @@ def search(
     if kind is not None and kind not in KINDS:
         raise UsageError(f"there is no kind {kind!r}: choose from {', '.join(KINDS)}")
     if (store.directory / WORKER_STORES).exists() and not _has_pages(store):
-        raise OpicError(
-            "the workers hold every page: search when their crawl has ended, or after `opic merge`"
-        )
+        raise OpicError("the stores of an earlier release's workers hold every page: run `opic merge`")
     query = parse(
         words,
         site=() if site is None else named_site_ids(store, site),

@@ -1,4 +1,4 @@
-"""The `Backend` for a crawl in a swarm. It reads what the workers have published, so none need be running."""
+"""The `Backend` for a crawl in a swarm. It reads what the members have published, so none need be running."""
 
 import heapq
 import re
@@ -36,7 +36,7 @@ from crawler.web.text import printable
 from crawler.web.urls import redact, split
 
 _CURSOR = re.compile(r"(\d{1,4})-(\d{1,20})", re.ASCII)
-_SHOWN_WORKERS = 200
+_SHOWN_MEMBERS = 200
 _MOST_SITES = 10_000
 _LONGEST_CHAIN = 50
 
@@ -44,14 +44,14 @@ _LONGEST_CHAIN = 50
 class SwarmBackend:
     """Counts come ready made. A question about pages reads the log of their slot, or of every slot."""
 
-    def __init__(self, client: SwarmClient, worker: Callable[[], StoreBackend] | None) -> None:
+    def __init__(self, client: SwarmClient, member: Callable[[], StoreBackend] | None) -> None:
         """`worker` opens the store through which the swarm was named, which has its own pages' links."""
         upgrade_swarm(client)
         self.steering = SharedSteering(client)
-        self._client, self._worker = client, worker
+        self._client, self._member = client, member
         self._metadata = metadata = client.require()
         self._reports = registry.read_reports(client)
-        self._living = registry.live_workers(metadata, self._reports, client.now())
+        self._living = registry.live_members(metadata, self._reports, client.now())
         self._shared = SharedConfig.from_dict(metadata["run"]["agreement"]) if metadata["run"] else None
         self._last_slot: tuple[int, dict[str, entries.Row]] = SHARED, {}
 
@@ -181,7 +181,7 @@ class SwarmBackend:
             return found.refused(page.reason, rules)
         if page.state == State.QUEUED:
             return found.blocked(steering) or found.queued(0, steering)
-        remark = f" It is in the store of the worker {page.worker}." if page.worker else ""
+        remark = f" It is in the store of the worker {page.member}." if page.member else ""
         if page.target:
             remark += (
                 f" It {'is a duplicate of' if page.state == State.FETCHED else 'leads to'} {page.target}"
@@ -193,11 +193,11 @@ class SwarmBackend:
         return logs.totals(self._client, self._reports)
 
     def _own_store(self) -> StoreBackend:
-        if not self._worker:
+        if not self._member:
             raise UsageError(
                 "a swarm keeps its links in the workers' stores: name one with --store, or merge them"
             )
-        return self._worker()
+        return self._member()
 
     def _pages(self, slot: int) -> dict[str, entries.Row]:
         if self._last_slot[0] != slot:
@@ -262,7 +262,7 @@ class SwarmBackend:
             "in_transit": self._sum("unsent"),
             "memory_bytes": memory,
             "full": full,
-            "workers": self._workers(),
+            "workers": self._members(),
         }
 
     def _sum(self, key: str) -> Any:
@@ -292,7 +292,7 @@ class SwarmBackend:
             "finish_reason": reports[-1]["ending"] if reports and not self._living else None,
         }
 
-    def _workers(self) -> list[Row]:
+    def _members(self) -> list[Row]:
         rows, working = [], "paused" if self.steering.read().paused else "running"
         for name in sorted(self._metadata["workers"], key=lambda name: (name not in self._living, name)):
             report, lives = self._reports.get(name, {}), name in self._living
@@ -307,7 +307,7 @@ class SwarmBackend:
                     **{key: report.get(key, 0) if lives else 0 for key in ("rate", "in_flight")},
                 }
             )
-        return rows[: max(_SHOWN_WORKERS, len(self._living))]
+        return rows[: max(_SHOWN_MEMBERS, len(self._living))]
 
 
 def _listed(page: entries.Row) -> Row:

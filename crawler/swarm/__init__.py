@@ -1,1 +1,1 @@
-"""Crawls that share one job. Each worker has some slots of the domains, and Redis carries the rest."""
+"""Crawls that share one job. Each member has some slots of the domains, and Redis carries the rest."""

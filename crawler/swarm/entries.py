@@ -1,4 +1,4 @@
-"""What a slot's log holds. It is other workers' links for the slot's owner, and all that a next owner needs.
+"""What a slot's log holds. It is other members' links for the slot's owner, and all that a next owner needs.
 
 Entries may be repeated or come late. Whatever their order, a visit outranks a page's being queued.
 """
@@ -14,16 +14,18 @@ from crawler.errors import OpicError
 from crawler.store.records import UNIT, PageFlag, State, count_name
 
 FORMAT = 3  # of all that a swarm keeps in Redis, and of a checkpoint
-IMPORTED = ""  # in place of a worker's name: the store that the swarm was loaded from
+IMPORTED = ""  # in place of a member's name: the store that the swarm was loaded from
 
 PAGE_FLAGS = PageFlag.SEED | PageFlag.BARRED | PageFlag.TRY_HTTP | PageFlag.ASSET
 # A row's further flags.
 WITH_STARTING_CASH = 1 << 16
-AGAIN = 1 << 17  # its worker has visited it, and has queued it anew
+AGAIN = 1 << 17  # its member has visited it, and has queued it anew
 LOGIN = 1 << 18  # a seed that came with a password
 DUPLICATE = 1 << 19
 
-Forgotten = Mapping[str, float]  # when `opic swarm forget` named each worker
+_COMPRESSOR = zstandard.ZstdCompressor(write_checksum=True)
+
+Forgotten = Mapping[str, float]  # when `opic swarm forget` named each member
 
 
 class DamagedEntryError(OpicError):
@@ -31,14 +33,14 @@ class DamagedEntryError(OpicError):
 
 
 class Row(NamedTuple):
-    """One URL, as a worker knows it."""
+    """One URL, as a member knows it."""
 
     url: str
     depth: int = 0
     cash: int = 0
     flags: int = 0
     hops: int = 0
-    worker: str = ""  # whose store has the visit
+    member: str = ""  # whose store has the visit
     state: int = State.QUEUED
     reason: str = ""
     referrer: str = ""
@@ -56,7 +58,7 @@ class Row(NamedTuple):
         return count_name(self.state, self.flags) + (f":{self.reason}" if self.reason else "")
 
     def is_lost(self, forgotten: Forgotten) -> bool:
-        return 0 < self.last_visit <= forgotten.get(self.worker, 0)
+        return 0 < self.last_visit <= forgotten.get(self.member, 0)
 
     def as_link(self) -> "Row":
         return self._replace(referrer="")  # which the slot's owner has no record of
@@ -79,7 +81,7 @@ class Entry:
         # By columns, which compress far better than rows.
         values = [[*zip(*self.pages, strict=True)], [*zip(*self.links, strict=True)]]
         values += [getattr(self, one.name) for one in fields(self)[2:]]
-        return zstandard.compress(msgpack.packb(values, use_single_float=True))
+        return _COMPRESSOR.compress(msgpack.packb(values, use_single_float=True))
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
@@ -105,7 +107,7 @@ def replay(entries: Iterable[Entry], forgotten: Forgotten) -> dict[str, Row]:
 
 
 def _revives(row: Row, visited: Row) -> bool:
-    return bool(row.flags & AGAIN) and row.worker == visited.worker
+    return bool(row.flags & AGAIN) and row.member == visited.member
 
 
 class Message(NamedTuple):
@@ -125,5 +127,5 @@ class Batch:
 
     number: int  # grows with the time, so that a store from a backup does not repeat one
     phases: list[list[Message]]
-    has_news: bool = True  # for other workers
+    has_news: bool = True  # for other members
     sent_at: float = 0.0

@@ -6,12 +6,12 @@ import os
 import pytest
 
 from tests.support import Reply, page, redirect
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 
 @pytest.fixture(params=["single", "swarm"])
 def crawl(request, opic):
-    words = ["-sDOWNLOAD_DELAY=0", *(swarm_workers(1) if request.param == "swarm" else [])]
+    words = ["-sDOWNLOAD_DELAY=0", *(swarm_flags() if request.param == "swarm" else [])]
     return lambda *more: opic.run("crawl", *more, *words).stderr
 
 

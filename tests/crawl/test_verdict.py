@@ -4,7 +4,7 @@ import pytest
 
 from crawler.service.verdict import WALLS as MEANINGS
 from tests.support import Reply, page, wait_until
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 FORM = '<form method="post"><input name="u"><input type="password" name="p"></form>'
 FAST = ["-sDOWNLOAD_DELAY=0", "-sOPIC_RETRY_DELAY=0.05", "-sOPIC_MAX_WAIT=3"]
@@ -33,7 +33,7 @@ def verdict(opic):
     [*((kind, 0) for kind in WALLS), ("form", 2), ("unnamed", 1)],
 )
 def test_a_wall_replaces_no_copy_and_fails_the_refresh(serve, opic, kind, workers):
-    workers = swarm_workers(workers) if workers else []
+    workers = swarm_flags(workers) if workers else []
     (site, paths), (wall, reason) = site_of(serve), WALLS[kind]
     opic.run("crawl", site.url, *FAST)
     before = {url: row["digest"] for url, row in opic.rows().items()}

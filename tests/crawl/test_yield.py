@@ -9,7 +9,7 @@ from crawler.store.store import Store
 from crawler.web.scope import NO_DEPTH_LIMIT
 from practice import words
 from tests.support import page
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 
 def wiki(serve, size=60):
@@ -27,7 +27,7 @@ def wiki(serve, size=60):
 
 @pytest.mark.parametrize("workers", [0, 2], ids=["single", "swarm"])
 def test_a_family_that_is_set_aside_is_named_and_can_be_lifted(serve, opic, workers):
-    workers = swarm_workers(workers) if workers else []
+    workers = swarm_flags(workers) if workers else []
     site = wiki(serve)
     result = opic.run("crawl", site.url + "/wiki/0", "-sDOWNLOAD_DELAY=0", *workers)
     rows = opic.rows("--all")

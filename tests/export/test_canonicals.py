@@ -19,7 +19,7 @@ from crawler.web.prose import text_hash
 from crawler.web.seeds import Seed
 from tests import support
 from tests.cli.stores import A, page
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 GONE = Outcome(Result.FAILED, "http_404", status=404)
 
@@ -135,7 +135,7 @@ def test_what_counts_as_the_same_text():
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_crawl_and_every_command_agree(serve, opic, tmp_path, workers):
-    workers = swarm_workers(workers) if workers else []
+    workers = swarm_flags(workers) if workers else []
 
     def copy(text, session, head='<link rel="canonical" href="/post">'):
         return support.page(f"/#{session}", text=text, title="Notes", head=head)

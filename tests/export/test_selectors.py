@@ -2,7 +2,7 @@ import pytest
 
 from crawler.api import open_store
 from crawler.store.store import Store
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 PAGE = (
     '<title>Notes</title><meta name="author" content="The clerk"><main><p>Main words.</p></main>'
@@ -35,7 +35,7 @@ def test_selectors_are_remembered_and_can_be_changed(serve, opic, cli):
 
 def test_a_store_merged_from_workers_keeps_them(serve, opic, cli, tmp_path):
     flags = ["-a", "content=#side", "-s", "DOWNLOAD_DELAY=0", "--markdown", tmp_path]
-    opic.run("crawl", serve({"/": PAGE}).url, *swarm_workers(1), *flags)
+    opic.run("crawl", serve({"/": PAGE}).url, *swarm_flags(), *flags)
     assert text(cli) == ["Side", "Side words.", "Buy rope."]
     assert "Main words" not in next(tmp_path.glob("*/index.md")).read_text()
 

@@ -10,7 +10,7 @@ from crawler.api import open_store
 from crawler.store.store import Store
 from tests.private.members import PASSWORD, SIGN_OUTS, Members
 from tests.support import Reply, page
-from tests.support.needs import need_program
+from tests.support.needs import need_program, swarm_flags
 from tests.support.product import Opic, wait_until
 from tests.support.replies import redirect
 from tests.support.site import Site
@@ -192,10 +192,8 @@ def test_assets_and_a_rendered_page_stay_signed_in(opic, serve):
     assert not [request for request in other_port.log if request.headers["Cookie"]]
 
 
-def test_a_swarm_refuses_a_login(opic, serve):
+def test_a_swarm_signs_in(opic, serve):
     members = Members(serve)
-    file = write_file(opic, [members], [members.table()], top=f'swarm = "redis://{members.site.host}/0"')
-    result = opic.run("crawl", "--config", file, env=ENV, check=False)
-    assert (
-        result.status == 2 and "cannot be used in a swarm" in result.stderr and not members.site.connections
-    )
+    file = write_file(opic, [members], [members.table()])
+    opic.run("crawl", "--config", file, *swarm_flags(), env=ENV)
+    assert has_everything(members, bodies(opic)) and members.posts == ["/session"]

@@ -17,7 +17,7 @@ from crawler.store.lock import backup_lock
 from crawler.store.store import Store
 from tests.store.crawls import bodies, flip, problems, put, quiet, snapshot
 from tests.support import Reply, page, wait_until
-from tests.support.needs import swarm_workers
+from tests.support.needs import swarm_flags
 
 
 def rewrite(store, rng):
@@ -88,8 +88,9 @@ def test_files_are_not_replaced_during_a_backup(directory):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_running_crawl_goes_on_from_its_backup(serve, opic, tmp_path, workers):
-    def words():  # a swarm is newer than the backup, so each crawl has a new one
-        flags = swarm_workers(workers) if workers else []
+    flags = swarm_flags(workers) if workers else []
+
+    def words():
         return ["crawl", site.url, "-sDOWNLOAD_DELAY=0", "-aanalyse=true", *flags]
 
     site = serve({"/": page("/a"), "/a": page("/b"), "/b": [Reply(delay=100), page()]})

@@ -38,6 +38,10 @@ def shared_redis():
     return server
 
 
-def swarm_workers(count):
-    """The flags of `opic crawl` for so many workers of a new swarm."""
-    return ["--workers", count, "--swarm", f"{shared_redis().url}?crawl={secrets.token_hex(6)}"]
+def swarm_flags(workers=0):
+    """The flags of `opic crawl` for the only member of a new swarm."""
+    return [
+        *["--workers", workers] * bool(workers),
+        "--swarm",
+        f"{shared_redis().url}?crawl={secrets.token_hex(6)}",
+    ]

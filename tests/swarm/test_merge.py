@@ -1,16 +1,12 @@
 """What a merge copies in place of working it out again."""
 
-from base64 import b64encode
-
 import pytest
 
-from crawler.frontier.learning.site_model import Visit, pack_event
 from crawler.frontier.learning.stored_models import stored_model
 from crawler.store import compression
 from crawler.store.contents import Contents
 from crawler.store.store import Store
 from crawler.swarm.admin.merge import merge
-from crawler.swarm.admin.sources import Source
 from tests.store.crawls import SITE, crawl, problems, quiet, snapshot
 
 
@@ -53,23 +49,16 @@ def test_past_the_limit_on_dictionaries_bodies_are_compressed_again(source, tmp_
     assert snapshot(out) == snapshot(source) and problems(out) == []
 
 
-def test_a_page_that_its_worker_has_scored_is_not_unpacked_but_is_still_a_duplicate(
-    source, tmp_path, monkeypatch
-):
-    def with_events(self, after, reports=Source.reports):
-        event = b64encode(pack_event(Visit("/1", 0.0, True, [], [], []))).decode()
-        return (report | {"event": event} for report in reports(self, after))
-
+def test_a_page_is_not_unpacked_but_is_still_a_duplicate(source, tmp_path, monkeypatch):
     def unpack(self, packed, real=Contents.unpack):
         unpacked.append(packed.digest)
         return real(self, packed)
 
     unpacked = []
     monkeypatch.setattr(compression, "_FIRST_TRAINING", 10_000)  # which would ask for samples
-    monkeypatch.setattr(Source, "reports", with_events)
     monkeypatch.setattr(Contents, "unpack", unpack)
     merge([source], out := tmp_path / "out", quiet)
     assert snapshot(out) == snapshot(source) and problems(out) == []
-    with Store(out) as store:
+    with Store(out) as store, Store(source) as other:
         assert store.totals.duplicates == 3 and len(unpacked) == 3
-        assert stored_model(store.catalog, SITE).barren_pages >= store.totals.count("fetched")
+        assert stored_model(store.catalog, SITE).pack() == stored_model(other.catalog, SITE).pack()

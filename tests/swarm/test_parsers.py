@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.errors import UsageError
+from crawler.swarm.entries import DamagedEntryError, Entry, Row
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.keys import KEY_SIZE, page_key
-from crawler.swarm.redis.records import PageRecord
+from crawler.swarm.slots import slot_of, slots_for
 
 SECRET = "s3cr3t"
 
@@ -59,32 +59,32 @@ def test_a_bad_address_names_its_fault(url, cause):
 
 
 @pytest.mark.parametrize("domain", ["example.com", "bbc.de", "example.co.uk"])
-def test_a_domain_lies_in_one_partition(domain):
+def test_a_domain_lies_in_one_slot(domain):
     starts = "http://", "https://www.", "https://a.b."
-    assert len({page_key(f"{start}{domain}{port}/")[0] for start in starts for port in ("", ":81")}) == 1
+    assert len({slot_of(f"{start}{domain}{port}", 256) for start in starts for port in ("", ":81")}) == 1
 
 
-small = st.integers(0, 255)
+@given(st.sets(st.text("abc", min_size=1), min_size=1, max_size=20), st.integers(1, 70))
+def test_every_slot_has_one_owner_and_the_load_is_even(names, slots):
+    shares = [slots_for(name, names - {name}, slots) for name in names]
+    assert sorted(slot for share in shares for slot in share) == list(range(slots))
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-@given(
-    st.builds(
-        PageRecord,
-        *(
-            st.integers(0, 2**53),
-            st.floats(0, 2.0**99, width=32),
-            small,
-            small,
-            small,
-            small,
-            small,
-            small,
-            small,
-        ),
-        st.binary(min_size=KEY_SIZE, max_size=KEY_SIZE),
-        st.text("abc_"),
-        st.text(),
-    )
+number, text = st.integers(0, 2**53), st.text(max_size=9)
+rows = st.lists(
+    st.builds(Row, text, number, number, member=text, referrer=text, history=st.floats(0, 2.0**99, width=32)),
+    max_size=5,
 )
+
+
+@given(st.builds(Entry, rows, rows, st.lists(st.tuples(text, number)), st.lists(st.tuples(text, text, text))))
 def test_an_entry_survives_its_bytes(entry):
-    assert PageRecord.unpack(entry.pack()) == entry
+    assert Entry.unpack(entry.pack()) == entry
+
+
+@given(st.integers(0, 60), st.binary(max_size=3))
+def test_a_damaged_entry_is_named_or_read_as_it_was(cut, noise):
+    data = (entry := Entry([Row("http://a.test/", 1, 5)], [Row("http://b.test/page")])).pack()
+    with suppress(DamagedEntryError):
+        assert Entry.unpack(data[:cut] + noise + data[cut + len(noise) :]) == entry

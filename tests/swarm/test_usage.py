@@ -93,8 +93,9 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     assert len(swarm.merge()) == 8 and len(site.paths) == 10 and len(site.log) == 12
     bodies |= {"/1": page("/new"), "/2": None, "/3": bodies["/3"] + "<!-- 1 -->", "/new": page()}
     site.log.clear()
-    swarm.crawl(["other"], mode="refresh")
-    assert [request.status for request in site.log].count(304) == 5
+    swarm.crawl(["kept"], mode="refresh")
+    unchanged = {request.path for request in site.log if request.status == 304}
+    assert unchanged == {"/4", "/5", "/6"}  # the others' copies lie in the imported store
     rows = swarm.merge()
     changes = {
         row["url"].removeprefix(site.url): row["change"] for row in opic.run("changes", "--json").json_lines()
@@ -103,19 +104,30 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     assert rows[site.url + "/"]["visits"] == 2
 
 
-def test_workers_of_one_command_leave_one_store_even_after_a_kill(swarm, opic, serve):
-    site = serve({"/": page("/a"), "/a": page("/b"), "/b": [Reply(delay=1000), page()]})
+def test_a_member_with_workers_goes_on_after_a_kill_and_its_store_can_be_read(swarm, opic, serve):
+    site = serve({"/": page("/a"), "/a": page("/b"), "/b": [Reply(delay=1000), page(text="tides")]})
     words = ["crawl", site.url, "--workers", 2, "--swarm", swarm.url, "--store", opic.store]
     words += ["-sDOWNLOAD_DELAY=0", "-sOPIC_LEASE_SECONDS=2"]
     killed = opic.spawn("opic", *words)
     wait_until(lambda: "/b" in site.paths)
-    assert opic.run("status", "--json").json()["swarm"]["workers"]
+    assert len(opic.run("status", "--json").json()["swarm"]["workers"]) == 1
     killed.send_signal(signal.SIGKILL)
-    wait_until(lambda: not any(map(is_locked, (opic.store / "unmerged-workers").glob("[12]"))))
-    assert "opic merge" in opic.run("export").stderr
+    wait_until(lambda: not is_locked(opic.store))
     assert "Finished" in opic.spawn("opic", *words).wait().stderr
-    assert len(opic.rows()) == 3 and not any(path.is_dir() for path in opic.store.iterdir())
+    assert len(opic.rows()) == 3 and f"{site.url}/b" in opic.run("search", "tides").stdout
+    links = opic.run("links", f"{site.url}/b")
+    assert f"{site.url}/a" in links.stdout and "one worker's store" in links.stderr
     opic.verify()
+
+
+def test_a_swarm_that_redis_has_lost_is_loaded_from_its_stores(swarm, practice_web):
+    web = practice_web(sites=6, pages=5)
+    swarm.crawl("ab", web.seeds, max_pages=12)
+    swarm.run("swarm", "drop")
+    for name in "ab":
+        swarm.crawl(name, max_pages=0)
+    swarm.crawl("c")
+    assert sorted(web.requested) == sorted(web.urls) and set(swarm.merge()) == web.urls
 
 
 def test_passwords_and_tls_work_and_no_password_is_written_anywhere(opic, serve, start_redis, ca):
@@ -153,15 +165,16 @@ def test_mistakes_get_one_line(swarm, opic, serve):
         assert (result.status, len(result.stderr.splitlines())) == (status, 1) and cause in result.stderr
 
 
-def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serve, nameserver):
-    site = serve({"/": page(*(f"/{n}" for n in range(2000)))}, default=lambda _: page())
-    nameserver.set("site.test", site.address, ttl=600)
-    settings = {"OPIC_DNS_SERVERS": nameserver.host, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
-    swarm.crawl(["a"], f"http://site.test:{site.port}/", settings, max_pages=1)
+def test_one_steering_serves_the_whole_swarm(swarm, opic, serve):
+    site, *_ = sites = [
+        serve({"/": page(*(f"/{n}" for n in range(300)))}, default=lambda _: page()) for _ in range(20)
+    ]
+    settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+    swarm.crawl(["a"], site.url, settings, max_pages=1)
     swarm.run("set", "rate=4")
-    workers = [swarm.start(name, None, settings) for name in "ab"]
+    workers = [swarm.start(name, [one.url for one in sites], settings) for name in "ab"]
     for name in "ab":
-        swarm.wait_for(name, lambda beat: beat["pages"] > 2 and not beat["ending"])
+        swarm.wait_for(name, lambda beat: beat["pages"] and not beat["ending"])
     began = time.time()
     address = opic.console("--store", swarm.stores["b"])
     metrics = Request(f"http://{address[1]}/metrics", headers={"Authorization": f"Bearer {address[2]}"})
@@ -169,15 +182,20 @@ def test_one_dns_answer_and_one_steering_serve_the_whole_swarm(swarm, opic, serv
         assert b'opic_worker_up{worker="b"} 1.0' in response.read()
     with Target(swarm.stores["b"]).open() as crawl:
         assert [worker["state"] for worker in crawl.dashboard()["swarm"]["workers"]] == ["running"] * 2
-        assert "in the store of the worker a" in crawl.explain(f"site.test:{site.port}").verdict
-    assert sum(request.start > began for request in site.log) <= 4 * (time.time() - began) + 4
-    swarm.run("set", "--site", f"site.test:{site.port}", "delay=0.7")
-    slowed = time.time() + 2
-    times = wait_until(lambda: (late := [r.start for r in site.log if r.start > slowed])[3:] and late)
-    assert times[3] - times[0] > 1.4  # the rate alone would allow 0.75
+        assert "in the store of the worker a" in crawl.explain(site.url).verdict
+    asked = sum(request.start > began for one in sites for request in one.log)
+    assert asked <= 4 * (time.time() - began) + 4
     swarm.run("stop")
     assert all("Stopped" in worker.wait().stderr for worker in workers)
-    assert len(nameserver.queries("site.test")) == 1
+
+
+def test_a_delay_that_is_set_holds_for_whoever_has_the_site(swarm, serve):
+    site = serve({"/": page("/1", "/2", "/3")}, default=lambda _: page())
+    swarm.crawl(["a"], site.url, max_pages=1)
+    swarm.run("set", "--site", site.host, "delay=0.4")
+    swarm.crawl(["b", "c"])
+    times = [request.start for request in site.pages[1:]]
+    assert len(times) == 3 and times[2] - times[0] >= 0.8
 
 
 def test_a_swarm_completes_its_pages_with_their_assets(swarm, opic, serve):

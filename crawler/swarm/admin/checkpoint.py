@@ -79,8 +79,8 @@ def restore(client: SwarmClient, path: Path, replace: bool) -> None:
     metadata, prefix = next(pieces), client.every_key[:-1].encode()
     if client.address.partitions not in (None, metadata["partitions"]):
         raise UsageError(f"the checkpoint has {metadata['partitions']} partitions, which cannot change")
-    for worker in metadata["workers"].values():
-        worker["joined"] = 0
+    for member in metadata["workers"].values():
+        member["joined"] = 0
     with loading(client, metadata, replace):
         while batch := list(islice(pieces, 50)):
             client.redis.ask_all([(command, prefix + name, *values) for name, command, values in batch])

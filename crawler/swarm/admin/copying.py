@@ -30,7 +30,7 @@ _SITE_FIELDS = ("address", "latency", "ready_at", "answered_at", "changes", "wat
 
 
 class StoreCopy:
-    """Bodies are copied still compressed. The source may belong to a worker that is running."""
+    """Bodies are copied still compressed. The source may belong to a member that is running."""
 
     def __init__(self, source: Store, store: Store, frontier: Frontier, merged_at: float) -> None:
         self.visits = 0  # that were taken
@@ -116,7 +116,7 @@ class StoreCopy:
             self._frontier.queue.moved.add(page)
 
     def _take_fate(self, page: Page, theirs: Page, reason: str) -> None:
-        """For a page that no store so far has visited. What another worker was to fetch is queued."""
+        """For a page that no store so far has visited. What another member was to fetch is queued."""
         self._take_role(page, theirs)
         if theirs.state == State.QUEUED or reason in _ELSEWHERE:
             self._store.set_state(page, State.QUEUED)
@@ -144,7 +144,7 @@ class StoreCopy:
             add_copies(self._store, page, url, source.read_copies(theirs)[1])
 
     def _read(self, theirs: Page) -> tuple[Page, Outcome] | None:
-        """The page's record and last response. A running worker may have replaced them meanwhile."""
+        """The page's record and last response. A running member may have replaced them meanwhile."""
         source = self._source
         for _ in range(_READ_TRIES):
             try:
@@ -204,7 +204,7 @@ class StoreCopy:
             page.points_to = self._id(theirs.points_to)
             canonicals.redirected(store, page)
         else:
-            return  # a worker that had no copy failed to get one
+            return  # a member that had no copy failed to get one
         if is_first and times[0]:
             changes.set_times(store.catalog, page, *times)
         if self._merged_at and (is_first or outcome.changed or page.state != State.FETCHED):
@@ -261,7 +261,7 @@ class StoreCopy:
 
 
 def _standing(page: Page, reason: str) -> int:
-    """How much a record without a visit knows. The page's own worker has judged it last."""
+    """How much a record without a visit knows. The page's own member has judged it last."""
     if reason == admission.OTHER_WORKER and page.flags & PageFlag.BARRED and not page.flags & PageFlag.ASSET:
         return 0  # it has just been added
     if page.state == State.QUEUED or reason in _ELSEWHERE:

@@ -1,4 +1,4 @@
-"""Changing a whole swarm while no worker runs: filling it, emptying it, and forgetting a worker."""
+"""Changing a whole swarm while no member runs: filling it, emptying it, and forgetting a member."""
 
 import secrets
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from crawler.swarm.redis.shared_steering import SharedSteering
 def drop(client: SwarmClient) -> None:
     """Remove the crawl from Redis, if it is there."""
     if metadata := client.document(METADATA):
-        if names := registry.live_workers(metadata, registry.read_reports(client), client.now()):
+        if names := registry.live_members(metadata, registry.read_reports(client), client.now()):
             raise OpicError(f"workers are running ({', '.join(names)}): `opic stop` them first")
         client.update(METADATA, lambda metadata: metadata | {"loading": True})
         client.redis.ask("DEL", client.key(GENERATION))
@@ -33,7 +33,7 @@ def drop(client: SwarmClient) -> None:
 
 @contextmanager
 def loading(client: SwarmClient, metadata: Metadata, replace: bool) -> Iterator[None]:
-    """No worker may join meanwhile. Each that had joined before tells the swarm anew what its store has."""
+    """No member may join meanwhile. Each that had joined before tells the swarm anew what its store has."""
 
     def claim(found: Metadata | None) -> Metadata:
         if found:
@@ -80,19 +80,19 @@ def import_store(store: Store, client: SwarmClient, progress: Progress, replace:
 
 
 def forget(client: SwarmClient, name: str) -> int:
-    """Remove a worker, and queue the pages in its store again. Return how many there were."""
+    """Remove a member, and queue the pages in its store again. Return how many there were."""
     metadata, reports = client.require(), registry.read_reports(client)
     if name not in metadata["workers"]:
         raise UsageError(
             f"the swarm has no worker {name!r}; it has {', '.join(metadata['workers']) or 'none'}"
         )
-    if name in registry.live_workers(metadata, reports, client.now()):
+    if name in registry.live_members(metadata, reports, client.now()):
         raise OpicError(
             f"the worker {name} reported less than {registry.SILENT_SECONDS:g} seconds ago: stop it first"
         )
     slots = range(client.partitions)
-    visits = [row.last_visit for at in slots for row in logs.rows(client, at).values() if row.worker == name]
-    # By the worker's own clock, so that a new one with its name loses nothing.
+    visits = [row.last_visit for at in slots for row in logs.rows(client, at).values() if row.member == name]
+    # By the member's own clock, so that a new one with its name loses nothing.
     client.update(FORGOTTEN, lambda found: (found or {}) | {name: max([*visits, (found or {}).get(name, 0)])})
     for slot in slots:
         logs.recount(client, slot)

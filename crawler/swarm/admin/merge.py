@@ -22,10 +22,10 @@ from crawler.store.problems import Progress
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.tally import total_tally
 from crawler.swarm.admin.copying import StoreCopy
-from crawler.swarm.admin.upgrading import upgrade_worker_store
+from crawler.swarm.admin.upgrading import upgrade_member_store
 from crawler.swarm.marker import WORKER, WORKER_STORES
 
-_MERGED = "merged"  # the catalog's entry that says how far each worker's log has been copied
+_MERGED = "merged"  # the catalog's entry that says how far each member's log has been copied
 _COPIED_ENTRIES = ("spider", "user_agent", "agent", "crawl_file", "intervals")
 
 
@@ -39,7 +39,7 @@ def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: Wri
                 if store.catalog.get(WORKER):
                     raise UsageError(f"{into} is a worker's store: name a new one with --store")
         for path in paths.values():
-            upgrade_worker_store(path)
+            upgrade_member_store(path)
         sources = [stack.enter_context(Store(path)) for path in paths.values()]
         for source in sources:
             _refuse_own_requests(source)
@@ -50,16 +50,16 @@ def merge(directories: Sequence[Path], into: Path, progress: Progress, lock: Wri
 
 
 def merge_local_workers(directory: Path, progress: Progress) -> int:
-    """Merge the workers' stores that an earlier release left inside a store, and remove them."""
-    if not (workers := directory / WORKER_STORES).exists():
+    """Merge the members' stores that an earlier release left inside a store, and remove them."""
+    if not (members := directory / WORKER_STORES).exists():
         return 0
     with storage_errors(directory), ExitStack() as stack:
         stack.callback((lock := WriterLock(directory)).release)
-        stores = sorted(path.parent for path in workers.glob(f"*/{CATALOG}"))
+        stores = sorted(path.parent for path in members.glob(f"*/{CATALOG}"))
         count = merge(list(filter(_has_joined, stores)), directory, progress, lock)
         for path in stores:
             (path / CATALOG).unlink()  # first, so that what an interruption leaves is no store
-        shutil.rmtree(workers)
+        shutil.rmtree(members)
     return count
 
 
@@ -67,7 +67,7 @@ def _has_joined(directory: Path) -> bool:
     try:
         with Store(directory) as store:
             return bool(store.catalog.get(WORKER))
-    except UsageError:  # its worker ended before its first commit
+    except UsageError:  # its member ended before its first commit
         return False
 
 
@@ -95,8 +95,8 @@ def _join(store: Store, sources: list[Store], progress: Progress) -> int:
         done, visits = done + source.pages.count, visits + copy.visits
     taken = catalog.get(_MERGED, {})
     for source in sources:
-        if worker := source.catalog.get(WORKER):
-            copy_log(source.directory, store.directory, taken, f"log {worker['id']}")
+        if member := source.catalog.get(WORKER):
+            copy_log(source.directory, store.directory, taken, f"log {member['id']}")
     catalog.set(_MERGED, taken)
     frontier.close(finished=False)
     return visits
@@ -110,7 +110,7 @@ def _copy_settings(catalog: Catalog, sources: list[Catalog]) -> None:
     selectors.remember_sites(catalog, selectors.stored(latest).get("sites", {}))
     for source in sources:
         selectors.remember(catalog, selectors.stored(source))
-    # The workers of one run count as one crawl, which began with the first of them.
+    # The members of one run count as one crawl, which began with the first of them.
     together = [one for one in sources if one is latest or _is_same_run(one, latest)]
     changes.set_last(
         catalog, min(changes.last(one) for one in together if one is latest or one.get("run")["pages"])

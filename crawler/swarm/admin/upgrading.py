@@ -1,6 +1,6 @@
-"""Converting what earlier releases stored for a swarm: its keys of formats 1 and 2, and its workers' stores.
+"""Converting what earlier releases stored for a swarm: its keys of formats 1 and 2, and its members' stores.
 
-Those swarms kept every URL's record in Redis. A worker's store had no links, only a journal of its fetches.
+Those swarms kept every URL's record in Redis. A member's store had no links, only a journal of its fetches.
 """
 
 import json
@@ -54,7 +54,7 @@ def upgrade_swarm(client: SwarmClient, is_restoring: bool = False) -> None:
     metadata = client.metadata()
     if not metadata or metadata["format"] == FORMAT or (metadata["loading"] and not is_restoring):
         return
-    if names := registry.live_workers(metadata, registry.read_reports(client), client.now()):
+    if names := registry.live_members(metadata, registry.read_reports(client), client.now()):
         raise OpicError(f"workers of an earlier release are running ({', '.join(names)}): stop them first")
     slots = metadata["partitions"] if metadata["partitions"] > 1 else PARTITIONS
     _OldSwarm(client, metadata, slots).write_logs()
@@ -67,7 +67,7 @@ class _OldSwarm:
     def __init__(self, client: SwarmClient, metadata: Metadata, slots: int) -> None:
         self._client, self._slots = client, slots
         self._partitions: int = metadata["partitions"]
-        self._names = {worker["number"]: name for name, worker in metadata["workers"].items()}
+        self._names = {member["number"]: name for name, member in metadata["workers"].items()}
         self._sender, self._number = secrets.token_hex(8), 0
         self._counts: dict[int, Counter[str]] = defaultdict(Counter)
 
@@ -135,8 +135,8 @@ class _OldSwarm:
             if state != State.QUEUED:
                 row = row._replace(state=state, reason=reason, history=history)
             if state != State.QUEUED and visit and (values := _unpack(visit))[_LAST_VISIT]:
-                worker = self._names.get(values[_WORKER], IMPORTED)
-                row = row._replace(worker=worker, last_visit=int(values[_LAST_VISIT]), status=values[_STATUS])
+                member = self._names.get(values[_WORKER], IMPORTED)
+                row = row._replace(member=member, last_visit=int(values[_LAST_VISIT]), status=values[_STATUS])
             self._counts[slot_of(split(url)[0], self._slots)][row.count_name] += 1
             yield row
 
@@ -170,20 +170,22 @@ def _texts(record: bytes) -> tuple[str, str]:
     return reason, url
 
 
-def upgrade_worker_store(directory: Path) -> None:
-    """Give an earlier release's worker the links, queue and scope that its journal implies."""
+def upgrade_member_store(directory: Path) -> None:
+    """Give an earlier release's member the links, queue and scope that its journal implies."""
     if not (directory / CATALOG).exists():
         return
     with storage_errors(directory):
         try:
             with Store(directory) as store:
-                worker = store.catalog.get(WORKER)
+                member = store.catalog.get(WORKER)
         except UsageError:  # it holds nothing yet
             return
-        if not worker or "format" in worker:
+        if member and member.get("format", 0) > FORMAT:
+            raise OpicError(f"{directory} is a worker's store of a later release: upgrade opic")
+        if not member or "format" in member:
             return
         with Store(directory, write=True) as store:
-            frontier = Frontier.offline(store, FrontierConfig.from_dict(worker.pop("agreement")["config"]))
+            frontier = Frontier.offline(store, FrontierConfig.from_dict(member.pop("agreement")["config"]))
             for number, blob in store.catalog.walk("reports", "report"):
                 _replay(store, frontier, json.loads(zlib.decompress(checked(blob, f"report {number}"))))
                 if store.commit_due:
@@ -194,7 +196,7 @@ def upgrade_worker_store(directory: Path) -> None:
                 if store.commit_due:
                     store.commit()
             store.catalog.execute("DELETE FROM reports")
-            store.catalog.set(WORKER, worker | {"format": FORMAT})
+            store.catalog.set(WORKER, member | {"format": FORMAT})
             frontier.close(finished=False)
 
 

@@ -1,1 +1,1 @@
-"""A worker's membership: its slots, its share of the budget and its turns at addresses."""
+"""A member's membership: its slots, its share of the budget and its turns at addresses."""

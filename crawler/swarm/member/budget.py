@@ -1,4 +1,4 @@
-"""`Budget`: a worker's tokens for `max_pages`, which the whole swarm draws from one counter."""
+"""`Budget`: a member's tokens for `max_pages`, which the whole swarm draws from one counter."""
 
 from collections.abc import Iterable
 
@@ -7,13 +7,13 @@ _NEAR = 256  # steps of a rank by cash, which has 512 for each doubling
 
 
 class Budget:
-    """A worker with poor pages would spend tokens as fast as one with good ones. So while another has a
+    """A member with poor pages would spend tokens as fast as one with good ones. So while another has a
     far better page ready, it asks for none.
     """
 
     def __init__(self) -> None:
         self.granted = 0  # in all, to this process
-        self.left: int | None = None  # that no worker holds
+        self.left: int | None = None  # that no member holds
         self._used = 0
 
     def wish(self, used: int, has_pages: bool, best: int | None, others: Iterable[int | None]) -> int:

@@ -1,4 +1,4 @@
-"""`Exchange`: one round of a worker's talk with Redis. It blocks, and never touches the store."""
+"""`Exchange`: one round of a member's talk with Redis. It blocks, and never touches the store."""
 
 import json
 import time
@@ -29,7 +29,7 @@ class Request:
     batches: list[Batch]
     cursors: dict[int, str]  # of every slot
     behind: set[int]  # the slots whose log may have more than has been read
-    report: dict[str, Any]  # of the worker, for `opic status`
+    report: dict[str, Any]  # of the member, for `opic status`
     finished_batches: list[str]  # of added seeds, which are safe once `batches` are sent
 
 
@@ -91,7 +91,7 @@ class Exchange:
             result.sites += [
                 (name.decode(), row, details.get(name)) for name, row in client.scan("site_rows", slot)
             ]
-        # A worker's own entries are no news, but must be read before a snapshot can trim them.
+        # A member's own entries are no news, but must be read before a snapshot can trim them.
         is_due = answer.activity != self._read_through or time.monotonic() - self._read_at > _REPORT_SECONDS
         counts = dict.fromkeys([SHARED, *answer.owned] if is_due else new, _FEW_ENTRIES)
         behind = sorted(request.behind & {SHARED, *answer.owned})
@@ -104,7 +104,7 @@ class Exchange:
             self._read_through, self._read_at = answer.activity, time.monotonic()
 
     def _report(self, beat: Beat, report: dict[str, Any], is_first: bool) -> None:
-        """The first worker by name also keeps the history of the run."""
+        """The first member by name also keeps the history of the run."""
         client = self._client
         registry.report(client, beat.name, beat.run, report)
         reports = registry.read_reports(client)

@@ -1,4 +1,4 @@
-"""`SlotGate`: tells the frontier which sites this worker may ask, and when."""
+"""`SlotGate`: tells the frontier which sites this member may ask, and when."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ _MOST_TURNS = 10_000
 
 
 class SlotGate:
-    """Implements `Gate`. Sites of different domains may share an address, so workers take turns at each."""
+    """Implements `Gate`. Sites of different domains may share an address, so members take turns at each."""
 
     def __init__(self, frontier: Frontier, index: SlotIndex) -> None:
         self.good_until = 0.0  # when the lease on the slots ends

@@ -1,4 +1,4 @@
-"""Making a store one of a swarm's workers."""
+"""Making a store one of a swarm's members."""
 
 import logging
 import secrets
@@ -47,7 +47,7 @@ def retry_while_unavailable(action: Callable[[], T], seconds: float = FIRST_WAIT
 
 
 def has_joined(directory: Path, address: Address) -> bool:
-    """Whether the store's worker has joined this swarm before, which shows that the address is right."""
+    """Whether the store's member has joined this swarm before, which shows that the address is right."""
     with suppress(OpicError), Store(directory) as store:
         return bool(store.catalog.get(WORKER, {}).get("swarm") == address.url)
     return False
@@ -93,7 +93,7 @@ def _check_belongs(
             "Redis at %s no longer holds this crawl, so it is loaded from this store", client.address
         )
     if metadata and not known and store.pages.count:
-        disks = {metadata.get("imported"), *(worker["disk"] for worker in metadata["workers"].values())}
+        disks = {metadata.get("imported"), *(member["disk"] for member in metadata["workers"].values())}
         if store.catalog.get(STORE_ID, "") not in disks:
             raise UsageError(f"{store.directory} holds a crawl of its own: give this worker a new store")
 

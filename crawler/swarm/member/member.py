@@ -1,4 +1,4 @@
-"""`Member`: an ordinary crawl as one worker of a swarm.
+"""`Member`: an ordinary crawl as one member of a swarm.
 
 It works in rounds of three steps: `prepare` and `apply` use the store, and between them `exchange.run`
 talks to Redis, on any thread.
@@ -29,7 +29,7 @@ from crawler.swarm.slots import SHARED, slots_for
 from crawler.web.seeds import Seed
 
 _SNAPSHOT_GROWTH = 3
-# In a run that revisits, a slot waits for the worker that has its copies, which may be slow to start.
+# In a run that revisits, a slot waits for the member that has its copies, which may be slow to start.
 _LONGEST_ABSENCE, _IDLE_ABSENCE = 30.0, 2.0
 
 
@@ -177,7 +177,7 @@ class Member:
         return is_telling or self.is_in_transition or self.gate.waits_for_turns or self._is_stalled
 
     def _ask_for_tokens(self, beat: Beat, load: Load, now: float) -> bool:
-        """Return whether the worker has pages that it may yet get tokens for."""
+        """Return whether the member has pages that it may yet get tokens for."""
         wake = self._frontier.next_page_wake()
         has_pages = not beat.is_leaving and (bool(load.sites) or (wake is not None and wake < now + 1))
         is_paused = self._steering.paused or not self._opens
@@ -210,7 +210,7 @@ class Member:
         partition.caught_up &= answer.owned - answer.gained
         self._behind = self._behind & {SHARED, *answer.owned} | answer.owned - partition.caught_up
         self._leaving = {slot: one for slot, one in self._leaving.items() if slot in answer.owned}
-        # A worker that lost its slot may have sent requests until the last moment.
+        # A member that lost its slot may have sent requests until the last moment.
         later = time.time() + self._frontier.config.politeness.delay
         self._opens = {
             at: later if at in answer.abandoned else self._opens.get(at, 0.0) for at in answer.owned
@@ -224,7 +224,7 @@ class Member:
     def _adopt_sites(self, result: Result) -> Iterator[None]:
         stale = 0.0 if self._frontier.config.mode == "discover" else self.started
         for at, (name, data, details) in enumerate(result.sites, 1):
-            if (row := SiteRow.unpack(data)).worker != self._beat.name:
+            if (row := SiteRow.unpack(data)).member != self._beat.name:
                 adopt_site(self._store, self._frontier, name, row, SiteDetails.unpack(details), stale)
             if at % 200 == 0:
                 yield
@@ -251,7 +251,7 @@ class Member:
         self._requeue_visited(new)
 
     def _requeue_visited(self, slots: set[int]) -> None:
-        """A page whose copy is on another worker's disk can only be revisited by fetching it anew."""
+        """A page whose copy is on another member's disk can only be revisited by fetching it anew."""
         config, partition = self._frontier.config, self.partition
         before = {"refresh": self.started, "continuous": time.time() - config.intervals.shortest}.get(
             config.mode, 0.0

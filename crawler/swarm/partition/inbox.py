@@ -1,4 +1,4 @@
-"""`Inbox`: applies a slot's log to the store, be it links from other workers or an earlier owner's pages."""
+"""`Inbox`: applies a slot's log to the store, be it links from other members or an earlier owner's pages."""
 
 from collections.abc import Iterator
 
@@ -66,7 +66,7 @@ class Inbox:
 
     def _take_page(self, row: Row) -> None:
         page, is_unknown = self._find(row)
-        if row.last_visit and (row.worker == self._name or row.is_lost(self.forgotten)):
+        if row.last_visit and (row.member == self._name or row.is_lost(self.forgotten)):
             row = row.as_queued()  # unless this store has the visit
         if row.last_visit:
             self._take_visit(page, row, is_unknown)
@@ -87,7 +87,7 @@ class Inbox:
         page, is_new = self._discovery.seen.find_or_add(row.url)
         if is_new:
             page.depth = row.depth
-        return page, is_new or page.reason == self._index.other_worker
+        return page, is_new or page.reason == self._index.other_member
 
     def _describe(self, page: Page, row: Row) -> None:
         if row.referrer and not page.referrer and (referrer := self._discovery.seen.find(row.referrer)):
@@ -107,7 +107,7 @@ class Inbox:
 
     def _note_known(self, page: Page, row: Row) -> None:
         is_others = page.reason == self._index.visited_by_other
-        if is_others and row.flags & AGAIN and row.worker == self._index.visitor(page):
+        if is_others and row.flags & AGAIN and row.member == self._index.visitor(page):
             self._requeue(page)
         if row.flags & PageFlag.SEED and not page.flags & PageFlag.SEED:
             self._add_seed(row)

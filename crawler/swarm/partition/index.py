@@ -13,20 +13,20 @@ from crawler.store.store import Store
 from crawler.swarm.entries import AGAIN, DUPLICATE, LOGIN, PAGE_FLAGS, Row
 from crawler.swarm.slots import slot_of
 
-UNLOGGED = "scope"  # the rule of most known URLs. Every worker can tell it for itself
+UNLOGGED = "scope"  # the rule of most known URLs. Every member can tell it for itself
 _Key = tuple[int, int, int, int]  # state, whether it is an asset, reason, and for another's visit its label
 
 
 class SlotIndex:
-    """Two kinds of excluded record stand for other workers' pages.
+    """Two kinds of excluded record stand for other members' pages.
 
     One with the reason OTHER_WORKER collects cash for a page in another's slot. One with VISITED_BY_OTHER
-    has, in place of its latency, the number of a label that names that worker and the page's state there.
+    has, in place of its latency, the number of a label that names that member and the page's state there.
     """
 
     def __init__(self, store: Store, slots: int, name: str) -> None:
         self.recounted: set[int] = set()  # slots
-        self.other_worker = store.labels.number(OTHER_WORKER)
+        self.other_member = store.labels.number(OTHER_WORKER)
         self.visited_by_other = store.labels.number(VISITED_BY_OTHER)
         self._store, self._slots, self._name = store, slots, name
         self._by_site = [0]
@@ -73,7 +73,7 @@ class SlotIndex:
             reason = self._store.labels[number]
             if number == self.visited_by_other:
                 _, state, reason = json.loads(self._store.labels[label])
-            elif number == self.other_worker:
+            elif number == self.other_member:
                 state, reason = State.QUEUED, ""
             reason = reason if state != State.QUEUED else ""
             if reason != UNLOGGED:
@@ -86,15 +86,15 @@ class SlotIndex:
             flags |= LOGIN
         start = store.index.url(page), page.depth, page.cash
         referrer = store.index.url(store.pages[page.referrer]) if page.referrer else ""
-        if page.state == State.QUEUED or page.reason == self.other_worker:
+        if page.state == State.QUEUED or page.reason == self.other_member:
             is_again = page.state == State.QUEUED and page.visits > 0
             return Row(*start, flags | AGAIN * is_again, page.hops, self._name * is_again, referrer=referrer)
-        worker, state, reason = self._name, page.state, store.labels[page.reason]
+        member, state, reason = self._name, page.state, store.labels[page.reason]
         if page.reason == self.visited_by_other:
-            worker, state, reason = json.loads(store.labels[page.latency_ms])
+            member, state, reason = json.loads(store.labels[page.latency_ms])
         target = store.index.url(store.pages[page.points_to]) if page.points_to else ""
         flags |= DUPLICATE * page.is_duplicate
-        row = Row(*start, flags, page.hops, worker, state, reason, referrer, page.last_visit, page.status)
+        row = Row(*start, flags, page.hops, member, state, reason, referrer, page.last_visit, page.status)
         return row._replace(history=page.history, target=target)
 
     def link(self, page: Page) -> Row:
@@ -104,7 +104,7 @@ class SlotIndex:
         return Row(self._store.index.url(page), page.depth, page.cash, flags, page.hops)
 
     def visitor(self, page: Page) -> str:
-        """The worker that has visited a page with the reason VISITED_BY_OTHER."""
+        """The member that has visited a page with the reason VISITED_BY_OTHER."""
         return str(json.loads(self._store.labels[page.latency_ms])[0])
 
     def state_elsewhere(self, page: Page) -> int:
@@ -114,7 +114,7 @@ class SlotIndex:
         store = self._store
         store.tally(page, -1)
         page.state, page.reason = State.EXCLUDED, self.visited_by_other
-        page.latency_ms = store.labels.number(json.dumps([row.worker, row.state, row.reason]))
+        page.latency_ms = store.labels.number(json.dumps([row.member, row.state, row.reason]))
         page.last_visit, page.status, page.history, page.visits = row.last_visit, row.status, row.history, 0
         store.tally(page, 1)
         store.pages.dirty.add(page)

@@ -48,7 +48,7 @@ class Outbox:
 
     @property
     def shared(self) -> Entry:
-        """What every worker is told next."""
+        """What every member is told next."""
         return self._drafts[SHARED].found
 
     @property
@@ -67,7 +67,7 @@ class Outbox:
         for page in [page for page in store.pages.dirty if by_site[page.site_id] not in owned]:
             self._send_away(page, by_site[page.site_id])
         for page in index.changed:
-            if page.reason not in (index.other_worker, index.visited_by_other):
+            if page.reason not in (index.other_member, index.visited_by_other):
                 self._tell_page(page)
         for site in list(store.sites.dirty):
             if by_site[site.id] in owned:
@@ -118,7 +118,7 @@ class Outbox:
             link = index.link(page)
             self._drafts[slot].found.links.append(link._replace(flags=link.flags | WITH_STARTING_CASH))
             self._frontier.discovery.exclude(page, OTHER_WORKER)
-        elif page.reason in (index.other_worker, index.visited_by_other):
+        elif page.reason in (index.other_member, index.visited_by_other):
             self._drafts[slot].found.links.append(index.link(page))
         else:
             return

@@ -32,7 +32,7 @@ class Position:
 class Partition:
     """A log is kept short by snapshots: its owner tells all its pages again, and what it had read is trimmed.
 
-    That is safe even for a worker that has lost the slot, as it repeats all that it trims.
+    That is safe even for a member that has lost the slot, as it repeats all that it trims.
     """
 
     def __init__(self, store: Store, frontier: Frontier, name: str, slots: int, generation: str) -> None:
@@ -42,7 +42,7 @@ class Partition:
         self.outbox = Outbox(store, frontier, self.index, name)
         self.inbox = Inbox(store, frontier, self.index, name)
         self.chores: deque[Iterator[object]] = deque()  # long work, done a step at a time
-        self.seed_addresses: set[str] = set()  # other workers' are added to it
+        self.seed_addresses: set[str] = set()  # other members' are added to it
         self.snapshotting: set[int] = set()
         self._store, self._frontier, self._slots, self._generation = store, frontier, slots, generation
         saved = store.catalog.get(_KEY, {})

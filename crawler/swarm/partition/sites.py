@@ -20,7 +20,7 @@ _TAKEN_FLAGS = SiteFlag.SEED | SiteFlag.ANSWERED | SiteFlag.RESOLVED | SiteFlag.
 class SiteRow:
     """It is published at every commit that changes the site."""
 
-    worker: str
+    member: str
     site: Site
     reason: str
 
@@ -31,12 +31,12 @@ class SiteRow:
             "excluded": site.excluded - site.visited_elsewhere,
         }
         image = SITE_CODEC.pack(replace(site, id=0, visited_elsewhere=0, **others))  # type: ignore[arg-type]
-        return bytes(msgpack.packb([self.worker, image, self.reason]))
+        return bytes(msgpack.packb([self.member, image, self.reason]))
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        worker, image, reason = msgpack.unpackb(data)
-        return cls(worker, SITE_CODEC.unpack(0, image) or Site(0), reason)
+        member, image, reason = msgpack.unpackb(data)
+        return cls(member, SITE_CODEC.unpack(0, image) or Site(0), reason)
 
 
 @dataclass
@@ -70,7 +70,7 @@ class SiteDetails:
 def adopt_site(
     store: Store, frontier: Frontier, name: str, row: SiteRow, details: SiteDetails, stale: float
 ) -> None:
-    """Take a site over from another worker. What was read before the time `stale` is read again."""
+    """Take a site over from another member. What was read before the time `stale` is read again."""
     site, theirs, now = store.site_named(name), row.site, frontier.now()
     site.flags |= theirs.flags & _TAKEN_FLAGS
     if theirs.flags & SiteFlag.RESOLVED:
@@ -80,7 +80,7 @@ def adopt_site(
         frontier.robots.save(site, details.robots, details.robots_at)
     site.crawl_delay = site.crawl_delay or theirs.crawl_delay
     if theirs.ready_at:
-        # A worker that died may have sent more requests after its last word on the site.
+        # A member that died may have sent more requests after its last word on the site.
         since = frontier.config.politeness.site_delay(site, name) if theirs.ready_at > now - 3600 else 0
         site.ready_at = max(site.ready_at, theirs.ready_at, now + since)
     frontier.sitemaps.adopt(site, details.sitemaps, read_again=not is_fresh)

@@ -93,7 +93,7 @@ def _partitions(options: dict[str, str]) -> int | None:
         return None
     if not text.isdecimal() or len(text) > 3 or not 1 <= int(text) <= MOST_PARTITIONS:
         raise _malformed(f"partitions is a number from 1 to {MOST_PARTITIONS}")
-    return int(text) if int(text) > 1 else None  # one slot would leave all workers but one idle
+    return int(text) if int(text) > 1 else None  # one slot would leave all members but one idle
 
 
 def _malformed(cause: str) -> UsageError:

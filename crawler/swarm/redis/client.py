@@ -15,7 +15,7 @@ from crawler.swarm.redis.connection import Connection
 from crawler.swarm.redis.scripts import script
 from crawler.swarm.slots import SHARED
 
-Metadata = dict[str, Any]  # the crawl's id, its partitions, its workers and its latest run
+Metadata = dict[str, Any]  # the crawl's id, its partitions, its members and its latest run
 
 METADATA = "charter"
 GENERATION = "generation"  # new whenever the crawl's keys are made or restored

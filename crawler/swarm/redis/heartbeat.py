@@ -1,4 +1,4 @@
-"""A worker's heartbeat: what it asks of the swarm several times a second, and the answer."""
+"""A member's heartbeat: what it asks of the swarm several times a second, and the answer."""
 
 import json
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Beat:
     addresses: list[tuple[str, float]] = field(default_factory=list)  # that it wants a turn at, with delays
     best: int | None = None  # the rank of its best page that could be requested now
     idle: int | None = None  # the `activity` up to which it has read everything, if it has nothing to do
-    has_news: bool = False  # it has added to other workers' logs
+    has_news: bool = False  # it has added to other members' logs
     is_first: bool = False
     is_leaving: bool = False
     was_cut_off: bool = False
@@ -30,14 +30,14 @@ class Beat:
 
 @dataclass
 class Answer:
-    activity: int  # grows whenever a worker may have got something to do
+    activity: int  # grows whenever a member may have got something to do
     has_ended: bool
-    others: dict[str, int | None]  # the other workers that hold a lease, each with its `best`
+    others: dict[str, int | None]  # the other members that hold a lease, each with its `best`
     owned: set[int]
     gained: set[int]  # just now
     abandoned: set[int]  # those of them that their last owner did not give up
     tokens: int
-    left: int | None  # of `max_pages`, which no worker holds
+    left: int | None  # of `max_pages`, which no member holds
     turns: list[tuple[float, float]]  # for each address: from and until how many seconds from now
     added: list[str]  # the batches of `opic add`
     steering: Steering

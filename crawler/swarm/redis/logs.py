@@ -107,7 +107,7 @@ def roots(client: SwarmClient) -> RootSet:
 
 
 def totals(client: SwarmClient, reports: registry.Reports) -> Totals:
-    """The whole crawl's counts. A URL out of scope counts once for each worker that has seen it."""
+    """The whole crawl's counts. A URL out of scope counts once for each member that has seen it."""
     counts, dropped = Counter[str](), Counter[str]()
     for data in filter(None, client.ask_each("GET", "counts")):
         counts.update(json.loads(data))

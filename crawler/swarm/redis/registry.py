@@ -1,4 +1,4 @@
-"""The registry of workers: joining a run, and what each reports of itself."""
+"""The registry of members: joining a run, and what each reports of itself."""
 
 import json
 import os
@@ -11,17 +11,17 @@ from crawler.errors import OpicError, UsageError
 from crawler.swarm.redis.client import GENERATION, METADATA, Metadata, SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 
-Reports = dict[str, dict[str, Any]]  # each worker's latest, by name
+Reports = dict[str, dict[str, Any]]  # each member's latest, by name
 
 REPORTS = "beats"
-SILENT_SECONDS = 6.0  # after which a worker counts as dead, though its lease lasts longer
+SILENT_SECONDS = 6.0  # after which a member counts as dead, though its lease lasts longer
 _STRAGGLER_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
 class Membership:
     name: str
-    disk: str  # the id of the worker's store
+    disk: str  # the id of the member's store
     run: int
     started: float  # the run, by Redis's clock
     shared: SharedConfig
@@ -39,21 +39,21 @@ def report(client: SwarmClient, name: str, run: int, values: Mapping[str, object
     client.small("HSET", REPORTS, name, json.dumps({**found, **values}))
 
 
-def live_workers(metadata: Metadata, reports: Reports, now: float) -> list[str]:
+def live_members(metadata: Metadata, reports: Reports, now: float) -> list[str]:
     def lives(name: str, joined: float) -> bool:
         last = reports.get(name)
         if last is None or last["at"] < joined:
             return now - joined < SILENT_SECONDS
         return now - last["at"] < SILENT_SECONDS and not last["ending"]
 
-    return [name for name, worker in sorted(metadata["workers"].items()) if lives(name, worker["joined"])]
+    return [name for name, member in sorted(metadata["workers"].items()) if lives(name, member["joined"])]
 
 
 def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig, crawl_id: str = "") -> Membership:
-    """Register a worker. If there is no crawl, one is made, with `crawl_id` if that is given.
+    """Register a member. If there is no crawl, one is made, with `crawl_id` if that is given.
 
-    A run is what `max_pages` counts. A worker begins one when it is alone and has been in the last one.
-    So workers that are started together share a run, even if the first is done before the last is up.
+    A run is what `max_pages` counts. A member begins one when it is alone and has been in the last one.
+    So members that are started together share a run, even if the first is done before the last is up.
     """
     began = False
 
@@ -89,11 +89,11 @@ def join(client: SwarmClient, name: str, disk: str, wanted: SharedConfig, crawl_
 def _begins_run(metadata: Metadata, reports: Reports, name: str, wanted: SharedConfig, now: float) -> bool:
     if not (run := metadata["run"]):
         return True
-    others = [other for other in live_workers(metadata, reports, now) if other != name]
-    if others and wanted.max_pages is None:  # a joining worker need not repeat the budget
+    others = [other for other in live_members(metadata, reports, now) if other != name]
+    if others and wanted.max_pages is None:  # a joining member need not repeat the budget
         budget = run["agreement"]["max_pages"]
         wanted = replace(wanted, max_pages=budget, config=replace(wanted.config, revisit_budget=budget))
-    # An unknown worker with other rules has more likely mistaken the address than meant to change the crawl.
+    # An unknown member with other rules has more likely mistaken the address than meant to change the crawl.
     binding = others or name not in metadata["workers"]
     if binding and (conflicts := wanted.conflicts(run["agreement"], lasting_only=not others)):
         raise UsageError(

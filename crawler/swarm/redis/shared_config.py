@@ -1,4 +1,4 @@
-"""The configuration that every worker of a run must share."""
+"""The configuration that every member of a run must share."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -42,7 +42,7 @@ class SharedConfig:
 
     def to_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = json.loads(json.dumps(asdict(self)))
-        shared = {one.name for one in fields(Politeness)}  # AutoThrottle is each worker's own
+        shared = {one.name for one in fields(Politeness)}  # AutoThrottle is each member's own
         politeness = values["config"]["politeness"]
         values["config"]["politeness"] = {name: politeness[name] for name in shared} | {"steered_delays": {}}
         return values

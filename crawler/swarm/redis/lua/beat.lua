@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- A worker's heartbeat. It renews and changes the worker's slots, grants it budget and turns at shared
+-- A member's heartbeat. It renews and changes the member's slots, grants it budget and turns at shared
 -- addresses, and finds the end of the crawl. `redis/heartbeat.py` describes what goes in and comes out.
 
 local call, prefix, ask = redis.call, KEYS[1]:sub(1, -#'generation' - 1), cjson.decode(ARGV[1])
@@ -19,14 +19,14 @@ local has_ended, has_news = state.ended == tostring(activity), ask.has_news
 
 -- While Redis was away nobody could renew anything, so that time does not count.
 local away = ask.was_cut_off and math.max(now - (tonumber(state.heard) or now), 0) or 0
-local workers, count = {}, 1
+local members, count = {}, 1
 for name, text in pairs(hash('present')) do
   local one = cjson.decode(text)
   one.ends = one.ends + away
   if name == ask.name then
     has_ended = has_ended and one.process == ask.process
   elseif one.ends > now and one.ends < now + one.lease + 60 then
-    workers[name], count = one, count + 1
+    members[name], count = one, count + 1
     if away > 0 then call('HSET', prefix .. 'present', name, cjson.encode(one)) end
   else
     call('HDEL', prefix .. 'present', name)
@@ -45,8 +45,8 @@ for slot = 0, ask.partitions - 1 do
     has_news, all_owned = true, false
   elseif owner == ask.name then
     owned[#owned + 1] = slot
-  elseif not workers[owner] then
-    if wanted[slot] and (not last or last == ask.name or workers[last] or ask.takes_from_absent) then
+  elseif not members[owner] then
+    if wanted[slot] and (not last or last == ask.name or members[last] or ask.takes_from_absent) then
       call('HSET', prefix .. 'slots', slot, ask.name)
       owned[#owned + 1], gained[#gained + 1], has_news = slot, slot, true
       if owner and owner == last then abandoned[#abandoned + 1] = slot end
@@ -75,7 +75,7 @@ if ask.max_pages then
   tokens, left = held + more, left - more
 end
 
--- A turn is a time in which only this worker sends to the address. It is short if others want one too.
+-- A turn is a time in which only this member sends to the address. It is short if others want one too.
 local turns = {}
 for at, wish in ipairs(ask.addresses) do
   local key, delay = prefix .. 'address:' .. wish[1], wish[2]
@@ -99,12 +99,12 @@ else
 end
 -- The crawl ends when every slot has an owner that has read all the news and has nothing to do.
 local is_over = all_owned and #added == 0 and ask.idle == activity
-for _, one in pairs(workers) do is_over = is_over and one.idle == activity end
+for _, one in pairs(members) do is_over = is_over and one.idle == activity end
 if is_over then call('HSET', prefix .. 'sync', 'ended', activity) end
 call('HSET', prefix .. 'sync', 'heard', tostring(now))
 
 local best = {}
-for name, one in pairs(workers) do best[name] = one.best end
+for name, one in pairs(members) do best[name] = one.best end
 return cjson.encode({
   activity = activity, has_ended = has_ended or is_over, others = best, owned = owned, gained = gained,
   abandoned = abandoned, tokens = tokens, left = left, turns = turns, added = added,
