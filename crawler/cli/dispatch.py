@@ -101,7 +101,7 @@ def _run(words: list[str]) -> int:
         and not hasattr(args, "swarm")
         and (args.store / WORKER_STORES).exists()
     ):
-        note("Pages in an earlier release's workers' stores are left out until a crawl or a merge")
+        note("Pages in an earlier release's workers' stores are left out until a crawl or `opic merge`")
     return command.run(args) or 0
 
 

@@ -5,8 +5,8 @@ import argparse
 from crawler.cli.arguments import Parser
 from crawler.cli.terminal import note, say, say_json
 from crawler.export.rows import Row
-from crawler.service.backend import Target, every_page
-from crawler.service.listing import PageFilter
+from crawler.service.backend import Target
+from crawler.service.listing import PageFilter, every_page
 
 
 def configure(parser: Parser) -> None:
@@ -16,14 +16,14 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with (target := Target(args.store, args.swarm)).open() as crawl:
+    with Target(args.store, args.swarm).open() as crawl:
         url = crawl.known_url(args.url)
         found = {
             "incoming": list(every_page(crawl, PageFilter(links_to=url))),
             "outgoing": list(every_page(crawl, PageFilter(linked_from=url))),
         }
-    if target.find_swarm():
-        note("These are the links in one worker's store; for the whole swarm's, join them with `opic merge`")
+        if remark := crawl.list_pages(PageFilter(links_to=url), "", 1).note:
+            note(remark)
     if args.json:
         say_json({"url": url, **found})
         return

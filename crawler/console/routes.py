@@ -126,7 +126,7 @@ class Routes:
 
     def _csv_part(self, wanted: PageFilter, cursor: str) -> tuple[bytes, str | None]:
         with self._target.open() as crawl:
-            rows, following = crawl.list_pages(wanted, cursor, _CSV_ROWS)
+            rows, following, _ = crawl.list_pages(wanted, cursor, _CSV_ROWS)
         fields, text = (*FIELDS, "change", "time") if wanted.change else FIELDS, io.StringIO()
         lines = ([cell(row[name]) for name in fields] for row in rows)
         csv.writer(text).writerows(lines if cursor else [fields, *lines])

@@ -17,6 +17,7 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.leases import Lease
 from crawler.frontier.steering import Steering
 from crawler.run.session import Session
+from crawler.service import member_answers
 from crawler.store.records import Site
 from crawler.store.store import CATALOG
 from crawler.store.totals import Totals
@@ -24,9 +25,11 @@ from crawler.swarm.admin.upgrading import upgrade_member_store, upgrade_swarm
 from crawler.swarm.member import joining
 from crawler.swarm.member.exchange import Request, Result
 from crawler.swarm.member.member import Load, Member
+from crawler.swarm.redis import questions
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.connection import FullError, UnavailableError
+from crawler.swarm.redis.questions import Question
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
 
@@ -81,6 +84,7 @@ class SwarmSession(Session):
     def start(self) -> None:
         super().start()
         self._hurry = asyncio.Event()
+        self._answered: set[str] = set()
         self._rounds = asyncio.ensure_future(self._keep_membership())
 
     def lease(self, limit: int) -> list[Lease]:
@@ -139,6 +143,7 @@ class SwarmSession(Session):
             if not (request := self.attempt(member.prepare, self._load())):
                 return
             if result := await self._exchange(request):
+                self._take_questions(result.answer.questions)
                 await self._do(member.apply(request, result))
             await self._do(member.partition.work_for(_ROUND_SECONDS))
             if member.needs_commit and not self.error:
@@ -162,6 +167,18 @@ class SwarmSession(Session):
             self._warn("full" * is_full, f"Waiting for the swarm: {result.obstacle}")
             return result
         return None
+
+    def _take_questions(self, asked: list[Question]) -> None:
+        for question in asked:
+            if self._name in question.members and question.id not in self._answered:
+                asyncio.get_running_loop().run_in_executor(None, self._answer, question)
+        self._answered = {question.id for question in asked}
+
+    def _answer(self, question: Question) -> None:
+        """Runs in a thread, and reads the store as a command would. The asker copes with silence."""
+        with suppress(OpicError):
+            answer = member_answers.answer(self.directory, question.topic, question.url)
+            questions.reply(self._client, question, self._name, answer)
 
     async def _do(self, steps: Iterator[None]) -> None:
         """Give the event loop a turn whenever the steps have held it for a while."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -75,13 +74,6 @@ class Backend(Protocol):
         """A list's length, if that is quick to find."""
 
 
-def every_page(crawl: Backend, wanted: PageFilter) -> Iterator[Row]:
-    cursor: str | None = ""
-    while cursor is not None:
-        rows, cursor = crawl.list_pages(wanted, cursor, 5000)
-        yield from rows
-
-
 class Target(NamedTuple):
     """The crawl that the user named with --store and --swarm."""
 
@@ -106,13 +98,8 @@ class Target(NamedTuple):
             from crawler.swarm.redis.address import Address
             from crawler.swarm.redis.client import SwarmClient
 
-            with (
-                SwarmClient(Address.parse(url)) as client,
-                storage_errors(self.store),
-                ExitStack() as resources,
-            ):
-                worker = partial(StoreBackend, self.store, resources) if self.swarm is None else None
-                yield SwarmBackend(client, worker)
+            with SwarmClient(Address.parse(url)) as client:
+                yield SwarmBackend(client, self.store)
         else:
             with storage_errors(self.store), ExitStack() as resources:
                 yield StoreBackend(self.store, resources)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from crawler.analysis.results import Results
 from crawler.errors import UsageError
@@ -79,6 +79,18 @@ class Listing(NamedTuple):
 
     rows: list[Row]
     next: str | None  # the cursor of the next part
+    note: str = ""  # what the whole list may lack, and why
+
+
+class Lister(Protocol):
+    def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing: ...
+
+
+def every_page(crawl: Lister, wanted: PageFilter) -> Iterator[Row]:
+    cursor: str | None = ""
+    while cursor is not None:
+        rows, cursor, _ = crawl.list_pages(wanted, cursor, 5000)
+        yield from rows
 
 
 def list_pages(store: Store, wanted: PageFilter, cursor: str, limit: int) -> Listing:

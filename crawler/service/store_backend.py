@@ -121,6 +121,9 @@ class StoreBackend:
     def site_model(self, name: str) -> SiteModel:
         return stored_model(self._store.catalog, name)
 
+    def knows(self, url: str) -> bool:
+        return find_page(self._store, url)[1] is not None
+
     def known_url(self, text: str) -> str:
         return known_page(self._store, text)[0]
 

@@ -2,9 +2,12 @@
 
 import heapq
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from crawler.errors import OpicError, UsageError
@@ -12,21 +15,23 @@ from crawler.export.rows import Row, iso_time
 from crawler.frontier.admission import YIELD_RULES
 from crawler.frontier.learning.site_model import SiteModel
 from crawler.frontier.steering import Steering
+from crawler.service import member_answers
 from crawler.service.explain import Explanation
 from crawler.service.listing import Listing, PageFilter
-from crawler.service.lookup import candidate_urls, has_other_scheme
+from crawler.service.lookup import candidate_urls, has_other_scheme, opened
 from crawler.service.rankings import site_row
 from crawler.service.sites import SiteTable
 from crawler.service.status import UNFETCHED_STATES, Snapshot
-from crawler.service.store_backend import StoreBackend
 from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, PageFlag, State
 from crawler.store.tally import total_tally
 from crawler.store.totals import Totals
 from crawler.swarm import entries
-from crawler.swarm.admin.upgrading import upgrade_swarm
+from crawler.swarm.admin.upgrading import upgrade_member_store, upgrade_swarm
+from crawler.swarm.marker import WORKER
+from crawler.swarm.partition.index import UNLOGGED
 from crawler.swarm.partition.sites import SiteDetails, SiteRow
-from crawler.swarm.redis import logs, registry
+from crawler.swarm.redis import logs, questions, registry
 from crawler.swarm.redis.client import HISTORY, SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
@@ -42,13 +47,17 @@ _LONGEST_CHAIN = 50
 
 
 class SwarmBackend:
-    """Counts come ready made. A question about pages reads the log of their slot, or of every slot."""
+    """Counts come ready made. A question about pages reads the log of their slot, or of every slot.
 
-    def __init__(self, client: SwarmClient, member: Callable[[], StoreBackend] | None) -> None:
-        """`worker` opens the store through which the swarm was named, which has its own pages' links."""
+    Links, and the details of a visit, are in the members' stores. Those that run are asked for them.
+    """
+
+    def __init__(self, client: SwarmClient, directory: Path) -> None:
+        """`directory` is read too, if it is the store of one of the swarm's members."""
         upgrade_swarm(client)
         self.steering = SharedSteering(client)
-        self._client, self._member = client, member
+        self._client, self._directory = client, directory
+        self._linked: dict[tuple[str, str], tuple[list[entries.Row], str]] = {}
         self._metadata = metadata = client.require()
         self._reports = registry.read_reports(client)
         self._living = registry.live_members(metadata, self._reports, client.now())
@@ -84,10 +93,9 @@ class SwarmBackend:
             raise UsageError("value needs the pages' text, which a swarm has in one store once it is merged")
         if by not in ("importance", "quick_value"):
             raise UsageError("PageRank needs the link graph, which a swarm has once it is merged")
-        pages = (page for slot in range(self._client.partitions) for page in self._pages(slot).values())
         fetched = (
             page
-            for page in pages
+            for page in self._every_page()
             if page.state == State.FETCHED and not page.flags & (entries.DUPLICATE | PageFlag.ASSET)
         )
         best = heapq.nlargest(count, fetched, key=lambda page: page.importance)
@@ -122,14 +130,12 @@ class SwarmBackend:
         return SiteModel.unpack(SiteDetails.unpack(self._site_value("site_details", name)).model)
 
     def known_url(self, text: str) -> str:
-        if page := self._find(text):
-            return page.url
-        raise OpicError(f"{candidate_urls(text)[0]} is not in the swarm; `opic explain` says why")
+        return self._known_page(text).url
 
     def list_pages(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
         """A cursor is a slot, and a place among its sorted URLs."""
         if wanted.links_to or wanted.linked_from:
-            return self._own_store().list_pages(wanted, cursor, limit)
+            return self._list_links(wanted, cursor, limit)
         if wanted.kind or wanted.change:
             raise UsageError("kinds and changes need the pages' content, which a swarm has once it is merged")
         found = _CURSOR.fullmatch(cursor or "0-0")
@@ -147,7 +153,7 @@ class SwarmBackend:
 
     def count_pages(self, wanted: PageFilter) -> int | None:
         if wanted.links_to or wanted.linked_from:
-            return self._own_store().count_pages(wanted)
+            return len(self._list_links(wanted, "", sys.maxsize).rows)
         if wanted.names <= {"state", "cause", "assets"}:
             return wanted.count_in(self._totals)
         return sum(len(self._admitted(wanted, slot)) for slot in self._slots(wanted)) if wanted.site else None
@@ -159,6 +165,10 @@ class SwarmBackend:
             return Explanation(redact(text)).refused("scheme", rules)
         page, steering = self._find(text), self.steering.read()
         url = page.url if page else max(candidate_urls(text), key=lambda one: bool(self.site(split(one)[0])))
+        if page and page.last_visit and (told := self._ask([page.member], "explain", url)):
+            found = Explanation(**told[page.member])
+            found.verdict += f" It is in the store of the worker {page.member}."
+            return found
         name, path = split(url)
         found = Explanation(url, site=self.site(name), robots="unknown")
         if config:
@@ -192,12 +202,58 @@ class SwarmBackend:
     def _totals(self) -> Totals:
         return logs.totals(self._client, self._reports)
 
-    def _own_store(self) -> StoreBackend:
-        if not self._member:
-            raise UsageError(
-                "a swarm keeps its links in the workers' stores: name one with --store, or merge them"
-            )
-        return self._member()
+    @cached_property
+    def _member_at_hand(self) -> Any:
+        """The name of the member whose store was named, or None."""
+        with suppress(OpicError), opened(self._directory) as store:
+            if (known := store.catalog.get(WORKER, {})).get("swarm_id") == self._metadata["id"]:
+                return known["name"]
+        return None
+
+    def _ask(self, members: Collection[str], topic: str, url: str) -> dict[str, Any]:
+        """The answers of those whose store is at hand, or who are running."""
+        found: dict[str, Any] = {}
+        if self._member_at_hand in members:
+            upgrade_member_store(self._directory)
+            found[self._member_at_hand] = member_answers.answer(self._directory, topic, url)
+        others = [name for name in members if name in self._living and name not in found]
+        return found | questions.ask(self._client, others, topic, url)
+
+    def _list_links(self, wanted: PageFilter, cursor: str, limit: int) -> Listing:
+        if not (found := _CURSOR.fullmatch(cursor or "0-0")):
+            raise UsageError(f"{cursor[:50]!r} is not a position in this list")
+        key = ("links_to", wanted.links_to) if wanted.links_to else ("linked_from", wanted.linked_from)
+        if key not in self._linked:
+            self._linked[key] = self._links(key[0], self._known_page(key[1]))
+        (linked, note), start = self._linked[key], int(found[2])
+        pages, end = list(filter(_admits(wanted), linked)), start + limit
+        return Listing([*map(_listed, pages[start:end])], f"0-{end}" if end < len(pages) else None, note)
+
+    def _links(self, topic: str, page: entries.Row) -> tuple[list[entries.Row], str]:
+        """The linked pages, and a note. The logs stand in for a store that cannot be asked."""
+        if topic == "links_to":
+            members = [*self._metadata["workers"], *[entries.IMPORTED] * ("imported" in self._metadata)]
+        else:
+            members = [page.member] if page.last_visit else []
+        answers = self._ask(members, topic, page.url)
+        urls = [url for found in answers.values() for url in found]
+        if missing := [name or "the imported one" for name in members if name not in answers]:
+            if topic == "links_to":
+                urls += filter(None, [page.referrer])
+            else:
+                urls += (one.url for one in self._every_page() if one.referrer == page.url)
+        by_slot = sorted(set(urls), key=lambda url: slot_of(split(url)[0], self._client.partitions))
+        pages = {
+            url: self._page(url) or entries.Row(url, state=State.EXCLUDED, reason=UNLOGGED) for url in by_slot
+        }
+        note = (
+            f"Links may be missing, as some workers' stores cannot be asked ({', '.join(missing[:5])}). "
+            "Run those workers, or join the stores with `opic merge`."
+        )
+        return [pages[url] for url in dict.fromkeys(urls)], note if missing else ""
+
+    def _every_page(self) -> Iterator[entries.Row]:
+        return (page for slot in range(self._client.partitions) for page in self._pages(slot).values())
 
     def _pages(self, slot: int) -> dict[str, entries.Row]:
         if self._last_slot[0] != slot:
@@ -209,6 +265,11 @@ class SwarmBackend:
 
     def _find(self, text: str) -> entries.Row | None:
         return next(filter(None, map(self._page, candidate_urls(text))), None)
+
+    def _known_page(self, text: str) -> entries.Row:
+        if page := self._find(text):
+            return page
+        raise OpicError(f"{candidate_urls(text)[0]} is not in the swarm; `opic explain` says why")
 
     def _referrers(self, page: entries.Row) -> list[str]:
         chain: list[str] = []
@@ -225,14 +286,7 @@ class SwarmBackend:
         return range(slot, slot + 1)
 
     def _admitted(self, wanted: PageFilter, slot: int) -> list[entries.Row]:
-        sites = [split(url)[0] for url in candidate_urls(wanted.site)] if wanted.site else []
-        return [
-            page
-            for url, page in sorted(self._pages(slot).items())
-            if wanted.admits(page.state, page.reason, bool(page.flags & PageFlag.ASSET))
-            and (not sites or split(url)[0] in sites)
-            and wanted.admits_url(url)
-        ]
+        return sorted(filter(_admits(wanted), self._pages(slot).values()))
 
     def _sites(self) -> Iterator[tuple[str, SiteRow]]:
         for slot in range(self._client.partitions):
@@ -308,6 +362,15 @@ class SwarmBackend:
                 }
             )
         return rows[: max(_SHOWN_MEMBERS, len(self._living))]
+
+
+def _admits(wanted: PageFilter) -> Callable[[entries.Row], bool]:
+    sites = [split(url)[0] for url in candidate_urls(wanted.site)] if wanted.site else []
+    return lambda page: (
+        wanted.admits(page.state, page.reason, bool(page.flags & PageFlag.ASSET))
+        and (not sites or split(page.url)[0] in sites)
+        and wanted.admits_url(page.url)
+    )
 
 
 def _listed(page: entries.Row) -> Row:

@@ -33,9 +33,9 @@ def test_selectors_are_remembered_and_can_be_changed(serve, opic, cli):
     cli("verify")
 
 
-def test_a_store_merged_from_workers_keeps_them(serve, opic, cli, tmp_path):
+def test_a_swarms_store_keeps_them(serve, opic, cli, tmp_path):
     flags = ["-a", "content=#side", "-s", "DOWNLOAD_DELAY=0", "--markdown", tmp_path]
-    opic.run("crawl", serve({"/": PAGE}).url, *swarm_flags(), *flags)
+    opic.run("crawl", serve({"/": PAGE}).url, *swarm_flags(1), *flags)
     assert text(cli) == ["Side", "Side words.", "Buy rope."]
     assert "Main words" not in next(tmp_path.glob("*/index.md")).read_text()
 

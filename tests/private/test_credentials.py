@@ -4,6 +4,11 @@ import secrets
 
 from redis import Redis
 
+from crawler.swarm.partition.sites import SiteDetails
+from crawler.swarm.redis import logs
+from crawler.swarm.redis.address import Address
+from crawler.swarm.redis.client import SwarmClient
+from crawler.swarm.slots import slot_of
 from tests.private.members import Members
 from tests.private.test_signing_in import bodies, has_everything
 from tests.support import Reply, page
@@ -109,6 +114,10 @@ def test_a_swarm_shares_no_secret(opic, serve):
             heard += monitor.connection.read_response(disable_decoding=True)
     assert site.paths == ["/", "/home", f"/a?s={session}"]
     assert f"sid={session}" in site.pages[-1].headers["Cookie"]
+    with SwarmClient(Address.parse(f"{redis.url}?crawl={name}")) as client:  # for what is compressed
+        slot = slot_of(site.url, client.partitions)
+        details = [SiteDetails.unpack(data) for _, data in client.scan("site_details", slot)]
+        heard += repr([*logs.entries(client, slot), *details]).encode()
     assert b"/a?s=REDACTED" in heard and session.encode() not in heard and TOKEN.encode() not in heard
 
 

@@ -82,7 +82,8 @@ def swarm_json(opic, release):
     opic.run("swarm", "restore", home / "checkpoint", *swarm, store=None)
     for command in ["status", "swarm status", "top", "sites", "explain {}/1", "links {}/1"]:
         words = command.format(url_of("swarm", release)).split()
-        yield from keys(f"{command} --swarm", opic.run(*words, "--json", *swarm, store=None).json())
+        store = home / "worker" if words[0] == "links" else None  # no worker runs that could be asked
+        yield from keys(f"{command} --swarm", opic.run(*words, "--json", *swarm, store=store).json())
     yield from _routes(opic.console(*swarm), url_of("swarm", release))
 
 

@@ -131,7 +131,7 @@ def test_nothing_that_was_released_is_lost(opic, part, release):
     opic.preloaded = release != RELEASES[-1]  # a missing import shows only in a fresh process
     released = recorded(release, part)
     assert len(released) > 50
-    assert sorted(released - set(interface.PARTS[part](opic, release))) == []
+    assert not (lost := sorted(released - set(interface.PARTS[part](opic, release)))), "\n".join(lost)
 
 
 @pytest.mark.parametrize("given_as", ["arguments", "settings"])

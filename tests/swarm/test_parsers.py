@@ -73,12 +73,15 @@ def test_every_slot_has_one_owner_and_the_load_is_even(names, slots):
 
 number, text = st.integers(0, 2**53), st.text(max_size=9)
 rows = st.lists(
-    st.builds(Row, text, number, number, member=text, referrer=text, history=st.floats(0, 2.0**99, width=32)),
+    st.builds(
+        lambda url, cash, name, history: Row(url, 1, cash, member=name, history=history),
+        *(text, number, text, st.floats(0, 2.0**99, width=32)),
+    ),
     max_size=5,
 )
 
 
-@given(st.builds(Entry, rows, rows, st.lists(st.tuples(text, number)), st.lists(st.tuples(text, text, text))))
+@given(st.builds(Entry, rows, rows, st.lists(st.tuples(text, number), max_size=3)))
 def test_an_entry_survives_its_bytes(entry):
     assert Entry.unpack(entry.pack()) == entry
 

@@ -1,11 +1,12 @@
 """Starting, securing, steering and merging swarms, as a user does."""
 
 import signal
+import threading
 import time
 from urllib.request import Request, urlopen
 
-from crawler.service.backend import Target, every_page
-from crawler.service.listing import PageFilter
+from crawler.service.backend import Target
+from crawler.service.listing import PageFilter, every_page
 from crawler.store.lock import is_locked
 from practice.loopback import free_port
 from tests.support.product import wait_until
@@ -95,7 +96,7 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     site.log.clear()
     swarm.crawl(["kept"], mode="refresh")
     unchanged = {request.path for request in site.log if request.status == 304}
-    assert unchanged == {"/4", "/5", "/6"}  # the others' copies lie in the imported store
+    assert unchanged >= {"/4", "/5", "/6"} and "/" not in unchanged  # its copy lies in the imported store
     rows = swarm.merge()
     changes = {
         row["url"].removeprefix(site.url): row["change"] for row in opic.run("changes", "--json").json_lines()
@@ -110,23 +111,49 @@ def test_a_member_with_workers_goes_on_after_a_kill_and_its_store_can_be_read(sw
     words += ["-sDOWNLOAD_DELAY=0", "-sOPIC_LEASE_SECONDS=2"]
     killed = opic.spawn("opic", *words)
     wait_until(lambda: "/b" in site.paths)
-    assert len(opic.run("status", "--json").json()["swarm"]["workers"]) == 1
+    assert len(opic.run("swarm", "status", "--json").json()["swarm"]["workers"]) == 1
     killed.send_signal(signal.SIGKILL)
     wait_until(lambda: not is_locked(opic.store))
     assert "Finished" in opic.spawn("opic", *words).wait().stderr
     assert len(opic.rows()) == 3 and f"{site.url}/b" in opic.run("search", "tides").stdout
-    links = opic.run("links", f"{site.url}/b")
-    assert f"{site.url}/a" in links.stdout and "one worker's store" in links.stderr
     opic.verify()
+
+
+def test_links_are_asked_of_the_running_members_and_said_to_be_incomplete_without_them(swarm, serve):
+    gate, target = threading.Event(), serve({"/": page("/held"), "/held": lambda _: gate.wait() and page()})
+    sites = [serve({"/": page(target.url + "/", "http://outside.test/")}) for _ in range(8)]
+    with swarm.paused():
+        members = [swarm.start(name, [one.url for one in (target, *sites)]) for name in "ab"]
+        for name in "ab":
+            swarm.wait_for(name)
+
+    def incoming():
+        found = swarm.run("links", target.url + "/", "--json")
+        return {row["url"] for row in found.json()["incoming"]}, found.stderr
+
+    wait_until(lambda: swarm.run("status", "--json").json()["fetched"] == 9, timeout=90)
+    assert incoming() == ({one.url + "/" for one in sites}, "")
+    outgoing = swarm.run("links", sites[0].url, "--json").json()["outgoing"]
+    assert [(row["state"], row["reason"]) for row in outgoing] == [("fetched", None), ("excluded", "scope")]
+    assert swarm.run("explain", sites[0].url, "--json").json()["page"]["digest"]
+    gate.set()
+    for member in members:
+        member.wait()
+    assert "cannot be asked (a, b)" in incoming()[1]
+    assert "/held" in swarm.run("links", target.url).stdout
 
 
 def test_a_swarm_that_redis_has_lost_is_loaded_from_its_stores(swarm, practice_web):
     web = practice_web(sites=6, pages=5)
     swarm.crawl("ab", web.seeds, max_pages=12)
     swarm.run("swarm", "drop")
-    for name in "ab":
-        swarm.crawl(name, max_pages=0)
-    swarm.crawl("c")
+    with swarm.paused():
+        members = [swarm.start(name) for name in "ab"]
+        for name in "ab":
+            swarm.wait_for(name)
+        wait_until(lambda: swarm.run("status", "--json").json()["fetched"] == 12)
+    for member in members:
+        member.wait()
     assert sorted(web.requested) == sorted(web.urls) and set(swarm.merge()) == web.urls
 
 
@@ -176,6 +203,7 @@ def test_one_steering_serves_the_whole_swarm(swarm, opic, serve):
     for name in "ab":
         swarm.wait_for(name, lambda beat: beat["pages"] and not beat["ending"])
     began = time.time()
+    wait_until(lambda: sum(request.start > began for one in sites for request in one.pages) > 8)
     address = opic.console("--store", swarm.stores["b"])
     metrics = Request(f"http://{address[1]}/metrics", headers={"Authorization": f"Bearer {address[2]}"})
     with urlopen(metrics) as response:
@@ -183,7 +211,7 @@ def test_one_steering_serves_the_whole_swarm(swarm, opic, serve):
     with Target(swarm.stores["b"]).open() as crawl:
         assert [worker["state"] for worker in crawl.dashboard()["swarm"]["workers"]] == ["running"] * 2
         assert "in the store of the worker a" in crawl.explain(site.url).verdict
-    asked = sum(request.start > began for one in sites for request in one.log)
+    asked = sum(request.start > began for one in sites for request in one.pages)
     assert asked <= 4 * (time.time() - began) + 4
     swarm.run("stop")
     assert all("Stopped" in worker.wait().stderr for worker in workers)

@@ -29,13 +29,15 @@ export function countLink(count, filter, noun) {
 export async function readPart(box, filter, after, limit = PAGE_SIZE) {
   const rows = [];
   let next = after ?? "";
+  let remark;
   do {
     const part = await get("pages", { ...filter, after: next, limit: limit - rows.length });
     rows.push(...part.rows);
     next = part.next;
+    remark = part.note;
     fill(box, note(`Looking: ${number(rows.length)} found so far…`));
   } while (next !== null && rows.length < limit && box.isConnected);
-  return { rows, next };
+  return { rows, next, remark };
 }
 
 export const URL_COLUMN = ["URL", "name", (row) => pageLink(row.url)];
@@ -77,7 +79,7 @@ export function pages(main, { after, ...filter }) {
   const list = later(async (box) => {
     const part = await readPart(box, filter, after);
     const found = table(COLUMNS, part.rows, (row) => row.url, "There is no such page.");
-    return [found, part.rows.length > 0 && pager("pages", filter, part, after)];
+    return [part.remark && note(part.remark), found, part.rows.length > 0 && pager("pages", filter, part, after)];
   });
   const title = capitalised(`${filter.state ?? "all"} ${filter.assets ? "assets" : "pages"}`);
   main.append(section(title, tabs(["", ...STATES].map(tab)), conditions(filter), list));

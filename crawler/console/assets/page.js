@@ -54,7 +54,7 @@ async function versions(url) {
 async function links(box, filter, ifEmpty) {
   const part = await readPart(box, filter, "", LINKS_SHOWN);
   const list = table([URL_COLUMN, STATE_COLUMN], part.rows, (row) => row.url, ifEmpty);
-  return [list, part.rows.length > 0 && pager("pages", filter, part)];
+  return [part.remark && note(part.remark), list, part.rows.length > 0 && pager("pages", filter, part)];
 }
 
 export async function page(main, values, signal) {

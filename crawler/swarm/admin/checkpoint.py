@@ -25,7 +25,9 @@ _MAGIC = "opic checkpoint"
 _END = "end"
 _HOLD_SECONDS = 10.0
 _AT_ONCE = 500
-_NOT_SAVED = re.compile(rb"\w+\}:(?:charter|beats|generation|present|slots|sync|tokens|told|hold|address:.*)")
+_NOT_SAVED = re.compile(
+    rb"\w+\}:(?:charter|beats|generation|present|slots|sync|tokens|told|hold|questions|(?:address|answers):.*)"
+)
 
 
 @contextmanager

@@ -53,6 +53,8 @@ class StoreCopy:
         for site_id in range(1, source.sites.count + 1):
             self._take_site(site_id)
         for doc_id in range(1, count + 1):
+            if doc_id < (named := source.pages[doc_id].canonical) <= count:
+                self._take(named)  # a page can only name one whose place in the crawl is known
             self._take(doc_id)
             if doc_id % _STEP == 0:
                 self._commit_if_due()

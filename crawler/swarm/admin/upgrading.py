@@ -42,7 +42,7 @@ _PAGE = struct.Struct("<dfBHHiBBI10s")
 _ASSET = 1 << 8
 # Places in the arrays of a visit and of a site.
 _LAST_VISIT, _STATUS, _WORKER = 4, 6, 8
-_FLAGS, _ADDRESS, _CRAWL_DELAY, _READY_AT, _UNREAD, _COUNTS = 0, 1, 5, 8, 13, 18
+_FLAGS, _ADDRESS, _LATENCY, _CRAWL_DELAY, _READY_AT, _UNREAD, _COUNTS = 0, 1, 4, 5, 8, 13, 18
 _KEPT_KEYS = re.compile(
     rb"\w+\}:(?:log|told|counts|site_rows|site_details|generation|steering|added|beats|history|present|slots|sync|tokens)"
 )
@@ -108,6 +108,7 @@ class _OldSwarm:
             may_fall_back.update(seeds)
             site = Site(0, values[_ADDRESS], values[_FLAGS] & ~(SiteFlag.SITEMAPS | SiteFlag.PROBE))
             site.crawl_delay, site.ready_at = values[_CRAWL_DELAY], values[_READY_AT]
+            site.latency = values[_LATENCY]
             for state, count in zip(STATE_NAMES, values[_COUNTS:], strict=False):
                 setattr(site, state, int(count))
             waiting = [

@@ -6,6 +6,7 @@ from typing import Any
 
 from crawler.frontier.steering import Steering
 from crawler.swarm.redis.client import GENERATION, SwarmClient
+from crawler.swarm.redis.questions import Question
 from crawler.swarm.redis.scripts import script
 
 
@@ -42,6 +43,7 @@ class Answer:
     added: list[str]  # the batches of `opic add`
     steering: Steering
     forgotten: dict[str, float]
+    questions: list[Question]
 
 
 def send(client: SwarmClient, beat: Beat) -> Answer:
@@ -63,4 +65,5 @@ def send(client: SwarmClient, beat: Beat) -> Answer:
         added=sorted(found["added"]),
         steering=Steering.of(json.loads(found["steering"] or "{}")),
         forgotten=json.loads(found["forgotten"] or "{}"),
+        questions=[Question(*json.loads(one)) for one in found["questions"]],
     )

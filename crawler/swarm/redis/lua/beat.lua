@@ -108,5 +108,6 @@ for name, one in pairs(members) do best[name] = one.best end
 return cjson.encode({
   activity = activity, has_ended = has_ended or is_over, others = best, owned = owned, gained = gained,
   abandoned = abandoned, tokens = tokens, left = left, turns = turns, added = added,
+  questions = call('HVALS', prefix .. 'questions'),
   steering = call('GET', prefix .. 'steering'), forgotten = call('GET', prefix .. 'forgotten'),
 })
