@@ -21,7 +21,8 @@ from crawler.service import member_answers
 from crawler.store.records import Site
 from crawler.store.store import CATALOG
 from crawler.store.totals import Totals
-from crawler.swarm.admin.upgrading import upgrade_member_store, upgrade_swarm
+from crawler.swarm.admin.old_stores import upgrade_member_store
+from crawler.swarm.admin.upgrading import upgrade_swarm
 from crawler.swarm.member import joining
 from crawler.swarm.member.exchange import Request, Result
 from crawler.swarm.member.member import Load, Member

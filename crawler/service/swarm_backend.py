@@ -27,7 +27,8 @@ from crawler.store.records import STATE_NAMES, PageFlag, State
 from crawler.store.tally import total_tally
 from crawler.store.totals import Totals
 from crawler.swarm import entries
-from crawler.swarm.admin.upgrading import upgrade_member_store, upgrade_swarm
+from crawler.swarm.admin.old_stores import upgrade_member_store
+from crawler.swarm.admin.upgrading import upgrade_swarm
 from crawler.swarm.marker import WORKER
 from crawler.swarm.partition.index import UNLOGGED
 from crawler.swarm.partition.sites import SiteDetails, SiteRow

@@ -7,8 +7,7 @@ import pytest
 from crawler.errors import UsageError
 from crawler.service import listing
 from crawler.service.backend import Target
-from crawler.service.listing import every_page
-from crawler.service.listing import PageFilter
+from crawler.service.listing import PageFilter, every_page
 from crawler.store.store import Store
 from tests.cli.stores import A, B
 

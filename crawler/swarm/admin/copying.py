@@ -25,6 +25,7 @@ _DIRTY_RECORDS = 150_000
 _READ_TRIES = 20
 _ELSEWHERE = (admission.OTHER_WORKER, admission.VISITED_BY_OTHER)
 _VISIT_COUNTS = ("visits", "changes", "unchanged", "first_visit", "quiet_seconds")
+_COPY_FLAGS = PageFlag.NOINDEX | PageFlag.RENDERED | PageFlag.AS_FIRST_SEEN
 _SITE_FLAGS = SiteFlag.SEED | SiteFlag.ANSWERED | SiteFlag.RESOLVED | SiteFlag.LOGIN
 _SITE_FIELDS = ("address", "latency", "ready_at", "answered_at", "changes", "watched_seconds")
 
@@ -189,7 +190,9 @@ class StoreCopy:
         page.flags &= ~PageFlag.REVISIT
         self._take_role(page, theirs)
         is_first, times = not page.visits, changes.times_of(source.catalog, theirs)
-        if theirs.state == State.FETCHED:
+        if theirs.state == State.FETCHED and is_first and times[0]:
+            self._write_first_copy(page, url, theirs, outcome)
+        elif theirs.state == State.FETCHED:
             self._write_copy(page, url, theirs, outcome, times)
         elif not (page.body_at and theirs.state == State.FAILED and theirs.status not in (404, 410)):
             state = (
@@ -218,9 +221,29 @@ class StoreCopy:
             needed = [store.pages[at] for one in assets.needed_by(source, theirs) if (at := self._id(one.id))]
             assets.set_needed(store, page, needed, theirs.last_visit)
 
+    def _write_first_copy(self, page: Page, url: str, theirs: Page, outcome: Outcome) -> None:
+        """The usual case, in which there is nothing to compare."""
+        store = self._store
+        page.flags = page.flags & ~_COPY_FLAGS | theirs.flags & _COPY_FLAGS
+        store.contents.put_body(page, outcome.body, outcome.packed)
+        store.contents.put_headers(page, outcome.head)
+        store.set_state(page, State.FETCHED, outcome.reason)
+        page.status, page.latency_ms = theirs.status, theirs.latency_ms
+        page.media_type, page.dividend_mark = store.labels.number(outcome.media_type), store.totals.dividend
+        self._take_canonical(page, url, theirs, outcome)
+
+    def _take_canonical(self, page: Page, url: str, theirs: Page, outcome: Outcome) -> None:
+        if not page.flags & PageFlag.ASSET:
+            if theirs.canonical == theirs.id:
+                outcome.canonical = url
+            elif named := self._id(theirs.canonical):
+                outcome.canonical = self._store.index.url(self._store.pages[named])
+                outcome.body = self._writer.body_of(outcome)
+            canonicals.record(self._store, page, url, outcome)
+
     def _write_copy(self, page: Page, url: str, theirs: Page, outcome: Outcome, times: changes.Times) -> None:
         store, digest = self._store, page.digest
-        if page.body_at or theirs.canonical not in (0, theirs.id):
+        if page.body_at:
             outcome.body = self._writer.body_of(outcome)
         has_watched = page.body_at and theirs.first_visit <= page.last_visit
         if (
@@ -237,10 +260,7 @@ class StoreCopy:
         )
         self._writer.write_page(page, url, outcome, max(at, times[1]))
         outcome.changed = page.digest != digest
-        if not page.flags & PageFlag.ASSET:
-            named = self._id(theirs.canonical)
-            outcome.canonical = store.index.url(store.pages[named]) if named else ""
-            canonicals.record(store, page, url, outcome)
+        self._take_canonical(page, url, theirs, outcome)
 
     def _take_counts(self, page: Page, theirs: Page) -> None:
         if theirs.visits >= page.visits:

@@ -22,7 +22,7 @@ from crawler.store.problems import Progress
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.tally import total_tally
 from crawler.swarm.admin.copying import StoreCopy
-from crawler.swarm.admin.upgrading import upgrade_member_store
+from crawler.swarm.admin.old_stores import upgrade_member_store
 from crawler.swarm.marker import WORKER, WORKER_STORES
 
 _MERGED = "merged"  # the catalog's entry that says how far each member's log has been copied

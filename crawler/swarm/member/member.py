@@ -28,7 +28,6 @@ from crawler.swarm.redis.registry import Membership
 from crawler.swarm.slots import SHARED, slots_for
 from crawler.web.seeds import Seed
 
-_SNAPSHOT_GROWTH = 3
 # In a run that revisits, a slot waits for the member that has its copies, which may be slow to start.
 _LONGEST_ABSENCE, _IDLE_ABSENCE = 30.0, 2.0
 
@@ -244,7 +243,7 @@ class Member:
             self._behind.discard(slot)
             if slot != SHARED and slot not in partition.caught_up:
                 new.add(slot)
-            if slot != SHARED and partition.positions[slot].has_grown(_SNAPSHOT_GROWTH):
+            if slot != SHARED and partition.positions[slot].has_grown:
                 partition.snapshot(slot)
         partition.caught_up |= new
         partition.index.recounted |= new

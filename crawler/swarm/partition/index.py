@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,6 +14,7 @@ from crawler.swarm.entries import AGAIN, DUPLICATE, LOGIN, PAGE_FLAGS, Row
 from crawler.swarm.slots import slot_of
 
 UNLOGGED = "scope"  # the rule of most known URLs. Every member can tell it for itself
+_CACHED_URLS = 100_000
 _Key = tuple[int, int, int, int]  # state, whether it is an asset, reason, and for another's visit its label
 
 
@@ -30,6 +31,7 @@ class SlotIndex:
         self.visited_by_other = store.labels.number(VISITED_BY_OTHER)
         self._store, self._slots, self._name = store, slots, name
         self._by_site = [0]
+        self._urls = {0: ""}
         self._sites: list[list[int]] = [[] for _ in range(slots)]
         self._counts: dict[int, Counter[_Key]] = defaultdict(Counter)
         self._changed: set[Page] = set()
@@ -84,24 +86,31 @@ class SlotIndex:
         store, flags = self._store, page.flags & PAGE_FLAGS
         if flags & PageFlag.SEED and store.sites[page.site_id].flags & SiteFlag.LOGIN:
             flags |= LOGIN
-        start = store.index.url(page), page.depth, page.cash
-        referrer = store.index.url(store.pages[page.referrer]) if page.referrer else ""
+        start = self._url(page.id), page.depth, page.cash
+        referrer = self._url(page.referrer)
         if page.state == State.QUEUED or page.reason == self.other_member:
             is_again = page.state == State.QUEUED and page.visits > 0
             return Row(*start, flags | AGAIN * is_again, page.hops, self._name * is_again, referrer=referrer)
         member, state, reason = self._name, page.state, store.labels[page.reason]
         if page.reason == self.visited_by_other:
             member, state, reason = json.loads(store.labels[page.latency_ms])
-        target = store.index.url(store.pages[page.points_to]) if page.points_to else ""
         flags |= DUPLICATE * page.is_duplicate
-        row = Row(*start, flags, page.hops, member, state, reason, referrer, page.last_visit, page.status)
-        return row._replace(history=page.history, target=target)
+        visit = member, state, reason, referrer, page.last_visit, page.status, page.history
+        return Row(*start, flags, page.hops, *visit, self._url(page.points_to))
 
     def link(self, page: Page) -> Row:
         flags = page.flags & PAGE_FLAGS
         if flags & PageFlag.SEED or page.state == State.QUEUED:
             return self.row(page).as_link()
-        return Row(self._store.index.url(page), page.depth, page.cash, flags, page.hops)
+        return Row(self._url(page.id), page.depth, page.cash, flags, page.hops)
+
+    def read_urls(self, doc_ids: Iterable[int]) -> None:
+        """Read in bulk the URLs that `row` and `link` are about to need."""
+        if len(self._urls) > _CACHED_URLS:
+            self._urls = {0: ""}
+        wanted = [doc_id for doc_id in doc_ids if doc_id not in self._urls]
+        for start in range(0, len(wanted), 500):
+            self._urls |= self._store.index.urls(wanted[start : start + 500])
 
     def visitor(self, page: Page) -> str:
         """The member that has visited a page with the reason VISITED_BY_OTHER."""
@@ -125,6 +134,11 @@ class SlotIndex:
             for _, block in self._store.pages.scan(first, first + 4096):
                 found = np.flatnonzero(block["reason"] == self.visited_by_other).tolist()
                 yield [first + at for at in found if self.of(int(block["site_id"][at])) in slots]
+
+    def _url(self, doc_id: int) -> str:
+        if (url := self._urls.get(doc_id)) is None:
+            url = self._urls[doc_id] = self._store.index.url(self._store.pages[doc_id])
+        return url
 
     def _tally(self, page: Page, step: int) -> None:
         slot, is_others = self.of(page.site_id), page.reason == self.visited_by_other

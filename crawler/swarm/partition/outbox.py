@@ -64,7 +64,9 @@ class Outbox:
     def stage(self, owned: Collection[int], counted: Collection[int]) -> None:
         """Call before a commit. Counts are published for the slots in `counted`."""
         store, index, by_site = self._store, self._index, self._index.by_site()
-        for page in [page for page in store.pages.dirty if by_site[page.site_id] not in owned]:
+        foreign = [page for page in store.pages.dirty if by_site[page.site_id] not in owned]
+        index.read_urls(page.id for page in index.changed)
+        for page in foreign:
             self._send_away(page, by_site[page.site_id])
         for page in index.changed:
             if page.reason not in (index.other_member, index.visited_by_other):
@@ -105,9 +107,11 @@ class Outbox:
         store, rows = self._store, 0
         for site_id in self._index.sites_in(slot):
             self._tell_site(store.sites[site_id], whole=True)
-            for doc_id in store.index.doc_ids_of(site_id):
-                if self._tell_page(store.pages[doc_id]) and (rows := rows + 1) % _ROWS_A_STEP == 0:
-                    yield rows
+            doc_ids = store.index.doc_ids_of(site_id)
+            for start in range(0, len(doc_ids), _ROWS_A_STEP):
+                self._index.read_urls(step := doc_ids[start : start + _ROWS_A_STEP])
+                rows += sum(map(self._tell_page, store.pages.many(step)))
+                yield rows
         if trim:
             self._drafts[slot].trim = trim
         yield rows

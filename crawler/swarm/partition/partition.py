@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from crawler.frontier.frontier import Frontier
 from crawler.store.store import Store
@@ -15,8 +15,8 @@ from crawler.swarm.slots import SHARED
 from crawler.web.scope import Root
 
 _KEY = "swarm logs"
-_BYTES_A_ROW = 15  # in a snapshot
-_LEAST_LOG_BYTES = 2000
+# A log may grow to this size, which is about three times that of a snapshot, before it gets a new one.
+_BYTES_A_ROW, _LEAST_LOG_BYTES = 90, 8000
 
 
 @dataclass
@@ -25,8 +25,9 @@ class Position:
     size: int = 0  # bytes read since the last snapshot began
     rows: int = 0  # in that snapshot
 
-    def has_grown(self, factor: float) -> bool:
-        return self.size > factor * self.rows * _BYTES_A_ROW + _LEAST_LOG_BYTES
+    @property
+    def has_grown(self) -> bool:
+        return self.size > self.rows * _BYTES_A_ROW + _LEAST_LOG_BYTES
 
 
 class Partition:
@@ -101,7 +102,7 @@ class Partition:
     def _stage(self) -> None:
         self.outbox.stage(self.owned, self.caught_up)
         positions = {
-            slot: asdict(at) for slot, at in self.positions.items() if at.cursor != "0" or slot == SHARED
+            slot: vars(at) for slot, at in self.positions.items() if at.cursor != "0" or slot == SHARED
         }
         self._store.catalog.set(
             _KEY, {"generation": self._generation, "is_told": self._is_told, "positions": positions}
