@@ -95,8 +95,8 @@ class SlotIndex:
         if page.reason == self.visited_by_other:
             member, state, reason = json.loads(store.labels[page.latency_ms])
         flags |= DUPLICATE * page.is_duplicate
-        visit = member, state, reason, referrer, page.last_visit, page.status, page.history
-        return Row(*start, flags, page.hops, *visit, self._url(page.points_to))
+        row = Row(*start, flags, page.hops, member, state, reason, referrer, page.last_visit, page.status)
+        return row._replace(history=page.history, target=self._url(page.points_to))
 
     def link(self, page: Page) -> Row:
         flags = page.flags & PAGE_FLAGS
