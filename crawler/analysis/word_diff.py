@@ -99,9 +99,10 @@ def _equal_pairs(old: Sequence[str], new: Sequence[str]) -> int:
 
 def _pieces(old: str, new: str) -> list[Piece]:
     """White space makes a difference only where nothing else does."""
-    pieces = _word_pieces(_words(old), _words(new), True)
+    before, after = _words(old), _words(new)
+    pieces = _word_pieces(before, after, True)
     is_told = any(piece["op"] != "same" for piece in pieces)
-    return pieces if is_told else _word_pieces(_words(old), _words(new), False)
+    return pieces if is_told else _word_pieces(before, after, False)
 
 
 def _word_pieces(old: Sequence[str], new: Sequence[str], is_loose: bool) -> list[Piece]:

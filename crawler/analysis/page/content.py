@@ -50,10 +50,11 @@ def read(body: bytes, content_type: str, url: str, content: str = "", remove: st
 
 
 def _declared_regions(root: Element) -> list[Element]:
-    mains = _outermost(_MAINS(root))
+    if not (mains := _outermost(_MAINS(root))):
+        return []
     margins = _outermost([*root.iter(*_MARGINS, "title", "script", "style"), *mains])
-    rest = _size([root]) - _size(margins)
-    return mains if mains and _size(mains) >= _LEAST_MAIN_SHARE * (_size(mains) + rest) else []
+    inside, rest = _size(mains), _size([root]) - _size(margins)
+    return mains if inside >= _LEAST_MAIN_SHARE * (inside + rest) else []
 
 
 def _size(elements: Iterable[Element]) -> int:
