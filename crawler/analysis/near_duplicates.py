@@ -51,6 +51,10 @@ def simhash(text: str) -> str | None:
     return np.packbits(2 * ones > len(pairs)).tobytes().hex()
 
 
+def is_simhash(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(f"[0-9a-f]{{{BITS // 4}}}", value))
+
+
 def _keys(bits: int, bands: list[int], seed: int) -> list[int]:
     # The number tells bands of all zeros apart.
     return [mmh3.hash((bits & band).to_bytes(BITS // 8), seed) + number for number, band in enumerate(bands)]

@@ -12,18 +12,10 @@ from hashlib import sha256
 from itertools import compress
 from typing import Any
 
-import zstandard
-
 from crawler.analysis import database, selectors
-from crawler.analysis.database import (
-    AnalysisDamagedError,
-    Row,
-    analysis_errors,
-    checksum,
-    is_intact,
-    transaction,
-)
-from crawler.analysis.near_duplicates import NearDuplicates
+from crawler.analysis.database import ANALYSIS, RESULT_COLUMNS, Row
+from crawler.analysis.near_duplicates import NearDuplicates, is_simhash
+from crawler.analysis.side_database import SideDamageError, transaction
 from crawler.store import changes
 from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
@@ -110,30 +102,26 @@ class Results(AbstractContextManager["Results"]):
 
     def has(self, page: Page) -> bool:
         """Whether the page has a current result."""
-        doc_id = page.points_to or page.id
-        row = self._unsaved.get(doc_id) or self._checked("results", doc_id)
+        row = self._row(page)
         return row is not None and row[1:3] == (page.digest, self.version)
 
     def get(self, page: Page) -> Result | None:
         """The result for the page's current body, if any. A duplicate gets its original's."""
-        if not self.analysable(page):
-            return None
-        doc_id = page.points_to or page.id
-        row = self._unsaved.get(doc_id) or self._checked("results", doc_id)
+        row = self._row(page) if self.analysable(page) else None
         if row is None or row[1:3] != (page.digest, self.version):
             return None
-        near = self._checked("near", doc_id)
-        result: Result = json.loads(zstandard.decompress(row[-2]))
-        return result | {"near_duplicate_of": near[2] if near and near[1] == page.digest else None}
+        query = "SELECT first FROM near WHERE doc_id = ? AND digest = ? AND first BETWEEN 1 AND ?"
+        near = self._select(query, row[0], page.digest, self._store.pages.count)
+        with self._unless_damaged():
+            return database.unpack(row[-1]) | {"near_duplicate_of": near[0][0] if near else None}
+        return None
 
     def put(self, page: Page, result: Result) -> None:
-        data = zstandard.compress(json.dumps(result, ensure_ascii=False).encode(errors="replace"))
         doc_id = page.points_to or page.id
         columns = (
             result[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
         )
-        values = (doc_id, page.digest, self.version, *columns, data)
-        self._unsaved[doc_id] = (*values, checksum(values))
+        self._unsaved[doc_id] = (doc_id, page.digest, self.version, *columns, database.pack(result))
         if len(self._unsaved) >= _SAVE_ROWS or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
 
@@ -141,7 +129,9 @@ class Results(AbstractContextManager["Results"]):
         rows, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
         if rows:
             with self._unless_damaged(), transaction(db := self.writer()):
-                db.executemany("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows.values())
+                db.executemany(
+                    f"REPLACE INTO results ({RESULT_COLUMNS}) VALUES ({', '.join('?' * 9)})", rows.values()
+                )
 
     def writer(self) -> sqlite3.Connection:
         if not self._writing:
@@ -149,8 +139,7 @@ class Results(AbstractContextManager["Results"]):
             with self._unless_damaged():
                 self._db = database.open_writer(self._directory)
         if self._db is None:
-            with analysis_errors(self._directory):
-                self._db = database.open_writer(self._directory)
+            self._db = database.open_writer(self._directory)
         self._writing = True
         return self._db
 
@@ -165,7 +154,7 @@ class Results(AbstractContextManager["Results"]):
             NearDuplicates() as index,
         ):
             work.execute("CREATE TABLE pages (left_out, importance, doc_id, digest, simhash, title)")
-            work.execute("CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest, first, checksum)")
+            work.execute("CREATE TABLE near (doc_id INTEGER PRIMARY KEY, digest, first)")
             total = work.executemany(
                 "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._simhash_rows()
             ).rowcount
@@ -173,38 +162,37 @@ class Results(AbstractContextManager["Results"]):
             ranked = work.execute("SELECT * FROM pages ORDER BY left_out, importance DESC, doc_id")
             for done, (_, _, doc_id, digest, simhash, title) in enumerate(ranked, 1):
                 if first := index.first_like(doc_id, {"simhash": simhash, "title": title}):
-                    values = (doc_id, digest, first)
-                    work.execute("INSERT INTO near VALUES (?, ?, ?, ?)", (*values, checksum(values)))
+                    work.execute("INSERT INTO near VALUES (?, ?, ?)", (doc_id, digest, first))
                 if done % 64 == 0:
                     progress("near-duplicates", done, total)
             with transaction(db := self.writer()):
                 db.execute("DELETE FROM near")
-                db.executemany("INSERT INTO near VALUES (?, ?, ?, ?)", work.execute("SELECT * FROM near"))
+                db.executemany(
+                    "INSERT INTO near (doc_id, digest, first) VALUES (?, ?, ?)",
+                    work.execute("SELECT * FROM near"),
+                )
 
     def summary(self) -> dict[str, Any] | None:
         """Counts of the results that this version of the analyser has saved, or None if there are none."""
-        if (db := self._reader()) is None:
-            return None
         query = "SELECT error, kind, language, count(*) FROM results WHERE version = ? GROUP BY 1, 2, 3"
-        rows, near = [], 0
-        with self._unless_damaged():
-            (near,) = db.execute("SELECT count(*) FROM near").fetchone()
-            rows = db.execute(query, (self.version,)).fetchall()
+        near = self._select("SELECT count(*) FROM near")
+        if not near or not (rows := self._select(query, self.version)):
+            return None
         counts: dict[str, Counter[str]] = {"kinds": Counter(), "languages": Counter(), "skipped": Counter()}
         for error, kind, language, count in rows:
             for name, value in [("skipped", error)] if error else [("kinds", kind), ("languages", language)]:
                 counts[name][str(value or "unknown")] += count
-        totals = {"pages": counts["kinds"].total(), "near_duplicates": near}
-        return totals | {name: dict(found.most_common()) for name, found in counts.items()} if rows else None
+        totals = {"pages": counts["kinds"].total(), "near_duplicates": near[0][0]}
+        return totals | {name: dict(found.most_common()) for name, found in counts.items()}
 
     def of_kind(self, kind: str, after: int) -> list[int]:
         """The doc ids above `after` that `summary` counts under a kind, in order."""
-        if (db := self._reader()) is None:
-            return []
         query = "SELECT doc_id FROM results WHERE version = ? AND error IS NULL AND kind = ? AND +doc_id > ?"
-        with self._unless_damaged():
-            return sorted(doc_id for (doc_id,) in db.execute(query, (self.version, kind, after)))
-        return []
+        return (
+            sorted(doc_id for (doc_id,) in self._select(query, self.version, kind, after))
+            if self._reader()
+            else []
+        )
 
     def forget(self, doc_ids: Iterable[int] | None = None) -> None:
         """Remove these pages' results, or all."""
@@ -223,7 +211,7 @@ class Results(AbstractContextManager["Results"]):
     def drop_stale(self) -> None:
         """Remove outdated results. No crawl may be running, as its newer pages would look outdated."""
         if self._reader() is not None:
-            rows = database.walk(self.writer(), "results", "doc_id, digest, version")
+            rows = database.walk(self.writer(), "doc_id, digest, version")
             self.forget(row[0] for row in rows if self._page_of(row) is None)
 
     def vacuum(self) -> None:
@@ -231,11 +219,11 @@ class Results(AbstractContextManager["Results"]):
             self.writer().execute("VACUUM")
 
     def _simhash_rows(self) -> Iterator[Row]:
-        for row in filter(is_intact, database.walk(self.writer(), "results")):
-            simhash, title = row[6:8]
-            if simhash and (page := self._page_of(row)):
+        for row in database.walk(self.writer(), "doc_id, digest, version, simhash, title"):
+            simhash, title = row[3:]
+            if is_simhash(simhash) and (page := self._page_of(row)):
                 left_out = bool(page.flags & PageFlag.NOINDEX or original_of(self._store, page))
-                yield left_out, importance(self._store, page), page.id, row[1], simhash, title
+                yield left_out, importance(self._store, page), page.id, row[1], simhash, str(title or "")
 
     def _page_of(self, row: Row) -> Page | None:
         """The row's page, or None if the row is outdated."""
@@ -251,20 +239,24 @@ class Results(AbstractContextManager["Results"]):
                 self._db = database.open_reader(self._directory)
         return self._db
 
-    def _checked(self, table: str, doc_id: int) -> Row | None:
-        row: Row | None = None
+    def _row(self, page: Page) -> Row | None:
+        """The row of the page or its original, current or not."""
+        doc_id, query = page.points_to or page.id, f"SELECT {RESULT_COLUMNS} FROM results WHERE doc_id = ?"
+        return self._unsaved.get(doc_id) or next(iter(self._select(query, doc_id)), None)
+
+    def _select(self, query: str, *values: object) -> list[Row]:
         if db := self._reader():
             with self._unless_damaged():
-                row = db.execute(f"SELECT * FROM {table} WHERE doc_id = ?", (doc_id,)).fetchone()
-        return row if row and is_intact(row) else None
+                return db.execute(query, values).fetchall()
+        return []
 
     @contextmanager
     def _unless_damaged(self) -> Iterator[None]:
         """Damage ends the block without an error."""
         try:
-            with analysis_errors(self._directory):
+            with ANALYSIS.errors(self._directory):
                 yield
-        except AnalysisDamagedError as error:
+        except SideDamageError as error:
             self._disconnect()
             database.discard(self._directory)
             self.was_discarded = True

@@ -12,8 +12,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from crawler.analysis import database
-from crawler.analysis.search.database import FILES as SEARCH_FILES
+from crawler.analysis.database import ANALYSIS
+from crawler.analysis.search.database import SEARCH
 from crawler.cli.arguments import Parser, count, moment
 from crawler.cli.terminal import note, note_failed_analyses, progress_bar
 from crawler.config.values import parse_size
@@ -36,9 +36,9 @@ _STORE_FILES = {
     *MAGICS,
     *SEALED,
     *LOG_NAMES,
-    *database.FILES,
-    *SEARCH_FILES,
-    *chunk_history.FILES,
+    *ANALYSIS.files,
+    *SEARCH.files,
+    *chunk_history.CHUNKS.files,
     BLOOM,
     manifest.NAME,
     "lock",

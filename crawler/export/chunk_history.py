@@ -10,24 +10,24 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
 
-from crawler.analysis.database import checksum, connect, is_intact, transaction
+from crawler.analysis.side_database import SideDamageError, SideDatabase, transaction
 from crawler.errors import StoreError, StoreLockedError
 
 NAME = "chunks.db"
-_LOCK = "chunks.lock"
-FILES = (NAME, f"{NAME}-journal", _LOCK)
-_FORMAT = 1
-_SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS series (id INTEGER PRIMARY KEY, options TEXT UNIQUE, started REAL)",
-    "CREATE TABLE IF NOT EXISTS pages (series INTEGER, url TEXT, signature TEXT, chunks TEXT,"
-    " checksum INTEGER, PRIMARY KEY (series, url))",
-    f"PRAGMA user_version = {_FORMAT}",
+CHUNKS = SideDatabase(
+    NAME,
+    format=1,
+    schema=(
+        "CREATE TABLE IF NOT EXISTS series (id INTEGER PRIMARY KEY, options TEXT UNIQUE, started REAL)",
+        "CREATE TABLE IF NOT EXISTS pages (series INTEGER, url TEXT, signature TEXT, chunks TEXT,"
+        " checksum INTEGER, PRIMARY KEY (series, url))",
+    ),
 )
 
 
@@ -45,13 +45,11 @@ class Entry:
 class History:
     """The history of one series, during one export."""
 
-    def __init__(self, db: sqlite3.Connection, options: str) -> None:
-        self._db = db
+    def __init__(self, directory: Path, db: sqlite3.Connection, options: str) -> None:
+        self._directory, self._db = directory, db
         self._unsaved: list[tuple[object, ...]] = []
         self._started = time.time()
         with transaction(db):
-            for statement in _SCHEMA:
-                db.execute(statement)
             db.execute("INSERT OR IGNORE INTO series (options, started) VALUES (?, 0)", (options,))
             found = db.execute("SELECT id, started FROM series WHERE options = ?", (options,))
             self._series, self._previous = found.fetchone()
@@ -65,17 +63,19 @@ class History:
 
     def get(self, url: str) -> Entry:
         query = "SELECT * FROM pages WHERE series = ? AND url = ?"
-        if (row := self._db.execute(query, (self._series, url)).fetchone()) is None:
-            return Entry()
-        if not is_intact(row):
-            raise sqlite3.DatabaseError("bad checksum")
+        with _errors(self._directory):
+            if (row := self._db.execute(query, (self._series, url)).fetchone()) is None:
+                return Entry()
+            if _checksum(row[:-1]) != row[-1]:
+                raise sqlite3.DatabaseError("bad checksum")
         return Entry(row[2], json.loads(row[3]))
 
     def urls(self) -> Iterator[str]:
         query, after = "SELECT url FROM pages WHERE series = ? AND url > ? ORDER BY url LIMIT 500", ""
-        while found := self._db.execute(query, (self._series, after)).fetchall():
-            yield from (url for (url,) in found)
-            after = found[-1][0]
+        with _errors(self._directory):
+            while found := self._db.execute(query, (self._series, after)).fetchall():
+                yield from (url for (url,) in found)
+                after = found[-1][0]
 
     def update(
         self, url: str, entry: Entry, signature: str, digests: Mapping[str, str], touched: float
@@ -89,11 +89,11 @@ class History:
                 entry.chunks[chunk_id] = digest, max(at, earlier)
         entry.signature = signature
         values = (self._series, url, signature, json.dumps(entry.chunks))
-        self._unsaved.append((*values, checksum(values)))
+        self._unsaved.append((*values, _checksum(values)))
 
     def save(self) -> None:
         if self._unsaved:
-            with transaction(self._db):
+            with _errors(self._directory), transaction(self._db):
                 self._db.executemany("REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", self._unsaved)
             self._unsaved.clear()
 
@@ -101,39 +101,40 @@ class History:
 @contextmanager
 def opened(directory: Path, options: str) -> Iterator[History]:
     """The history of the series with these options. No other process may have the same one open."""
-    path = directory / NAME
     with ExitStack() as stack:
-        stack.callback(os.close, lock := os.open(directory / _LOCK, os.O_RDWR | os.O_CREAT, 0o666))
+        stack.callback(os.close, lock := os.open(directory / CHUNKS.lock_name, os.O_RDWR | os.O_CREAT, 0o666))
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, crc32(options.encode()))
         except (BlockingIOError, PermissionError):
             raise StoreLockedError("another export of the same chunks is running") from None
-        try:
-            db = stack.enter_context(closing(connect(path, "mode=rwc")))
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > _FORMAT:
-                raise StoreError(
-                    f"{path} has format {version}, and this release reads up to {_FORMAT}: upgrade opic"
-                )
-            yield History(db, options)
-        except sqlite3.DatabaseError as error:
-            if isinstance(error, sqlite3.OperationalError) or not _is_damaged(path, error):
-                raise
-            raise StoreError(f"{path} is damaged: delete it, and export all the chunks again") from error
+        with _errors(directory):
+            history = History(directory, stack.enter_context(closing(CHUNKS.open_writer(directory))), options)
+        yield history
 
 
 def copy(source: Path, target: Path) -> None:
     """Copy a store's history, if it has one, to another directory."""
-    if (source / NAME).exists():
-        with closing(connect(source / NAME)) as db, closing(sqlite3.connect(target / NAME)) as other:
-            db.backup(other)
+    with _errors(source):
+        if db := CHUNKS.open_reader(source):
+            with closing(db), closing(sqlite3.connect(target / NAME)) as other:
+                db.backup(other)
 
 
-def _is_damaged(path: Path, error: sqlite3.DatabaseError) -> bool:
-    """Whether the error came from this database, and not from the catalog that is read meanwhile."""
-    if not hasattr(error, "sqlite_errorname"):  # a row's checksum
-        return True
+@contextmanager
+def _errors(directory: Path) -> Iterator[None]:
+    """The history cannot be made again, so the user decides to discard it."""
     try:
-        with closing(connect(path)) as db:
-            return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
-    except sqlite3.DatabaseError:
-        return True
+        with CHUNKS.errors(directory):
+            yield
+    except SideDamageError as error:
+        raise StoreError(
+            f"{directory / NAME} is damaged: delete it, and export all the chunks again"
+        ) from error
+
+
+def _checksum(values: Sequence[object]) -> int:
+    total = 0
+    for value in values:
+        data = ascii(value).encode()
+        total = crc32(data, crc32(len(data).to_bytes(4, "little"), total))
+    return total

@@ -198,7 +198,7 @@ def test_any_flipped_byte_costs_only_results(tmp_path):
         path.write_bytes(data)
         flip(path, offset)
         for before, after in zip(sound, stored(tmp_path), strict=True):
-            assert after in (None, before, before | {"near_duplicate_of": None})
+            assert after is None or after | {"near_duplicate_of": before["near_duplicate_of"]} == before
         path.write_bytes(data)
         flip(path, offset)
         assert bool(upkeep.verify(tmp_path, quiet)) == bool(upkeep.repair(tmp_path, quiet))
@@ -207,14 +207,15 @@ def test_any_flipped_byte_costs_only_results(tmp_path):
     check()
 
 
-def test_only_what_is_damaged_is_analysed_again(tmp_path, cli, tmp_path_factory):
+def test_a_damaged_analysis_is_made_again(tmp_path, cli, tmp_path_factory):
     analyse(fill(tmp_path, [prose(1), prose(2)]))
     sound, path, copy = stored(tmp_path), tmp_path / database.NAME, tmp_path_factory.mktemp("backup")
     flip(path, path.read_bytes().index(sound[1]["simhash"].encode()) + 200)
-    assert "the analysis of page 2" in cli("verify", status=1)
+    assert database.NAME in cli("verify", status=1)
     cli("backup", str(copy))
-    assert stored(tmp_path) == stored(copy) == [sound[0], None] and not upkeep.verify(copy, quiet)
-    assert analyse(tmp_path) == 1
+    assert stored(copy) == [None, None] and not upkeep.verify(copy, quiet)
+    assert stored(tmp_path) == [sound[0], None]
+    assert analyse(tmp_path) == 2
     path.write_bytes(path.read_bytes()[:5000])
     assert analyse(tmp_path) == 2 and stored(tmp_path)[1]["text"] == sound[1]["text"]
     cli("verify")
@@ -239,7 +240,7 @@ def test_a_second_reader_in_a_process_leaves_the_first_its_locks(tmp_path):
 def test_a_newer_format_is_refused_and_left_alone(tmp_path, cli):
     analyse(fill(tmp_path, [b"one"]))
     with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     for words in ["analyse"], ["verify", "--repair"]:
         assert "upgrade opic" in cli(*words, status=1)
 

@@ -14,10 +14,10 @@ import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
-from crawler.analysis.database import transaction
 from crawler.analysis.results import Results
 from crawler.analysis.search import database
 from crawler.analysis.search.documents import Document, Editor
+from crawler.analysis.side_database import transaction
 from crawler.analysis.value import ceiling, values_of
 from crawler.store import manifest
 from crawler.store.canonicals import original_of

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from crawler.analysis.database import transaction
 from crawler.analysis.search import database
-from crawler.analysis.search.database import NAME, IndexDamagedError
+from crawler.analysis.search.database import NAME, SEARCH, IndexDamagedError
 from crawler.analysis.search.documents import Document, Editor
+from crawler.analysis.side_database import transaction
 from crawler.errors import StoreError
 from crawler.store.store import Store
 
@@ -15,7 +15,7 @@ def verify(directory: Path) -> list[str]:
         with database.reader(directory) as db:
             if db is None:
                 return []
-            faults = [fault for (fault,) in db.execute("PRAGMA integrity_check(20)") if fault != "ok"]
+            SEARCH.check(db)
             for (doc_id,) in db.execute("SELECT doc_id FROM pages").fetchall():
                 Document.read(db, doc_id)
             # FTS5's own check changes nothing, but needs the right to write.
@@ -25,7 +25,7 @@ def verify(directory: Path) -> list[str]:
                 db.execute("ROLLBACK")
     except IndexDamagedError as error:
         return [error.what]
-    return [f"{NAME}: {' '.join(str(fault).split())}" for fault in faults]
+    return []
 
 
 def repair(directory: Path) -> list[str]:
