@@ -63,7 +63,7 @@ def speed(directory: Path) -> Iterator[list[object]]:
     for workers in (1, 2):
         with Store(directory) as store:
             with Results(store) as results:
-                results.forget()
+                results.expire()
             started = time.perf_counter()
             pages = analyse_store(store, lambda *_: None, workers)
             rates.append(pages / (time.perf_counter() - started))

@@ -5,7 +5,9 @@ It takes any number of readers and writers. The lock only keeps its making apart
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,11 @@ from crawler.errors import StoreError
 
 NAME = "analysis.db"
 RESULT_COLUMNS = "doc_id, digest, version, kind, language, error, simhash, title, data"
+EVERY_PAGE = 0  # the doc id in `revisions` that says that an earlier database was lost
+_SINCE_FORMAT_2 = (
+    "failures (doc_id INTEGER PRIMARY KEY, tries INTEGER, at REAL)",
+    "revisions (doc_id INTEGER PRIMARY KEY, at REAL, next_run REAL)",
+)
 ANALYSIS = SideDatabase(
     NAME,
     format=2,  # format 1 has a further column in `results` and `near`, which is ignored
@@ -24,6 +31,7 @@ ANALYSIS = SideDatabase(
         " kind TEXT, language TEXT, error TEXT, simhash TEXT, title TEXT, data BLOB)",
         "CREATE INDEX IF NOT EXISTS results_by_kind ON results (version, error, kind, language)",
         "CREATE TABLE IF NOT EXISTS near (doc_id INTEGER PRIMARY KEY, digest BLOB, first INTEGER)",
+        *(f"CREATE TABLE IF NOT EXISTS {table}" for table in _SINCE_FORMAT_2),
         f"PRAGMA application_id = {int.from_bytes(b'OPIA')}",
     ),
     # Results lost in a power cut can be made again. `fullfsync` is for macOS.
@@ -34,7 +42,15 @@ Row = tuple[Any, ...]
 
 AnalysisDamagedError = SideDamageError
 analysis_errors = ANALYSIS.errors
-open_reader = ANALYSIS.open_reader
+
+
+def open_reader(directory: Path) -> sqlite3.Connection | None:
+    """A connection, or None if nothing has been analysed."""
+    db = ANALYSIS.open_reader(directory)
+    if db and db.execute("PRAGMA user_version").fetchone()[0] < 2:
+        for table in _SINCE_FORMAT_2:
+            db.execute(f"CREATE TEMP TABLE {table}")
+    return db
 
 
 def open_writer(directory: Path) -> sqlite3.Connection:
@@ -44,9 +60,12 @@ def open_writer(directory: Path) -> sqlite3.Connection:
 
 
 def discard(directory: Path) -> None:
+    """Replace the database by an empty one. Which pages had failed is lost, so all count as revised."""
     _check_writable(directory)
-    with ANALYSIS.locked(directory):
+    with ANALYSIS.locked(directory), ANALYSIS.errors(directory):
         ANALYSIS.remove(directory)
+        with closing(ANALYSIS.open_writer(directory)) as db:
+            db.execute("INSERT INTO revisions VALUES (?, ?, NULL)", (EVERY_PAGE, time.time()))
 
 
 def _check_writable(directory: Path) -> None:

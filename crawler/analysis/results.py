@@ -1,4 +1,9 @@
-"""Reads and writes analysis results. One is valid for a doc id, a body's digest and an analyser version."""
+"""Reads and writes analysis results. One is valid for a doc id, a body's digest and an analyser version.
+
+A failure never replaces text: the page keeps its last good result, with the `analysis_error` added. A result
+is *revised* when that error comes or goes while the body stays the same. The crawl's record of changes
+cannot show that, so increments and the search index ask here.
+"""
 
 import json
 import logging
@@ -13,7 +18,7 @@ from itertools import compress
 from typing import Any
 
 from crawler.analysis import database, selectors
-from crawler.analysis.database import ANALYSIS, RESULT_COLUMNS, Row
+from crawler.analysis.database import ANALYSIS, EVERY_PAGE, RESULT_COLUMNS, Row
 from crawler.analysis.near_duplicates import NearDuplicates, is_simhash
 from crawler.analysis.side_database import SideDamageError, transaction
 from crawler.store import changes
@@ -28,6 +33,9 @@ logger = logging.getLogger(__name__)
 Result = dict[str, Any]
 
 MEDIA_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
+RETRIED_ERRORS = ("timeout", "memory", "crash")  # the machine may be the cause
+MOST_TRIES = 5
+_RETRY_SECONDS = 3600
 _SAVE_SECONDS = 0.5
 _SAVE_ROWS = 200
 
@@ -69,6 +77,7 @@ class Results(AbstractContextManager["Results"]):
         self._writing = False
         self.was_discarded = False
         self._unsaved: dict[int, Row] = {}
+        self._unsaved_notes: list[tuple[str, Row]] = []  # rows of `failures` and `revisions`
         self._saved_at = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
@@ -97,13 +106,52 @@ class Results(AbstractContextManager["Results"]):
             return str(VERSION)
         return f"{VERSION}+{sha256(json.dumps(chosen).encode()).hexdigest()[:16]}"
 
+    @cached_property
+    def due(self) -> dict[int, int]:
+        """The pages whose failed analysis is to be tried again, each with its tries so far.
+
+        The second try comes with the next command. Each later one waits for another run, or for an hour.
+        """
+        if not ANALYSIS.is_writable(self._directory) or not self._reader():
+            return {}
+        query = (
+            "SELECT doc_id, digest, version, coalesce(tries, 1) FROM results"
+            f" LEFT JOIN failures USING (doc_id) WHERE version = ? AND error IN {RETRIED_ERRORS}"
+            " AND (coalesce(tries, 1) = 1 OR tries < ? AND at < ?)"
+        )
+        waited = max(changes.last(self._store.catalog), time.time() - _RETRY_SECONDS)
+        rows = self._select(query, self.version, MOST_TRIES, waited)
+        return {row[0]: row[3] for row in rows if self._page_of(row)}
+
+    def revisions(self) -> dict[int, float]:
+        """When each revised result was revised, by doc id or `EVERY_PAGE`."""
+        return dict(self._select("SELECT doc_id, at FROM revisions WHERE typeof(at) = 'real'"))
+
+    def revised_since(self, moment: float) -> set[int]:
+        """The doc ids that an increment must hold although the crawl has not touched them.
+
+        A revision may follow the export of its own run, so it is dated by the start of the next one.
+        """
+        last = changes.last(self._store.catalog)
+        is_undated = "next_run IS NULL AND at < ?1"
+        if self._select(f"SELECT 1 FROM revisions WHERE {is_undated}", last) and ANALYSIS.is_writable(
+            self._directory
+        ):
+            with self._unless_damaged():
+                self.writer().execute(f"UPDATE revisions SET next_run = ?1 WHERE {is_undated}", (last,))
+        query = "SELECT doc_id FROM revisions WHERE coalesce(next_run, max(at, ?)) >= ?"
+        found = {doc_id for (doc_id,) in self._select(query, last, moment)} | self.due.keys()
+        if EVERY_PAGE in found or self.was_discarded:
+            return set(originals(self._store))
+        return {doc_id for doc_id in found if 0 < doc_id <= self._store.pages.count}
+
     def analysable(self, page: Page) -> bool:
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES
 
     def has(self, page: Page) -> bool:
-        """Whether the page has a current result."""
+        """Whether the page has a current result that is not due for another try."""
         row = self._row(page)
-        return row is not None and row[1:3] == (page.digest, self.version)
+        return row is not None and row[1:3] == (page.digest, self.version) and row[0] not in self.due
 
     def get(self, page: Page) -> Result | None:
         """The result for the page's current body, if any. A duplicate gets its original's."""
@@ -112,26 +160,38 @@ class Results(AbstractContextManager["Results"]):
             return None
         query = "SELECT first FROM near WHERE doc_id = ? AND digest = ? AND first BETWEEN 1 AND ?"
         near = self._select(query, row[0], page.digest, self._store.pages.count)
-        with self._unless_damaged():
-            return database.unpack(row[-1]) | {"near_duplicate_of": near[0][0] if near else None}
-        return None
+        result = self._unpacked(row)
+        return result and result | {"near_duplicate_of": near[0][0] if near else None}
 
-    def put(self, page: Page, result: Result) -> None:
-        doc_id = page.points_to or page.id
+    def put(self, page: Page, result: Result) -> Result:
+        """Save a new result. Return it as it will be served, with the earlier text if it is a failure."""
+        doc_id, error, row = page.points_to or page.id, result["analysis_error"] or None, self._row(page)
+        tries = self.due.pop(doc_id, 0)
+        if error and row and (earlier := self._unpacked(row)):
+            result = result | (earlier if earlier["kind"] else {}) | {"analysis_error": error}
+        is_same_body = row is not None and row[1] == page.digest
+        if row and is_same_body and row[5] != error:
+            self._unsaved_notes.append(("revisions", (doc_id, time.time(), None)))
+        # A duplicate, or another process, may report the try that has just been counted.
+        if error and (tries or not (row and is_same_body and row[2] == self.version and row[5])):
+            self._unsaved_notes.append(("failures", (doc_id, tries * is_same_body + 1, time.time())))
         columns = (
             result[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
         )
         self._unsaved[doc_id] = (doc_id, page.digest, self.version, *columns, database.pack(result))
         if len(self._unsaved) >= _SAVE_ROWS or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
+        return result
 
     def save(self) -> None:
         rows, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
+        notes, self._unsaved_notes = self._unsaved_notes, []
         if rows:
             with self._unless_damaged(), transaction(db := self.writer()):
-                db.executemany(
-                    f"REPLACE INTO results ({RESULT_COLUMNS}) VALUES ({', '.join('?' * 9)})", rows.values()
-                )
+                places = ", ".join("?" * 9)
+                db.executemany(f"REPLACE INTO results ({RESULT_COLUMNS}) VALUES ({places})", rows.values())
+                for table, row in notes:
+                    db.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", row)
 
     def writer(self) -> sqlite3.Connection:
         if not self._writing:
@@ -194,29 +254,40 @@ class Results(AbstractContextManager["Results"]):
             else []
         )
 
-    def forget(self, doc_ids: Iterable[int] | None = None) -> None:
-        """Remove these pages' results, or all."""
-        if self._reader() is None:
-            return
-        with self._unless_damaged(), transaction(db := self.writer()):
-            if doc_ids is None:
-                db.execute("DELETE FROM results")
-            else:
-                db.executemany("DELETE FROM results WHERE doc_id = ?", ((doc_id,) for doc_id in doc_ids))
-            db.execute(
-                "DELETE FROM near WHERE doc_id NOT IN (SELECT doc_id FROM results)"
-                " OR first NOT IN (SELECT doc_id FROM results)"
-            )
+    def forget(self, doc_ids: Iterable[int]) -> None:
+        """Remove these pages' results."""
+        self._change("DELETE FROM results WHERE doc_id = ?", zip(doc_ids))
+
+    def expire(self) -> None:
+        """Have every page analysed again. Its result stays, in case that fails."""
+        self._change("UPDATE results SET version = ''", [()])
 
     def drop_stale(self) -> None:
-        """Remove outdated results. No crawl may be running, as its newer pages would look outdated."""
-        if self._reader() is not None:
+        """Remove the results of pages that have no body of their own, and expire those of other bodies.
+
+        No crawl may be running, as its newer pages would look outdated.
+        """
+        if self._reader() is None:
+            return
+        with self._unless_damaged():
             rows = database.walk(self.writer(), "doc_id, digest, version")
-            self.forget(row[0] for row in rows if self._page_of(row) is None)
+            stale = {row[0] for row in rows if self._page_of(row) is None}
+            kept = stale.intersection(originals(self._store) if stale else ())
+            self.forget(stale - kept)
+            self._change("UPDATE results SET version = '' WHERE doc_id = ?", zip(kept))
 
     def vacuum(self) -> None:
         with self._unless_damaged():
             self.writer().execute("VACUUM")
+
+    def _change(self, statement: str, rows: Iterable[Row]) -> None:
+        """Remove or expire results, and the near-duplicate marks that rest on them."""
+        if self._reader() is None:
+            return
+        with self._unless_damaged(), transaction(db := self.writer()):
+            db.executemany(statement, rows)
+            current = "(SELECT doc_id FROM results WHERE version != '')"
+            db.execute(f"DELETE FROM near WHERE doc_id NOT IN {current} OR first NOT IN {current}")
 
     def _simhash_rows(self) -> Iterator[Row]:
         for row in database.walk(self.writer(), "doc_id, digest, version, simhash, title"):
@@ -243,6 +314,11 @@ class Results(AbstractContextManager["Results"]):
         """The row of the page or its original, current or not."""
         doc_id, query = page.points_to or page.id, f"SELECT {RESULT_COLUMNS} FROM results WHERE doc_id = ?"
         return self._unsaved.get(doc_id) or next(iter(self._select(query, doc_id)), None)
+
+    def _unpacked(self, row: Row) -> Result | None:
+        with self._unless_damaged():
+            return database.unpack(row[-1])
+        return None
 
     def _select(self, query: str, *values: object) -> list[Row]:
         if db := self._reader():

@@ -74,8 +74,7 @@ def stream(store: Store, results: Results, pool: Pool, pages: Iterable[Page]) ->
         held -= page.length
         if not isinstance(answer, Future):
             return page, answer
-        results.put(page, result := answer.result())
-        return page, result | {"near_duplicate_of": None}
+        return page, results.put(page, answer.result()) | {"near_duplicate_of": None}
 
     def is_due() -> bool:
         answer = waiting[0][1]
@@ -100,13 +99,14 @@ def _begin(
     store: Store, results: Results, pool: Pool, page: Page, waiting: Iterable[tuple[Page, _Answer]]
 ) -> tuple[Page, _Answer]:
     """Find the page's result in the database or among the waiting pages, or else submit the page."""
-    if (result := results.get(page)) or not results.analysable(page):
+    owner, result = page.points_to or page.id, results.get(page)
+    if (result and not (result["analysis_error"] and owner in results.due)) or not results.analysable(page):
         return page, result
     results.writer()  # a read-only store is refused before any work
     page, head, body = store.read_content(page)
     if body is None or not results.analysable(page):
         return page, None
-    owner = page.points_to or page.id
+    owner = page.points_to or page.id  # of the newer record
     for other, answer in waiting:
         if other.digest == page.digest and (other.points_to or other.id) == owner and answer:
             return page, answer

@@ -1,11 +1,12 @@
 """Work out the text, language, keywords and kind of new and changed pages, and mark near-duplicates."""
 
 import argparse
+from collections.abc import Mapping
 from typing import Any
 
 from crawler.analysis import selectors
 from crawler.cli.arguments import Parser, count
-from crawler.cli.terminal import labelled, note_failed_analyses, progress_bar, say, say_json
+from crawler.cli.terminal import labelled, note, note_failed_analyses, progress_bar, say, say_json
 from crawler.errors import UsageError
 from crawler.formatting import plural
 from crawler.service.lookup import opened
@@ -16,7 +17,7 @@ _MOST_LISTED = 8
 
 def configure(parser: Parser) -> None:
     parser.add_argument("--workers", type=count, metavar="N", help="processes (default: one for each core)")
-    parser.add_argument("--again", action="store_true", help="discard every result first")
+    parser.add_argument("--again", action="store_true", help="analyse every page again")
     for flag, meaning in ("--content", "a page's main regions"), ("--remove", "the parts to leave out"):
         parser.add_argument(
             flag, type=_selectors, metavar="CSS", help=f"{meaning}, from now on; '' for the default"
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     with opened(args.store) as store:
         if args.again:
             with Results(store) as results:
-                results.forget()
+                results.expire()
             discard(args.store)
         with progress_bar() as progress:
             done = analyse_store(store, progress, args.workers)
@@ -50,7 +51,17 @@ def run(args: argparse.Namespace) -> None:
     else:
         first = f"Analysed {plural(done, 'page')}." if done else "No page is new or changed."
         say([first, "", *labelled(summary_text(summary))])
-    note_failed_analyses(summary["skipped"] if summary else {})
+    note_failures(summary["skipped"] if summary else {})
+
+
+def note_failures(causes: Mapping[str, int]) -> None:
+    from crawler.analysis.results import MOST_TRIES, RETRIED_ERRORS
+
+    note_failed_analyses(causes)
+    if causes:
+        retried = [cause for cause in RETRIED_ERRORS if cause in causes]
+        plan = f"; after {' or '.join(retried)} it is tried again later, up to {MOST_TRIES} times in all"
+        note(f"Such a page keeps its earlier text, if it had any{plan if retried else ''}")
 
 
 def _selectors(text: str) -> str:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from crawler.analysis.database import ANALYSIS
 from crawler.analysis.search.database import SEARCH
+from crawler.cli.analyse import note_failures
 from crawler.cli.arguments import Parser, count, moment
-from crawler.cli.terminal import note, note_failed_analyses, progress_bar
+from crawler.cli.terminal import note, progress_bar
 from crawler.config.values import parse_size
 from crawler.errors import OpicError, UsageError
 from crawler.export import chunk_history, formats, markdown_folder
@@ -105,7 +106,7 @@ def run(args: argparse.Namespace) -> None:
             written = _export(store, args, form, progress, failures)
     finally:
         signal.signal(signal.SIGTERM, before)
-    note_failed_analyses(failures)
+    note_failures(failures)
     if to_file:
         note(f"Wrote {written}")
 
@@ -148,8 +149,6 @@ def _folder(args: argparse.Namespace, pages: Iterator[Row]) -> str:
         f"{plural(tally.written, 'file')} to {args.output}"
         f" ({tally.unchanged:,} unchanged, {tally.removed:,} removed)"
     )
-    if tally.kept:
-        note(f"Kept the earlier text in {plural(tally.kept, 'file')}, as the page's analysis failed")
     if tally.blocked:
         raise OpicError(
             f"wrote {written}, but not {plural(len(tally.blocked), 'page')}, such as {tally.blocked[0]}:"
@@ -286,7 +285,7 @@ def _query(store: Store, args: argparse.Namespace, form: formats.Format, fields:
     )
     analyse = any(name in ANALYSIS_FIELDS for name in fields)
     kinds, languages = frozenset(args.kind), frozenset(args.language)
-    return Query(selection, analyse, kinds, languages, args.distinct, keeps_failed=form.name == "markdown")
+    return Query(selection, analyse, kinds, languages, args.distinct)
 
 
 def _site_ids(store: Store, name: str) -> list[int]:

@@ -8,12 +8,14 @@ from itertools import islice
 
 from crawler.export import passages
 from crawler.export.chunk_history import Entry, History
-from crawler.export.rows import Row
+from crawler.export.rows import Row, is_unknown
 from crawler.store import changes
 from crawler.store.store import Store
 
 FIELDS = ("id", "url", "anchor", "title", "heading_path", "page", "text")
-PAGE_FIELDS = ("url", "content_type", "title", "text", "markdown", "headings")
+_SOURCES = ("url", "content_type", "title", "text", "markdown", "headings")
+PAGE_FIELDS = (*_SOURCES, "analysis_error")
+_UNKNOWN = "?"  # in place of a digest: the chunk is not gone, and whether it has changed is found out later
 _VERSION = 1  # raise it when the same page is cut differently
 _BATCH_PAGES = 64
 
@@ -57,13 +59,15 @@ def rows(
 
 
 def _page_rows(store: Store, page: Row, size: int, history: History, since: float | None) -> list[Row]:
-    url, signature = page["url"], _digest([_VERSION, page])
+    url, signature = page["url"], _digest([_VERSION, {name: page[name] for name in _SOURCES}])
     entry = history.get(url)
     if entry.signature == signature and since is not None and not entry.changed_since(since):
         return []
     chunks = of_page(page, size)
     if entry.signature != signature:
         digests = {chunk["id"]: _digest(chunk)[:16] for chunk in chunks}
+        if is_unknown(page):
+            digests = {chunk_id: _UNKNOWN for chunk_id, (digest, _) in entry.chunks.items() if digest}
         history.update(url, entry, signature, digests, _touched(store, url))
     if since is None:
         return chunks

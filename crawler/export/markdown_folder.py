@@ -18,7 +18,7 @@ from pathlib import Path
 from crawler.errors import OpicError, UsageError
 from crawler.export.destination import is_stream, write_errors
 from crawler.export.file_names import SUFFIX, file_name
-from crawler.export.rows import Row
+from crawler.export.rows import Row, is_unknown
 from crawler.store.store import CATALOG
 
 _FRONT_MATTER = ("url", "title", "description", "language", "author", "published", "modified", "canonical")
@@ -33,7 +33,6 @@ class Tally:
     written: int = 0
     unchanged: int = 0
     removed: int = 0
-    kept: int = 0  # earlier files of pages whose analysis has failed
     blocked: list[str] = field(default_factory=list)  # paths where something else is in the way
 
 
@@ -54,11 +53,9 @@ def write(rows: Iterable[Row], directory: str) -> Tally:
     tally, names = Tally(), set()
     with _locked(directory) as root:
         for row in rows:
-            if row["analysis_error"]:
+            if row["markdown"] is not None:
                 names.add(name := file_name(row["url"]))
-                tally.kept += os.path.isfile(os.path.join(directory, name))
-            elif row["markdown"] is not None:
-                names.add(name := file_name(row["url"]))
+            if row["markdown"] is not None and not is_unknown(row):
                 with write_errors(os.path.join(directory, name)):
                     _update(root, name, _signed(name, _document(row)), tally)
         with write_errors(directory):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
 from crawler.export.selection import Selection
@@ -24,15 +25,12 @@ class Query:
     kinds: frozenset[str] = frozenset()
     languages: frozenset[str] = frozenset()
     distinct: bool = False
-    keeps_failed: bool = False  # a page whose analysis failed passes, as its kind and language are unknown
 
     @property
     def filters(self) -> bool:
         return bool(self.kinds or self.languages or self.distinct)
 
     def accepts(self, analysis: Row | None) -> bool:
-        if self.keeps_failed and analysis and analysis["analysis_error"]:
-            return True
         kind, language = ((analysis or {}).get(name) or "" for name in ("kind", "language"))
         language = language.lower().partition("-")[0]
         return (not self.kinds or kind in self.kinds) and (not self.languages or language in self.languages)
@@ -93,6 +91,9 @@ def _pages(
     failures: Counter[str],
     lazily: bool = False,
 ) -> Generator[Match, None, None]:
+    if analyse and selection.since is not None:
+        with Results(store) as saved:
+            selection = replace(selection, revised=frozenset(saved.revised_since(selection.since)))
     pages = best_first(store, selection, progress, lazily=lazily)
     if not analyse:
         yield from map(Match, pages)

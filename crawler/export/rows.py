@@ -106,6 +106,11 @@ def analysis_row(store: Store, analysis: Row | None) -> Row:
     return row | {"near_duplicate_of": url_of(store, analysis.get("near_duplicate_of") or 0)}
 
 
+def is_unknown(row: Row) -> bool:
+    """Whether the page's analysis failed, and there is no earlier text to stand in."""
+    return bool(row.get("analysis_error")) and not row["markdown"]
+
+
 def edge_rows(store: Store, page: Page) -> Iterator[Row]:
     source, targets = url_of(store, page.id), list(dict.fromkeys(store.index.links(page.id)))
     for at in range(0, len(targets), AHEAD):

@@ -20,6 +20,7 @@ class Selection:
     top: int | None = None
     by: str = "importance"
     since: float | None = None  # only pages touched since then, including those that are gone
+    revised: frozenset[int] = frozenset()  # with `since`: further doc ids, whose analysis may have changed
     responses: bool = False  # for WARC: every stored response, duplicates and redirects included
     versions: bool = False  # for WARC: also pages that are gone, and may have left earlier copies
     site_ids: frozenset[int] | None = None

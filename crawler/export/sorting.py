@@ -79,6 +79,7 @@ def _candidates(store: Store, selection: Selection) -> NDArray[Any] | None:
         ids = np.fromiter(
             (doc_id for doc_id, _ in changes.since(store.catalog, selection.since, "touched")), "u4"
         )
+        ids = np.union1d(ids, np.fromiter(selection.revised, "u4"))
         return (
             ids
             if selection.responses

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.analysis import database, pool, upkeep
-from crawler.analysis.results import Results
+from crawler.analysis.results import Results, failure
 from crawler.analysis.runner import analyse_store, analysed
 from crawler.cli import main
 from crawler.errors import OpicError, StoreError
@@ -107,12 +107,28 @@ def test_a_stale_result_is_never_served(tmp_path, monkeypatch):
     assert (analyse(tmp_path), analyse(tmp_path)) == (3, 0)
 
 
-def test_bad_pages_are_marked_and_not_tried_again(tmp_path, monkeypatch):
+def test_bad_pages_are_marked_for_another_try(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 0.5)
     assert analyse(fill(tmp_path, [b"hang", b"abort", b"greedy", b"raise", b"sound"])) == 5
     errors = [result["analysis_error"] for result in stored(tmp_path)]
     assert errors == ["timeout", "crash", "memory", "crash", None]
-    assert analyse(tmp_path) == 0
+    with Store(tmp_path) as store, Results(store) as results:
+        assert set(results.due) == {1, 2, 3, 4}
+
+
+def test_a_page_that_always_fails_is_given_up(tmp_path, monkeypatch):
+    fill(tmp_path, [b"raise", b"raise"])
+
+    def tries():
+        with Store(tmp_path) as store, Results(store) as results:
+            if is_tried := not results.has(store.pages[1]):
+                for twin in every(store):
+                    results.put(twin, failure("timeout"))
+        return is_tried
+
+    assert [tries() for _ in range(3)] == [True, True, False]
+    monkeypatch.setattr("crawler.analysis.results._RETRY_SECONDS", -1)
+    assert [tries() for _ in range(4)] == [True, True, True, False]
 
 
 def test_an_analyser_that_cannot_load_marks_no_page(tmp_path, monkeypatch):
@@ -174,7 +190,7 @@ def test_commands_show_group_delete_and_compact(tmp_path, cli):
     assert [result["near_duplicate_of"] for result in stored(tmp_path)] == [2, None, None, None]
     assert json.loads(cli("show", f"{A}/1", "--json"))["analysis"]["near_duplicate_of"] == f"{A}/2"
     assert "crash 1" in cli("status")
-    assert "No page is new" in cli("analyse")
+    assert "Analysed 1 page" in cli("analyse") and "No page is new" in cli("analyse")
     assert "Analysed 4 pages" in cli("analyse", "--again")
     assert "--workers" in cli("analyse", "--workers", "0", status=2)
     cli("delete", f"{A}/2")

@@ -8,10 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.analysis.results import Results, failure
 from crawler.export import markdown_folder
 from crawler.export.file_names import file_name
-from crawler.store.store import Store
 from crawler.web.urls import canonical
 from tests.export.conftest import SITE, article
 from tests.support.product import ROOT
@@ -101,16 +99,6 @@ def test_only_changed_files_are_written_and_only_own_files_removed(tmp_path):
     assert tally == markdown_folder.Tally(written=1, unchanged=1, removed=1)
     assert {path.stem for path in site.iterdir()} == {"same", "changes", "edited", "copy", "empty"}
     assert (site / "same.md").stat().st_ino == inode
-
-
-def test_a_page_whose_analysis_fails_keeps_its_file(library, cli, tmp_path):
-    export = ("export", "--format", "markdown", "-o", tmp_path / "out", "--language", "de")
-    cli(*export)
-    before = (tmp_path / "out/example.com/de.md").read_bytes()
-    with Store(library) as store, Results(store) as results:
-        results.put(store.pages[store.index.find(f"{SITE}/de")], failure("timeout"))
-    assert "Kept the earlier text in 1 file" in cli(*export).stderr
-    assert (tmp_path / "out/example.com/de.md").read_bytes() == before
 
 
 def test_an_interrupted_export_removes_nothing_and_its_files_are_known_later(tmp_path):

@@ -1,9 +1,11 @@
 """Keeps the search index equal to the store: it holds the pages of a default export that can be analysed.
 
-A page is indexed with a mark of its body and its analyser's version. An update compares the marks with the
-records. It then saves stamps of the store as it found it, so that the next search can skip the comparison.
+A page is indexed with a mark of its body, its analyser's version and any revision of its result. An update
+compares the marks with the records. It then saves stamps of the store as it found it, so that the next
+search can skip the comparison.
 """
 
+import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,20 +16,43 @@ import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
-from crawler.analysis.results import Results
+from crawler.analysis.database import EVERY_PAGE
+from crawler.analysis.results import RETRIED_ERRORS, Results
 from crawler.analysis.search import database
 from crawler.analysis.search.documents import Document, Editor
 from crawler.analysis.side_database import transaction
 from crawler.analysis.value import ceiling, values_of
+from crawler.formatting import plural
 from crawler.store import manifest
 from crawler.store.canonicals import original_of
 from crawler.store.problems import Progress
 from crawler.store.records import Page, PageFlag, State, original_pages
 from crawler.store.store import Store
 
+logger = logging.getLogger(__name__)
+
 _BATCH_PAGES = 2000  # an interrupted update keeps its whole batches
 
 Item = TypeVar("Item")
+
+
+class _Analyses:
+    """What decides a page's result besides its body, at one moment."""
+
+    def __init__(self, store: Store) -> None:
+        with Results(store) as results:
+            self._revised = results.revisions()
+            lost = self._revised.pop(EVERY_PAGE, "")
+            self._analyser = f"{results.version}{lost}"
+            self.due = [page for at in results.due if is_searchable(store, page := store.pages[at])]
+        self.stamp = f"{self._analyser}{max(self._revised.values(), default='')}"
+
+    def marks(self, doc_ids: NDArray[Any], digests: bytes) -> NDArray[Any]:
+        marks: NDArray[Any] = np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(self._analyser)[0]
+        if self._revised:
+            marks ^= np.array([self._revised.get(at, 0) for at in doc_ids.tolist()], "f8").view("i8") << 1
+        marks |= 1
+        return marks
 
 
 @contextmanager
@@ -62,9 +87,9 @@ def remove_outdated(db: sqlite3.Connection, marks: NDArray[Any], progress: Progr
     return doc_ids
 
 
-def marks_of(store: Store) -> NDArray[Any]:
+def marks_of(store: Store, analyses: _Analyses | None = None) -> NDArray[Any]:
     """By doc id, the mark that a page should be indexed with, or 0 if it should not be indexed."""
-    marks = np.zeros(store.pages.count + 1, "i8")
+    marks, analyses = np.zeros(store.pages.count + 1, "i8"), analyses or _Analyses(store)
     with Results(store) as results:
         for first, block in store.pages.scan():
             wanted = original_pages(block) & (block["body_at"] != 0)
@@ -76,18 +101,8 @@ def marks_of(store: Store) -> NDArray[Any]:
             naming = (block["text_hash"] != 0) & (block["canonical"] != 0) & (block["canonical"] != ids)
             for doc_id in ids[wanted & naming].tolist():
                 wanted[doc_id - first] = not original_of(store, store.pages[doc_id])
-            marks[ids[wanted]] = _marks(results.version, block["digest"][wanted].tobytes())
+            marks[ids[wanted]] = analyses.marks(ids[wanted], block["digest"][wanted].tobytes())
     return marks
-
-
-def _marks(analyser: str, digests: bytes) -> NDArray[Any]:
-    marks: NDArray[Any] = np.frombuffer(digests, "<i8")[::2] ^ mmh3.hash64(analyser)[0] | 1
-    return marks
-
-
-def _analyser(store: Store) -> str:
-    with Results(store) as results:
-        return results.version
 
 
 def _catch_up(store: Store) -> str | None:
@@ -97,7 +112,7 @@ def _catch_up(store: Store) -> str | None:
         stamp = f"seal {seal.stat().st_mtime_ns} {seal.read_bytes().hex()}"
     if not store.is_current:
         store.reopen()
-    return stamp and f"{stamp} {_analyser(store)}"
+    return stamp
 
 
 def _stamp_of(marks: NDArray[Any]) -> str:
@@ -107,23 +122,29 @@ def _stamp_of(marks: NDArray[Any]) -> str:
 
 def _is_current(store: Store, db: sqlite3.Connection) -> bool:
     stamps = {stamp for (stamp,) in db.execute("SELECT stamp FROM stamps")}
-    if (seal := _catch_up(store)) in stamps:
+    seal, analyses = _catch_up(store), _Analyses(store)
+    if analyses.due and database.is_writable(store.directory):
+        return False
+    if f"{seal} {analyses.stamp}" in stamps:
         return True
     if seal and database.is_writable(store.directory):
         return False  # the update saves the new seal
-    return _stamp_of(marks_of(store)) in stamps
+    return _stamp_of(marks_of(store, analyses)) in stamps
 
 
 def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
     from crawler.analysis.runner import analysed
 
-    # The version comes first, so that a page is never marked with a later one than it was analysed with.
-    seal, analyser, marks = _catch_up(store), _analyser(store), marks_of(store)
+    seal, due = _catch_up(store), _Analyses(store).due
+    failed = {page.id for page, result in analysed(store, due) if result and result["analysis_error"]}
+    # This comes first, so that a page is never marked with a later version or revision than it has.
+    analyses = _Analyses(store)
+    marks = marks_of(store, analyses)
     missing = remove_outdated(db, marks, progress)
     with closing(analysed(store, (store.pages[doc_id] for doc_id in missing))) as answers:
         for done, (editor, (page, result)) in enumerate(_in_batches(db, answers), 1):
             # A running crawl may have changed the page since the scan.
-            mark = _marks(analyser, page.digest).item()
+            mark = analyses.marks(np.array([page.id]), page.digest).item()
             if mark != marks[page.id]:
                 seal = None
             marks[page.id] = mark if result else 0
@@ -131,13 +152,19 @@ def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
                 url, most = store.index.url(page), ceiling(store, page)
                 worth = values_of(store).of(page) / most if most else 0
                 editor.add(page.id, mark, url, worth, Document.of(url, page.site_id, result))
+                if result["analysis_error"] in RETRIED_ERRORS:
+                    failed.add(page.id)
             progress("Analysing and indexing", done, len(missing))
+    if failed:
+        pages = plural(len(failed), "page")
+        logger.warning("The analysis of %s failed, so the index holds earlier text or none", pages)
     with transaction(db):
         Editor(db).relabel()
         if 2 * len(missing) > np.count_nonzero(marks):
             merge_segments(db)
         db.execute("DELETE FROM stamps")
-        db.executemany("INSERT INTO stamps VALUES (?)", zip(filter(None, [seal, _stamp_of(marks)])))
+        stamps = [seal and f"{seal} {analyses.stamp}", _stamp_of(marks)]
+        db.executemany("INSERT INTO stamps VALUES (?)", zip(filter(None, stamps)))
 
 
 def merge_segments(db: sqlite3.Connection) -> None:
