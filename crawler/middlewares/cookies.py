@@ -1,14 +1,16 @@
 """Sends back those cookies from a public site's redirects that the site needs, and no others."""
 
-from collections.abc import Awaitable
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.middlewares.pacing import wait_site_delay
+from crawler.middlewares.session_language import SENT_AT, WITH_COOKIES, Probes, SessionLanguages
 from crawler.render.subresources import SUBRESOURCE
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
@@ -40,9 +42,10 @@ class RedirectCookiesMiddleware(Component):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._domains: dict[str, SiteCookies] = {}
+        self._languages = SessionLanguages(crawler)
 
     def process_request(self, request: Request) -> None:
-        if not (fetch := fetch_of(request)) or fetch.private:
+        if not (fetch := fetch_of(request)) or fetch.private or not request.meta.get(WITH_COOKIES, True):
             return
         lease = fetch.lease
         for url, values in lease.cookies:  # in a swarm, another worker may have been given them
@@ -57,18 +60,36 @@ class RedirectCookiesMiddleware(Component):
         if cookies:
             others = (request.headers.get(b"Cookie") or b"").decode(errors="replace")
             request.headers[b"Cookie"] = cookie_header(cookies, others)
+            request.meta[SENT_AT] = time.monotonic()
 
     def process_response(
         self, request: Request, response: Response
     ) -> Response | Awaitable[Response | Request]:
-        if response.status < 300 and _TRIAL not in request.meta:
+        meta = request.meta
+        if not (fetch := fetch_of(request)) or fetch.private or WITH_COOKIES in meta:
             return response
-        fetch = fetch_of(request)
-        if not fetch or fetch.private or not (self._domains or b"Set-Cookie" in response.headers):
+        if response.status < 300 and fetch.lease.depth and SENT_AT not in meta:
             return response
         return self._examine(request, response, fetch)
 
     async def _examine(self, request: Request, response: Response, fetch: Fetch) -> Response | Request:
+        if (answer := await self._learn(request, response, fetch)) is not response:
+            return answer
+        return await self._languages.examine(request, response, fetch, partial(self._renew, fetch.lease.site))
+
+    async def _renew(self, name: str, probes: Probes, is_back: Callable[[], Awaitable[bool]]) -> bool:
+        """Get the needed cookies afresh. If that does not help, the old ones stay."""
+        site = self._cookies_of(name)
+        old = site.needed
+        for url in site.sources():
+            if response := await probes.get(url, with_cookies=False):
+                site.keep(set_cookies(url, response))
+        if not (has_helped := site.needed != old and await is_back()):
+            site.keep(old)
+        return has_helped
+
+    async def _learn(self, request: Request, response: Response, fetch: Fetch) -> Response | Request:
+        """Note a redirect's cookies, and begin, continue or end a trial."""
         site, url = self._domains.get(_domain(fetch.lease.site)), canonical(request.url) or request.url
         trial: _Trial | None = request.meta.pop(_TRIAL, None)
         if site and trial:
@@ -85,6 +106,8 @@ class RedirectCookiesMiddleware(Component):
             target, cookies = location_of(response) or "", set_cookies(url, response)
         is_turned_away = response.status in _TURNING_AWAY and _is_leased(request, fetch)
         spares = site.trials(url, target, bool(cookies)) if site and is_turned_away else []
+        if cookies:
+            self._cookies_of(fetch.lease.site).note_source(url, cookies)
         if cookies and fetch.lease.depth == 0:  # the user has chosen what a seed leads to
             self._cookies_of(fetch.lease.site).keep(cookies)
         elif cookies and target:

@@ -1,7 +1,8 @@
 """Gives each site its own headers and cookies, keeps it signed in, and masks its secrets."""
 
 import logging
-from collections.abc import Awaitable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -14,6 +15,7 @@ from crawler.config.sites import host_entry
 from crawler.frontier.protocol import Kind
 from crawler.middlewares.cookies import set_cookies
 from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
+from crawler.middlewares.session_language import SENT_AT, Probes, SessionLanguages
 from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
 from crawler.private.reply import Reply, SignInError, SiteTroubleError
@@ -70,6 +72,7 @@ class PrivateSitesMiddleware(Component):
         }
         self._with_places: set[SiteSession] = set()  # read from the store
         self._warned: set[str] = set()
+        self._languages = SessionLanguages(crawler)
 
     async def process_request(self, request: Request) -> None:
         for name in request.meta.pop(_SENT, _Sent([])).headers:
@@ -130,7 +133,13 @@ class PrivateSitesMiddleware(Component):
             if (repeats := request.meta.get(_REPEATS, 0)) >= _MOST_REPEATS:
                 raise FetchError(Result.RETRY, "session_lapsed")
             return request.replace(meta=request.meta | {_REPEATS: repeats + 1}, dont_filter=True)
-        return response
+        return await self._languages.examine(request, response, fetch, partial(self._renew, session, fetch))
+
+    async def _renew(
+        self, session: SiteSession, fetch: Fetch, _: Probes, is_back: Callable[[], Awaitable[bool]]
+    ) -> bool:
+        client = ErrandClient(self._crawler, session, fetch, has_sent=True)
+        return await _as_fetch_errors(fetch, session.start_afresh(client)) and await is_back()
 
     async def _has_lapsed(
         self, request: Request, fetch: Fetch, reply: Reply, session: SiteSession, number: int
@@ -183,6 +192,7 @@ class PrivateSitesMiddleware(Component):
         if cookie := credentials.cookie_header(fetch.unmasked_url or request.url, others):
             request.headers[b"Cookie"] = cookie
         request.meta[_SENT] = _Sent([*headers, "Cookie"], session, session.number)
+        request.meta[SENT_AT] = time.monotonic()
         request.meta.update(dont_cache=True, dont_merge_cookies=True)
         fetch.hide_secrets, fetch.private = credentials.mask_head, PrivateAnswer(session)
 

@@ -90,6 +90,14 @@ class SiteSession:
             if self._is_due:
                 await self._renew(client)
 
+    async def start_afresh(self, client: Client) -> bool:
+        """Sign in again, if there is a password that is known to work. Return whether that was done."""
+        async with self._turn:
+            self._check_failure()
+            if is_safe := self._password_works() and not self._idle_sign_ins:
+                await self._renew(client)
+            return is_safe
+
     def sign_of(self, reply: Reply, has_copy: bool = False) -> Sign | None:
         """Read an answer: learn which links to avoid, and say whether it is suspect."""
         if reply.status in (401, 403, 404, 410):

@@ -21,6 +21,7 @@ class SiteCookies:
         self._spares = CookieJar(_MOST_COOKIES)
         self._languages = CookieJar(_MOST_COOKIES)  # spares that are tried last
         self._offers: dict[str, tuple[str, Sequence[Cookie]]] = {}  # a redirect's URL and cookies, by target
+        self._sources: dict[str, str] = {}  # by a cookie's name, the URL that first set it
         self._useless_at: set[str] = set()  # targets of redirects that no spare has prevented
 
     def keep(self, cookies: Sequence[Cookie]) -> None:
@@ -28,6 +29,19 @@ class SiteCookies:
         self._needed.keep(cookies)
         for jar in self._spares, self._languages:
             jar.discard(cookies)
+
+    @property
+    def needed(self) -> list[Cookie]:
+        return list(self._needed)
+
+    def note_source(self, url: str, cookies: Sequence[Cookie]) -> None:
+        for cookie in cookies[: _MOST_COOKIES - len(self._sources)]:
+            self._sources.setdefault(cookie.name, url)
+
+    def sources(self) -> list[str]:
+        """The URLs at which a new visitor gets the needed cookies."""
+        names = {cookie.name for cookie in self._needed}
+        return list(dict.fromkeys(url for name, url in self._sources.items() if name in names))
 
     def note_redirect(self, url: str, target: str, cookies: Sequence[Cookie]) -> None:
         is_switch = url != target and names_language(url)
