@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crawler.web.cookie_jar import Cookie
+from crawler.web.cookie_jar import CONTROL, Cookie
 
 _START = r"(?P<http_only>#HttpOnly_)?(?P<domain>[^\s#]\S*)"
 _EXPIRES = r"(?P<expires>-?\d{1,20})(?:\.\d+)?"
@@ -18,7 +18,6 @@ _WITH_SPACES = re.compile(
     rf"(?:{_EXPIRES}\s+)?(?P<name>[^\s=;]+)(?:\s+(?P<value>[^\t]*))?",
     re.IGNORECASE,
 )
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 _LONGEST_LINE = 20_000
 
 
@@ -30,7 +29,7 @@ def read_cookies(text: str) -> Iterator[Cookie]:
         line = line.strip()
         if not line or (line.startswith("#") and not line.lower().startswith("#httponly_")):
             continue
-        if len(line) > _LONGEST_LINE or _CONTROL.search(line) or not (found := _fields(line)):
+        if len(line) > _LONGEST_LINE or CONTROL.search(line) or not (found := _fields(line)):
             raise ValueError(
                 f"line {number} is not a cookie: expected a domain, TRUE or FALSE, a path, TRUE or FALSE, "
                 "an expiry time, a name and a value, separated by tabs"

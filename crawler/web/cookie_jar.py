@@ -14,8 +14,8 @@ from crawler.web.headers import http_time
 from crawler.web.scope import is_public_suffix
 from crawler.web.urls import canonical, host_of, split
 
+CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")  # characters that no cookie may hold
 _LONGEST_COOKIE = 8192
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 _SECONDS = re.compile(r"-?[0-9]+")
 _BLANKS = " \t"
 
@@ -98,7 +98,7 @@ def read_set_cookies(url: str, lines: Iterable[str]) -> list[Cookie]:
 def _read(line: str, host: str, folder: str) -> Cookie | None:
     pair, *attributes = line.split(";")
     name, equals, value = (part.strip(_BLANKS) for part in pair.partition("="))
-    if not name or not equals or len(pair) > _LONGEST_COOKIE or _CONTROL.search(pair):
+    if not name or not equals or len(pair) > _LONGEST_COOKIE or CONTROL.search(pair):
         return None
     found: dict[str, str] = {}
     for attribute in attributes:  # the last valid one of each name counts
