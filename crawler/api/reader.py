@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
 from crawler.analysis.value import values_of
-from crawler.export.query import Match, Query, matches
+from crawler.export.query import Match, PageQuery, matches
 from crawler.export.rows import analysis_row, page_at, page_row
 from crawler.export.selection import Selection
 from crawler.service import history
@@ -111,7 +111,7 @@ class StoreReader:
             raise ValueError(f"top must not be negative, and is {top}")
         if by not in ("importance", "value"):
             raise ValueError(f"by must be 'importance' or 'value', and is {by!r}")
-        return self._pages(Query(Selection(top=top, by=by), analyse=text))
+        return self._pages(PageQuery(Selection(top=top, by=by), analyse=text))
 
     def page(self, url: str, *, text: bool = False) -> Page | None:
         """The page at an absolute URL, whatever its state, or None if the store does not know it."""
@@ -155,7 +155,7 @@ class StoreReader:
         with self._reading() as store:
             return search(store, words, top, site=site, language=language, kind=kind)
 
-    def _pages(self, query: Query) -> Iterator[Page]:
+    def _pages(self, query: PageQuery) -> Iterator[Page]:
         with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:
             self._running.add(found)
             yield from (self._page(match, query.analyse or query.selection.by == "value") for match in found)

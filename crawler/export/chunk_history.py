@@ -32,7 +32,7 @@ CHUNKS = SideDatabase(
 
 
 @dataclass
-class Entry:
+class PageHistory:
     """One page's history. `chunks` gives each id the digest of its row, empty once it is gone, and a time."""
 
     signature: str = ""  # of what the chunks were made from; empty if the page is not in the export
@@ -61,14 +61,14 @@ class History:
     def is_new(self) -> bool:
         return not self._previous
 
-    def get(self, url: str) -> Entry:
+    def get(self, url: str) -> PageHistory:
         query = "SELECT * FROM pages WHERE series = ? AND url = ?"
         with _errors(self._directory):
             if (row := self._db.execute(query, (self._series, url)).fetchone()) is None:
-                return Entry()
+                return PageHistory()
             if _checksum(row[:-1]) != row[-1]:
                 raise sqlite3.DatabaseError("bad checksum")
-        return Entry(row[2], json.loads(row[3]))
+        return PageHistory(row[2], json.loads(row[3]))
 
     def urls(self) -> Iterator[str]:
         query, after = "SELECT url FROM pages WHERE series = ? AND url > ? ORDER BY url LIMIT 500", ""
@@ -78,7 +78,7 @@ class History:
                 after = found[-1][0]
 
     def update(
-        self, url: str, entry: Entry, signature: str, digests: Mapping[str, str], touched: float
+        self, url: str, entry: PageHistory, signature: str, digests: Mapping[str, str], touched: float
     ) -> None:
         """Bring the entry up to date with the page's chunks. `touched` is when the crawl last changed it."""
         # Otherwise the cause is not the page: new selectors, say, or a better page under --top.

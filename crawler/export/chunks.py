@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
 
-from crawler.export import passages
-from crawler.export.chunk_history import Entry, History
+from crawler.export.chunk_history import History, PageHistory
 from crawler.export.rows import Row, is_unknown
 from crawler.store import changes
 from crawler.store.store import Store
@@ -22,6 +21,8 @@ _BATCH_PAGES = 64
 
 def of_page(page: Row, size: int) -> list[Row]:
     """The chunks of a row with `PAGE_FIELDS`. An id depends on the URL and the text alone."""
+    from crawler.export import passages  # markdown-it is slow to import
+
     if page["content_type"] == "text/plain":  # its Markdown is one block of code
         found: Iterable[passages.Passage] = passages.of_text(page["text"] or "", size)
     else:
@@ -77,7 +78,7 @@ def _page_rows(store: Store, page: Row, size: int, history: History, since: floa
     ]
 
 
-def _gone(url: str, entry: Entry, since: float) -> list[Row]:
+def _gone(url: str, entry: PageHistory, since: float) -> list[Row]:
     return [
         dict.fromkeys(FIELDS) | {"id": chunk_id, "url": url, "change": "gone"}
         for chunk_id, digest in entry.changed_since(since).items()

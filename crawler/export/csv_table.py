@@ -4,9 +4,10 @@ import codecs
 import csv
 import json
 import re
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
-from crawler.export.formats import Table
+from crawler.export.rows import Row
 from crawler.web.text import printable
 
 # Where a spreadsheet could read a formula: at =, +, - or @, perhaps after spaces, at the start of a cell.
@@ -19,11 +20,11 @@ _FORMULA = re.compile(
 _BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
 
 
-def write(table: Table, file: BinaryIO) -> int:
+def write(fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
     writer, count = csv.writer(codecs.getwriter("utf-8")(file)), 0
-    writer.writerow(table.fields)
-    for row in table.rows:
-        writer.writerow([cell(row[name]) for name in table.fields])
+    writer.writerow(fields)
+    for row in rows:
+        writer.writerow([cell(row[name]) for name in fields])
         count += 1
     return count
 

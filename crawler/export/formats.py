@@ -1,30 +1,24 @@
-"""The export formats, and the choice of one from a file name. Each is a module, imported on use."""
+"""The export formats: the choice of one from a file name, and the writing and compressing of a table."""
 
+import json
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import BinaryIO, cast
+
+import zstandard
 
 from crawler.errors import UsageError
-from crawler.export.compression import compressed
+from crawler.export import csv_table
 from crawler.export.rows import Row
 
-_TABLES = {"jsonl": "json_lines", "csv": "csv_table", "parquet": "parquet"}
-FORMATS = (*_TABLES, "warc", "markdown")
+FORMATS = ("jsonl", "csv", "parquet", "warc", "markdown")
 _SUFFIXES = {".ndjson": "jsonl", ".jl": "jsonl", ".pq": "parquet", ".md": "markdown"}
 _SUFFIXES |= {f".{name}": name for name in FORMATS}
 _COMPRESSIONS = {"jsonl": (".gz", ".zst"), "csv": (".gz", ".zst"), "parquet": (), "warc": (".gz",)}
 # Suffixes of formats that we do not write. They are refused, where any other name gets JSON Lines.
 _OTHER_SUFFIXES = {".bz2", ".xz", ".zip", ".tar", ".tgz", ".wacz", ".xlsx", ".xls", ".tsv", ".xml"}
-
-
-@dataclass
-class Table:
-    """The input of a table format's `write`. `rows` can be read once, and each has exactly `fields`."""
-
-    fields: Sequence[str]
-    rows: Iterable[Row]
 
 
 @dataclass(frozen=True)
@@ -54,8 +48,41 @@ def format_for(file_name: str, asked: str | None = None) -> Format:
     return Format(name, compression)
 
 
-def write(form: Format, table: Table, file: BinaryIO) -> int:
-    """Return the number of rows written."""
-    with compressed(file, form.compression) as output:
-        count: int = import_module(f"crawler.export.{_TABLES[form.name]}").write(table, output)
+def write(form: Format, fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
+    """Write a table whose rows each have exactly `fields`. Return the number of rows."""
+    if form.name == "parquet":
+        from crawler.export import parquet  # pyarrow is slow to import
+
+        return parquet.write(fields, rows, file)
+    compressing = _Compressing(file, form.compression) if form.compression else None
+    output = cast(BinaryIO, compressing or file)
+    count = csv_table.write(fields, rows, output) if form.name == "csv" else _write_json_lines(rows, output)
+    if compressing:  # after an error no trailer is written, so a reader sees that the file is incomplete
+        compressing.finish()
     return count
+
+
+def _write_json_lines(rows: Iterable[Row], file: BinaryIO) -> int:
+    """In ASCII, so that no text from the web can steer a terminal or split a line."""
+    encode, count = json.JSONEncoder(check_circular=False).encode, 0
+    for row in rows:
+        file.write(f"{encode(row)}\n".encode())
+        count += 1
+    return count
+
+
+class _Compressing:
+    def __init__(self, file: BinaryIO, suffix: str) -> None:
+        self._file = file
+        self._compressor = (
+            zlib.compressobj(wbits=zlib.MAX_WBITS + 16)
+            if suffix == ".gz"
+            else zstandard.ZstdCompressor(write_checksum=True).compressobj()
+        )
+
+    def write(self, data: bytes) -> int:
+        self._file.write(self._compressor.compress(data))
+        return len(data)
+
+    def finish(self) -> None:
+        self._file.write(self._compressor.flush())

@@ -29,7 +29,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass
-class Tally:
+class FileCounts:
     written: int = 0
     unchanged: int = 0
     removed: int = 0
@@ -48,19 +48,19 @@ def check(name: str) -> None:
         raise UsageError(f"cannot write to {name}: {nearest} is not a writable directory")
 
 
-def write(rows: Iterable[Row], directory: str) -> Tally:
+def write(rows: Iterable[Row], directory: str) -> FileCounts:
     """Write the rows that have text, and then remove the files of pages that are not among the rows."""
-    tally, names = Tally(), set()
+    counts, names = FileCounts(), set()
     with _locked(directory) as root:
         for row in rows:
             if row["markdown"] is not None:
                 names.add(name := file_name(row["url"]))
             if row["markdown"] is not None and not is_unknown(row):
                 with write_errors(os.path.join(directory, name)):
-                    _update(root, name, _signed(name, _document(row)), tally)
+                    _update(root, name, _signed(name, _document(row)), counts)
         with write_errors(directory):
-            tally.removed = _remove_others(root, names)
-    return tally
+            counts.removed = _remove_others(root, names)
+    return counts
 
 
 def _document(row: Row) -> bytes:
@@ -91,7 +91,7 @@ def _own_content(folder: int, name: str) -> bytes | None:
     return data if data == _signed(name, data.split(b"\n", 2)[-1]) else None
 
 
-def _update(root: int, name: str, data: bytes, tally: Tally) -> None:
+def _update(root: int, name: str, data: bytes, counts: FileCounts) -> None:
     *folders, base = name.split("/")
     try:
         with _opened(root, folders) as folder:
@@ -99,19 +99,19 @@ def _update(root: int, name: str, data: bytes, tally: Tally) -> None:
             with suppress(FileNotFoundError):
                 before = _own_content(folder, name)
             if before is None:
-                tally.blocked.append(name)
+                counts.blocked.append(name)
             elif before == data:
-                tally.unchanged += 1
+                counts.unchanged += 1
             else:
                 draft = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=root)
                 with open(draft, "wb") as file:
                     file.write(data)
                 os.replace(_DRAFT, base, src_dir_fd=root, dst_dir_fd=folder)
-                tally.written += 1
+                counts.written += 1
     except OSError as error:
         if error.errno not in (errno.ENOTDIR, errno.ELOOP):  # a file or a link where a folder belongs
             raise
-        tally.blocked.append(name)
+        counts.blocked.append(name)
 
 
 def _remove_others(root: int, names: set[str]) -> int:

@@ -1,15 +1,14 @@
 """Parquet, a row group at a time. docs/export.md gives the schema."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crawler.export.formats import Table
-from crawler.export.rows import ANALYSIS_FIELDS
+from crawler.export.rows import ANALYSIS_FIELDS, Row
 
 _TIME = pa.timestamp("ms", "UTC")
 # Any other field is a string.
@@ -37,11 +36,11 @@ class _Buffer(io.BytesIO):
         self.truncate()
 
 
-def write(table: Table, file: BinaryIO) -> int:
-    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in table.fields])
+def write(fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
+    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in fields])
     buffer, count = _Buffer(), 0
     with pq.ParquetWriter(buffer, schema, compression="zstd") as writer:
-        for group in _row_groups(table, schema):
+        for group in _row_groups(iter(rows), schema):
             writer.write_table(group)
             buffer.move_to(file)
             count += group.num_rows
@@ -49,9 +48,9 @@ def write(table: Table, file: BinaryIO) -> int:
     return count
 
 
-def _row_groups(table: Table, schema: Any) -> Iterator[Any]:
-    step = min(32 if set(table.fields) & set(ANALYSIS_FIELDS) else 2048, _GROUP_ROWS)
-    rows, batches, count, size = iter(table.rows), [], 0, 0
+def _row_groups(rows: Iterator[Row], schema: Any) -> Iterator[Any]:
+    step = min(32 if set(schema.names) & set(ANALYSIS_FIELDS) else 2048, _GROUP_ROWS)
+    batches, count, size = [], 0, 0
     while some := list(islice(rows, step)):
         columns = [_column([row[field.name] for row in some], field.type) for field in schema]
         batches.append(pa.record_batch(columns, schema=schema))

@@ -19,7 +19,7 @@ from crawler.store.store import Store
 
 
 @dataclass(frozen=True)
-class Query:
+class PageQuery:
     selection: Selection
     analyse: bool = False
     kinds: frozenset[str] = frozenset()
@@ -43,7 +43,7 @@ class Match(NamedTuple):
 
 
 def matches(
-    store: Store, query: Query, progress: Progress, failures: Counter[str] | None = None
+    store: Store, query: PageQuery, progress: Progress, failures: Counter[str] | None = None
 ) -> Generator[Match, None, None]:
     """Yield the matching pages, best first. Close the generator to stop the analysis early.
 
@@ -63,7 +63,7 @@ def matches(
             yield from islice(kept, selection.top)
 
 
-def rows(store: Store, query: Query, found: Iterator[Match], fields: Sequence[str]) -> Iterator[Row]:
+def rows(store: Store, query: PageQuery, found: Iterator[Match], fields: Sequence[str]) -> Iterator[Row]:
     if tuple(fields) == FIELDS:
         yield from (page_row(store, match.page) for match in found)
         return
@@ -107,7 +107,7 @@ def _pages(
             yield Match(page, analysis)
 
 
-def _passing(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:
+def _passing(store: Store, query: PageQuery, found: Iterator[Match]) -> Iterator[Match]:
     accepted = (match for match in found if query.accepts(match.analysis))
     if not query.distinct:
         return accepted
@@ -125,7 +125,7 @@ def _marked(store: Store, found: Iterator[Match]) -> Iterator[Match]:
             yield Match(page, analysis and analysis | {"near_duplicate_of": first}, dropped)
 
 
-def _increment(store: Store, query: Query, found: Iterator[Match]) -> Iterator[Match]:
+def _increment(store: Store, query: PageQuery, found: Iterator[Match]) -> Iterator[Match]:
     """Filter a --since export. A changed page may resemble an unchanged one, so all are compared."""
     selection, best = query.selection, None
     if query.distinct:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.export.query import Query, matches, rows
+from crawler.export.query import PageQuery, matches, rows
 from crawler.export.selection import Selection
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.embedded import EmbeddedFrontier
@@ -42,7 +42,7 @@ class Crawl:
         record(self.store, self.frontier, self.frontier.adopt(Kind.PAGE, f"{A}/{name}", 1), outcome)
 
     def export(self, field="duplicate_of", **selection):
-        query = Query(Selection(**selection))
+        query = PageQuery(Selection(**selection))
         found = rows(self.store, query, matches(self.store, query, lambda *_: None), ["url", field])
         return {row["url"].removeprefix(f"{A}/"): row[field] for row in found}
 

@@ -96,7 +96,7 @@ def test_only_changed_files_are_written_and_only_own_files_removed(tmp_path):
     (site / "empty.md").touch()
     inode = (site / "same.md").stat().st_ino
     tally = markdown_folder.write([row("/same"), row("/changes", "New")], str(tmp_path))
-    assert tally == markdown_folder.Tally(written=1, unchanged=1, removed=1)
+    assert tally == markdown_folder.FileCounts(written=1, unchanged=1, removed=1)
     assert {path.stem for path in site.iterdir()} == {"same", "changes", "edited", "copy", "empty"}
     assert (site / "same.md").stat().st_ino == inode
 

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.analysis.results import Results
-from crawler.export import formats, parquet
+from crawler.export import parquet
 from crawler.export.csv_table import cell
 from crawler.export.rows import FIELDS, TEXT_FIELDS
 from crawler.store.records import State
@@ -153,8 +153,7 @@ def test_every_format_holds_the_same_values(cli, library, tmp_path, monkeypatch)
 
 
 def test_parquet_survives_half_a_surrogate_pair():
-    table = formats.Table(["images"], [{"images": [{"url": "u", "alt": "a\ud800"}]}])
-    parquet.write(table, file := io.BytesIO())
+    parquet.write(["images"], [{"images": [{"url": "u", "alt": "a\ud800"}]}], file := io.BytesIO())
     assert pq.read_table(file).to_pylist() == [{"images": [{"url": "u", "alt": "a?"}]}]
 
 

@@ -1,0 +1,104 @@
+"""`ExportOptions`: what an export is asked for, and which of those wishes go together."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from crawler.analysis.database import ANALYSIS
+from crawler.analysis.search.database import SEARCH
+from crawler.errors import UsageError
+from crawler.export import chunks, formats, markdown_folder
+from crawler.export.chunk_history import CHUNKS
+from crawler.export.destination import is_stream
+from crawler.export.rows import FIELDS, TEXT_FIELDS
+from crawler.store import manifest
+from crawler.store.log_files import LOG_NAMES
+from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED
+
+_STORE_FILES = {*MAGICS, *SEALED, *LOG_NAMES, *ANALYSIS.files, *SEARCH.files, *CHUNKS.files}
+_STORE_FILES |= {BLOOM, manifest.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm"}
+_SMALLEST_CHUNK = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    """The flags of `opic export`, by their names."""
+
+    output: str
+    format: str | None = None
+    top: int | None = None
+    by: str = "importance"
+    all: bool = False
+    since: float | str | None = None  # a time, or "last"
+    site: Sequence[str] = ()
+    status: Sequence[str] = ()
+    kind: Sequence[str] = ()
+    language: Sequence[str] = ()
+    distinct: bool = False
+    text: bool = False
+    markdown: bool = False
+    fields: Sequence[str] = ()
+    chunks: int | None = None
+    links: bool = False
+    versions: bool = False
+    max_size: int | None = None
+
+    @cached_property
+    def form(self) -> formats.Format:
+        return formats.format_for(self.output, self.format)
+
+    @property
+    def page_fields(self) -> tuple[str, ...]:
+        """The fields to work out for each page."""
+        if self.form.name == "markdown":
+            return markdown_folder.FIELDS
+        if self.chunks:
+            return chunks.PAGE_FIELDS
+        usual = (*FIELDS, "value") if self.by == "value" or self.text else FIELDS  # it reads every body
+        names = [*(self.fields or usual), *(TEXT_FIELDS if self.text else ())]
+        names += ["markdown"] * self.markdown + ["change"] * (self.since is not None)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def series(self) -> str:
+        """The flags that decide which chunks an export holds."""
+        filters = {name: sorted(set(getattr(self, name))) for name in ("site", "status", "kind", "language")}
+        order = self.by if self.top is not None or self.distinct else None
+        return json.dumps([self.chunks, self.all, self.top, self.distinct, order, filters])
+
+    def check(self) -> None:
+        """Raise UsageError, before any work, if the flags do not go together."""
+        target = Path(os.path.realpath(self.output))
+        if target.name in _STORE_FILES and (target.parent / CATALOG).exists():
+            raise UsageError(f"{self.output} is part of a store; choose another name")
+        if self.form.name == "markdown":
+            markdown_folder.check(self.output)
+        elif not self.output or os.path.isdir(target):
+            raise UsageError(
+                f"-o needs a file's name, and {self.output or '.'} is a directory; try --format markdown"
+            )
+        if self.chunks is not None:
+            if self.form.name in ("warc", "markdown"):
+                raise UsageError(f"--chunks writes a table, so it cannot go with the format {self.form.name}")
+            if self.chunks < _SMALLEST_CHUNK:
+                raise UsageError(f"--chunks takes a size of at least {_SMALLEST_CHUNK} characters")
+        for flag in ("text", "markdown", "fields", "links"):
+            if getattr(self, flag) and self.form.name == "warc":
+                raise UsageError(f"--{flag} is for tables, and a WARC holds whole responses")
+            if getattr(self, flag) and self.form.name == "markdown":
+                raise UsageError(f"--{flag} is for tables, and --format markdown writes a file for each page")
+            if getattr(self, flag) and self.chunks:
+                raise UsageError(f"--chunks has fields of its own, so it cannot go with --{flag}")
+            if getattr(self, flag) and self.links and flag != "links":
+                raise UsageError(f"--links writes only source and target, so it cannot go with --{flag}")
+        if self.max_size and (self.form.name != "warc" or is_stream(self.output)):
+            raise UsageError("--max-size needs a WARC file, such as -o crawl.warc.gz")
+        if self.versions and self.form.name != "warc":
+            raise UsageError(
+                "--versions needs a WARC, such as -o crawl.warc.gz; `opic history` lists a page's copies"
+            )
+        if "change" in self.fields and self.since is None:
+            raise UsageError("the field change needs --since")
