@@ -12,7 +12,7 @@ from urllib.parse import unquote_to_bytes
 from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.web.families import parameters_of
-from crawler.web.prose import TAG
+from crawler.web.prose import MINUTES, TAG, UNSEEN_BUT_JSON
 
 _MOST_BYTES = 1 << 20
 _MOST_PASSAGES = 1000
@@ -21,11 +21,6 @@ _IMAGE_WEIGHT = 20  # in bytes of text
 _LONG_PASSAGE = 40
 _THINNING = 4  # a long text is represented by one in so many of its long passages
 
-# A script that is JSON stays, as it may hold all that a page has to show.
-_HIDDEN = re.compile(
-    rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?"
-    rb"|(script(?![^<>]{0,200}json)|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
-)
 _IMAGE = re.compile(rb"""<(?:img|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>?]{1,300})""")
 _LINK = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)")
 _INLINE_TAG = re.compile(
@@ -37,9 +32,10 @@ _WORD_BYTES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256)
 _DIGITS = b"0123456789"
 _HAS_DIGIT = re.compile(rb"\d").search
 _CLOCK_OR_ID = re.compile(
-    rb"&#x?[\da-f]++;|(?<![a-z\d])(?:\d{1,4}([-/.])\d\d?\1\d{1,4}t?|\d\d?:\d\d(?::\d\d(?:\.\d++)?)?|(?:19|20)\d\d(?:-\d\d)?(?![\d.,]\d)"
+    rb"&#x?[\da-f]++;|(?<![a-z\d])(?:\d{1,4}([-/.])\d\d?\1\d{1,4}t?|\d\d?%s"
+    rb"|(?:19|20)\d\d(?:-\d\d)?(?![\d.,]\d)"
     rb"|[\d.,]{1,20}+ ?(?:ms|s|[a-z]{0,5}sec[a-z]*+|(?:minute|hour|day|week|month|year)s? ago)\b"
-    rb"|(?=[a-z\d]{7})(?:[a-z]++\d|\d++[a-z]++\d)[a-z\d]*+)"
+    rb"|(?=[a-z\d]{7})(?:[a-z]++\d|\d++[a-z]++\d)[a-z\d]*+)" % MINUTES
 )
 _FIGURE = re.compile(rb"\d++(?:[.,]\d++)*+")
 _CALENDAR_NAMES = (
@@ -62,7 +58,7 @@ class Content(NamedTuple):
 def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequence[str]) -> Content:
     text, anchors, images = body[:_MOST_BYTES].lower(), [], []
     if is_html:
-        text = _HIDDEN.sub(b" ", text)
+        text = UNSEEN_BUT_JSON.sub(b" ", text)
         images = _IMAGE.findall(text)[:_MOST_IMAGES]
         parts = _LINK.split(text)
         text, anchors = TAG.sub(b"\0", _INLINE_TAG.sub(b" ", b" ".join(parts[::2]))), parts[1::2]

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from mmh3 import mmh3_32_uintdigest as hash32
 
-UNSEEN = re.compile(
-    rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
-)
+MINUTES = rb":\d\d(?::\d\d(?:\.\d++)?)?"  # what follows the hour in a time of day
+_UNSEEN = rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(%s|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
+UNSEEN = re.compile(_UNSEEN % b"script")
+# A script that is JSON may hold all that a page has to show.
+UNSEEN_BUT_JSON = re.compile(_UNSEEN % rb"script(?![^<>]{0,200}json)")
 _MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?:[^<]++|<(?!/?\1))*+</\1\s*+>")
 TAG = re.compile(rb"<[^<>]*+>")
 _SPACE = b" \t\r\n"
@@ -19,8 +21,8 @@ _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
 _SOURCE = re.compile(rb"""<(?:img|i?frame|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>]*+)""")
 _TOKEN = re.compile(rb"=[\da-f]{10,}+")
 _CLOCK = re.compile(
-    rb"\d(?<![\d.]\d)(?:(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}[t, ]++\d)?\d?:\d\d(?::\d\d(?:\.\d++)?)?(?: ?[ap]m)?"
-    rb"|\d{9,}+(?:\.\d++)?|\d*+\.\d++(?= ?(?:m?s|sec|seconds)\b)|\d*+(?= ?ms\b))"
+    rb"\d(?<![\d.]\d)(?:(?:\d{0,3}[-/.]\d\d?[-/.]\d{1,4}[t, ]++\d)?\d?%s(?: ?[ap]m)?"
+    rb"|\d{9,}+(?:\.\d++)?|\d*+\.\d++(?= ?(?:m?s|sec|seconds)\b)|\d*+(?= ?ms\b))" % MINUTES
 )
 _EDGE_WORDS = 40
 
