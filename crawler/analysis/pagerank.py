@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crawler.analysis.links import Links
-from crawler.analysis.templates import Templates
+from crawler.analysis.links import Links, Templates
 from crawler.store.problems import Progress
 from crawler.store.records import PageFlag
 from crawler.store.store import Store

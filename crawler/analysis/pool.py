@@ -30,6 +30,8 @@ def cores() -> int:
 
 
 class Pool:
+    """Analyses pages in worker processes, under limits of time and memory. A bad page fails alone."""
+
     def __init__(self, workers: int | None = None) -> None:
         self.size = cores() if workers is None else workers
         if self.size < 1:

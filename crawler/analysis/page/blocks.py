@@ -92,6 +92,8 @@ def tidy(text: str) -> str:
 
 
 class _Splitter:
+    """Walks a page's tree, and collects its blocks of text and the boxes that enclose them."""
+
     def __init__(
         self, root: Element, left_out: Collection[Element], regions: Collection[Element], noscript: bool
     ) -> None:

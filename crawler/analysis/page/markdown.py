@@ -79,6 +79,8 @@ def _unescape(found: re.Match[str]) -> str:
 
 
 class _Writer:
+    """Writes one page's blocks as Markdown, with links resolved against `base`."""
+
     def __init__(self, base: str, codec: str) -> None:
         self.base, self.codec = base, codec
         self.urls: dict[str, str | None] = {}

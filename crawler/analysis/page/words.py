@@ -4,10 +4,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import islice
 from types import ModuleType
 
-from crawler.analysis.page.stopwords import stopwords
+import stopwordsiso
 
 MAX_KEYWORDS = 10
 MAX_SUMMARY = 400  # characters
@@ -27,6 +28,29 @@ _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mrs?|Ms|Dr|St|Prof|Sen|Rep|Gov|Gen|No|Fi
 _COMMON_ENGLISH = "the and that with this for are which from you have has not can it its be by or were"
 _ONLY_ENGLISH = set(_COMMON_ENGLISH.split())
 _DIALECTS = {"wuu": "zh", "yue": "zh", "arz": "ar", "ary": "ar"}
+
+# stopwordsiso's English list holds subjects too, such as "index", "computer" and "fire".
+_STOPWORDS = """
+about above according across actually after again against all almost along already also although
+always among and another any anyone anything are around available away back based because become been before
+being below best better between both but called came can cannot come comes could day did different does doing
+done down during each either else enough etc even ever every example few find first following for found four
+from further get gets getting give given goes going good got had has have having her here hers herself him
+himself his how however include includes including instead into its itself just know last later least less let
+like likely look lot made make makes making many may means might more most much must need needs never new next
+none nor not note nothing now off often once one only onto other others otherwise our out over own per put
+rather read really right said same say says see several shall she should since some someone something still
+such sure take than that the their them themselves then there therefore these they thing things think this
+those though three through thus time told too two under until upon use used uses using very via want was way
+well were what when where whether which while who whom whose why will with within without would year years yes
+yet you your"""
+
+
+@cache
+def _stopwords(language: str | None) -> set[str]:
+    """Words too common to be keywords: the language's own, and those of English, which is everywhere."""
+    own = stopwordsiso.stopwords(language) if language and language != "en" else ()
+    return {*_STOPWORDS.split(), *own}
 
 
 def language(text: str, declared: str = "") -> str | None:
@@ -122,7 +146,7 @@ def _summary(prose: list[str], weights: dict[str, float], code: str | None) -> s
 def _words(text: str, code: str | None) -> dict[str, int]:
     """How often each word occurs that could be a keyword."""
     found: dict[str, int] = {}
-    stop = stopwords(code)
+    stop = _stopwords(code)
     for run, count in Counter(_WORD.findall(text.lower().replace("’", "'"))).items():
         if run in stop:
             continue
