@@ -5,7 +5,7 @@ from collections.abc import Container
 from html import unescape
 from urllib.parse import unquote, urljoin
 
-from crawler.web.prose import Block, Prose
+from crawler.web.prose import Prose, ProseBlock
 
 PASSWORD = -1  # stands for a password field among the marks of a site's template
 LEAST = 0.001  # so that pages without prose keep the order of their importance
@@ -47,12 +47,12 @@ def amount(url: str, size: float) -> float:
     return min(size / _FULL_BYTES, 1) * (_SERVICE_WEIGHT if _has_service_name(url) else 1)
 
 
-def _is_navigation(block: Block) -> bool:
+def _is_navigation(block: ProseBlock) -> bool:
     """Whether it is mostly links, or a link with a short description, as in a table of contents."""
     return 2 * block.linked > block.size or (block.opens_with_link and block.size < _ENTRY_BYTES)
 
 
-def _introduces_another_page(url: str, heading: Block) -> bool:
+def _introduces_another_page(url: str, heading: ProseBlock) -> bool:
     """Whether the heading links elsewhere, as those of a blog's front page and of search results do."""
     if not heading.leads_to:
         return False

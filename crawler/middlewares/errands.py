@@ -10,7 +10,8 @@ from scrapy.http import Response
 from crawler.download.downloader import DirectDownloader
 from crawler.frontier.protocol import Kind
 from crawler.middlewares.pacing import wait_site_delay
-from crawler.private.reply import Reply, SiteTroubleError
+from crawler.private.reply import SiteReply as Reply
+from crawler.private.reply import SiteTroubleError
 from crawler.private.site_session import SiteSession
 from crawler.run import outcomes
 from crawler.run.fetch import META_KEY, AbortedError, Fetch

@@ -18,7 +18,7 @@ from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
 from crawler.middlewares.session_language import SENT_AT, Probes, SessionLanguages
 from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Reply, SignInError, SiteTroubleError
+from crawler.private.reply import SignInError, SiteReply, SiteTroubleError
 from crawler.private.secrets import MissingSecretError
 from crawler.private.site_session import Finding, Sign, SiteSession
 from crawler.render.subresources import SUBRESOURCE
@@ -142,7 +142,7 @@ class PrivateSitesMiddleware(Component):
         return await _as_fetch_errors(fetch, session.start_afresh(client)) and await is_back()
 
     async def _has_lapsed(
-        self, request: Request, fetch: Fetch, reply: Reply, session: SiteSession, number: int
+        self, request: Request, fetch: Fetch, reply: SiteReply, session: SiteSession, number: int
     ) -> bool:
         """Whether to repeat the request in a new session. A login form never gets to be stored."""
         lease = fetch.lease

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 
-from crawler.private.reply import Reply
+from crawler.private.reply import SiteReply
 from crawler.private.site_session import SiteSession
 from crawler.web.masking import MASK
 from crawler.web.outcome import SECRET
@@ -17,7 +17,7 @@ class PrivateAnswer:
         self, session: SiteSession, save_places: Callable[[], Awaitable[None]] | None = None
     ) -> None:
         self._save_places = save_places
-        self.reply = Reply("", 0)
+        self.reply = SiteReply("", 0)
         self._session = session
         self._secrets = session.credentials.secrets
 
@@ -25,7 +25,7 @@ class PrivateAnswer:
     def body(self) -> bytes:
         return self.reply.body
 
-    async def read(self, reply: Reply, other_urls: Iterable[str]) -> None:
+    async def read(self, reply: SiteReply, other_urls: Iterable[str]) -> None:
         self.reply = reply
         known = dict(self._secrets.places)
         urls = [reply.location, *reply.links.others, *reply.links.avoided, *other_urls]
@@ -36,7 +36,7 @@ class PrivateAnswer:
     async def read_rendered(self, html: str, loaded: Iterable[str]) -> None:
         body, content_type = html.encode(errors="replace"), "text/html; charset=utf-8"
         await self.read(
-            Reply(self.reply.url, 200, "", content_type, body, lasting=self._secrets.lasting), loaded
+            SiteReply(self.reply.url, 200, "", content_type, body, lasting=self._secrets.lasting), loaded
         )
 
     def mask(self, text: str) -> str:

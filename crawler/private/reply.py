@@ -1,4 +1,4 @@
-"""`Reply`, a private site's answer, and `Client`, through which the site is asked."""
+"""`SiteReply`, a private site's answer, and `Client`, through which the site is asked."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from crawler.web.links import is_html, media_type
 
 
 @dataclass(repr=False)
-class Reply:
+class SiteReply:
     url: str
     status: int
     location: str = ""  # canonical; only for a redirect
@@ -33,8 +33,8 @@ class Reply:
 class Client(Protocol):
     """Sends the requests that no lease covers, each after the site's delay, and follows no redirect."""
 
-    async def get(self, url: str, anonymous: bool = False) -> Reply: ...
-    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply: ...
+    async def get(self, url: str, anonymous: bool = False) -> SiteReply: ...
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> SiteReply: ...
 
 
 class SignInError(Exception):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crawler.config.credentials import Login
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Client, Reply, SignInError, SiteTroubleError
+from crawler.private.reply import Client, SignInError, SiteReply, SiteTroubleError
 from crawler.web.login_form import LoginForm, find_login_form, password_forms
 from crawler.web.scope import without_port
 from crawler.web.urls import split
@@ -17,7 +17,7 @@ _MOST_REDIRECTS = 10
 class SignedIn:
     """What signing in has shown of the site."""
 
-    landing: Reply  # the last answer
+    landing: SiteReply  # the last answer
     is_page: bool  # that answer came to a GET, so it can be asked for again
     likely: bool  # the form answered as forms do on success: with a cookie and a redirect
 
@@ -53,7 +53,7 @@ class SignIn:
                 raise
             raise SignInError(f"the form got no clear answer ({error}), and is not sent again") from None
 
-    def shows_form(self, reply: Reply) -> bool:
+    def shows_form(self, reply: SiteReply) -> bool:
         """Whether the page has the form that was used, or one with the same fields."""
         used = self._form
         return used is not None and any(
@@ -71,7 +71,7 @@ class SignIn:
         same = site == own_site and folder == own_folder and own_path != "/"
         return same and {*own_query.split("&")} <= {"", *query.split("&")}
 
-    async def _submit(self, client: Client, page: Reply, form: LoginForm) -> SignedIn:
+    async def _submit(self, client: Client, page: SiteReply, form: LoginForm) -> SignedIn:
         if form.action is None:
             raise SignInError(f"the form at {self._login.url} is sent by a script; use `cookies`")
         if not self._allows(form.action, page.url):
@@ -95,7 +95,7 @@ class SignIn:
             raise SignInError(f"the form at {self._login.url} was answered with {answer.status}")
         return signed_in
 
-    def _is_refusal(self, answer: Reply, landing: Reply, likely: bool) -> bool:
+    def _is_refusal(self, answer: SiteReply, landing: SiteReply, likely: bool) -> bool:
         if landing.links.sign_outs and not self.always_shows_sign_out:
             return False
         if 401 in (answer.status, landing.status) or self.shows_form(landing):
@@ -105,7 +105,7 @@ class SignIn:
         )
         return offers_another_try and not answer.sets_cookie and not landing.links.sign_outs and not likely
 
-    async def _follow(self, client: Client, reply: Reply) -> Reply:
+    async def _follow(self, client: Client, reply: SiteReply) -> SiteReply:
         """The end of the redirects, or the first that leads to a host which has no part in signing in."""
         for _ in range(_MOST_REDIRECTS):
             if not reply.location or not self._allows(reply.location, reply.url):

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from crawler.frontier.politeness import SUSPENSION_SECONDS
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Client, Reply, SignInError, SiteTroubleError
+from crawler.private.reply import Client, SignInError, SiteReply, SiteTroubleError
 from crawler.private.sign_in import SignIn
 from crawler.web import walls
 from crawler.web.links import parse_page
@@ -75,7 +75,7 @@ class SiteSession:
         url = self.credentials.secrets.mask_text(url)
         return self._avoided.get(url) or (SIGN_OUT if is_sign_out_url(url) else None)
 
-    def learn_links(self, reply: Reply) -> dict[str, str]:
+    def learn_links(self, reply: SiteReply) -> dict[str, str]:
         """Remember the page's links that must not be followed. Return their rules by masked URL."""
         if len(self._avoided) > _MOST_AVOIDED:  # each page has given its own
             self._avoided.clear()
@@ -98,7 +98,7 @@ class SiteSession:
                 await self._renew(client)
             return is_safe
 
-    def sign_of(self, reply: Reply, has_copy: bool = False) -> Sign | None:
+    def sign_of(self, reply: SiteReply, has_copy: bool = False) -> Sign | None:
         """Read an answer: learn which links to avoid, and say whether it is suspect."""
         if reply.status in (401, 403, 404, 410):
             return {401: Sign.ASKS, 403: Sign.FORBIDS}.get(reply.status, Sign.WEAK)
@@ -198,7 +198,7 @@ class SiteSession:
         self._sign_in.has_worked |= self._is_likely_signed_in and self._pages > 0
         return self._sign_in.has_worked
 
-    def _shows_sign_out(self, reply: Reply) -> bool:
+    def _shows_sign_out(self, reply: SiteReply) -> bool:
         """Whether the page's links show that the user is signed in."""
         site = split(reply.url)[0]
         tells = not (self._sign_in and self._sign_in.always_shows_sign_out)
@@ -208,7 +208,7 @@ class SiteSession:
             self._sign_in.has_worked = True
         return shown
 
-    def _shows_form(self, reply: Reply) -> bool:
+    def _shows_form(self, reply: SiteReply) -> bool:
         if self._sign_in:
             return self._sign_in.shows_form(reply)
         return walls.is_sign_in_page(reply.body, reply.content_type)

@@ -45,7 +45,7 @@ _CALENDAR_NAMES = (
 _DATE_WORDS = frozenset([*_CALENDAR_NAMES, *(name[:3] for name in _CALENDAR_NAMES)])
 
 
-class Content(NamedTuple):
+class ContentHashes(NamedTuple):
     # Each passage: the hash of its words, that hash without the words that echo the URL, and its weight.
     passages: Sequence[Sequence[int]]
     # Each passage with figures: the hash of its label, or 0 for under two words; its hash with the
@@ -55,7 +55,7 @@ class Content(NamedTuple):
     subfolders: int  # a hash of the relative links that lead below the page's folder, or 0
 
 
-def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequence[str]) -> Content:
+def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequence[str]) -> ContentHashes:
     text, anchors, images = body[:_MOST_BYTES].lower(), [], []
     if is_html:
         text = UNSEEN_BUT_JSON.sub(b" ", text)
@@ -71,7 +71,7 @@ def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequenc
     passages += [(mark := hash32(image), mark, _IMAGE_WEIGHT) for image in images]
     whole += sum(map(hash32, images)) + sum(hash32(TAG.sub(b"", anchor)) for anchor in set(anchors))
     signature = hash32(_link_targets(url, links).encode(), whole & 0xFFFFFFFF)
-    return Content(_thinned(passages), figures, signature, _subfolders(url, links))
+    return ContentHashes(_thinned(passages), figures, signature, _subfolders(url, links))
 
 
 def links_below(url: str, links: Sequence[str]) -> list[str]:

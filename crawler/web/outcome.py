@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from crawler.web.change_detection import Difference
-from crawler.web.content import Content
+from crawler.web.content import ContentHashes as Content
 from crawler.web.urls import MAX_URL_LENGTH
 
 # The reasons of a fetched page that leads nowhere.

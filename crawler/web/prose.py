@@ -40,7 +40,7 @@ _HEADING = re.compile(
 _PASSWORD = re.compile(rb"""<input\s[^<>]*?\btype=["']?password""")
 
 
-class Block(NamedTuple):
+class ProseBlock(NamedTuple):
     """A paragraph, list item, table row or heading. Sizes are in bytes, without white space."""
 
     mark: int  # a hash of its text without digits
@@ -52,7 +52,7 @@ class Block(NamedTuple):
 
 
 class Prose(NamedTuple):
-    blocks: list[Block]
+    blocks: list[ProseBlock]
     asks_password: bool
 
 
@@ -103,7 +103,7 @@ def read_prose(body: bytes, content_type: str) -> Prose:
         leads_to = reference.decode(errors="replace") if linked >= len(text) else ""
         if text:
             mark = hash32(text.translate(None, b"0123456789"))
-            blocks.append(Block(mark, len(text), linked, piece[0] == 2, piece[0] == 1, leads_to))
+            blocks.append(ProseBlock(mark, len(text), linked, piece[0] == 2, piece[0] == 1, leads_to))
     return Prose(blocks, bool(_PASSWORD.search(page)))
 
 

@@ -6,7 +6,8 @@ from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.frontier.learning import parameters
 from crawler.frontier.learning.site_model import PRODUCTIVE, SUBSTANTIAL, SiteModel, Visit
-from crawler.web.content import Content, links_below, read_content
+from crawler.web.content import ContentHashes as Content
+from crawler.web.content import links_below, read_content
 from crawler.web.families import Family, family_of
 from crawler.web.links import is_html
 from crawler.web.outcome import Outcome, Result
