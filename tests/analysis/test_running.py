@@ -253,6 +253,22 @@ def test_a_second_reader_in_a_process_leaves_the_first_its_locks(tmp_path):
             assert (tmp_path / f"{name}-wal").exists()
 
 
+def test_a_failure_in_format_1_is_tried_again(tmp_path):
+    fill(tmp_path, [b"one", b"two"])
+    with Store(tmp_path) as store, Results(store) as results:
+        results.put(store.pages[1], failure("timeout"))
+        results.put(store.pages[2], failure("") | {"text": "kept"})
+    with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
+        db.executescript(
+            "ALTER TABLE results ADD checksum; ALTER TABLE near ADD checksum;"
+            "DROP TABLE failures; DROP TABLE revisions; PRAGMA user_version = 1"
+        )
+    assert analyse(tmp_path) == 1
+    assert [result["text"] for result in stored(tmp_path)] == ["one", "kept"]
+    with Store(tmp_path) as store, Results(store) as results:
+        assert results.revised_since(0) == {1}
+
+
 def test_a_newer_format_is_refused_and_left_alone(tmp_path, cli):
     analyse(fill(tmp_path, [b"one"]))
     with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
