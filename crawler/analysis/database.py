@@ -22,6 +22,7 @@ EVERY_PAGE = 0  # the doc id in `revisions` that says that an earlier database w
 _SINCE_FORMAT_2 = (
     "failures (doc_id INTEGER PRIMARY KEY, tries INTEGER, at REAL)",
     "revisions (doc_id INTEGER PRIMARY KEY, at REAL, next_run REAL)",
+    "left_out (doc_id INTEGER PRIMARY KEY, is_out INTEGER, at REAL)",  # by --distinct, and since when
 )
 ANALYSIS = SideDatabase(
     NAME,
@@ -39,9 +40,6 @@ ANALYSIS = SideDatabase(
 )
 
 Row = tuple[Any, ...]
-
-AnalysisDamagedError = SideDamageError
-analysis_errors = ANALYSIS.errors
 
 
 def open_reader(directory: Path) -> sqlite3.Connection | None:

@@ -10,7 +10,7 @@ import logging
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from hashlib import sha256
@@ -144,6 +144,20 @@ class Results(AbstractContextManager["Results"]):
         if EVERY_PAGE in found or self.was_discarded:
             return set(originals(self._store))
         return {doc_id for doc_id in found if 0 < doc_id <= self._store.pages.count}
+
+    def left_out(self) -> set[int]:
+        """The doc ids that --distinct left out when it last met them."""
+        return {doc_id for (doc_id,) in self._select("SELECT doc_id FROM left_out WHERE is_out")}
+
+    def note_left_out(self, turned: Mapping[int, bool]) -> None:
+        """Record the pages that --distinct now treats the other way."""
+        if turned and ANALYSIS.is_writable(self._directory):
+            with self._unless_damaged(), transaction(db := self.writer()):
+                rows = ((doc_id, is_out, time.time()) for doc_id, is_out in turned.items())
+                db.executemany("REPLACE INTO left_out VALUES (?, ?, ?)", rows)
+
+    def turned_since(self, moment: float) -> set[int]:
+        return {doc_id for (doc_id,) in self._select("SELECT doc_id FROM left_out WHERE at >= ?", moment)}
 
     def analysable(self, page: Page) -> bool:
         return bool(page.body_at) and self._store.labels[page.media_type] in MEDIA_TYPES

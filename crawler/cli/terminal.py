@@ -33,7 +33,7 @@ def note_failed_analyses(causes: Mapping[str, int]) -> None:
     if causes:
         counts = ", ".join(f"{cause} {number:,}" for cause, number in sorted(causes.items()))
         note(
-            f"The analysis of {plural(sum(causes.values()), 'page')} gave no text ({counts});"
+            f"The analysis of {plural(sum(causes.values()), 'page')} failed ({counts});"
             " `opic export --fields url,analysis_error` shows which"
         )
 

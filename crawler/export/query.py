@@ -54,13 +54,18 @@ def matches(
     if not query.filters:
         yield from _pages(store, selection, query.analyse, progress, failures)
     elif selection.top != 0:
-        with closing(
-            _pages(store, replace(selection, top=None), True, progress, failures, selection.top is not None)
-        ) as found:
-            kept = (
-                _passing(store, query, found) if selection.since is None else _increment(store, query, found)
-            )
-            yield from islice(kept, selection.top)
+        best = None
+        if query.distinct and selection.since is not None:
+            best, turned = _distinct_pages(store, query, selection.since)
+            selection = replace(selection, revised=turned)
+        every = replace(selection, top=None)
+        with closing(_pages(store, every, True, progress, failures, selection.top is not None)) as found:
+            if selection.since is None:
+                kept = _passing(store, query, found)
+            else:
+                kept = _increment(store, replace(query, selection=selection), found, best)
+            with closing(kept):
+                yield from islice(kept, selection.top)
 
 
 def rows(store: Store, query: PageQuery, found: Iterator[Match], fields: Sequence[str]) -> Iterator[Row]:
@@ -93,7 +98,7 @@ def _pages(
 ) -> Generator[Match, None, None]:
     if analyse and selection.since is not None:
         with Results(store) as saved:
-            selection = replace(selection, revised=frozenset(saved.revised_since(selection.since)))
+            selection = replace(selection, revised=selection.revised | saved.revised_since(selection.since))
     pages = best_first(store, selection, progress, lazily=lazily)
     if not analyse:
         yield from map(Match, pages)
@@ -107,12 +112,22 @@ def _pages(
             yield Match(page, analysis)
 
 
-def _passing(store: Store, query: PageQuery, found: Iterator[Match]) -> Iterator[Match]:
+def _passing(store: Store, query: PageQuery, found: Iterator[Match]) -> Generator[Match, None, None]:
     accepted = (match for match in found if query.accepts(match.analysis))
     if not query.distinct:
-        return accepted
-    marked = _marked(store, (match for match in accepted if not original_of(store, match.page)))
-    return (match for match in marked if not (match.analysis and match.analysis["near_duplicate_of"]))
+        yield from accepted
+        return
+    with Results(store) as saved:
+        left_out, turned = saved.left_out(), {}
+        try:
+            for match in _marked(store, (one for one in accepted if not original_of(store, one.page))):
+                is_out = bool(match.analysis and match.analysis["near_duplicate_of"])
+                if is_out != (match.page.id in left_out):
+                    turned[match.page.id] = is_out
+                if not is_out:
+                    yield match
+        finally:
+            saved.note_left_out(turned)
 
 
 def _marked(store: Store, found: Iterator[Match]) -> Iterator[Match]:
@@ -125,15 +140,26 @@ def _marked(store: Store, found: Iterator[Match]) -> Iterator[Match]:
             yield Match(page, analysis and analysis | {"near_duplicate_of": first}, dropped)
 
 
-def _increment(store: Store, query: PageQuery, found: Iterator[Match]) -> Iterator[Match]:
-    """Filter a --since export. A changed page may resemble an unchanged one, so all are compared."""
-    selection, best = query.selection, None
-    if query.distinct:
-        whole = replace(query, selection=replace(selection, since=None, top=None))
-        best = {match.page.id for match in matches(store, whole, lambda *_: None)}
+def _distinct_pages(store: Store, query: PageQuery, since: float) -> tuple[set[int], frozenset[int]]:
+    """The doc ids of a full export, and those that have entered or left it because of another page."""
+    whole = replace(query, selection=replace(query.selection, since=None, top=None))
+    with Results(store) as saved:
+        left_out = saved.left_out()
+    best = {match.page.id for match in matches(store, whole, lambda *_: None)}
+    with Results(store) as saved:
+        return best, frozenset(saved.turned_since(since) | left_out & best)
+
+
+def _increment(
+    store: Store, query: PageQuery, found: Iterator[Match], best: set[int] | None
+) -> Generator[Match, None, None]:
+    """Filter a --since export. A page that an earlier export could have held is dropped openly."""
+    selection = query.selection
     for match in found:
         page = match.page
         if query.accepts(match.analysis) and (best is None or page.id in best):
             yield match
-        elif not selection.responses and (page.visits > 1 or not page.body_at or original_of(store, page)):
+        elif not selection.responses and (
+            page.visits > 1 or not page.body_at or page.id in selection.revised or original_of(store, page)
+        ):
             yield match._replace(dropped=True)

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from crawler.analysis import database, upkeep
+from crawler.analysis.side_database import SideDamageError
 from crawler.errors import StoreError, UsageError
 from crawler.export import chunk_history
 from crawler.frontier.steering import SteeringFiles
@@ -71,7 +72,7 @@ def _copy_worker(source: Path, target: Path, progress: Progress) -> None:
 
 def _copy_analysis(source: Path, target: Path) -> None:
     """What is damaged is left out, as it can be worked out again."""
-    with suppress(database.AnalysisDamagedError), database.analysis_errors(source):
+    with suppress(SideDamageError), database.ANALYSIS.errors(source):
         if reader := database.open_reader(source):
             target.mkdir(parents=True, exist_ok=True)
             with closing(reader), closing(sqlite3.connect(target / database.NAME)) as copy:

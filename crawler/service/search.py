@@ -6,6 +6,7 @@ from crawler.analysis.search import database
 from crawler.analysis.search.documents import Document
 from crawler.analysis.search.query import Query, parse
 from crawler.analysis.search.snippets import snippet
+from crawler.analysis.side_database import SideDamageError
 from crawler.errors import OpicError, UsageError
 from crawler.service.lookup import named_site_ids
 from crawler.store.problems import Progress
@@ -52,8 +53,8 @@ def search(
         return []
     try:
         return _hits(store, query, top, progress)
-    except database.IndexDamagedError:
-        if not database.is_writable(store.directory):
+    except SideDamageError:
+        if not database.SEARCH.is_writable(store.directory):
             raise
         database.discard(store.directory)
         return _hits(store, query, top, progress)

@@ -130,14 +130,14 @@ def test_links_and_other_files_are_never_written_through(tmp_path):
 def test_the_command_follows_the_filters_and_counts_failures(library, cli, tmp_path):
     export = ("export", "--format", "markdown", "-o", tmp_path / "out")
     said = cli(*export).stderr
-    assert "1 page gave no text (damaged 1)" in said
+    assert "1 page failed (damaged 1)" in said
     assert "Wrote 4 files" in said
     assert "(4 unchanged, 0 removed)" in cli(*export, "--since", "1h").stderr
     cli(*export, "--language", "de")
     assert files(tmp_path / "out") == ["example.com/de.md"]
     (tmp_path / "out/example.com/story.md").write_text("Mine")
     assert "such as example.com/story.md" in cli(*export, status=1).stderr
-    assert "1 page gave no text (damaged 1)" in cli("analyse").stderr
+    assert "1 page failed (damaged 1)" in cli("analyse").stderr
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from datetime import UTC, datetime
 
 import duckdb
@@ -19,12 +20,14 @@ from crawler.analysis.results import Results
 from crawler.export import parquet
 from crawler.export.csv_table import cell
 from crawler.export.rows import FIELDS, TEXT_FIELDS
+from crawler.store import changes
 from crawler.store.records import State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
 from crawler.web.outcome import Outcome, Result
 from tests.cli.stores import A, B, page
 from tests.export.conftest import SITE, article
+from tests.export.test_increments import apply
 from tests.support.product import SCRIPTS
 
 
@@ -173,3 +176,23 @@ def test_a_closed_pipe_is_quiet(library, flags):
     result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_an_untouched_page_enters_and_leaves_a_distinct_increment(cli, library):
+    flags, reprint = ["--fields", "url", "--distinct"], f"{SITE}/reprint"
+    held = {row["url"]: row for row in cli("export", *flags).json_lines()}
+    story = f"{SITE}/story"
+    with Store(library) as opened:
+        first = opened.contents.body(opened.pages[opened.index.find(story)])
+    for body, is_held in ((article("Other", 77), True), (None, True), (first, False), (None, False)):
+        assert (reprint in held) != is_held or not body
+        with Store(library, write=True) as opened:
+            changes.set_last(opened.catalog, time.time())
+            if body:
+                opened.contents.put_body(page := opened.pages[opened.index.find(story)], body)
+                changes.changed(opened.catalog, page, time.time())
+        increment = cli("export", *flags, "--since", "last").json_lines()
+        assert bool(increment) == bool(body)
+        apply(held, increment, "url")
+        assert (reprint in held) == is_held
+        assert held.keys() == {row["url"] for row in cli("export", *flags).json_lines()}

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from crawler.analysis.search.terms import TOKENIZER
-from crawler.analysis.side_database import SideDamageError, SideDatabase
+from crawler.analysis.side_database import SideDatabase
 from crawler.errors import StoreError
 
 NAME = "search.db"
@@ -38,9 +38,6 @@ SEARCH = SideDatabase(
     replaces_other_formats=True,
 )
 
-IndexDamagedError = SideDamageError
-is_writable = SEARCH.is_writable
-
 
 @contextmanager
 def reader(directory: Path) -> Iterator[sqlite3.Connection | None]:
@@ -55,7 +52,7 @@ def reader(directory: Path) -> Iterator[sqlite3.Connection | None]:
 
 @contextmanager
 def writer(directory: Path) -> Iterator[sqlite3.Connection]:
-    if not is_writable(directory):
+    if not SEARCH.is_writable(directory):
         raise StoreError(
             f"the search index is missing or outdated, and {directory} is read-only:"
             " search once as a user who may write to it, or search a writable copy"

@@ -12,7 +12,8 @@ import zstandard
 
 from crawler.analysis.results import Result
 from crawler.analysis.search import terms
-from crawler.analysis.search.database import NAME, IndexDamagedError
+from crawler.analysis.search.database import NAME
+from crawler.analysis.side_database import SideDamageError
 from crawler.web.urls import split
 
 _ANCHOR_CHARACTERS = 100
@@ -56,7 +57,7 @@ class Document(NamedTuple):
     def read(cls, db: sqlite3.Connection, doc_id: int) -> Self:
         row = db.execute("SELECT data FROM documents WHERE doc_id = ?", (doc_id,)).fetchone()
         if row is None or not isinstance(row[0], bytes):
-            raise IndexDamagedError(f"{NAME} lacks the text of page {doc_id}")
+            raise SideDamageError(f"{NAME} lacks the text of page {doc_id}")
         return cls.from_json(zstandard.decompress(row[0]))
 
     @classmethod

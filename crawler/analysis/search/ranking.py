@@ -5,9 +5,10 @@ import sqlite3
 from math import log2
 from statistics import median
 
-from crawler.analysis.search.database import NAME, IndexDamagedError
+from crawler.analysis.search.database import NAME
 from crawler.analysis.search.query import Query
 from crawler.analysis.search.updating import is_searchable
+from crawler.analysis.side_database import SideDamageError
 from crawler.analysis.value import ceiling
 from crawler.store.records import Page
 from crawler.store.store import Store
@@ -33,7 +34,7 @@ def best_matches(store: Store, db: sqlite3.Connection, query: Query, count: int)
     for doc_id in _best(relevance, max(count, _CANDIDATES)):
         row = db.execute("SELECT worth FROM pages WHERE doc_id = ?", (doc_id,)).fetchone()
         if row is None or not isinstance(row[0], float):
-            raise IndexDamagedError(f"{NAME} lacks page {doc_id}")
+            raise SideDamageError(f"{NAME} lacks page {doc_id}")
         if is_searchable(store, page := store.pages[doc_id]):
             # Importance keeps changing, so only the other factor of the page's value is stored.
             value = row[0] * ceiling(store, page)

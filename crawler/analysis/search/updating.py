@@ -123,11 +123,11 @@ def _stamp_of(marks: NDArray[Any]) -> str:
 def _is_current(store: Store, db: sqlite3.Connection) -> bool:
     stamps = {stamp for (stamp,) in db.execute("SELECT stamp FROM stamps")}
     seal, analyses = _catch_up(store), _Analyses(store)
-    if analyses.due and database.is_writable(store.directory):
+    if analyses.due and database.SEARCH.is_writable(store.directory):
         return False
     if f"{seal} {analyses.stamp}" in stamps:
         return True
-    if seal and database.is_writable(store.directory):
+    if seal and database.SEARCH.is_writable(store.directory):
         return False  # the update saves the new seal
     return _stamp_of(marks_of(store, analyses)) in stamps
 

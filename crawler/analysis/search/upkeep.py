@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from crawler.analysis.search import database
-from crawler.analysis.search.database import NAME, SEARCH, IndexDamagedError
+from crawler.analysis.search.database import NAME, SEARCH
 from crawler.analysis.search.documents import Document, Editor
-from crawler.analysis.side_database import transaction
+from crawler.analysis.side_database import SideDamageError, transaction
 from crawler.errors import StoreError
 from crawler.store.store import Store
 
@@ -19,11 +19,11 @@ def verify(directory: Path) -> list[str]:
             for (doc_id,) in db.execute("SELECT doc_id FROM pages").fetchall():
                 Document.read(db, doc_id)
             # FTS5's own check changes nothing, but needs the right to write.
-            for table in ("texts", "labels") if database.is_writable(directory) else ():
+            for table in ("texts", "labels") if database.SEARCH.is_writable(directory) else ():
                 db.execute("BEGIN")
                 db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
                 db.execute("ROLLBACK")
-    except IndexDamagedError as error:
+    except SideDamageError as error:
         return [error.what]
     return []
 
