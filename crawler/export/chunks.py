@@ -6,20 +6,23 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
 
-from crawler.export import passages
-from crawler.export.chunk_history import Entry, History
-from crawler.export.rows import Row
+from crawler.export.chunk_history import History, PageHistory
+from crawler.export.rows import Row, is_unknown
 from crawler.store import changes
 from crawler.store.store import Store
 
 FIELDS = ("id", "url", "anchor", "title", "heading_path", "page", "text")
-PAGE_FIELDS = ("url", "content_type", "title", "text", "markdown", "headings")
+_SOURCES = ("url", "content_type", "title", "text", "markdown", "headings")
+PAGE_FIELDS = (*_SOURCES, "analysis_error")
+_UNKNOWN = "?"  # in place of a digest: the chunk is not gone, and whether it has changed is found out later
 _VERSION = 1  # raise it when the same page is cut differently
 _BATCH_PAGES = 64
 
 
 def of_page(page: Row, size: int) -> list[Row]:
     """The chunks of a row with `PAGE_FIELDS`. An id depends on the URL and the text alone."""
+    from crawler.export import passages  # markdown-it is slow to import
+
     if page["content_type"] == "text/plain":  # its Markdown is one block of code
         found: Iterable[passages.Passage] = passages.of_text(page["text"] or "", size)
     else:
@@ -57,13 +60,15 @@ def rows(
 
 
 def _page_rows(store: Store, page: Row, size: int, history: History, since: float | None) -> list[Row]:
-    url, signature = page["url"], _digest([_VERSION, page])
+    url, signature = page["url"], _digest([_VERSION, {name: page[name] for name in _SOURCES}])
     entry = history.get(url)
     if entry.signature == signature and since is not None and not entry.changed_since(since):
         return []
     chunks = of_page(page, size)
     if entry.signature != signature:
         digests = {chunk["id"]: _digest(chunk)[:16] for chunk in chunks}
+        if is_unknown(page):
+            digests = {chunk_id: _UNKNOWN for chunk_id, (digest, _) in entry.chunks.items() if digest}
         history.update(url, entry, signature, digests, _touched(store, url))
     if since is None:
         return chunks
@@ -73,7 +78,7 @@ def _page_rows(store: Store, page: Row, size: int, history: History, since: floa
     ]
 
 
-def _gone(url: str, entry: Entry, since: float) -> list[Row]:
+def _gone(url: str, entry: PageHistory, since: float) -> list[Row]:
     return [
         dict.fromkeys(FIELDS) | {"id": chunk_id, "url": url, "change": "gone"}
         for chunk_id, digest in entry.changed_since(since).items()

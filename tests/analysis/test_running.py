@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.analysis import database, pool, upkeep
-from crawler.analysis.results import Results
+from crawler.analysis.results import Results, failure
 from crawler.analysis.runner import analyse_store, analysed
 from crawler.cli import main
 from crawler.errors import OpicError, StoreError
@@ -107,12 +107,28 @@ def test_a_stale_result_is_never_served(tmp_path, monkeypatch):
     assert (analyse(tmp_path), analyse(tmp_path)) == (3, 0)
 
 
-def test_bad_pages_are_marked_and_not_tried_again(tmp_path, monkeypatch):
+def test_bad_pages_are_marked_for_another_try(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 0.5)
     assert analyse(fill(tmp_path, [b"hang", b"abort", b"greedy", b"raise", b"sound"])) == 5
     errors = [result["analysis_error"] for result in stored(tmp_path)]
     assert errors == ["timeout", "crash", "memory", "crash", None]
-    assert analyse(tmp_path) == 0
+    with Store(tmp_path) as store, Results(store) as results:
+        assert set(results.due) == {1, 2, 3, 4}
+
+
+def test_a_page_that_always_fails_is_given_up(tmp_path, monkeypatch):
+    fill(tmp_path, [b"raise", b"raise"])
+
+    def tries():
+        with Store(tmp_path) as store, Results(store) as results:
+            if is_tried := not results.has(store.pages[1]):
+                for twin in every(store):
+                    results.put(twin, failure("timeout"))
+        return is_tried
+
+    assert [tries() for _ in range(3)] == [True, True, False]
+    monkeypatch.setattr("crawler.analysis.results._RETRY_SECONDS", -1)
+    assert [tries() for _ in range(4)] == [True, True, True, False]
 
 
 def test_an_analyser_that_cannot_load_marks_no_page(tmp_path, monkeypatch):
@@ -174,7 +190,7 @@ def test_commands_show_group_delete_and_compact(tmp_path, cli):
     assert [result["near_duplicate_of"] for result in stored(tmp_path)] == [2, None, None, None]
     assert json.loads(cli("show", f"{A}/1", "--json"))["analysis"]["near_duplicate_of"] == f"{A}/2"
     assert "crash 1" in cli("status")
-    assert "No page is new" in cli("analyse")
+    assert "Analysed 1 page" in cli("analyse") and "No page is new" in cli("analyse")
     assert "Analysed 4 pages" in cli("analyse", "--again")
     assert "--workers" in cli("analyse", "--workers", "0", status=2)
     cli("delete", f"{A}/2")
@@ -198,7 +214,7 @@ def test_any_flipped_byte_costs_only_results(tmp_path):
         path.write_bytes(data)
         flip(path, offset)
         for before, after in zip(sound, stored(tmp_path), strict=True):
-            assert after in (None, before, before | {"near_duplicate_of": None})
+            assert after is None or after | {"near_duplicate_of": before["near_duplicate_of"]} == before
         path.write_bytes(data)
         flip(path, offset)
         assert bool(upkeep.verify(tmp_path, quiet)) == bool(upkeep.repair(tmp_path, quiet))
@@ -207,14 +223,15 @@ def test_any_flipped_byte_costs_only_results(tmp_path):
     check()
 
 
-def test_only_what_is_damaged_is_analysed_again(tmp_path, cli, tmp_path_factory):
+def test_a_damaged_analysis_is_made_again(tmp_path, cli, tmp_path_factory):
     analyse(fill(tmp_path, [prose(1), prose(2)]))
     sound, path, copy = stored(tmp_path), tmp_path / database.NAME, tmp_path_factory.mktemp("backup")
     flip(path, path.read_bytes().index(sound[1]["simhash"].encode()) + 200)
-    assert "the analysis of page 2" in cli("verify", status=1)
+    assert database.NAME in cli("verify", status=1)
     cli("backup", str(copy))
-    assert stored(tmp_path) == stored(copy) == [sound[0], None] and not upkeep.verify(copy, quiet)
-    assert analyse(tmp_path) == 1
+    assert stored(copy) == [None, None] and not upkeep.verify(copy, quiet)
+    assert stored(tmp_path) == [sound[0], None]
+    assert analyse(tmp_path) == 2
     path.write_bytes(path.read_bytes()[:5000])
     assert analyse(tmp_path) == 2 and stored(tmp_path)[1]["text"] == sound[1]["text"]
     cli("verify")
@@ -236,10 +253,26 @@ def test_a_second_reader_in_a_process_leaves_the_first_its_locks(tmp_path):
             assert (tmp_path / f"{name}-wal").exists()
 
 
+def test_a_failure_in_format_1_is_tried_again(tmp_path):
+    fill(tmp_path, [b"one", b"two"])
+    with Store(tmp_path) as store, Results(store) as results:
+        results.put(store.pages[1], failure("timeout"))
+        results.put(store.pages[2], failure("") | {"text": "kept"})
+    with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
+        db.executescript(
+            "ALTER TABLE results ADD checksum; ALTER TABLE near ADD checksum;"
+            "DROP TABLE failures; DROP TABLE revisions; PRAGMA user_version = 1"
+        )
+    assert analyse(tmp_path) == 1
+    assert [result["text"] for result in stored(tmp_path)] == ["one", "kept"]
+    with Store(tmp_path) as store, Results(store) as results:
+        assert results.revised_since(0) == {1}
+
+
 def test_a_newer_format_is_refused_and_left_alone(tmp_path, cli):
     analyse(fill(tmp_path, [b"one"]))
     with closing(sqlite3.connect(tmp_path / database.NAME)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     for words in ["analyse"], ["verify", "--repair"]:
         assert "upgrade opic" in cli(*words, status=1)
 

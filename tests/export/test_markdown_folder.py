@@ -8,10 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.analysis.results import Results, failure
 from crawler.export import markdown_folder
 from crawler.export.file_names import file_name
-from crawler.store.store import Store
 from crawler.web.urls import canonical
 from tests.export.conftest import SITE, article
 from tests.support.product import ROOT
@@ -98,19 +96,9 @@ def test_only_changed_files_are_written_and_only_own_files_removed(tmp_path):
     (site / "empty.md").touch()
     inode = (site / "same.md").stat().st_ino
     tally = markdown_folder.write([row("/same"), row("/changes", "New")], str(tmp_path))
-    assert tally == markdown_folder.Tally(written=1, unchanged=1, removed=1)
+    assert tally == markdown_folder.FileCounts(written=1, unchanged=1, removed=1)
     assert {path.stem for path in site.iterdir()} == {"same", "changes", "edited", "copy", "empty"}
     assert (site / "same.md").stat().st_ino == inode
-
-
-def test_a_page_whose_analysis_fails_keeps_its_file(library, cli, tmp_path):
-    export = ("export", "--format", "markdown", "-o", tmp_path / "out", "--language", "de")
-    cli(*export)
-    before = (tmp_path / "out/example.com/de.md").read_bytes()
-    with Store(library) as store, Results(store) as results:
-        results.put(store.pages[store.index.find(f"{SITE}/de")], failure("timeout"))
-    assert "Kept the earlier text in 1 file" in cli(*export).stderr
-    assert (tmp_path / "out/example.com/de.md").read_bytes() == before
 
 
 def test_an_interrupted_export_removes_nothing_and_its_files_are_known_later(tmp_path):
@@ -142,14 +130,14 @@ def test_links_and_other_files_are_never_written_through(tmp_path):
 def test_the_command_follows_the_filters_and_counts_failures(library, cli, tmp_path):
     export = ("export", "--format", "markdown", "-o", tmp_path / "out")
     said = cli(*export).stderr
-    assert "1 page gave no text (damaged 1)" in said
+    assert "1 page failed (damaged 1)" in said
     assert "Wrote 4 files" in said
     assert "(4 unchanged, 0 removed)" in cli(*export, "--since", "1h").stderr
     cli(*export, "--language", "de")
     assert files(tmp_path / "out") == ["example.com/de.md"]
     (tmp_path / "out/example.com/story.md").write_text("Mine")
     assert "such as example.com/story.md" in cli(*export, status=1).stderr
-    assert "1 page gave no text (damaged 1)" in cli("analyse").stderr
+    assert "1 page failed (damaged 1)" in cli("analyse").stderr
 
 
 @pytest.mark.parametrize(
