@@ -59,6 +59,9 @@ class WorkerSession(Session):
     async def ready(self) -> None:
         pass
 
+    def begin(self, fetch: Fetch) -> None:
+        self.fetches.add(fetch)
+
     def record(self, fetch: Fetch, outcome: Outcome) -> None:
         self.report(fetch, outcome)
 

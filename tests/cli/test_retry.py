@@ -4,14 +4,14 @@ import pytest
 
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
-from tests.frontier.rig import A, B, EmbeddedRig
+from tests.frontier.rig import A, B, Rig
 
 FAILED = {f"{A}/gone": 404, f"{A}/shut": 403, f"{B}/shut": 403}
 
 
 @pytest.fixture
 def rig(opic):
-    with EmbeddedRig(opic.store) as rig:
+    with Rig(opic.store) as rig:
         rig.open(*FAILED, f"{A}/")
         rig.crawl({url: Outcome(Result.FAILED, f"http_{code}", code) for url, code in FAILED.items()})
         rig.now += 86400

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.frontier.rig import BACK_ENDS
+from tests.frontier.rig import Rig
 
 
-@pytest.fixture(params=BACK_ENDS)
-def rig(request, tmp_path):
-    with BACK_ENDS[request.param](tmp_path) as rig:
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path) as rig:
         yield rig

@@ -1,7 +1,6 @@
-"""A frontier on a simulated clock. A back end supplies the methods that `Rig` leaves abstract."""
+"""A frontier on a simulated clock."""
 
 import random
-from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -51,7 +50,7 @@ def config_of(**options):
     return FrontierConfig(part(Rules), part(Politeness), **options)
 
 
-class Rig(ABC):
+class Rig:
     def __init__(self, directory):
         self.directory = directory
         self.now = START
@@ -63,97 +62,9 @@ class Rig(ABC):
     def __exit__(self, *_):
         self.crash()
 
-    @abstractmethod
-    def connect(self, config): ...
-
-    @abstractmethod
-    def commit(self): ...
-
-    @abstractmethod
-    def close(self): ...
-
-    @abstractmethod
-    def crash(self): ...
-
-    @abstractmethod
-    def look_up(self, url):
-        """A `Known`, or None."""
-
-    @abstractmethod
-    def queued(self):
-        """How many pages are in the state `queued`."""
-
-    @abstractmethod
-    def check_cash(self): ...
-
-    @abstractmethod
-    def visits(self, url):
-        """Something with the counts of a page's record."""
-
-    @abstractmethod
-    def importance(self, url): ...
-
-    @abstractmethod
-    def close_and_verify(self): ...
-
-    def open(self, *seeds, **options):
-        """Start a run, after closing the last one."""
-        if self.frontier:
-            self.close()
-        self.frontier = self.connect(config_of(**options))
-        self.frontier.add([Seed(url, None, None) for url in seeds])
-        return self.frontier
-
-    def lease(self, limit):
-        return self.frontier.lease(limit)
-
-    def next_wake(self):
-        return self.frontier.next_wake()
-
-    def settle(self, lease, outcome):
-        return self.frontier.settle(lease, outcome)
-
-    def fate(self, url):
-        return self.look_up(url)[:2]
-
-    def next(self, patience=600):
-        """Sleep as `next_wake` says until there is a lease. None if none comes within `patience`."""
-        deadline = self.now + patience
-        for _ in range(100):
-            if leases := self.frontier.lease(1):
-                return leases[0]
-            wake = self.frontier.next_wake()
-            if wake is None or wake > deadline:
-                return None
-            self.now = max(self.now, wake)
-        raise AssertionError("next_wake keeps waking a frontier that has nothing")
-
-    def crawl(self, web, limit=10_000, robots=b"", patience=600):
-        """Return the pages' URLs in fetch order. `web` maps a URL to its links or its outcome."""
-        answer = web if callable(web) else lambda url: web.get(url, ())
-        order, self.log = [], []
-        while len(order) < limit and (lease := self.next(patience)):
-            self.log.append((self.now - START, lease.kind, lease.url))
-            assert len(self.log) < 2 * limit + 100
-            if lease.kind is Kind.PAGE:
-                order.append(lease.url)
-                outcome = answer(lease.url)
-                if not isinstance(outcome, Outcome):
-                    outcome = fetched(*outcome, body=prose(lease.url).encode())
-            else:
-                outcome = fetched(body=robots, address="192.0.2.1")
-            self.settle(lease, outcome)
-        self.check_cash()
-        return order
-
-
-class EmbeddedRig(Rig):
     def connect(self, config):
         self.store = Store(self.directory, create=True)
         return Frontier(self.store, config, lambda: self.now)
-
-    def settle(self, lease, outcome):
-        return self.frontier.record(lease, outcome)
 
     def commit(self):
         self.store.commit()
@@ -195,5 +106,52 @@ class EmbeddedRig(Rig):
     def _pages(self):
         return [self.store.pages[doc_id] for doc_id in range(1, self.store.pages.count + 1)]
 
+    def open(self, *seeds, **options):
+        """Start a run, after closing the last one."""
+        if self.frontier:
+            self.close()
+        self.frontier = self.connect(config_of(**options))
+        self.frontier.add([Seed(url, None, None) for url in seeds])
+        return self.frontier
 
-BACK_ENDS = {"embedded": EmbeddedRig}
+    def lease(self, limit):
+        return self.frontier.lease(limit)
+
+    def next_wake(self):
+        return self.frontier.next_wake()
+
+    def settle(self, lease, outcome):
+        return self.frontier.record(lease, outcome)
+
+    def fate(self, url):
+        return self.look_up(url)[:2]
+
+    def next(self, patience=600):
+        """Sleep as `next_wake` says until there is a lease. None if none comes within `patience`."""
+        deadline = self.now + patience
+        for _ in range(100):
+            if leases := self.frontier.lease(1):
+                return leases[0]
+            wake = self.frontier.next_wake()
+            if wake is None or wake > deadline:
+                return None
+            self.now = max(self.now, wake)
+        raise AssertionError("next_wake keeps waking a frontier that has nothing")
+
+    def crawl(self, web, limit=10_000, robots=b"", patience=600):
+        """Return the pages' URLs in fetch order. `web` maps a URL to its links or its outcome."""
+        answer = web if callable(web) else lambda url: web.get(url, ())
+        order, self.log = [], []
+        while len(order) < limit and (lease := self.next(patience)):
+            self.log.append((self.now - START, lease.kind, lease.url))
+            assert len(self.log) < 2 * limit + 100
+            if lease.kind is Kind.PAGE:
+                order.append(lease.url)
+                outcome = answer(lease.url)
+                if not isinstance(outcome, Outcome):
+                    outcome = fetched(*outcome, body=prose(lease.url).encode())
+            else:
+                outcome = fetched(body=robots, address="192.0.2.1")
+            self.settle(lease, outcome)
+        self.check_cash()
+        return order

@@ -9,10 +9,8 @@ from hypothesis import strategies as st
 
 from crawler.frontier.config import Intervals
 from crawler.store.records import PageFlag
-from crawler.swarm.redis import queries
-from crawler.swarm.redis.keys import page_key
 from crawler.web.outcome import Outcome, Result
-from tests.frontier.rig import BACK_ENDS, A, B, C, EmbeddedRig, fetched, prose, redirect
+from tests.frontier.rig import A, B, C, Rig, fetched, prose, redirect
 
 
 def html(name, *links, assets=()):
@@ -28,9 +26,7 @@ def web_of(answers):
 
 
 def is_asset(rig, url):
-    if isinstance(rig, EmbeddedRig):
-        return bool(rig.visits(url).flags & PageFlag.ASSET)
-    return queries.page_records(rig.client, [page_key(url)])[0].is_asset
+    return bool(rig.visits(url).flags & PageFlag.ASSET)
 
 
 def test_assets_go_first_take_no_cash_and_leave_the_scope_alone(rig):
@@ -138,10 +134,9 @@ SOME = st.lists(st.sampled_from(URLS), max_size=3, unique=True)
 ANSWERS = st.tuples(st.sampled_from(["text/html", "text/css", "text/plain", "moved"]), SOME, SOME)
 
 
-@pytest.mark.parametrize("back_end", BACK_ENDS.values())
 @settings(max_examples=15, deadline=None)
 @given(st.fixed_dictionaries(dict.fromkeys(URLS, ANSWERS)), st.integers(0, 6))
-def test_every_page_ends_up_whole_despite_a_crash(back_end, answers, crash_after):
+def test_every_page_ends_up_whole_despite_a_crash(answers, crash_after):
     answers[URLS[0]] = ("text/html", *answers[URLS[0]][1:])
 
     def web(url):
@@ -154,7 +149,7 @@ def test_every_page_ends_up_whole_despite_a_crash(back_end, answers, crash_after
             return Outcome(Result.UNWANTED, "type", 200, media_type=kind)
         return file(*assets * (kind == "text/css"), kind=kind)
 
-    with tempfile.TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
+    with tempfile.TemporaryDirectory() as directory, Rig(Path(directory)) as rig:
         rig.open(URLS[0], assets=True)
         rig.crawl(web, limit=crash_after)
         rig.commit()

@@ -6,14 +6,14 @@ from crawler.frontier import seen
 from crawler.frontier.bloom import SeenFilter
 from crawler.store.index import fingerprint
 from crawler.store.store import BLOOM
-from tests.frontier.rig import A, EmbeddedRig
+from tests.frontier.rig import A, Rig
 
 WEB = {f"{A}/{n}": [f"{A}/{(n * 3 + step) % 300}" for step in (1, 2, 3)] for n in range(300)}
 
 
 @pytest.fixture
 def rig(tmp_path):
-    with EmbeddedRig(tmp_path) as rig:
+    with Rig(tmp_path) as rig:
         yield rig
 
 

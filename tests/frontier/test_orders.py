@@ -14,7 +14,7 @@ from crawler.frontier.topic import Topic
 from crawler.store.importance import importance
 from crawler.store.records import UNIT
 from crawler.web.links import parse_page
-from tests.frontier.rig import A, B, EmbeddedRig, fetched
+from tests.frontier.rig import A, B, Rig, fetched
 
 TREE = {f"{A}/": [f"{A}/a/b/c", f"{A}/d/e", f"{A}/f"], f"{A}/a/b/c": [f"{A}/g"], f"{A}/f": [f"{A}/h/i"]}
 
@@ -70,8 +70,7 @@ def test_new_location_weights_reorder_the_sites_and_the_longest_suffix_counts(ri
 def test_a_class_that_is_no_order_is_refused(rig, name):
     with pytest.raises(UsageError, match=f"cannot use order={name}"):
         rig.open(order=name)
-    if isinstance(rig, EmbeddedRig):
-        rig.store.abandon()
+    rig.store.abandon()
 
 
 @pytest.mark.parametrize("name", ["Raises", "ReturnsNothing"])
@@ -99,7 +98,7 @@ def test_importance_follows_pagerank(tmp_path):
         url: sorted({*chance.choices(urls, popularity, k=8), urls[n - 1]} - {url})
         for n, url in enumerate(urls)
     }
-    with EmbeddedRig(tmp_path) as rig:
+    with Rig(tmp_path) as rig:
         rig.open(urls[0], max_depth=300)
         rig.crawl(web)
         found = [importance(rig.store, rig.store.pages[rig.store.index.find(url)]) for url in urls]

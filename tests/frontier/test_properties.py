@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from crawler.store.records import UNIT
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
-from tests.frontier.rig import BACK_ENDS, A, B, C, EmbeddedRig, PartitionedRig, RedisRig
+from tests.frontier.rig import A, B, C, Rig
 
 URLS = [f"{(A, B, C)[n % 3]}/{n}" for n in range(12)]
 urls = st.sampled_from(URLS)
 links = st.lists(urls, unique=True, max_size=6)
-back_ends = pytest.mark.parametrize("back_end", BACK_ENDS.values(), ids=BACK_ENDS)
 
 
 def reference_opic(graph, seeds, damping):
@@ -47,32 +46,16 @@ def reference_opic(graph, seeds, damping):
     return list(history), cash
 
 
-@pytest.mark.parametrize("back_end", [EmbeddedRig, RedisRig])
 @pytest.mark.parametrize("damping", [1, 0.85])
 @settings(max_examples=40)
 @given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links, pause=st.integers(0, 12))
-def test_order_and_cash_equal_the_reference(back_end, damping, graph, seeds, pause):
-    with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
+def test_order_and_cash_equal_the_reference(damping, graph, seeds, pause):
+    with TemporaryDirectory() as directory, Rig(Path(directory)) as rig:
         rig.open(*seeds, scope="web", damping=damping)
         order = rig.crawl(graph, limit=pause)
         rig.open(scope="web", damping=damping)
         order += rig.crawl(graph)
         assert (order, {url: rig.look_up(url).cash for url in order}) == reference_opic(graph, seeds, damping)
-
-
-@settings(max_examples=15)
-@given(graph=st.fixed_dictionaries(dict.fromkeys(URLS, links)), seeds=links)
-def test_partitions_fetch_the_richest_page_and_pay_its_links_once(graph, seeds):
-    """Partitions break ties and relay cash in their own way, so only the plain rule is exact."""
-    with TemporaryDirectory() as directory, PartitionedRig(Path(directory)) as rig:
-        rig.open(*seeds, scope="web", damping=1)
-        cash, done = dict.fromkeys(seeds, UNIT), set()
-        for url in rig.crawl(graph):
-            assert cash[url] >= 0.997 * max(held for other, held in cash.items() if other not in done)
-            held, cash[url] = cash[url], 0
-            done.add(url)
-            cash |= {link: cash.get(link, UNIT) + held // len(graph[url]) for link in graph[url]}
-        assert {url: rig.look_up(url).cash for url in done} == cash
 
 
 ANSWERS = [result for result in Result if result is not Result.HELD]  # which only `judge` gives
@@ -101,11 +84,10 @@ options = st.fixed_dictionaries(
 endings = st.sampled_from(["settle"] * 8 + ["keep", "release", "commit", "crash", "commit crash", "reopen"])
 
 
-@back_ends
 @settings(max_examples=40)
 @given(first=options, later=options, steps=st.lists(st.tuples(endings, outcomes), min_size=8, max_size=30))
-def test_cash_is_conserved_and_no_page_is_stranded(back_end, first, later, steps):
-    with TemporaryDirectory() as directory, back_end(Path(directory)) as rig:
+def test_cash_is_conserved_and_no_page_is_stranded(first, later, steps):
+    with TemporaryDirectory() as directory, Rig(Path(directory)) as rig:
         rig.open(*URLS[:2], URLS[3], **first)
         rig.commit()
         leases = []

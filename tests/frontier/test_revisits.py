@@ -20,13 +20,9 @@ from crawler.store.versions import LIMIT
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
 from crawler.web.sitemaps import Entry
-from tests.frontier.rig import START, A, B, EmbeddedRig, fetched, prose, redirect
+from tests.frontier.rig import START, A, B, fetched, prose, redirect
 
 DAY = 86400
-
-
-one_partition = pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)  # long simulations
-reads_the_store = pytest.mark.parametrize("rig", ["embedded"], indirect=True)
 
 
 def record(rig, url):
@@ -49,7 +45,6 @@ def failure(status):
     return Outcome(Result.RETRY if status >= 500 else Result.FAILED, f"http_{status}", status)
 
 
-@reads_the_store
 def test_only_the_sites_word_takes_a_copy_away(rig):
     answers = {
         "/404": failure(404),
@@ -136,7 +131,6 @@ def test_lastmod_brings_a_revisit_forward_until_it_proves_false(rig):
     assert len(refresh_with_sitemap(rig, dict.fromkeys(leaves, rig.now + DAY))) == 1
 
 
-@one_partition
 def test_continuous_revisits_keep_within_their_intervals(rig):
     def web(url):
         if url.endswith("flaky") and rig.now > START + 10:
@@ -166,7 +160,6 @@ def test_the_rate_is_shared_between_revisits_and_discovery(rig, share, new_site)
     assert counts[True] / 200 == pytest.approx(share, abs=0.07)
 
 
-@one_partition
 def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     chance, urls = random.Random(3), [f"{A}/{n}" for n in range(150)]
     web = {
@@ -189,9 +182,7 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     for _ in range(12):
         refresh(rig, web)
         totals.append(sum(importances()))
-    # A store scales importance to keep its sum. A swarm's levels off, and the merged store scales it.
-    steady, within = (totals, 1e-4) if isinstance(rig, EmbeddedRig) else (totals[-3:], 0.03)
-    assert steady == pytest.approx([steady[0]] * len(steady), rel=within)
+    assert totals == pytest.approx([totals[0]] * len(totals), rel=1e-4)
     assert first < 0.995 < agreement()
     web = {url: [urls[99] if link == urls[0] else link for link in links] for url, links in web.items()}
     web = {url: sorted(set(links) - {url}) for url, links in web.items()}
@@ -201,7 +192,6 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
     assert np.argmax(values) == 99 and values[0] < np.mean(values) and agreement() > 0.97
 
 
-@reads_the_store
 def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
     chance, urls = random.Random(5), [f"{A}/{n}" for n in range(240)]
     bodies = {}

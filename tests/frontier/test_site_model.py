@@ -7,7 +7,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.learning.policy import YieldPolicy
 from crawler.frontier.learning.recent_hashes import RecentHashes
 from crawler.frontier.learning.scoring import score_visit
-from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit, pack_event, unpack_event
+from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit
 from crawler.web.content import read_content
 from crawler.web.families import family_of, is_dated
 from tests.frontier.rig import A, fetched
@@ -57,7 +57,7 @@ def test_links_scripts_and_markup_are_not_content():
 
 @settings(max_examples=60)
 @given(st.lists(st.tuples(PATHS, BODIES), max_size=12))
-def test_a_model_rebuilt_from_its_events_or_its_bytes_is_the_same(pages):
+def test_a_model_rebuilt_from_its_bytes_is_the_same(pages):
     model, copy = SiteModel(), SiteModel()
     policy = YieldPolicy(FrontierConfig(max_barren_pages=1, max_calendar_pages=1))
     for path, body in pages:
@@ -67,7 +67,7 @@ def test_a_model_rebuilt_from_its_events_or_its_bytes_is_the_same(pages):
             event = score_visit(model, A + path, fetched(f"{A}{path}x/y", body=body), ["/"])
             assert 0 <= event.score <= 1
         model.apply(event)
-        copy.apply(unpack_event(pack_event(event)))
+        copy.apply(event)
         copy = SiteModel.unpack(copy.pack())
     assert copy.pack() == model.pack()
 

@@ -11,7 +11,7 @@ from crawler.frontier.leases import Kind
 from crawler.frontier.trouble import REFUSALS_IN_A_ROW
 from crawler.web.outcome import OWN_FAULTS, WALL_REASONS, Outcome, Result
 from crawler.web.sitemaps import Entry
-from tests.frontier.rig import START, A, B, C, EmbeddedRig, fetched, prose
+from tests.frontier.rig import START, A, B, C, Rig, fetched, prose
 
 HOUR, DAY = 3600, 86400
 PAGES = [f"{A}/{n}" for n in range(20)]
@@ -226,7 +226,7 @@ def test_a_short_shortest_interval_alone_brings_revisits(rig):
 
 @pytest.mark.parametrize("reason", OWN_FAULTS)
 def test_requests_that_the_crawl_itself_lost_are_not_held_against_the_site(tmp_path, reason):
-    with EmbeddedRig(tmp_path) as rig:
+    with Rig(tmp_path) as rig:
         rig.open(*(f"{A}/{n}" for n in range(30)))
         for _ in range(20):
             rig.settle(rig.next(), Outcome(Result.RETRY, reason))

@@ -2,15 +2,13 @@
 
 import random
 from datetime import date, timedelta
-from itertools import count, product
+from itertools import product
 
 import pytest
 
 from crawler.frontier.steering import Steering
 from crawler.web.outcome import Outcome, Result
 from tests.frontier.rig import A, fetched, prose
-
-pytestmark = pytest.mark.parametrize("rig", ["embedded", "redis"], indirect=True)  # one site, one partition
 
 CALENDARS = {
     "path": lambda n: f"/calendar/{day(n):%Y/%m/%d}",
@@ -214,12 +212,11 @@ def test_a_family_can_be_lifted_or_set_aside_by_hand(rig):
     web = articles(20, lambda n: forms[n * 6 : n * 6 + 6]) | {
         path: page("Sign in to edit.") for path in forms
     }
-    version = count(1)
 
     def run(**chosen):
         """Each is a new run, which finds the steering changed."""
         rig.open(f"{A}/")
-        rig.frontier.steer(Steering(families={"a.test": chosen} if chosen else {}, version=next(version)))
+        rig.frontier.steer(Steering(families={"a.test": chosen} if chosen else {}))
         return {url.removeprefix(A) for url in rig.crawl(lambda url: web[url.removeprefix(A)])}
 
     assert run(**{"/page/*": "never"}) == {"/", *forms[:6]}

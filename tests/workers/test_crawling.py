@@ -157,7 +157,6 @@ def test_mistakes_get_one_line(opic, serve):
     site = serve({"/": page()})
     for words, cause in [
         (["--workers=0"], "from 1 to 256"),
-        (["-sOPIC_WORKERS=2", "--swarm=redis://127.0.0.1:1"], "--workers N --swarm URL"),
         (["--workers=2", "-arender=always", "-sOPIC_CHROMIUM=/nowhere"], "/nowhere"),
     ]:
         result = opic.run("crawl", site.url, *words, check=False)
