@@ -30,7 +30,7 @@ class Command(crawl.Command):
         assert self.settings is not None
         workers = str(self.settings["OPIC_WORKERS"])
         if workers.isdecimal() and 0 < int(workers) <= MOST_WORKERS:  # the options refuse any other
-            from crawler.local_worker.forking import fork_workers
+            from crawler.workers.worker.forking import fork_workers
 
             fork_workers(int(workers))
 

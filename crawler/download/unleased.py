@@ -10,13 +10,13 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.http import Response
 
+from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
+from crawler.download.requests import Requests, own_proxy
 from crawler.frontier.leases import Kind, Lease
 from crawler.frontier.robots_cache import ROBOTS_SECONDS, ParsedRobots, crawl_delay
 from crawler.run import outcomes
 from crawler.run.component import Component
 from crawler.run.fetch import META_KEY, Fetch, FetchError, RefusedError
-from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
-from crawler.scheduler.requests import Requests, own_proxy
 from crawler.store.records import Site
 from crawler.web.outcome import Result
 from crawler.web.robots import RobotsRules

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from typing import Any, Protocol, runtime_checkable
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -12,26 +11,21 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler import scrapy_compat
+from crawler.download.lease_scheduler import TICK_SECONDS, LeaseScheduler
 from crawler.run.background_analysis import BackgroundAnalysis
 from crawler.run.controller import Controller
 from crawler.run.feed_sync import FeedSync
 from crawler.run.fetch import Fetch
 from crawler.run.reporter import Reporter
-from crawler.scheduler.base import TICK_SECONDS, LeaseScheduler
-from crawler.scheduler.workers.delivery import Delivery
-from crawler.scheduler.workers.pool import WorkerPool
+from crawler.spiders import OpicSpider
 from crawler.web.urls import host_of
+from crawler.workers.owner.delivery import Delivery
+from crawler.workers.owner.pool import WorkerPool
 
 _LEASES_AT_ONCE = 32
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
 _BRIEF_OUTAGE_SECONDS = 3.0
-
-
-@runtime_checkable
-class PageSpider(Protocol):
-    def _on_response(self, response: Any) -> Any: ...
-    def _on_failure(self, failure: Any) -> Any: ...
 
 
 class Scheduler(LeaseScheduler):
@@ -58,7 +52,7 @@ class Scheduler(LeaseScheduler):
         crawler.signals.connect(self._on_idle, signals.spider_idle)
 
     def open(self, spider: Spider) -> None:
-        assert isinstance(spider, PageSpider)
+        assert isinstance(spider, OpicSpider)
         self._callbacks = {"callback": spider._on_response, "errback": spider._on_failure}
         scrapy_compat.shorten_paths(self._crawler, self._downloader.fetch_leased)
         self._begin()

@@ -11,8 +11,8 @@ from pathlib import Path
 import brotli
 import zstandard
 
+from crawler.download.requests import is_trusted
 from crawler.frontier.leases import Kind, Lease
-from crawler.scheduler.requests import is_trusted
 from crawler.store.records import SiteFlag
 from crawler.web.addresses import pack_address
 from tests.support import Reply, page, redirect, wait_until

@@ -17,9 +17,9 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
+from crawler.download.requests import own_proxy
 from crawler.frontier.leases import Kind, Lease
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
-from crawler.scheduler.requests import own_proxy
 from crawler.scheduler.scheduler import Scheduler
 from crawler.scheduler.stock_spider import codec
 from crawler.scheduler.stock_spider.cookies import SavedCookies

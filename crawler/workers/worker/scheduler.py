@@ -9,17 +9,19 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 
 from crawler import scrapy_compat
-from crawler.local_worker.session import WorkerSession
+from crawler.download.lease_scheduler import TICK_SECONDS, LeaseScheduler
 from crawler.run.fetch import fetch_of
-from crawler.scheduler.base import TICK_SECONDS, LeaseScheduler
-from crawler.scheduler.workers import messages
 from crawler.spiders import OpicSpider
+from crawler.workers import messages
+from crawler.workers.worker.session import WorkerSession
 
 _CONNECT_SECONDS = 0.05  # for which a request that is not yet written keeps its address from other sites
 _EXIT_SECONDS = 4.0
 
 
 class WorkerScheduler(LeaseScheduler):
+    """Downloads and parses each lease that the owner assigns, and reports its outcome."""
+
     _session: WorkerSession
 
     def open(self, spider: Spider) -> None:
@@ -66,14 +68,14 @@ class WorkerScheduler(LeaseScheduler):
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        (outcome, found), reply = self._parser.read(fetch, response), None
-        if (assignment := self._session.assignments.get(fetch)) and assignment.wants_reply:
+        (outcome, found), parts = self._parser.read(fetch, response), None
+        if (assignment := self._session.assignments.get(fetch)) and assignment.wants_response:
             body = None if outcome.body is response.body else response.body
             headers = dict(response.headers.items())
-            reply = messages.Reply(
+            parts = messages.ResponseParts(
                 response.url, response.status, headers, body, response.flags, response.protocol, found
             )
-        self._session.report(fetch, outcome, True, reply)
+        self._session.report(fetch, outcome, True, parts)
 
     async def _watch(self) -> None:
         while True:

@@ -1,12 +1,12 @@
 """The costly work on a fetched page that needs no store, done so that the owner need not."""
 
 from crawler.frontier.learning.scoring import is_text, sampled_content
-from crawler.scheduler.workers.messages import Assignment
 from crawler.store.compression import NO_DICTIONARY, Compressor
 from crawler.store.contents import digest_of
 from crawler.web.change_detection import ChangeRule
 from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome, PackedBody
+from crawler.workers.messages import Assignment
 
 
 class Preparer:
@@ -27,11 +27,7 @@ class Preparer:
             content_type = header_value(outcome.head, "content-type")
             found = self._change_rule.compare(url, copy.body, copy.content_type, body, content_type)
             outcome.differences = {copy.digest: found}
-        if assignment.sample_bytes is not None and (
-            content := sampled_content(url, outcome, assignment.sample_bytes)
-        ):
-            # Lists cross several times faster than tuples.
-            passages, figures = (list(map(list, rows)) for rows in (content.passages, content.figures))
-            outcome.content = content._replace(passages=passages, figures=figures)
+        if assignment.sample_bytes is not None:
+            outcome.content = sampled_content(url, outcome, assignment.sample_bytes)
         if not assignment.wants_body and is_text(outcome) and outcome.canonical in ("", url):
             outcome.body = b""

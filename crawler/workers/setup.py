@@ -9,10 +9,13 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 from scrapy.utils.python import global_object_name
 
+from crawler.analysis.content_changes import ContentRule
+from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.errors import UsageError
 from crawler.run.session import Session
-from crawler.run.wire import can_send
-from crawler.scheduler.workers.messages import Setup
+from crawler.spiders import OpicSpider
+from crawler.workers.messages import Setup
+from crawler.workers.wire import pack_value
 
 # What only the owner runs. A worker has these empty.
 OWNER_ONLY = (
@@ -23,26 +26,29 @@ OWNER_ONLY = (
 
 def worker_setup(crawler: Crawler) -> Setup:
     session, spider, settings = Session.of(crawler), crawler.spidercls, crawler.settings
-    arguments = crawler.spider.opic_own_arguments  # type: ignore[union-attr]
+    assert isinstance(crawler.spider, OpicSpider) and isinstance(session.store.change_rule, ContentRule)
     if spider.__module__ == "__main__" or "<locals>" in spider.__qualname__:
         raise UsageError(f"workers must import the spider {spider.name}: define it in a module of its own")
-    if not can_send(arguments):
+    if not (arguments := pack_value(crawler.spider.opic_own_arguments)):
         raise UsageError(f"workers need the arguments of the spider {spider.name} as text, numbers or lists")
-    values = {}
-    for name in set(settings) - set(OWNER_ONLY):
+    sent, unsent = {}, []
+    for name in set(settings) - {*OWNER_ONLY, FILE_SETTING}:
         is_table = isinstance(value := settings[name], BaseSettings)
         if is_table:
             value = {_as_path(key): _as_path(entry) for key, entry in value.items()}
         if (priority := settings.getpriority(name) or 0) or is_table:
-            values[str(name)] = value, priority, is_table
-    sent = {name: entry for name, entry in values.items() if can_send(entry)}
+            if packed := pack_value(value):
+                sent[str(name)] = packed, priority, is_table
+            else:
+                unsent.append(str(name))
     return Setup(
         global_object_name(spider),
         arguments,
         sent,
-        sorted(values.keys() - sent.keys()),
+        sorted(unsent),
         replace(session.options, seeds="", sweep=""),
-        session.config,
+        settings.get(FILE_SETTING, CrawlFile()),
+        session.config.rules,
         session.store.change_rule,
         dict(os.environ),
         gc.get_threshold(),

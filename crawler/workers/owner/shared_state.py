@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from crawler.run.session import Session
-from crawler.scheduler.workers import messages
-from crawler.scheduler.workers.process import Worker
+from crawler.workers import messages
+from crawler.workers.owner.process import Worker
 
 
 class SharedState:
@@ -19,15 +19,15 @@ class SharedState:
 
     def send_all(self, worker: Worker) -> None:
         addresses, logins = messages.SeedAddresses(list(self._addresses)), messages.Logins(self._logins)
-        for message in (self._steering, self._dictionary, addresses, logins):
+        for message in (messages.Steer(self._steering), self._dictionary, addresses, logins):
             worker.channel.send(message)
 
     def send_changes(self, workers: Sequence[Worker]) -> None:
-        session, changes = self._session, list[object]()
+        session, changes = self._session, list[messages.Message]()
         compression, addresses = session.store.content_file.compression, session.network.guard.seed_addresses
         if session.steering is not self._steering:
             self._steering = session.steering
-            changes.append(self._steering)
+            changes.append(messages.Steer(self._steering))
         if compression.newest != self._dictionary.id and (
             words := session.attempt(compression.words, compression.newest)
         ):

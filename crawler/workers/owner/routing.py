@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from crawler.frontier.leases import Lease
-from crawler.scheduler.workers.process import Worker
 from crawler.web.scope import domain_of
+from crawler.workers.owner.process import Worker
 
 _MOST_REMEMBERED = 20_000
 

@@ -10,20 +10,20 @@ from scrapy.crawler import Crawler
 from crawler.errors import OpicError, UsageError
 from crawler.frontier.leases import Kind
 from crawler.frontier.steering import Steering
-from crawler.local_worker.preparing import Preparer
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.run.wire import Channel
-from crawler.scheduler.workers import messages
 from crawler.store.compression import Compressor
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import Entry
+from crawler.workers import messages
+from crawler.workers.wire import Channel
+from crawler.workers.worker.preparing import Preparer
 
 logger = logging.getLogger(__name__)
 
 
 class WorkerSession(Session):
-    """It has the network, the options and the fetches in flight, but no store and no frontier."""
+    """A session with the network, the options and the fetches in flight, but no store and no frontier."""
 
     given: ClassVar[tuple[messages.Setup, Channel]]
 
@@ -40,11 +40,11 @@ class WorkerSession(Session):
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler, *cls.given)
 
-    def follow(self, message: object) -> None:
+    def follow(self, message: messages.Message) -> None:
         """Take up a change of the owner's state."""
         match message:
-            case Steering():
-                self.steering, self.config.politeness.steered_delays = message, message.delays
+            case messages.Steer(steering):
+                self.steering, self.config.politeness.steered_delays = steering, steering.delays
             case messages.Dictionary(number, words):
                 self._preparer.compressor = Compressor(number, words)
             case messages.Logins(by_site):
@@ -73,7 +73,7 @@ class WorkerSession(Session):
         fetch: Fetch,
         outcome: Outcome | None,
         is_response: bool = False,
-        reply: messages.Reply | None = None,
+        parts: messages.ResponseParts | None = None,
     ) -> None:
         if not (assignment := self.assignments.pop(fetch, None)):
             return
@@ -84,7 +84,7 @@ class WorkerSession(Session):
         try:
             if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
                 self._preparer.prepare(assignment, outcome)
-            report = messages.Report(assignment.number, outcome, is_response, reply)
+            report = messages.Report(assignment.number, outcome, is_response, parts)
             # The other half of its leases keep this worker busy until the owner answers.
             self.channel.send_with_others(report, len(self.fetches))
         except Exception as error:  # or the owner would wait for ever
@@ -117,4 +117,4 @@ class WorkerSession(Session):
         self.channel.send(messages.Failed(str(error), isinstance(error, UsageError)))
 
     def _open_store(self) -> None:
-        self.config, self.steering = self.setup.config, Steering()
+        self.config, self.steering = self.options.frontier_config(self.setup.rules), Steering()

@@ -11,21 +11,21 @@ from typing import Any
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
+from crawler.download.requests import Requests
 from crawler.errors import OpicError, StoreDamagedError, UsageError
 from crawler.frontier.leases import Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch
 from crawler.run.network import SMALL_BODY
-from crawler.scheduler.requests import Requests
-from crawler.scheduler.workers import messages
-from crawler.scheduler.workers.delivery import Delivery
-from crawler.scheduler.workers.process import Worker
-from crawler.scheduler.workers.routing import Router
-from crawler.scheduler.workers.setup import worker_setup
-from crawler.scheduler.workers.shared_state import SharedState
 from crawler.web.headers import header_value
 from crawler.web.outcome import WORKER_DIED, Outcome, Result
 from crawler.web.urls import host_of
+from crawler.workers import messages
+from crawler.workers.owner.delivery import Delivery
+from crawler.workers.owner.process import Worker
+from crawler.workers.owner.routing import Router
+from crawler.workers.owner.shared_state import SharedState
+from crawler.workers.setup import worker_setup
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +38,11 @@ _FAILED_STARTS = 3  # for each worker, in a row
 
 
 class WorkerPool(Component):
-    """Only the owner uses the frontier and the store, so a worker's death costs no more than its leases.
+    """The owner's workers and the leases that each holds.
 
-    Their URLs become suspects, as one may have killed it. A worker gets one suspect at a time, and a
-    suspect whose worker dies again loses a try.
+    Only the owner uses the frontier and the store, so a worker's death costs no more than its leases.
+    Their URLs are quarantined, as one may have killed it. A worker gets one such URL at a time, and a URL
+    whose worker dies again loses a try.
     """
 
     def __init__(self, crawler: Crawler, requests: Requests, spawn: Spawn) -> None:
@@ -56,7 +57,7 @@ class WorkerPool(Component):
         self._shared = SharedState(self._session)
         self._running: dict[Worker, asyncio.Task[None]] = {}
         self._numbers = count()
-        self._suspects: set[str] = set()
+        self._quarantined: set[str] = set()
         self._keep_open = scrapy_compat.keeping_open(crawler.engine)
         self._all_started = self._stopped = False
         self._failed_starts = 0
@@ -80,9 +81,9 @@ class WorkerPool(Component):
                 self._deliver(fetch, self._delivery.again(fetch))
                 continue
             worker = self._router.choose(fetch.lease)
-            if fetch.lease.url in self._suspects:
-                worker.suspects.append(fetch)
-                self._send_suspect(worker)
+            if fetch.lease.url in self._quarantined:
+                worker.quarantined.append(fetch)
+                self._send_quarantined(worker)
             else:
                 self._send(worker, fetch)
 
@@ -127,11 +128,11 @@ class WorkerPool(Component):
         frontier, lease = self._session.frontier, fetch.lease
         is_timed, sample_bytes = frontier.unsent.add(lease), frontier.learner.sample_bytes(lease)
         is_new = sample_bytes is not None and not self._session.store.pages[lease.doc_id].visits
-        wants_reply = self._delivery.wants_replies
-        wants_body = wants_reply or not is_new
+        wants_response = self._delivery.wants_response
+        wants_body = wants_response or not is_new
         worker.channel.send(
             messages.Assignment(
-                number, lease, is_timed, sample_bytes, wants_reply, wants_body, self._copy(lease)
+                number, lease, is_timed, sample_bytes, wants_response, wants_body, self._copy(lease)
             )
         )
 
@@ -143,9 +144,11 @@ class WorkerPool(Component):
                 return messages.StoredCopy(page.digest, content_type, store.contents.body(page))
         return None
 
-    def _send_suspect(self, worker: Worker) -> None:
-        if worker.suspects and not any(one.lease.url in self._suspects for one in worker.fetches.values()):
-            self._send(worker, worker.suspects.popleft())
+    def _send_quarantined(self, worker: Worker) -> None:
+        if worker.quarantined and not any(
+            one.lease.url in self._quarantined for one in worker.fetches.values()
+        ):
+            self._send(worker, worker.quarantined.popleft())
 
     async def _serve(self, worker: Worker) -> None:
         try:
@@ -159,10 +162,10 @@ class WorkerPool(Component):
                 worker.silence = 0.0
         finally:
             worker.channel.close()
-            await self._bury(worker, worker.reap())
+            await self._replace_worker(worker, worker.reap())
             del self._running[worker]
 
-    async def _receive(self, worker: Worker, message: object) -> None:
+    async def _receive(self, worker: Worker, message: messages.Message) -> None:
         session = self._session
         match message:
             case messages.Report():
@@ -194,13 +197,13 @@ class WorkerPool(Component):
 
     async def _report(self, worker: Worker, report: messages.Report) -> None:
         fetch, outcome = worker.fetches.pop(report.number), report.outcome
-        if self._suspects:
-            self._suspects.discard(fetch.lease.url)
-            self._send_suspect(worker)
+        if self._quarantined:
+            self._quarantined.discard(fetch.lease.url)
+            self._send_quarantined(worker)
         if outcome and outcome.has_cookies:
             self._router.pin(fetch.lease.site, worker)
-        if outcome and report.reply:  # a project's code may wait for long, so the next report does not
-            self._deliver(fetch, self._delivery.as_response(fetch, outcome, report.reply))
+        if outcome and report.parts:  # a project's code may wait for long, so the next report does not
+            self._deliver(fetch, self._delivery.as_response(fetch, outcome, report.parts))
             return
         try:
             if outcome is None:
@@ -221,7 +224,7 @@ class WorkerPool(Component):
         if not self.fetches:
             self._keep_open(False)
 
-    async def _bury(self, worker: Worker, status: int) -> None:
+    async def _replace_worker(self, worker: Worker, status: int) -> None:
         """Take back the leases of a worker that has ended, and replace it unless the crawl is ending."""
         session = self._session
         if was_ready := worker in self._router.workers:
@@ -229,10 +232,10 @@ class WorkerPool(Component):
         await session.ready()
         ending = self._stopped or session.error or scrapy_compat.is_closing(self._crawler.engine)
         for fetch in worker.fetches.values():
-            if fetch.lease.url in self._suspects and not ending:
+            if fetch.lease.url in self._quarantined and not ending:
                 session.record(fetch, Outcome(Result.RETRY, WORKER_DIED))
-            self._suspects.add(fetch.lease.url)
-        for fetch in (*worker.fetches.values(), *worker.suspects):
+            self._quarantined.add(fetch.lease.url)
+        for fetch in (*worker.fetches.values(), *worker.quarantined):
             session.release(fetch)
             self._done(fetch)
         if ending:

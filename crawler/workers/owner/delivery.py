@@ -1,7 +1,7 @@
 """Hands a worker's report of a page, or a reply that was held, to the spider, item pipelines and feeds."""
 
 from functools import cached_property
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -9,13 +9,13 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
 from crawler import scrapy_compat
+from crawler.download.requests import Requests
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch
-from crawler.scheduler.requests import Requests
-from crawler.scheduler.workers.messages import Reply
+from crawler.spiders import OpicSpider
 from crawler.web.addresses import literal_address
-from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome
+from crawler.workers.messages import ResponseParts
 
 _SIGNALS_WITH_RESPONSE = (
     signals.response_received,
@@ -25,28 +25,20 @@ _SIGNALS_WITH_RESPONSE = (
 )
 
 
-class ReportSpider(Protocol):
-    _reads_responses: bool
-
-    async def _on_report(
-        self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None
-    ) -> Any: ...
-    def _on_failure(self, failure: Any) -> Any: ...
-
-
 class Delivery(Component):
-    """A project's own code runs here, in one process, so its state and its files are as without workers.
+    """Passes outcomes to the owner's spider and pipelines.
 
+    A project's own code runs here, in one process, so its state and its files are as without workers.
     Building a response again is costly, so that is done only if such code would read it.
     """
 
     def __init__(self, crawler: Crawler, requests: Requests) -> None:
         super().__init__(crawler)
-        self._spider = cast(ReportSpider, crawler.spider)
+        self._spider = cast(OpicSpider, crawler.spider)
         self._requests = requests
 
     @cached_property
-    def wants_replies(self) -> bool:
+    def wants_response(self) -> bool:
         """Asked at the first lease, when handlers that wait for `spider_opened` are connected too."""
         return (
             self._spider._reads_responses
@@ -60,23 +52,23 @@ class Delivery(Component):
         if item := await self._spider._on_report(fetch, outcome, None, None):
             await scrapy_compat.process_item(self._crawler.engine, item, None)
 
-    async def as_response(self, fetch: Fetch, outcome: Outcome, reply: Reply) -> None:
+    async def as_response(self, fetch: Fetch, outcome: Outcome, parts: ResponseParts) -> None:
         async def callback(response: Response) -> Any:
-            return await self._spider._on_report(fetch, outcome, reply.found, response)
+            return await self._spider._on_report(fetch, outcome, parts.found, response)
 
         crawler, errback = self._crawler, self._spider._on_failure
         request = self._requests.request(fetch, fetch.lease.url, callback=callback, errback=errback)
         request.meta["download_latency"] = outcome.latency
         fetch.status, fetch.head = outcome.status, outcome.head
         response = responsetypes.from_mimetype(outcome.media_type)(
-            reply.url,
-            status=reply.status,
-            headers=Headers(reply.headers),
-            body=outcome.body if reply.body is None else reply.body,
-            flags=reply.flags,
+            parts.url,
+            status=parts.status,
+            headers=Headers(parts.headers),
+            body=outcome.body if parts.body is None else parts.body,
+            flags=parts.flags,
             request=request,
             ip_address=literal_address(outcome.address or ""),
-            protocol=reply.protocol,
+            protocol=parts.protocol,
         )
         crawler.signals.send_catch_log(
             signals.response_received, response=response, request=request, spider=crawler.spider

@@ -16,12 +16,13 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.project import get_project_settings
 
 from crawler import scrapy_compat
+from crawler.config.crawl_file import FILE_SETTING
 from crawler.errors import OpicError, UsageError
-from crawler.local_worker.scheduler import WorkerScheduler
-from crawler.local_worker.session import WorkerSession
-from crawler.run.wire import Channel, Decoder
-from crawler.scheduler.workers import messages
-from crawler.scheduler.workers.setup import OWNER_ONLY
+from crawler.workers import messages
+from crawler.workers.setup import OWNER_ONLY
+from crawler.workers.wire import Channel, Decoder, unpack_value
+from crawler.workers.worker.scheduler import WorkerScheduler
+from crawler.workers.worker.session import WorkerSession
 
 # The owner's spider hears these. Here they would make it open, write or close its files once more.
 _OWNER_SIGNALS = (
@@ -33,12 +34,13 @@ _OWNER_SIGNALS = (
 def main(descriptor: str) -> None:
     os.set_inheritable(int(descriptor), False)  # a browser must not keep the socket open
     end, decoder = socket.socket(fileno=int(descriptor)), Decoder()
-    received: list[messages.Setup] = []
+    received: list[messages.Message] = []
     while not received:
         if not (data := end.recv(1 << 20)):
             return
         received = decoder.decode(data)
     setup = received[0]
+    assert isinstance(setup, messages.Setup)
     os.environ.update(setup.environment)
     gc.set_threshold(*setup.gc_threshold)
     settings = get_project_settings() if setup.unsent_settings else Settings()
@@ -65,7 +67,8 @@ async def _work(process: AsyncCrawlerProcess, setup: messages.Setup, end: socket
 
         scrapy_compat.on_spider_created(crawler, prepare)
         WorkerSession.given = setup, channel
-        await process.crawl(crawler, *setup.arguments[0], **setup.arguments[1])
+        positional, named = unpack_value(setup.arguments)
+        await process.crawl(crawler, *positional, **named)
         channel.send(messages.Counts(_counts(crawler)))
     except Exception as error:
         text = str(error) if isinstance(error, OpicError) else f"a worker cannot start: {error!r}"
@@ -79,6 +82,7 @@ def _apply(setup: messages.Setup, settings: BaseSettings) -> None:
         **{name: {} for name in OWNER_ONLY},
         "EXTENSIONS": {WorkerSession: 0},
         "SCHEDULER": WorkerScheduler,
+        FILE_SETTING: setup.crawl_file,
         "LOG_ENABLED": False,
         "LOG_FILE": None,
         "LOG_STDOUT": False,
@@ -86,7 +90,11 @@ def _apply(setup: messages.Setup, settings: BaseSettings) -> None:
         "STATS_CLASS": "scrapy.statscollectors.MemoryStatsCollector",
         "STATS_DUMP": False,
     }
-    entries = setup.settings | {name: (value, 0, name in OWNER_ONLY) for name, value in own.items()}
+    entries = {
+        name: (unpack_value(data), priority, is_table)
+        for name, (data, priority, is_table) in setup.settings.items()
+    }
+    entries |= {name: (value, 0, name in OWNER_ONLY) for name, value in own.items()}
     for name, (value, priority, is_table) in entries.items():
         settings.pop(name, None)
         settings.set(name, BaseSettings(value, priority) if is_table else value, priority)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from crawler.local_worker.main import main
-from crawler.scheduler.workers.process import Worker
+from crawler.workers.owner.process import Worker
+from crawler.workers.worker.main import main
 
 # What Scrapy would import only as it builds the crawl.
 _SHARED_MODULES = (

@@ -9,12 +9,12 @@ from typing import Protocol
 from scrapy import Request
 from scrapy.http import Response
 
+from crawler.download.requests import Requests
 from crawler.frontier.leases import Kind
 from crawler.frontier.seed_answers import is_missing_sitemap
 from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, Fetch
 from crawler.run.session import Session
-from crawler.scheduler.requests import Requests
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import read_sitemap
 from crawler.web.urls import host_of, split

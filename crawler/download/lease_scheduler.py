@@ -10,11 +10,11 @@ from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
+from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
+from crawler.download.requests import Requests
 from crawler.frontier.leases import Kind, Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
-from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
-from crawler.scheduler.requests import Requests
 from crawler.web.outcome import DROPPED, Outcome, Result
 
 TICK_SECONDS = 0.5

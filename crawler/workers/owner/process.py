@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from crawler.analysis.processes import launch
 from crawler.run.fetch import Fetch
-from crawler.run.wire import Channel
+from crawler.workers.wire import Channel
 
 
 class Worker:
@@ -19,7 +19,7 @@ class Worker:
 
     def __init__(self) -> None:
         self.fetches: dict[int, Fetch] = {}  # by number
-        self.suspects: deque[Fetch] = deque()  # not yet sent: see `WorkerPool`
+        self.quarantined: deque[Fetch] = deque()  # not yet sent: see `WorkerPool`
         self.silence = 0.0  # seconds for which the owner has waited to hear from it
         self._is_reaped = False
         self._launched = None
@@ -29,7 +29,7 @@ class Worker:
         self._end, theirs = socket.socketpair()
         with theirs:
             streams = {"stdout": None, "stderr": None, "pass_fds": [theirs.fileno()]}
-            self._launched = launch("crawler.local_worker.main", theirs.fileno(), **streams)
+            self._launched = launch("crawler.workers.worker.main", theirs.fileno(), **streams)
         self._pid = self._launched.pid
 
     async def connect(self) -> None:
