@@ -5,6 +5,9 @@ from collections.abc import Callable
 import mmh3
 
 from crawler.store.catalog import Catalog
+from crawler.store.records import Page, PageFlag
+from crawler.store.store import Store
+from crawler.web import named_links
 from crawler.web.outcome import IGNORED
 from crawler.web.scope import Root
 
@@ -55,6 +58,15 @@ class StoredRoots:
 
     def has_domain(self, domain: str) -> bool:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE domain = ?", (domain,)))
+
+
+def is_named(store: Store, allow: str, page: Page, url: str) -> bool:
+    """Whether the user has asked for this very URL, as a seed or in `allow`."""
+    if page.flags & PageFlag.SEED:
+        return True
+    return bool(allow) and named_links.is_named(
+        allow, url, lambda: store.index.url(store.pages[page.referrer]) if page.referrer else ""
+    )
 
 
 def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:

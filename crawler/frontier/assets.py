@@ -37,8 +37,6 @@ class Assets:
         self._unread = range(0)
         self._swept_at = 0.0
         if config.rules.assets:
-            rank = queue.rank
-            queue.rank = lambda page: priority_ranges.ASSET if page.flags & PageFlag.ASSET else rank(page)
             self._unread = range(*store.catalog.get(_UNREAD, [1, store.pages.count + 1]))
             self._save_unread()
         else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crawler.frontier.trouble import CLOCK_SLACK
+from crawler.frontier.site_health import CLOCK_SLACK
 from crawler.store.store import Store
 
 _KEY = "clock"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crawler.frontier import admission, cash
+from crawler.frontier.cash_flow import CashFlow
 from crawler.frontier.config import FrontierConfig, save_rules
 from crawler.frontier.page_queue import PageQueue, Postponed
 from crawler.frontier.seed_answers import seed_root
@@ -13,13 +14,12 @@ from crawler.store import changes
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
 from crawler.web.links import is_html
-from crawler.web.named_links import is_named
 from crawler.web.outcome import AVOIDING_RULES, NOT_GET, SECRET, Outcome
 from crawler.web.scope import Root, Scope, folder_root, site_names, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
 
-_DEEPEST = 0xFFFF
+DEEPEST = 0xFFFF
 
 
 class Discovery:
@@ -34,8 +34,8 @@ class Discovery:
         self._store = store
         self._config = config
         self._queue = queue
-        self._relays = 0 if config.undamped else cash.RELAYS_PER_FETCH
-        self._last_spent = UNIT  # the cash of the page that was fetched last
+        self.cash = CashFlow(store, config, queue, self.ledger)
+        self.credit = self.cash.credit
         self._keeps = type_filter(config.rules.types)
         self._new_domains: set[str] = set()
         self._reconsider_if_rules_changed()
@@ -88,106 +88,31 @@ class Discovery:
             self._admit(page, rule, UNIT)
         elif page.depth > 1:
             self._lower_depth(page, 1, 0)
-        self._note_plain_link(page)
+        self.note_plain_link(page)
         if page.flags & PageFlag.ASSET:
             self._link_to_asset(page, url)
         return page
 
     def admit_anew(self, page: Page, url: str, starting_cash: int) -> None:
-        """Judge a URL that another worker has found."""
+        """Queue a URL as if it were new, unless a rule keeps it out."""
         self._store.set_state(page, State.QUEUED)
         self._admit(page, self._scope_rule(page, url), starting_cash)
 
     def note_link(self, page: Page, url: str, depth: int, hops: int) -> None:
-        """Take in another worker's link to a known page."""
+        """Take in another member's link to a known page."""
         if page.depth > depth:
             self._lower_depth(page, depth, 0)
         if page.flags & PageFlag.ASSET:
             self._link_to_asset(page, url)
         elif page.hops and not hops:
             self._reset_hops(page)
-        self._note_plain_link(page)
-
-    def credit(self, page: Page, amount: int) -> None:
-        """Pay a page with cash from another worker. A fetched page may pass it on, as after a fetch."""
-        if (receiver := self.ledger.forward(page)) is not page:  # redirects may lead round through workers
-            amount = int(amount * 0.9) if amount > UNIT >> 6 else 0
-        if not amount or receiver.flags & (PageFlag.BARRED | PageFlag.ASSET):
-            return
-        self.ledger.mint(receiver, amount)
-        self._store.pages.dirty.add(receiver)
-        self._queue.moved.add(receiver)
-        self._relay([receiver], max(self._last_spent, UNIT // 2))
+        self.note_plain_link(page)
 
     def follow_links(self, page: Page, outcome: Outcome) -> None:
         """Queue a fetched page's new links, and share its cash among all of them."""
         targets, weights = self._targets(page, outcome)
-        if weights is not None:
-            self._relays = 0  # stored links have no weights, so a relay would pay them all alike
         self._store.index.set_links(page.id, [target.id for target in targets])
-        self.share_cash(page, targets, weights)
-
-    def avoid(self, page: Page, outcome: Outcome) -> None:
-        """Record the URLs that a signed-in crawl does not follow from a page, before it follows any."""
-        for url, rule in (outcome.avoided or {}).items():
-            if len(url) > MAX_URL_LENGTH:
-                self.count_dropped("url_length")
-                continue
-            target, is_new = self.seen.find_or_add(url)
-            if is_new:
-                target.depth, target.referrer = min(page.depth + 1, _DEEPEST), page.id
-            if rule != SECRET and self.is_named(target, url):
-                if is_new:
-                    self._admit(target, self._scope_rule(target, url), UNIT)
-            elif is_new or (rule != NOT_GET and self._may_yet_be_fetched(target)):
-                self.exclude(target, rule)
-        for url in filter(None, (*outcome.links, outcome.location)):
-            if url not in (outcome.avoided or ()) and (known := self.seen.find(url)):
-                self._note_plain_link(known)
-
-    def is_named(self, page: Page, url: str) -> bool:
-        """Whether the user has asked for this very URL, as a seed or in `allow`."""
-        if page.flags & PageFlag.SEED:
-            return True
-        if not (allow := self._config.rules.allow):
-            return False
-        store = self._store
-        return is_named(
-            allow, url, lambda: store.index.url(store.pages[page.referrer]) if page.referrer else ""
-        )
-
-    def share_cash(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None = None) -> None:
-        """Pay a page's links. Then the richest fetched pages that this reaches pass their cash on too."""
-        if page.flags & PageFlag.ASSET:
-            return
-        self._last_spent = max(page.cash, 1)
-        self._relay(self._pay_links(page, targets, weights), self._last_spent)
-
-    def _relay(self, paid: list[Page], least: int) -> None:
-        due: list[Page] = []
-        for _ in range(self._relays):
-            if not (due := cash.due_to_relay(due + paid, least)):
-                break
-            richest = max(due, key=lambda page: page.cash)
-            links = self._store.index.links(richest.id)
-            # A very long list would hold up the crawl for next to nothing a link: it counts as a dead end.
-            links = links if len(links) <= cash.MOST_RELAY_LINKS else ()
-            paid = self._pay_links(richest, self._store.pages.many(links), None)
-
-    def _pay_links(self, page: Page, targets: Sequence[Page], weights: Sequence[float] | None) -> list[Page]:
-        held, barred = self.ledger.collect(page), PageFlag.BARRED
-        if page.points_to:
-            takers, amounts = [self._store.pages[page.points_to]], [held]
-        else:
-            takers = [target for target in targets if not target.flags & barred]
-            if weights is not None:
-                weights = [
-                    weight for weight, to in zip(weights, targets, strict=True) if not to.flags & barred
-                ]
-            amounts = cash.shares(int(held * self._config.damping), len(takers), weights)
-        paid = self.ledger.pay(takers, amounts)
-        self._queue.moved.update(paid)
-        return paid
+        self.cash.share(page, targets, weights)
 
     def redirect_target(self, page: Page, url: str) -> Page:
         """The target takes the redirect's depth, and its cash in place of starting cash."""
@@ -268,7 +193,7 @@ class Discovery:
         links, weights = outcome.short_links()
         if too_long := len(outcome.links) - len(links):
             self.count_dropped("url_length", too_long)
-        known, depth = self._store.pages.count, min(page.depth + 1, _DEEPEST)
+        known, depth = self._store.pages.count, min(page.depth + 1, DEEPEST)
         targets = self.seen.pages(links)
         start = 0 if page.points_to else UNIT  # so that a mirror comes last
         for at, (link, target) in enumerate(zip(links, targets, strict=True)):
@@ -322,18 +247,16 @@ class Discovery:
             return "asset_chain"
         return self.scope.patterns.refusal(url, *split(url), from_seed=True)
 
-    def _may_yet_be_fetched(self, page: Page) -> bool:
-        if page.state == State.EXCLUDED:
-            return self._store.labels[page.reason] in (NOT_GET, *admission.REVERSIBLE)
-        return page.state == State.QUEUED
-
     def _may_be_readmitted(self, page: Page) -> bool:
         rule = self._store.labels[page.reason]
         if rule in AVOIDING_RULES and rule != SECRET:
-            return self.is_named(page, self._store.index.url(page))
+            return admission.is_named(
+                self._store, self._config.rules.allow, page, self._store.index.url(page)
+            )
         return rule in admission.REVERSIBLE
 
-    def _note_plain_link(self, page: Page) -> None:
+    def note_plain_link(self, page: Page) -> None:
+        """Let in a URL that only a script had named, with another method than GET."""
         if page.state == State.EXCLUDED and self._store.labels[page.reason] == NOT_GET:
             self._readmit(page)
 

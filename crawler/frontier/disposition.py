@@ -9,7 +9,7 @@ from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
-from crawler.frontier.trouble import WITHHELD, is_withheld, tries_used, wall_wait
+from crawler.frontier.site_health import WITHHELD, is_withheld, tries_used, wall_wait
 from crawler.store import canonicals
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
@@ -21,6 +21,8 @@ COOKIE_TRIES = 2
 
 
 class Disposition:
+    """Gives a page its next state once its site has answered, or has been refused the request."""
+
     def __init__(
         self,
         store: Store,
@@ -45,9 +47,6 @@ class Disposition:
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
         """Follow the page's links, follow its redirect, retry it later, or give it up."""
         result = outcome.result
-        if outcome.targets is not None and result is not Result.REFUSED:
-            self._stock_request(page, outcome, now)
-            return
         if result is Result.THROTTLED:
             self._throttled(page, outcome, now)
             return
@@ -79,7 +78,7 @@ class Disposition:
             page.attempts = 0
             self._visits.confirm(page, now)
             self._revisits.done(page, changed=False)
-            self._discovery.share_cash(page, self._store.pages.many(self._store.index.links(page.id)))
+            self._discovery.cash.share(page, self._store.pages.many(self._store.index.links(page.id)))
             self._assets.revisit(page, now)
         elif result is Result.REDIRECTED:
             self._redirect(page, outcome, now)
@@ -128,25 +127,6 @@ class Disposition:
         self._discovery.postponed.remove(page.id)
         self._queue.push(page)
 
-    def _stock_request(self, page: Page, outcome: Outcome, now: float) -> None:
-        store = self._store
-        self._queue.remove(page)
-        if outcome.again:
-            page.attempts = min(page.attempts + 1, 255)
-            store.pages.dirty.add(page)
-            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
-            return
-        store.catalog.execute("DELETE FROM requests WHERE doc_id = ?", (page.id,))
-        targets = [store.pages[doc_id] for doc_id in outcome.targets or () if doc_id != page.id]
-        if outcome.result is Result.REDIRECTED and targets and not self._leads_back(targets[0], page):
-            self._visits.without_body(page, State.REDIRECTED, outcome, now)
-            page.points_to = targets[0].id
-        elif outcome.result is not Result.FETCHED:
-            reason = outcome.reason or f"http_{outcome.status}"
-            self._visits.without_body(page, State.FAILED, replace(outcome, reason=reason), now)
-        store.index.set_links(page.id, [target.id for target in targets])
-        self._discovery.share_cash(page, targets)
-
     def _keep_copy(self, page: Page, now: float, is_missed: bool = True) -> None:
         if due := self._revisits.postpone(page, now, is_missed):
             self._discovery.postponed.add(page.id, due)
@@ -183,7 +163,7 @@ class Disposition:
                 return
             state = State.GONE
         self._without_body(page, state, outcome, now)
-        self._discovery.share_cash(page, ())
+        self._discovery.cash.share(page, ())
 
     def _redirect(self, page: Page, outcome: Outcome, now: float) -> None:
         if len(outcome.location) > MAX_URL_LENGTH:
@@ -210,7 +190,7 @@ class Disposition:
         page.points_to = target.id
         canonicals.redirected(self._store, page)
         self._store.index.set_links(page.id, [target.id])
-        self._discovery.share_cash(page, [target])
+        self._discovery.cash.share(page, [target])
 
     def _leads_back(self, target: Page, page: Page) -> bool:
         for _ in range(self._politeness.max_redirects + 1):

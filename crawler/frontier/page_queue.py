@@ -24,7 +24,7 @@ class PageQueue:
     def __init__(self, store: Store, rank: Ranker) -> None:
         self._store = store
         self._catalog = store.catalog
-        self.rank = rank
+        self._rank = rank
         self._entering: set[Page] = set()
         self.moved: set[Page] = set()
 
@@ -46,7 +46,7 @@ class PageQueue:
         if not self.moved and not self._entering:
             return {}
         old, new = [], []
-        rank_of, in_queue, dirty = self.rank, PageFlag.IN_QUEUE, self._store.pages.dirty
+        rank_of, in_queue, dirty = self._rank, PageFlag.IN_QUEUE, self._store.pages.dirty
         for page in self.moved:
             if page.flags & in_queue and (rank := rank_of(page)) != page.rank:
                 old.append((page.site_id, sort_key(page.rank, page.id)))

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
-from crawler.frontier.trouble import CLOCK_SLACK
+from crawler.frontier.site_health import CLOCK_SLACK
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 from crawler.store.records import Site

@@ -2,8 +2,10 @@
 
 import math
 import zlib
+from dataclasses import replace
 
 from crawler.frontier.discovery import Discovery
+from crawler.frontier.disposition import Disposition
 from crawler.frontier.orders import cash_rank
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.priority_ranges import EVERYTHING
@@ -11,6 +13,7 @@ from crawler.store.files import checked, checksummed
 from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.schema import doc_id_at
 from crawler.store.store import Store
+from crawler.web.outcome import Outcome, Result
 
 _CASH_BITS = 15
 _MIDDLE = 1 << 13
@@ -29,6 +32,8 @@ def _level(priority: float) -> int:
 
 
 class SavedRequests:
+    """The requests that are still to be made, and the fingerprints of all, in the catalog."""
+
     def __init__(self, store: Store, queue: PageQueue, discovery: Discovery) -> None:
         self._store = store
         self._catalog = store.catalog
@@ -89,3 +94,29 @@ class SavedRequests:
         return page.state == State.QUEUED and not self._catalog.value(
             "SELECT 1 FROM requests WHERE doc_id = ?", (page.id,)
         )
+
+
+class StockDisposition(Disposition):
+    """The disposition of a stock spider's requests. Its own middlewares decide on retries and redirects."""
+
+    def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
+        if outcome.targets is None or outcome.result is Result.REFUSED:
+            super().settle(page, url, outcome, now)
+            return
+        store = self._store
+        self._queue.remove(page)
+        if outcome.again:
+            page.attempts = min(page.attempts + 1, 255)
+            store.pages.dirty.add(page)
+            self._discovery.postponed.add(page.id, now + self._politeness.backoff(page.attempts))
+            return
+        store.catalog.execute("DELETE FROM requests WHERE doc_id = ?", (page.id,))
+        targets = [store.pages[doc_id] for doc_id in outcome.targets if doc_id != page.id]
+        if outcome.result is Result.REDIRECTED and targets and not self._leads_back(targets[0], page):
+            self._visits.without_body(page, State.REDIRECTED, outcome, now)
+            page.points_to = targets[0].id
+        elif outcome.result is not Result.FETCHED:
+            reason = outcome.reason or f"http_{outcome.status}"
+            self._visits.without_body(page, State.FAILED, replace(outcome, reason=reason), now)
+        store.index.set_links(page.id, [target.id for target in targets])
+        self._discovery.cash.share(page, targets)

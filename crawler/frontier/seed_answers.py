@@ -1,4 +1,4 @@
-"""What the answer of a seed, or of its redirect target, adds to the crawl. Both frontiers ask here."""
+"""What the answer of a seed, or of its redirect target, adds to the crawl."""
 
 import re
 

@@ -9,8 +9,8 @@ from crawler.formatting import plural
 from crawler.frontier.admission import STEERED
 from crawler.frontier.learning.policy import steered_pattern
 from crawler.frontier.learning.site_model import SiteModel
+from crawler.frontier.site_health import WITHHELD
 from crawler.frontier.steering import Steering
-from crawler.frontier.trouble import WITHHELD
 from crawler.service import families
 from crawler.service.dead_ends import DEAD_ENDS, dead_ends
 from crawler.service.rankings import condition

@@ -40,9 +40,6 @@ class RevisitPlanner:
     def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, clock: Clock) -> None:
         self.mode = config.mode
         self._queue = queue
-        self._order = queue.rank
-        if self.mode != "discover":
-            queue.rank = self._rank
         self._store = store
         self._config = config
         self._intervals = config.intervals
@@ -149,13 +146,15 @@ class RevisitPlanner:
         if finished:
             self._store.catalog.set("refresh", None)
 
-    def _rank(self, page: Page) -> int:
-        if page.state != State.QUEUED:
-            return self._ranks.pop(page.id, None) or max(page.rank, priority_ranges.REVISIT)
-        found = self._batch and (
-            page.id > self._batch["last"] or page.visits or page.rank >= priority_ranges.FOUND
-        )
-        return self._order(page) + (priority_ranges.FOUND if found else 0)
+    def rank(self, page: Page) -> int:
+        """The rank of a page that is due for a revisit."""
+        return self._ranks.pop(page.id, None) or max(page.rank, priority_ranges.REVISIT)
+
+    def has_found(self, page: Page) -> bool:
+        """Whether a queued page is the current refresh's to fetch, and not left over from discovery."""
+        if not self._batch:
+            return False
+        return bool(page.id > self._batch["last"] or page.visits or page.rank >= priority_ranges.FOUND)
 
     def _first_survey(self) -> Survey:
         survey = Survey(self._store).of_everything()

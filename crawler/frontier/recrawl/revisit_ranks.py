@@ -8,7 +8,7 @@ import numpy as np
 from crawler.frontier.config import Intervals
 from crawler.frontier.recrawl import freshness
 from crawler.frontier.recrawl.freshness import Array
-from crawler.frontier.trouble import CLOCK_SLACK
+from crawler.frontier.site_health import CLOCK_SLACK
 from crawler.store.records import PageFlag, State
 
 STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age

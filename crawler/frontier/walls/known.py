@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from crawler.frontier.trouble import WITHHELD
+from crawler.frontier.site_health import WITHHELD
 from crawler.store import changes
 from crawler.store.catalog import Catalog
 from crawler.store.records import Page

@@ -6,7 +6,7 @@ from dataclasses import replace
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.disposition import Disposition
 from crawler.frontier.leases import Check, Lease
-from crawler.frontier.trouble import WITHHELD
+from crawler.frontier.site_health import WITHHELD
 from crawler.frontier.walls.doubts import Doubt, Finding, Inquiry
 from crawler.frontier.walls.first_visits import FirstVisits
 from crawler.frontier.walls.forms import Forms

@@ -8,7 +8,7 @@ import pytest
 
 from crawler.frontier.config import Intervals
 from crawler.frontier.leases import Kind
-from crawler.frontier.trouble import REFUSALS_IN_A_ROW
+from crawler.frontier.site_health import REFUSALS_IN_A_ROW
 from crawler.web.outcome import OWN_FAULTS, WALL_REASONS, Outcome, Result
 from crawler.web.sitemaps import Entry
 from tests.frontier.rig import START, A, B, C, Rig, fetched, prose

@@ -1,4 +1,4 @@
-"""Trouble that passes: outages, bans, walls and overloaded addresses."""
+"""Recognising outages, bans and overloaded addresses from the outcomes of a site's requests."""
 
 import math
 from dataclasses import dataclass
@@ -46,16 +46,16 @@ def wall_wait(mode: str) -> float:
 
 
 @dataclass
-class Verdict:
-    """What a frontier must do about an outcome, beyond saving the site's record."""
+class Consequences:
+    """What the frontier must do about an outcome, beyond saving the site's record."""
 
-    works: bool = False  # the page becomes its site's witness: the one that a probe asks for
+    works: bool = False  # the page becomes the one that its site's probes ask for
     suspect: bool = False  # the page has failed, but is queued again if a ban is found
     banned: bool = False  # queue the site's suspects again
     address_pause: float = 0.0
 
 
-class Trouble:
+class SiteHealth:
     """Judges each outcome against what the crawl has seen lately, and updates its site's record.
 
     An outage begins when a site that answered in this run cannot be reached, and ends with any answer from
@@ -85,7 +85,7 @@ class Trouble:
         page: Page | None,
         outcome: Outcome,
         now: float,
-    ) -> Verdict:
+    ) -> Consequences:
         """Call after something was sent to the site. `page` is the leased one, not yet settled."""
         result, score, is_probe = outcome.result, site.failure_score, lease.kind is Kind.PROBE
         first_try = not page or not tries_used(page.attempts)
@@ -95,7 +95,7 @@ class Trouble:
         if not is_down:
             site.answered_at, self.answered_at = now, max(now, self.lost_at)
         if result is Result.HELD:
-            return Verdict()
+            return Consequences()
         if is_turned_away(outcome) and lease.kind is not Kind.SITEMAP:
             return self._turned_away(politeness, site, page, outcome, now)
         if outcome.reason == SIGN_IN_FAILED:  # waiting does not help
@@ -116,7 +116,7 @@ class Trouble:
                 site.ready_at = max(site.ready_at, now + politeness.retry_delay)
         if works := page is not None and result in (Result.FETCHED, Result.UNCHANGED):
             site.refusals, site.suspended_for = 0, 0.0
-        return Verdict(works, address_pause=self._address_pause(politeness, site, lease, outcome, now))
+        return Consequences(works, address_pause=self._address_pause(politeness, site, lease, outcome, now))
 
     def _unreachable(self, politeness: Politeness, site: Site, outcome: Outcome, now: float) -> None:
         # A continuous crawl may have been restarted in the middle of an outage.
@@ -133,24 +133,24 @@ class Trouble:
 
     def _turned_away(
         self, politeness: Politeness, site: Site, page: Page | None, outcome: Outcome, now: float
-    ) -> Verdict:
+    ) -> Consequences:
         if not site.suspended_at:
             site.failure_score = 0
         if page is None:  # the probe: a page that worked is refused too
             politeness.suspend(site, now)
-            return Verdict(banned=True)
+            return Consequences(banned=True)
         if is_withheld(page, outcome):
             # Only a page's first refusal counts, or a few that stay shut would block their site in every run.
             site.refusals += page.attempts != WITHHELD
             if site.refusals >= REFUSALS_IN_A_ROW:
                 politeness.suspend(site, now)
-                return Verdict(banned=True)
+                return Consequences(banned=True)
         elif page.state == State.QUEUED and site.witness:
             site.refusals = min(site.refusals + 1, REFUSALS_IN_A_ROW)
             if site.refusals == REFUSALS_IN_A_ROW:
                 site.flags |= SiteFlag.PROBE
-            return Verdict(suspect=True)
-        return Verdict()
+            return Consequences(suspect=True)
+        return Consequences()
 
     def _address_pause(
         self, politeness: Politeness, site: Site, lease: Lease, outcome: Outcome, now: float
