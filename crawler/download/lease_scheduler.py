@@ -17,11 +17,9 @@ from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
 from crawler.web.outcome import DROPPED, Outcome, Result
 
-TICK_SECONDS = 0.5
-
 
 class LeaseScheduler(Component, BaseScheduler):
-    """A page's request waits in `_ready` for the engine. Any other lease gets a task of its own."""
+    """The base of the schedulers. A page's request waits for the engine; any other lease gets a task."""
 
     _callbacks: dict[str, Any]
 
@@ -71,8 +69,7 @@ class LeaseScheduler(Component, BaseScheduler):
         session = self._session
         lost = session.fetches - self._in_progress() - self._fetches_apart
         for fetch in lost & self._maybe_lost:
-            await session.ready()
-            session.record(fetch, Outcome(Result.RETRY, DROPPED))
+            await session.end(fetch, Outcome(Result.RETRY, DROPPED))
         self._maybe_lost = lost
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

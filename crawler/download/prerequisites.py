@@ -35,6 +35,8 @@ class LeasedDownloader(Protocol):
 
 
 class PrerequisiteFetcher:
+    """Carries out the leases that no spider sees, through the downloader but outside the engine."""
+
     def __init__(self, session: Session, requests: Requests, downloader: LeasedDownloader) -> None:
         self._session = session
         self._requests = requests
@@ -42,6 +44,7 @@ class PrerequisiteFetcher:
 
     async def run(self, fetch: Fetch) -> None:
         kind = fetch.lease.kind
+        outcome: Outcome | None
         try:
             if kind is Kind.ADDRESS:
                 outcome = await self._address(fetch)
@@ -54,11 +57,8 @@ class PrerequisiteFetcher:
             else:
                 outcome = await self._sitemap(fetch)
         except AbortedError:
-            await self._session.ready()
-            self._session.release(fetch)
-        else:
-            await self._session.ready()
-            self._session.record(fetch, outcome)
+            outcome = None
+        await self._session.end(fetch, outcome)
 
     async def _address(self, fetch: Fetch) -> Outcome:
         addresses = await self._session.network.dns.resolve(host_of(fetch.lease.site))

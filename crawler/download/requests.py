@@ -17,7 +17,7 @@ from crawler.web.scope import type_filter
 from crawler.web.sitemaps import MAX_SITEMAP_BYTES
 from crawler.web.urls import split
 
-_LARGEST_BODY = 2**31 - 1
+LARGEST_BODY = 2**31 - 1
 
 
 def is_trusted(lease: Lease) -> bool:
@@ -42,7 +42,7 @@ class Requests:
     def __init__(self, session: Session) -> None:
         settings = session.settings
         self._logins = session.seeding.logins
-        self._max_size = session.options.download_maxsize or _LARGEST_BODY
+        self._max_size = session.options.download_maxsize or LARGEST_BODY
         self._codings = content_encoding.ACCEPTED if settings.getbool("COMPRESSION_ENABLED") else "identity"
         keeps = type_filter(session.config.rules.types)
         # HTML is read for its links even where it is not kept, and a missing type is judged from the body.

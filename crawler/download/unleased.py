@@ -11,13 +11,12 @@ from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.http import Response
 
 from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
-from crawler.download.requests import Requests, own_proxy
+from crawler.download.requests import LARGEST_BODY, Requests, own_proxy
 from crawler.frontier.leases import Kind, Lease
-from crawler.frontier.robots_cache import ROBOTS_SECONDS, ParsedRobots, crawl_delay
+from crawler.frontier.robots_cache import ROBOTS_SECONDS, ParsedRobots, crawl_delay, delay_under
 from crawler.run import outcomes
 from crawler.run.component import Component
 from crawler.run.fetch import META_KEY, Fetch, FetchError, RefusedError
-from crawler.store.records import Site
 from crawler.web.outcome import Result
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import host_key
@@ -27,7 +26,6 @@ from crawler.web.urls import canonical, redact, split
 logger = logging.getLogger(__name__)
 
 _IDLE_SITES = 200
-_LARGEST_BODY = 2**31 - 1
 
 
 @dataclass
@@ -43,9 +41,10 @@ class _SiteTurns:
 
 
 class UnleasedDownloads(Component):
-    """They cannot queue in the frontier, as the page that waits for them holds its site's lease.
+    """Gives a project's own downloads robots.txt, the site's delay, retries and redirects.
 
-    Each waits a whole delay before it is sent, which also keeps it apart from that page.
+    They cannot queue in the frontier, as the page that waits for them holds its site's lease. Each waits a
+    whole delay before it is sent, which also keeps it apart from that page.
     """
 
     def __init__(self, crawler: Crawler, downloader: LeasedDownloader) -> None:
@@ -124,7 +123,7 @@ class UnleasedDownloads(Component):
                 if robots and not request.meta.get("dont_obey_robotstxt") and not robots.allows(request.url):
                     raise RefusedError("robots")
                 await asyncio.sleep(max(self._delay(site, robots), turns.not_before - time.monotonic()))
-            size = request.meta.get("download_maxsize", options.download_maxsize) or _LARGEST_BODY
+            size = request.meta.get("download_maxsize", options.download_maxsize) or LARGEST_BODY
             # Waiting for the shared memory, which its page may hold, could deadlock.
             fetch = Fetch(Lease(Kind.PAGE, request.url, site, 0), size, unleased=True, memory=size)
             request.meta[META_KEY] = fetch
@@ -153,12 +152,9 @@ class UnleasedDownloads(Component):
         return turns.robots
 
     def _delay(self, site: str, robots: RobotsRules | None) -> float:
-        record = Site(0)
-        record.crawl_delay = crawl_delay(robots) if robots else 0.0
-        delay = self._politeness.site_delay(record, site)
-        if record.crawl_delay > self._session.options.max_wait:
+        if robots and crawl_delay(robots) > self._session.options.max_wait:
             raise RefusedError("crawl_delay")
-        return delay
+        return delay_under(robots, self._politeness, site)
 
     def _report(self, request: Request, reason: str) -> None:
         """Scrapy's media pipelines say nothing of a request that is refused."""

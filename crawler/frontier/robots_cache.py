@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 
 from crawler.errors import StoreDamagedError
+from crawler.frontier.politeness import Politeness
 from crawler.frontier.site_health import CLOCK_SLACK
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
@@ -24,6 +25,13 @@ def stored_robots(catalog: Catalog, site_id: int) -> bytes | None:
 
 def crawl_delay(rules: RobotsRules) -> float:
     return min(rules.crawl_delay or 0.0, _LONGEST_CRAWL_DELAY)
+
+
+def delay_under(rules: RobotsRules | None, politeness: Politeness, site: str) -> float:
+    """A site's delay for a request that has no lease of its own, and so no site record at hand."""
+    record = Site(0)
+    record.crawl_delay = crawl_delay(rules) if rules else 0.0
+    return politeness.site_delay(record, site)
 
 
 def sitemaps_in(rules: RobotsRules, site: str) -> list[str]:

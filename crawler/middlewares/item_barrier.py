@@ -40,9 +40,7 @@ class ItemBarrierMiddleware:
         except Exception as error:  # CloseSpider, or another middleware's
             failure = error
         if visit:
-            session = Session.of(self._crawler)
-            await session.ready()
-            session.record(*visit)
+            await Session.of(self._crawler).end(*visit)
         for request in requests:
             yield request
         if failure:

@@ -25,8 +25,7 @@ class StorePipeline(Component):
             return item
         session, (fetch, outcome) = self._session, item.visit
         item.visit = None
-        await session.ready()
-        page = session.record(fetch, outcome)
+        page = await session.end(fetch, outcome)
         if outcome.noindex:
             raise DropItem("stored, but marked noindex", log_level="DEBUG")
         if not page or not (row := session.attempt(page_row, session.store, page, fetch.lease.url)):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import sys
 import time
 from datetime import timedelta
@@ -19,13 +20,17 @@ from crawler.web.text import printable
 logger = logging.getLogger("opic")
 
 _REDRAW_SECONDS = 0.25
+_BRIEF_OUTAGE_SECONDS = 3.0
 
 
 class Reporter:
+    """Tells the user how the run goes, wherever Scrapy's log settings leave room for it."""
+
     def __init__(self, crawler: Crawler, session: Session) -> None:
         self._crawler = crawler
         self._session = session
         self._summary: list[str] = []
+        self._outage_reported = False
         self._handler = handler = get_scrapy_root_handler()
         self._to_file = isinstance(handler, logging.FileHandler)
         self._quiet = bool(
@@ -46,6 +51,19 @@ class Reporter:
         if remembered := self._session.remembered:
             line = printable(f"Resuming {self._session.directory}, which remembers {' '.join(remembered)}")
             (self.announce if self._handler else self.log)(line)
+
+    def report_outage(self) -> None:
+        """Say that the crawl waits, once an outage has lasted a while, and that it is over."""
+        health, now = self._session.frontier.trouble, time.time()
+        if health.in_outage(now):
+            if not self._outage_reported and now - health.lost_at > _BRIEF_OUTAGE_SECONDS:
+                self._outage_reported = True
+                limit = f" for up to {health.patience:g} s (OPIC_MAX_WAIT)" * (health.patience < math.inf)
+                self.announce(f"No site answers any more. Waiting and trying again{limit}.")
+        elif self._outage_reported:
+            self._outage_reported = False
+            is_over = health.answered_at >= health.lost_at
+            self.announce("Answers are coming again." if is_over else "Still no site answers.")
 
     def prepare_summary(self) -> None:
         self._summary = summary(self._session, self._crawler.stats.get_stats())

@@ -104,7 +104,7 @@ class Session:
 
     @property
     def waits_for_others(self) -> bool:
-        """Whether work may yet come from other workers of a swarm."""
+        """Whether work may yet come from other members of a swarm."""
         return False
 
     @property
@@ -233,11 +233,24 @@ class Session:
             return outcome
         return self.attempt(self.frontier.judge, fetch.lease, outcome) or outcome
 
-    def record(self, fetch: Fetch, outcome: Outcome) -> Page | None:
-        """End a fetch: count it, log it, store the page and settle the lease. Return the page's record."""
-        self.attempt(self.committer.join)
-        if not self._end(fetch):
+    async def end(self, fetch: Fetch, outcome: Outcome | None) -> Page | None:
+        """Every fetch ends here. It is counted and logged, its page stored and its lease settled.
+
+        Without an outcome the lease is given back, and its page stays queued. Return the page's record.
+        """
+        await self.ready()
+        return self.end_now(fetch, outcome)
+
+    def end_now(self, fetch: Fetch, outcome: Outcome | None) -> Page | None:
+        """`end` for a caller that cannot wait. It blocks while a commit is being written."""
+        if fetch not in self.fetches:
             return None
+        self.attempt(self.committer.join)
+        self.fetches.remove(fetch)
+        self.pages_out -= fetch.lease.uses_budget
+        self.network.free_memory(fetch)
+        if outcome is None:
+            return self.write(self.frontier.release, fetch.lease)
         self.stats.count(fetch.lease, outcome)
         if fetch.lease.kind is not Kind.ADDRESS:
             self.committer.log.add(fetch.lease, outcome)
@@ -246,11 +259,6 @@ class Session:
         if self.feed and page and is_news and fetch.lease.is_page:
             self.feed.add(page.id)
         return page
-
-    def release(self, fetch: Fetch) -> None:
-        """End a fetch without an outcome. Its page stays queued."""
-        if self._end(fetch):
-            self.write(self.frontier.release, fetch.lease)
 
     def fail(self, error: Exception) -> None:
         if self.error:
@@ -392,11 +400,3 @@ class Session:
         self.store.catalog.set("run", self._run_record())
         self.store.index.add_seed_addresses(self.network.new_seed_addresses)
         self.network.new_seed_addresses.clear()
-
-    def _end(self, fetch: Fetch) -> bool:
-        if fetch not in self.fetches:
-            return False
-        self.fetches.remove(fetch)
-        self.pages_out -= fetch.lease.uses_budget
-        self.network.free_memory(fetch)
-        return True

@@ -11,12 +11,9 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler import scrapy_compat
-from crawler.download.lease_scheduler import TICK_SECONDS, LeaseScheduler
-from crawler.run.background_analysis import BackgroundAnalysis
-from crawler.run.controller import Controller
-from crawler.run.feed_sync import FeedSync
+from crawler.download.lease_scheduler import LeaseScheduler
 from crawler.run.fetch import Fetch
-from crawler.run.reporter import Reporter
+from crawler.run.supervisor import TICK_SECONDS, Supervisor
 from crawler.spiders import OpicSpider
 from crawler.web.urls import host_of
 from crawler.workers.owner.delivery import Delivery
@@ -25,7 +22,6 @@ from crawler.workers.owner.pool import WorkerPool
 _LEASES_AT_ONCE = 32
 _STOP_SECONDS = 1.5  # that downloads are given to finish when the crawl is stopped
 _LOOK_AHEAD_SECONDS = 3.0
-_BRIEF_OUTAGE_SECONDS = 3.0
 
 
 class Scheduler(LeaseScheduler):
@@ -38,15 +34,10 @@ class Scheduler(LeaseScheduler):
         super().__init__(crawler)
         session = self._session
         self._workers = WorkerPool(crawler, self._requests, self._spawn) if session.options.workers else None
-        self._analysis = BackgroundAnalysis(session.store.directory) if session.options.analyse else None
-        self._reporter = Reporter(crawler, session)
-        self._controller = Controller(session, self._reporter.announce)
-        self._steering = asyncio.Lock()
-        self._stopping: asyncio.Future[None] | None = None
+        self._supervisor = Supervisor(crawler, self._set_limits)
+        self._controller = self._supervisor.controller
         self._set_limits()
-        self._seeding = self._sweeping = True
         self._may_lease = True
-        self._outage_reported = False
         self._waiting = True  # the frontier has something worth waiting for
         self._timer: asyncio.TimerHandle | None = None
         crawler.signals.connect(self._on_idle, signals.spider_idle)
@@ -58,17 +49,11 @@ class Scheduler(LeaseScheduler):
         self._begin()
 
     def _begin(self) -> None:
-        FeedSync(self._crawler, self._session.store)
-        self._reporter.name_remembered()
         self._session.wake, self._session.has_work = self._wake, self._has_work
-        self._controller.start()
-        self._session.start()
+        self._supervisor.start(self._spawn)
         if self._workers:
             self._workers.start()
-        if self._analysis:
-            self._analysis.start()
-        for work in (self._seed(), self._watch(), self._reporter.show_progress()):
-            self._spawn(work)
+        self._spawn(self._watch())
 
     def close(self, reason: str) -> "Deferred[None]":
         return deferred_from_coro(self._close(reason))
@@ -83,11 +68,16 @@ class Scheduler(LeaseScheduler):
         session = self._session
         if session.steering.paused or (session.steering.blocked and session.options.mode == "continuous"):
             return True
-        starting = (self._seeding or self._sweeping) and session.budget_left != 0
+        starting = not session.seeding.done and session.budget_left != 0
         return self._waiting or starting or bool(session.fetches or self._ready)
 
     def next_request(self) -> Request | None:
-        if not self._ready and self._may_lease and not self._seeding and not self._session.committer.busy:
+        if (
+            not self._ready
+            and self._may_lease
+            and self._supervisor.has_seeds
+            and not self._session.committer.busy
+        ):
             self._lease()
         return self._ready.popleft() if self._ready else None
 
@@ -142,24 +132,6 @@ class Scheduler(LeaseScheduler):
         self._may_lease = True
         scrapy_compat.wake(self._engine)
 
-    async def _seed(self) -> None:
-        session, seeding = self._session, self._session.seeding
-        await self._steer()
-        for batches in (seeding.given(), seeding.swept()):
-            await self._hold_sweep()
-            async for seeds in batches:
-                await session.add_seeds(seeds)
-                await self._hold_sweep()
-            await session.ready()
-            session.write(seeding.finished, session.store.catalog)
-            self._seeding = False
-        self._sweeping = False
-        seeding.done = True
-
-    async def _hold_sweep(self) -> None:
-        while not self._seeding and self._session.steering.paused:
-            await asyncio.sleep(TICK_SECONDS)
-
     def _set_limits(self) -> None:
         session = self._session
         requests = session.options.concurrent_requests * (session.options.workers or 1)
@@ -171,27 +143,6 @@ class Scheduler(LeaseScheduler):
             self._max_wait = math.inf
         # A stock spider's own middlewares decide how often its requests are tried.
         session.frontier.trouble.patience = 0.0 if session.stock_spider else self._max_wait
-
-    def _report_outage(self) -> None:
-        """Say that the crawl waits, once an outage has lasted a while, and that it is over."""
-        trouble, now = self._session.frontier.trouble, time.time()
-        if trouble.in_outage(now):
-            if not self._outage_reported and now - trouble.lost_at > _BRIEF_OUTAGE_SECONDS:
-                self._outage_reported = True
-                limit = f" for up to {self._max_wait:g} s (OPIC_MAX_WAIT)" * (self._max_wait < math.inf)
-                self._reporter.announce(f"No site answers any more. Waiting and trying again{limit}.")
-        elif self._outage_reported:
-            self._outage_reported = False
-            is_over = trouble.answered_at >= trouble.lost_at
-            self._reporter.announce("Answers are coming again." if is_over else "Still no site answers.")
-
-    async def _steer(self) -> None:
-        async with self._steering:  # `_seed` may still be taking up a long list of added URLs
-            if await self._controller.poll():
-                self._set_limits()
-        if self._controller.stop_asked and not self._stopping:
-            # Not one of `_tasks`, which closing cancels.
-            self._stopping = asyncio.ensure_future(self._engine.close_spider_async(reason="shutdown"))
 
     async def _watch(self) -> None:
         session = self._session
@@ -207,9 +158,7 @@ class Scheduler(LeaseScheduler):
             if self._workers:
                 self._workers.end_silent(TICK_SECONDS)
             await self._settle_lost()
-            await self._steer()
-            self._report_outage()
-            session.stats.sample(session.totals.count("queued"))
+            await self._supervisor.tick()
             if session.steering.paused:
                 continue
             await session.ready()
@@ -233,10 +182,4 @@ class Scheduler(LeaseScheduler):
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._session.finish(reason, self._reporter.prepare_summary)
-        self._session.attempt(self._controller.forget_committed)
-        self._reporter.conclude()
-        if self._analysis:
-            if wait := reason in ("finished", "max_pages") and not self._session.error:
-                self._reporter.log("Finishing the analysis; `opic analyse` goes on from a Ctrl-C")
-            await self._analysis.finish(wait)
+        await self._supervisor.finish(reason)

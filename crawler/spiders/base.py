@@ -114,7 +114,7 @@ class OpicSpider(Spider):
         """Go on from where the response is parsed, which a worker may have done."""
         if (judged := await self._session().judge(fetch, outcome)) is not outcome:
             outcome.parsed = found, response
-            self._session().record(fetch, judged)
+            self._session().end_now(fetch, judged)
             return None
         hooks = self._hooks
         page = as_text(response, outcome.media_type) if response and found and self._reads_responses else None
@@ -124,8 +124,7 @@ class OpicSpider(Spider):
         if found and page:
             hooks.weigh(page, found, outcome)
         if outcome.result is not Result.FETCHED or hooks.extracts or fetch.lease.asset:
-            await self._session().ready()
-            self._session().record(fetch, outcome)
+            await self._session().end(fetch, outcome)
             return None
         item = PageItem(url=fetch.lease.url)
         item.visit = fetch, outcome
@@ -143,12 +142,8 @@ class OpicSpider(Spider):
         fetch = fetch_of(failure.request)  # type: ignore[attr-defined]
         assert fetch
         assert failure.value
-        if isinstance(failure.value, AbortedError):
-            await self._session().ready()
-            self._session().release(fetch)
-        else:
-            await self._session().ready()
-            self._session().record(fetch, outcomes.of_error(fetch, failure.value))
+        is_aborted = isinstance(failure.value, AbortedError)
+        await self._session().end(fetch, None if is_aborted else outcomes.of_error(fetch, failure.value))
 
 
 def _enable(settings: BaseSettings, name: str, component: str, order: int) -> None:

@@ -140,7 +140,7 @@ class StockSpiderScheduler(Scheduler):
             request = self._restore(lease.doc_id)
         except Exception as error:
             self._warn_once(Request(lease.url), str(error), "restored")
-            self._session.record(fetch, Outcome(Result.REFUSED, "not_saved"))
+            self._session.end_now(fetch, Outcome(Result.REFUSED, "not_saved"))
             return
         if lease.fail_reason:
             fetch.error = scrapy_error(lease.fail_reason, lease.site)
@@ -175,7 +175,7 @@ class StockSpiderScheduler(Scheduler):
         if fetch.answer is None and url and split(url)[0] == fetch.lease.site:  # changed before it was sent
             self._launch(flight, request)
         elif isinstance(fetch.answer, AbortedError):
-            self._session.release(fetch)
+            self._session.end_now(fetch, None)
         elif _is_retry(request, previous):
             outcome = flight.outcome()
             outcome.again = True
@@ -193,7 +193,7 @@ class StockSpiderScheduler(Scheduler):
         flight = self._in_flight.pop(request, None)
         request.meta.pop(META_KEY, None)
         if flight and isinstance(result, Failure) and isinstance(result.value, AbortedError):
-            self._session.release(flight.fetch)
+            self._session.end_now(flight.fetch, None)
             return succeed(None)
         token = _scraping.set(flight)
         try:
@@ -210,7 +210,7 @@ class StockSpiderScheduler(Scheduler):
     def _settle(self, flight: InFlightRequest, outcome: Outcome) -> None:
         flight.over = True
         self._unsaved.pop(flight.fetch.lease.doc_id, None)
-        self._session.record(flight.fetch, outcome)
+        self._session.end_now(flight.fetch, outcome)
 
 
 def _is_retry(request: Request, previous: Request) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -17,6 +17,7 @@ from crawler.frontier.leases import Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch
 from crawler.run.network import SMALL_BODY
+from crawler.run.supervisor import Spawn
 from crawler.web.headers import header_value
 from crawler.web.outcome import WORKER_DIED, Outcome, Result
 from crawler.web.urls import host_of
@@ -28,8 +29,6 @@ from crawler.workers.owner.shared_state import SharedState
 from crawler.workers.setup import worker_setup
 
 logger = logging.getLogger(__name__)
-
-Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
 
 _EXIT_SECONDS = 5.0
 _START_SECONDS = 120.0
@@ -206,12 +205,10 @@ class WorkerPool(Component):
             self._deliver(fetch, self._delivery.as_response(fetch, outcome, report.parts))
             return
         try:
-            if outcome is None:
-                self._session.release(fetch)
-            elif report.is_response:
+            if outcome and report.is_response:
                 await self._delivery.as_item(fetch, outcome)
             else:
-                self._session.record(fetch, outcome)
+                self._session.end_now(fetch, outcome)
         finally:
             self._done(fetch)
 
@@ -233,10 +230,10 @@ class WorkerPool(Component):
         ending = self._stopped or session.error or scrapy_compat.is_closing(self._crawler.engine)
         for fetch in worker.fetches.values():
             if fetch.lease.url in self._quarantined and not ending:
-                session.record(fetch, Outcome(Result.RETRY, WORKER_DIED))
+                session.end_now(fetch, Outcome(Result.RETRY, WORKER_DIED))
             self._quarantined.add(fetch.lease.url)
         for fetch in (*worker.fetches.values(), *worker.quarantined):
-            session.release(fetch)
+            session.end_now(fetch, None)
             self._done(fetch)
         if ending:
             return

@@ -9,8 +9,9 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 
 from crawler import scrapy_compat
-from crawler.download.lease_scheduler import TICK_SECONDS, LeaseScheduler
+from crawler.download.lease_scheduler import LeaseScheduler
 from crawler.run.fetch import fetch_of
+from crawler.run.supervisor import TICK_SECONDS
 from crawler.spiders import OpicSpider
 from crawler.workers import messages
 from crawler.workers.worker.session import WorkerSession

@@ -62,11 +62,8 @@ class WorkerSession(Session):
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
 
-    def record(self, fetch: Fetch, outcome: Outcome) -> None:
+    def end_now(self, fetch: Fetch, outcome: Outcome | None) -> None:
         self.report(fetch, outcome)
-
-    def release(self, fetch: Fetch) -> None:
-        self.report(fetch, None)
 
     def report(
         self,
