@@ -15,7 +15,7 @@ def add_argument_flags(parser: Parser) -> None:
     group = parser.add_argument_group("arguments", "Each is also -a NAME=VALUE, and a key of the crawl file.")
     for name in _NAMES:
         flag, default = _flag(name), getattr(Options, name)
-        metavar, meaning = USAGE.get(name, ("VALUE", "see the reference"))
+        metavar, meaning = USAGE[name]
         text = meaning if "(default: " in meaning else f"{meaning} (default: {_shown(default)})"
         group.add_argument(flag, dest=flag, action="append", metavar=metavar, help=text.replace("%", "%%"))
         if isinstance(default, bool):

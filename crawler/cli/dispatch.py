@@ -2,6 +2,7 @@
 
 A command is a module of this package, named in COMMANDS and imported only when it runs. It has
 `configure(parser)`, which adds its flags, and `run(args)`, which returns the exit status or None for 0.
+Those that steer a crawl are classes of that shape in `steering`.
 """
 
 import argparse
@@ -53,6 +54,7 @@ COMMANDS = {
     "delete": "remove pages or whole sites",
     "compact": "give unused space back to the disk",
 }
+_STEERING = ("pause", "resume", "stop", "add", "accept", "set")
 DEFAULT_STORE = "crawl-data"
 _STORE_HELP = f"the crawl's directory (default: $OPIC_STORE, else {DEFAULT_STORE})"
 
@@ -90,7 +92,10 @@ def _run(words: list[str]) -> int:
     if name not in COMMANDS:
         hint = did_you_mean(name.lstrip("-").lower(), COMMANDS) or "; `opic --help` lists the commands"
         raise UsageError(f"there is no command {name!r}{hint}")
-    command = import_module(f"crawler.cli.{name}")
+    if name in _STEERING:
+        command = getattr(import_module("crawler.cli.steering"), name.title())()
+    else:
+        command = import_module(f"crawler.cli.{name}")
     parser = Parser(prog=f"opic {name}", description=command.__doc__, allow_abbrev=False)
     command.configure(parser)
     parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawler.cli.analyse import summary_text
 from crawler.cli.arguments import Parser
-from crawler.cli.set import settings
+from crawler.cli.steering import settings
 from crawler.cli.terminal import labelled, say, say_json, table
 from crawler.formatting import plural, size
 from crawler.frontier.steering import Steering

@@ -41,60 +41,58 @@ Parser = Callable[[object], Any]
 
 @dataclass
 class _Arguments:
-    """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers `Rules` and selectors."""
+    """Spider arguments. Each is also the setting `OPIC_<NAME>`. The store remembers `Rules` and selectors.
 
-    config: Annotated[str | None, str] = None
-    seeds: Annotated[str, text] = ""
+    After the parser come the placeholder and the meaning that `opic crawl --help` shows.
+    """
+
+    config: Annotated[
+        str | None, str, "FILE", "a crawl file in TOML; '' for none (default: that of the store's last run)"
+    ] = None
+    seeds: Annotated[str, text, "SEEDS", "a file of URLs, or URLs"] = ""
     store: Annotated[str, str] = ""
-    scope: Annotated[str, choice(*SCOPES)] = Rules.scope
-    allow: Annotated[str, pattern] = Rules.allow
-    deny: Annotated[str, pattern] = Rules.deny
-    max_pages: Annotated[int | None, limit] = None
-    max_depth: Annotated[int, depth] = Rules.max_depth
-    max_site_pages: Annotated[int | None, limit] = Rules.max_site_pages
-    types: Annotated[str, media_types] = Rules.types
-    sitemaps: Annotated[bool, parse_bool] = Rules.sitemaps
-    assets: Annotated[bool, parse_bool] = Rules.assets
-    order: Annotated[str, ordering.order] = Rules.order
-    topic: Annotated[str, ordering.topic] = Rules.topic
-    sweep: Annotated[str, text] = ""
-    analyse: Annotated[bool, parse_bool] = False
-    content: Annotated[str | None, selectors.parse] = None
-    remove: Annotated[str | None, selectors.parse] = None
-    render: Annotated[str, choice("never", "auto", "always")] = Rules.render
-    versions: Annotated[int, whole(0, MOST_VERSIONS)] = Rules.versions
-    changes: Annotated[str, choice("content", "all")] = Rules.changes
-    mode: Annotated[str, choice("discover", "refresh", "continuous")] = "discover"
-    swarm: Annotated[str, text] = ""
-    worker: Annotated[str, text] = ""
-
-
-# For `opic crawl --help`: each argument's placeholder and meaning. The default is the field's, unless stated.
-USAGE = {
-    "config": ("FILE", "a crawl file in TOML; '' for none (default: that of the store's last run)"),
-    "seeds": ("SEEDS", "a file of URLs, or URLs"),
-    "scope": ("SCOPE", "where links may lead: prefix, host, domain or web"),
-    "allow": ("REGEX", "fetch only URLs that match"),
-    "deny": ("REGEX", "fetch no URL that matches"),
-    "max_pages": ("N", "page requests in this run"),
-    "max_depth": ("N", "links from a seed"),
-    "max_site_pages": ("N", "pages for each site, over all runs"),
-    "types": ("TYPES", "media types to keep"),
-    "sitemaps": ("[BOOL]", "read sitemaps"),
-    "assets": ("[BOOL]", "also fetch the styles, scripts, images and fonts that pages need"),
-    "order": ("ORDER", "opic, bfs, dfs, location or a class"),
-    "topic": ("WORDS", "words that steer the crawl"),
-    "sweep": ("RANGES", "address ranges to try for web servers"),
-    "analyse": ("[BOOL]", "analyse pages while crawling"),
-    "content": ("CSS", "a page's main regions (default: found automatically)"),
-    "remove": ("CSS", "parts of a page to leave out (default: found automatically)"),
-    "render": ("WHEN", "render pages in Chromium: never, auto or always"),
-    "versions": ("N", "earlier copies kept of each page"),
-    "changes": ("RULE", "what counts as a change: content, or all visible text and links"),
-    "mode": ("MODE", "discover, refresh or continuous"),
-    "swarm": ("URL", "the Redis URL of a swarm to join"),
-    "worker": ("NAME", "this worker's name in the swarm"),
-}
+    scope: Annotated[str, choice(*SCOPES), "SCOPE", "where links may lead: prefix, host, domain or web"] = (
+        Rules.scope
+    )
+    allow: Annotated[str, pattern, "REGEX", "fetch only URLs that match"] = Rules.allow
+    deny: Annotated[str, pattern, "REGEX", "fetch no URL that matches"] = Rules.deny
+    max_pages: Annotated[int | None, limit, "N", "page requests in this run"] = None
+    max_depth: Annotated[int, depth, "N", "links from a seed"] = Rules.max_depth
+    max_site_pages: Annotated[int | None, limit, "N", "pages for each site, over all runs"] = (
+        Rules.max_site_pages
+    )
+    types: Annotated[str, media_types, "TYPES", "media types to keep"] = Rules.types
+    sitemaps: Annotated[bool, parse_bool, "[BOOL]", "read sitemaps"] = Rules.sitemaps
+    assets: Annotated[
+        bool, parse_bool, "[BOOL]", "also fetch the styles, scripts, images and fonts that pages need"
+    ] = Rules.assets
+    order: Annotated[str, ordering.order, "ORDER", "opic, bfs, dfs, location or a class"] = Rules.order
+    topic: Annotated[str, ordering.topic, "WORDS", "words that steer the crawl"] = Rules.topic
+    sweep: Annotated[str, text, "RANGES", "address ranges to try for web servers"] = ""
+    analyse: Annotated[bool, parse_bool, "[BOOL]", "analyse pages while crawling"] = False
+    content: Annotated[
+        str | None, selectors.parse, "CSS", "a page's main regions (default: found automatically)"
+    ] = None
+    remove: Annotated[
+        str | None, selectors.parse, "CSS", "parts of a page to leave out (default: found automatically)"
+    ] = None
+    render: Annotated[
+        str, choice("never", "auto", "always"), "WHEN", "render pages in Chromium: never, auto or always"
+    ] = Rules.render
+    versions: Annotated[int, whole(0, MOST_VERSIONS), "N", "earlier copies kept of each page"] = (
+        Rules.versions
+    )
+    changes: Annotated[
+        str,
+        choice("content", "all"),
+        "RULE",
+        "what counts as a change: content, or all visible text and links",
+    ] = Rules.changes
+    mode: Annotated[
+        str, choice("discover", "refresh", "continuous"), "MODE", "discover, refresh or continuous"
+    ] = "discover"
+    swarm: Annotated[str, text, "URL", "the Redis URL of a swarm to join"] = ""
+    worker: Annotated[str, text, "NAME", "this worker's name in the swarm"] = ""
 
 
 @dataclass
@@ -151,22 +149,25 @@ class _ScrapySettings:
     user_agent: Annotated[str, str] = ""
 
 
-def _parsers(model: type) -> dict[str, Parser]:
-    return {name: hint.__metadata__[0] for name, hint in get_type_hints(model, include_extras=True).items()}
+def _metadata(model: type) -> dict[str, tuple[Any, ...]]:
+    return {name: hint.__metadata__ for name, hint in get_type_hints(model, include_extras=True).items()}
 
 
-ARGUMENTS = _parsers(_Arguments)
+ARGUMENTS: dict[str, Parser] = {name: parser for name, (parser, *_) in _metadata(_Arguments).items()}
+USAGE = {name: usage for name, (_, *usage) in _metadata(_Arguments).items() if usage}
 # Every setting that is read, with its field and parser.
 SETTINGS = {
     f"{prefix}{name.upper()}": (name, parser)
     for prefix, model in (("", _ScrapySettings), ("OPIC_", _OwnSettings), ("OPIC_", _Arguments))
-    for name, parser in _parsers(model).items()
+    for name, (parser, *_) in _metadata(model).items()
 }
 OWN_DEFAULTS = {f"OPIC_{one.name.upper()}": one.default for one in fields(_OwnSettings)}
 
 
 @dataclass
 class Options(_Arguments, _OwnSettings, _ScrapySettings):
+    """Every argument and setting of one run, checked."""
+
     rules: dict[str, Any] = field(default_factory=dict)  # the fields of `Rules` that this run was given
     is_default_store: bool = False  # nothing has named it
     sites: dict[str, SiteOptions] = field(default_factory=dict)  # of the crawl file, by host or host:port
