@@ -1,15 +1,14 @@
-"""A frontier's configuration."""
+"""The frontier's configuration."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from crawler.frontier.politeness import Politeness
+from crawler.store import migrations
 from crawler.store.catalog import Catalog
-from crawler.web.scope import NO_DEPTH_LIMIT, Rules
+from crawler.web.scope import Rules
 
-_FORMER_DEFAULT_DEPTH = 25
-_DEPTH_IS_MEANT = "depth_is_meant"  # a catalog entry that stores with the former default lack
 _DAY = 24 * 3600.0
 
 
@@ -78,20 +77,15 @@ class FrontierConfig:
             "allow_networks": tuple(values["allow_networks"]),
         }
         if "max_barren_pages" not in values:  # stored before families were judged by their yield
-            parts["rules"] = _without_former_depth(parts["rules"])
+            parts["rules"] = migrations.without_former_depth(parts["rules"])
             parts["max_combinations"] = cls.max_combinations
         return cls(**{**values, **parts})
 
 
 def stored_rules(catalog: Catalog) -> Rules:
-    rules = Rules(**catalog.get("rules", {}))
-    return rules if catalog.get(_DEPTH_IS_MEANT) else _without_former_depth(rules)
+    return migrations.current_rules(catalog, Rules(**catalog.get("rules", {})))
 
 
 def save_rules(catalog: Catalog, rules: Rules) -> None:
     catalog.set("rules", asdict(rules))
-    catalog.set(_DEPTH_IS_MEANT, True)
-
-
-def _without_former_depth(rules: Rules) -> Rules:
-    return replace(rules, max_depth=NO_DEPTH_LIMIT) if rules.max_depth == _FORMER_DEFAULT_DEPTH else rules
+    migrations.mark_rules_current(catalog)

@@ -73,7 +73,7 @@ class _Repair:
         store.commit()
         store.summaries.rebuild(store.commit)
         self._rebuild_filter()
-        self._execute("DELETE FROM meta WHERE key = ?", (REPAIRING,))
+        self._store.catalog.delete(REPAIRING)
         lines = [f"{what}: {count:,}" for what, count in self._done.items()]
         return [*lines, "rebuilt the queue, free list, duplicate index, totals and Bloom filter"]
 

@@ -111,6 +111,15 @@ class Catalog:
         rows = self.execute("SELECT key FROM meta WHERE key GLOB ?", (f"{prefix}*",))
         return [key.removeprefix(prefix) for (key,) in rows]
 
+    def key_between(self, after: str, last: str, highest: bool = False) -> str | None:
+        """The lowest or the highest key that is above `after` and not above `last`."""
+        query = f"SELECT {'max' if highest else 'min'}(key) FROM meta WHERE key > ? AND key <= ?"
+        key: str | None = self.value(query, (after, last))
+        return key
+
+    def delete_between(self, after: str, last: str) -> None:
+        self.execute("DELETE FROM meta WHERE key > ? AND key <= ?", (after, last))
+
     def get_bytes(self, key: str) -> bytes | None:
         blob = self.value("SELECT value FROM meta WHERE key = ?", (key,))
         return None if blob is None else checked(blob, f"the catalog's entry {key!r}")

@@ -18,7 +18,6 @@ from crawler.store.store import Store
 POSITION = "feed.position"
 _PREFIX = "feed "
 _END = 10**16 - 1
-_RANGE = "FROM meta WHERE key > ? AND key <= ?"
 
 
 def _key(position: int) -> str:
@@ -38,7 +37,7 @@ class FeedWriter:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._added = array("I")
-        last = store.catalog.value(f"SELECT max(key) {_RANGE}", (_key(0), _key(_END))) or _key(0)
+        last = store.catalog.key_between(_key(0), _key(_END), highest=True) or _key(0)
         self._end = max(int(last.removeprefix(_PREFIX)), _saved_position(store.directory))
         store.before_commit.append(self._save)
 
@@ -47,7 +46,7 @@ class FeedWriter:
 
     def _save(self) -> None:
         catalog = self._store.catalog
-        catalog.execute(f"DELETE {_RANGE}", (_key(0), _key(_saved_position(self._store.directory))))
+        catalog.delete_between(_key(0), _key(_saved_position(self._store.directory)))
         if self._added:
             self._end += len(self._added)
             catalog.set_bytes(_key(self._end), self._added.tobytes())
@@ -68,7 +67,7 @@ class FeedReader:
 
     def read(self, catalog: Catalog) -> list[tuple[int, int]]:
         """The next commit's doc ids, each after the position to `confirm` once it is consumed."""
-        key = catalog.value(f"SELECT min(key) {_RANGE}", (_key(self._position), _key(_END)))
+        key = catalog.key_between(_key(self._position), _key(_END))
         if key is None:
             return []
         doc_ids, end = array("I", catalog.get_bytes(key) or b""), int(key.removeprefix(_PREFIX))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from crawler.errors import StoreDamagedError, StoreError, UsageError
-from crawler.store import manifest, page_store
+from crawler.store import manifest, migrations, page_store
 from crawler.store.catalog import Catalog
 from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
@@ -19,7 +19,6 @@ from crawler.store.lock import WriterLock, is_being_backed_up
 from crawler.store.noise import Noise
 from crawler.store.record_file import RecordFile
 from crawler.store.records import (
-    FORMAT_VERSION,
     PAGE_CODEC,
     SITE_CODEC,
     STATE_NAMES,
@@ -330,9 +329,7 @@ class Store(AbstractContextManager["Store"]):
         self._open_records()
         if self.writable:
             self.crashed = not manifest.remove(self.directory) and not created
-            if self.catalog.version < FORMAT_VERSION:
-                self.catalog.create_tables()
-                self.catalog.commit()  # one transaction, so a kill leaves the old format whole
+            migrations.upgrade(self.catalog)
             if not self.totals.summarised and not repairing:
                 self.summaries.rebuild(self.commit)
 
