@@ -12,7 +12,7 @@ from crawler.config import values
 from crawler.config.options import ARGUMENTS, SETTINGS, Options
 from crawler.config.paths import packaged_seeds
 from crawler.config.sites import SITE_KEYS, SiteOptions, read_sites
-from crawler.config.toml_table import Table
+from crawler.config.toml_table import TomlTable
 from crawler.errors import UsageError
 from crawler.formatting import nearest
 from crawler.store.catalog import Catalog
@@ -66,7 +66,7 @@ def read_crawl_file(name: str, spider_modules: Iterable[str] = ()) -> CrawlFile:
     if len(data) > _LARGEST:
         raise UsageError(f"the crawl file {source} is larger than {_LARGEST >> 20} MiB")
     name = str(source) if on_disk else name  # by name: the next deploy is another egg
-    top = Table.parse(data, name, Path(name).parent if on_disk else None)
+    top = TomlTable.parse(data, name, Path(name).parent if on_disk else None)
     arguments = {key: _argument(top, key) for key in top if key not in _TABLES}
     table = top.table("settings")
     settings = {key: _setting(table, key) for key in table}
@@ -114,11 +114,11 @@ def _memory(store: Path) -> dict[str, Any]:
         return dict(catalog.get(_ENTRY, {})) if catalog.version else {}
 
 
-def _secret_variables(table: Table, key: str) -> dict[str, str]:
+def _secret_variables(table: TomlTable, key: str) -> dict[str, str]:
     return {name: value for name, value in table.variables(key).items() if is_secret_name(name)}
 
 
-def _argument(top: Table, key: str) -> Any:
+def _argument(top: TomlTable, key: str) -> Any:
     if key == "config":
         top.refuse(key, "one crawl file cannot name another")
     if key not in ARGUMENTS:
@@ -142,7 +142,7 @@ def _argument(top: Table, key: str) -> Any:
     return top.expand(key, top.values[key])
 
 
-def _seeds(top: Table, value: Any) -> str:
+def _seeds(top: TomlTable, value: Any) -> str:
     parts = value if isinstance(value, list) else [value]
     if not all(isinstance(part, str) for part in parts):
         raise ValueError("expected a file's name or a list of URLs, in quotes")
@@ -157,11 +157,11 @@ def _seeds(top: Table, value: Any) -> str:
     return top.path(files[0]) if files else values.text(parts)
 
 
-def _are_hosts(top: Table, text: str) -> bool:
+def _are_hosts(top: TomlTable, text: str) -> bool:
     return has_urls(text) and not (top.directory and os.path.isfile(top.directory / text))
 
 
-def _setting(table: Table, key: str) -> Any:
+def _setting(table: TomlTable, key: str) -> Any:
     own = [name for name in SETTINGS if name.startswith("OPIC_")]
     if (name := key.lower().removeprefix("opic_")) in ARGUMENTS:
         table.refuse(key, f"it is an argument, so write `{name} = ...` above the first [table]")

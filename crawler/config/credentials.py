@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from crawler.config.toml_table import Table
+from crawler.config.toml_table import TomlTable
 from crawler.formatting import nearest
 from crawler.web.cookie_file import read_cookies
 from crawler.web.cookie_jar import Cookie
@@ -26,7 +26,7 @@ class Login:
     form_host: str = ""  # another host that may be given the password, such as one for single sign-on
 
 
-def read_headers(table: Table) -> dict[str, str]:
+def read_headers(table: TomlTable) -> dict[str, str]:
     for name in table:
         if not _HEADER_NAME.fullmatch(name):
             table.refuse(name, "this is not a header's name")
@@ -35,7 +35,7 @@ def read_headers(table: Table) -> dict[str, str]:
     return {name.title(): _text(table, name).strip() for name in table}
 
 
-def header_secrets(table: Table) -> list[str]:
+def header_secrets(table: TomlTable) -> list[str]:
     """The values that are credentials, by their header's name or because they come from the environment."""
     found: list[str] = []
     for name in table:
@@ -50,7 +50,7 @@ def header_secrets(table: Table) -> list[str]:
     return found
 
 
-def read_login(table: Table) -> Login:
+def read_login(table: TomlTable) -> Login:
     for key in table:
         if key not in _LOGIN_KEYS:
             is_field = is_secret_name(key) or key.startswith("user")
@@ -66,7 +66,7 @@ def read_login(table: Table) -> Login:
     return Login(url, {name: _text(fields, name) for name in fields}, form_host)
 
 
-def read_cookie_file(table: Table, host: str, required: bool) -> list[Cookie]:
+def read_cookie_file(table: TomlTable, host: str, required: bool) -> list[Cookie]:
     """The file's live cookies for the host. Those of all other sites are dropped at once."""
     path = table.get("cookies", table.path)
     if "=" in table.values["cookies"] and not Path(path[:255]).is_file():
@@ -98,7 +98,7 @@ def host_name(value: object) -> str:
     return split(url)[0].partition("://")[2]
 
 
-def _text(table: Table, key: str) -> str:
+def _text(table: TomlTable, key: str) -> str:
     written = table.values[key]
     if isinstance(written, bool) or not isinstance(written, str | int):
         table.refuse(key, "expected text in quotes")

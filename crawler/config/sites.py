@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from crawler.analysis import selectors
 from crawler.config import credentials
 from crawler.config.credentials import Login
-from crawler.config.toml_table import Table
+from crawler.config.toml_table import TomlTable
 from crawler.config.values import delay
 from crawler.formatting import nearest
 from crawler.web.cookie_jar import Cookie
@@ -47,7 +47,7 @@ def without_fallback(sites: dict[str, SiteOptions], seed: Seed) -> Seed:
     return seed._replace(fallback=None) if site and site.is_private and site.scheme != "http" else seed
 
 
-def read_sites(sites: Table, arguments: list[str]) -> dict[str, SiteOptions]:
+def read_sites(sites: TomlTable, arguments: list[str]) -> dict[str, SiteOptions]:
     """The tables by `host` or `host:port`. `arguments` are the keys that belong at the top of the file."""
     found: dict[str, SiteOptions] = {}
     for key in sites:
@@ -66,7 +66,7 @@ def read_sites(sites: Table, arguments: list[str]) -> dict[str, SiteOptions]:
     return found
 
 
-def _check_keys(table: Table, arguments: list[str]) -> None:
+def _check_keys(table: TomlTable, arguments: list[str]) -> None:
     for key in table:
         if key in SITE_KEYS:
             continue
@@ -78,7 +78,7 @@ def _check_keys(table: Table, arguments: list[str]) -> None:
         table.refuse(key, f"unknown key; {hint}")
 
 
-def _read_site(table: Table, host: str) -> SiteOptions:
+def _read_site(table: TomlTable, host: str) -> SiteOptions:
     site, headers = SiteOptions(), table.table("headers")
     for key, parser in ("delay", delay), ("content", selectors.parse), ("remove", selectors.parse):
         if key in table:

@@ -33,7 +33,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True, repr=False)
-class Table:
+class TomlTable:
     """One table of a file. Errors quote a value as it was written, and so never a variable's value."""
 
     values: Mapping[str, Any]

@@ -39,7 +39,7 @@ class _LeasedRequest(aiohttp.ClientRequest):
         return await super().send(conn)
 
 
-class Reply(aiohttp.ClientResponse):
+class RawResponse(aiohttp.ClientResponse):
     address: str | None = None
     framing: Framing | None = None
     cipher: tuple[str, str, int] | None = None
@@ -136,7 +136,7 @@ class Connections:
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             request_class=_LeasedRequest,
-            response_class=Reply,
+            response_class=RawResponse,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_line_size=LONGEST_HEAD,
             max_field_size=LONGEST_HEAD,

@@ -17,7 +17,7 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from yarl import URL
 
-from crawler.download.connections import Connections, Reply, resolving, sending
+from crawler.download.connections import Connections, RawResponse, resolving, sending
 from crawler.download.failures import Failures
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
@@ -38,6 +38,8 @@ _DRIP_PIECES = 5
 
 
 class HttpHandler(Component):
+    """Sends a request with aiohttp, and reads the body within the limits of its `Fetch`."""
+
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
@@ -91,7 +93,7 @@ class HttpHandler(Component):
             proxy_headers=proxy_headers,
             timeout=_connect_timeout(seconds),
         ) as reply:
-            assert isinstance(reply, Reply)
+            assert isinstance(reply, RawResponse)
             request.meta["download_latency"] = fetch.latency = time.monotonic() - started
             fetch.status, fetch.head = reply.status, _head(reply)
             fetch.address = None if proxy else reply.address
@@ -124,7 +126,7 @@ class HttpHandler(Component):
             await self._network.addresses(host)  # a name that only the proxy knows is the proxy's to judge
 
     async def _wanted_body(
-        self, reply: Reply, kind: str, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
+        self, reply: RawResponse, kind: str, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
     ) -> bytes:
         try:
             start = b""
@@ -144,7 +146,7 @@ class HttpHandler(Component):
             raise
 
     async def _read(
-        self, reply: Reply, start: bytes, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
+        self, reply: RawResponse, start: bytes, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
     ) -> bytes:
         if (reply.content_length or 0) > fetch.max_size and not fetch.may_cut:
             raise FetchError(Result.FAILED, "too_large")
@@ -171,7 +173,7 @@ class HttpHandler(Component):
         return b"".join(pieces)
 
 
-async def _drain(reply: Reply) -> bytes:
+async def _drain(reply: RawResponse) -> bytes:
     """Read a short error body, so that the connection can be reused. A long or slow one is dropped."""
     if reply.content.is_eof() or (reply.content_length or _ERROR_BODY) < _ERROR_BODY:
         with suppress(TimeoutError, aiohttp.ClientError):
@@ -184,7 +186,7 @@ def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [(name, value) for name, values in dict.items(headers) for value in values]
 
 
-def _headers(reply: Reply) -> Headers:
+def _headers(reply: RawResponse) -> Headers:
     """Filled as the dictionary that it is, since its own methods make three calls for each header."""
     headers = Headers()
     for name, value in reply.raw_headers:
@@ -192,7 +194,7 @@ def _headers(reply: Reply) -> Headers:
     return headers
 
 
-def _head(reply: Reply) -> bytes:
+def _head(reply: RawResponse) -> bytes:
     major, minor = reply.version or (1, 1)
     status_line = f"HTTP/{major}.{minor} {reply.status} {reply.reason}".encode(errors="surrogateescape")
     return b"\r\n".join([status_line, *map(b": ".join, reply.raw_headers), b""])

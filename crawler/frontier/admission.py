@@ -12,7 +12,7 @@ from crawler.web.outcome import IGNORED
 from crawler.web.scope import Root
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
-# In a swarm: the URL lies in another worker's slot; another worker has visited it.
+# In a swarm: the URL lies in another member's slot; another member has visited it.
 OTHER_WORKER, VISITED_BY_OTHER = "other_worker", "visited_by_other"
 # The rules under which `learning` sets a URL aside.
 YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter", STEERED})

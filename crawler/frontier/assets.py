@@ -28,6 +28,8 @@ LONGEST_ASSET_WAIT = 300.0
 
 
 class Assets:
+    """Queues the assets that pages need, and slows a site whose pages outrun their assets."""
+
     def __init__(self, store: Store, config: FrontierConfig, queue: PageQueue, discovery: Discovery) -> None:
         self._store = store
         self._config = config

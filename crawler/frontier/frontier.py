@@ -35,7 +35,7 @@ from crawler.store.unused_assets import remove_unused_assets
 from crawler.store.visits import Visits
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from crawler.web.urls import split
 
 _STEPS = 400  # housekeeping steps in one call, so that no call holds up the event loop
@@ -119,7 +119,7 @@ class Frontier:
         self.reschedule(self.walls.accept(steering.accepted))
         self.learner.steer(steering.families)
 
-    def add_listed(self, lease: Lease, entries: Sequence[Entry]) -> None:
+    def add_listed(self, lease: Lease, entries: Sequence[SitemapEntry]) -> None:
         """Queue part of what a leased sitemap lists."""
         for entry in entries:
             if entry.is_sitemap:

@@ -66,7 +66,7 @@ class Lease:
 
 
 class Gate(Protocol):
-    """In a swarm: says which sites are this worker's to ask."""
+    """In a swarm: says which sites are this member's to ask."""
 
     good_until: float
 

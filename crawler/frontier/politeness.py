@@ -25,6 +25,8 @@ _NEVER_ALIVE = 3 * SITE_FAILURE
 
 @dataclass
 class Politeness:
+    """The settings that pace requests, and the rules that apply them to a site's record."""
+
     delay: float = 1.0
     address_delay: float = 0.25
     concurrency: int = 1

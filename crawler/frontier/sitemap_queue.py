@@ -74,7 +74,7 @@ class SitemapQueue:
             self._mark_waiting(site)
 
     def give_away(self, site: Site) -> list[tuple[str, int]]:
-        """Forget the waiting sitemaps of a site that is another worker's, and return them."""
+        """Forget the waiting sitemaps of a site that is another member's, and return them."""
         waiting = [(url, level) for url, level, tries in stored_sitemaps(self._catalog, site.id) if tries]
         self._catalog.execute("DELETE FROM sitemaps WHERE site_id = ? AND waiting", (site.id,))
         site.flags &= ~SiteFlag.SITEMAPS

@@ -40,6 +40,8 @@ def repair(directory: Path, progress: Progress) -> list[str]:
 
 
 class _Repair:
+    """One repair of an open store. `run` returns what it did, as lines for the user."""
+
     def __init__(self, store: Store, progress: Progress) -> None:
         self._store = store
         self._execute = store.catalog.execute

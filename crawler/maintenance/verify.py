@@ -72,6 +72,8 @@ def _verify(directory: Path, progress: Progress, live: bool) -> tuple[list[str],
 
 
 class _Checks:
+    """One pass of every check over an open store."""
+
     def __init__(self, store: Store, problems: Problems, progress: Progress, live: bool) -> None:
         self._store = store
         self._problems = problems

@@ -13,7 +13,9 @@ from scrapy.http import Response
 from crawler.config.sites import host_entry
 from crawler.frontier.leases import Kind
 from crawler.middlewares.cookies import set_cookies
-from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
+from crawler.middlewares.session_requests import SESSION_REQUEST as ERRAND
+from crawler.middlewares.session_requests import SessionClient as ErrandClient
+from crawler.middlewares.session_requests import reply_of
 from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
 from crawler.private.reply import Reply, SignInError, SiteTroubleError

@@ -84,6 +84,8 @@ class _Instance:
 
 
 class Browser:
+    """The run's Chromium, in which every tab is rendered."""
+
     def __init__(self, crawler: Crawler, options: dict[str, Any], pages: int, seconds: float) -> None:
         self._crawler, self._options, self._seconds = crawler, options, seconds
         self._open_pages = asyncio.Semaphore(pages)

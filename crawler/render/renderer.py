@@ -29,6 +29,8 @@ _STALE_HEADERS = (b"content-type", b"content-length", b"content-encoding", b"tra
 
 
 class Renderer:
+    """Renders responses in the browser, and tells the predictor what each rendering added."""
+
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self._crawler = crawler

@@ -41,6 +41,8 @@ class ParentPage:
 
 
 class SubresourceLoader:
+    """Sends the requests that a page makes in the browser."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._scripts: OrderedDict[tuple[str, str], tuple[float, Subresource]] = OrderedDict()

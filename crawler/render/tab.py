@@ -46,6 +46,8 @@ class Rendering:
 
 
 class Tab:
+    """The browser page in which one response is rendered."""
+
     def __init__(
         self, loader: SubresourceLoader, parent: ParentPage, response: Response, wait: float
     ) -> None:

@@ -39,7 +39,7 @@ class Accounts:
         tally.walls = walls
 
     def complete_tally(self, reason: str, is_own: Callable[[Site], bool]) -> None:
-        """A site that `is_own` is this run's to ask: it is neither blocked nor another worker's."""
+        """A site that `is_own` is this run's to ask: it is neither blocked nor another member's."""
         self._stats.tally.held_sites = self._held_sites()
         self.note_walls()
         if self._mode == "refresh":

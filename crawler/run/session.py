@@ -43,7 +43,7 @@ from crawler.web.masking import is_secret_name
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from crawler.web.urls import host_of, split
 
 logger = logging.getLogger(__name__)
@@ -195,7 +195,7 @@ class Session:
             self.write(keep_to_owner, self.store)
         self.write(self.frontier.add, seeds)
 
-    async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
+    async def add_listed(self, fetch: Fetch, entries: Sequence[SitemapEntry]) -> None:
         """Queue part of what a sitemap lists."""
         await self.ready()
         self.write(self.frontier.add_listed, fetch.lease, entries)

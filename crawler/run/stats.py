@@ -16,6 +16,8 @@ _RATE_SECONDS = 10.0
 
 
 class RunStats:
+    """Counts a run's requests by their outcome, and samples its rates."""
+
     def __init__(self, options: Options, stock_spider: bool) -> None:
         self.mode = options.mode
         self.delay = options.download_delay

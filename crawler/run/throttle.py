@@ -6,7 +6,7 @@ _BURST_SECONDS = 0.1
 
 
 class Throttle:
-    """It is given the running total, not each cost, so that an estimate can be corrected later."""
+    """A token bucket. It is given the running total, not each cost, so that an estimate can be corrected."""
 
     def __init__(self, rate: float, used: float, now: float) -> None:
         self.rate = rate

@@ -51,6 +51,8 @@ def as_text(response: Response, media_type: str) -> TextResponse | None:
 
 
 class Hooks:
+    """A site spider's `extract`, `link_weight` and `should_render`, guarded against their errors."""
+
     def __init__(self, spider: Spider) -> None:
         self._spider = spider
         self._method = extractor(type(spider)) or ""

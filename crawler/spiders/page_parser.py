@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 
 class PageParser:
+    """Reads a response under the run's rules. It needs no store, so a worker has one too."""
+
     def __init__(self, session: Session, anchors: bool = False) -> None:
         self._politeness = session.config.politeness
         self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}

@@ -156,22 +156,24 @@ class Contents:
                     return other
         return None
 
-    def _hand_over(self, original: Page, heir: Page | None = None) -> bool:
+    def _hand_over(self, original: Page, successor: Page | None = None) -> bool:
         query = "SELECT doc_id FROM duplicates WHERE original = ? ORDER BY doc_id"
         copies = [
             self._pages[doc_id] for (doc_id,) in self._catalog.execute(query, (original.id,)).fetchall()
         ]
         if not copies:
             return False
-        heir = heir or max(copies, key=claim)
+        successor = successor or max(copies, key=claim)
         for copy in copies:
-            copy.points_to = 0 if copy is heir else heir.id
+            copy.points_to = 0 if copy is successor else successor.id
         self._pages.dirty.update(copies)
         self._catalog.execute(
-            "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (original.id, heir.id)
+            "DELETE FROM duplicates WHERE original = ? AND doc_id = ?", (original.id, successor.id)
         )
-        self._catalog.execute("UPDATE duplicates SET original = ? WHERE original = ?", (heir.id, original.id))
-        self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(heir), heir.id))
-        self.count_duplicate(heir, -1)
-        changes.touched(self._catalog, heir)
+        self._catalog.execute(
+            "UPDATE duplicates SET original = ? WHERE original = ?", (successor.id, original.id)
+        )
+        self._catalog.execute("INSERT INTO originals VALUES (?, ?)", (digest_key(successor), successor.id))
+        self.count_duplicate(successor, -1)
+        changes.touched(self._catalog, successor)
         return True

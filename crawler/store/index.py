@@ -18,6 +18,8 @@ fingerprint = mmh3.hash
 
 
 class Index:
+    """The catalog's tables of site names, URLs and links."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._site_ids: dict[str, int] = {}

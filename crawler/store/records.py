@@ -150,7 +150,7 @@ class Site:
     witness: int = 0  # the page that it last showed
     refusals: int = 0  # in a row
     importance: float = 0.0  # its pages' sum, unscaled, as of the last commit
-    visited_elsewhere: int = 0  # its pages that other workers of a swarm have visited
+    visited_elsewhere: int = 0  # its pages that other members of a swarm have visited
 
     @property
     def visited(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass
 class Tally:
-    """How a run's pages ended. A page counts once, at its last try. Workers' tallies add up."""
+    """How a run's pages ended. A page counts once, at its last try. In a swarm, tallies add up."""
 
     pages: int = 0
     failed: int = 0

@@ -29,6 +29,8 @@ Answer = tuple[list[str], float]  # addresses, and for how many seconds they hol
 
 
 class DnsCache:
+    """Host names' addresses, each kept for its TTL."""
+
     def __init__(
         self,
         servers: Sequence[str] = (),

@@ -27,6 +27,8 @@ _REGISTRATION = re.compile(r"regist|sign.?up|join|create|new.?(?:user|account|pa
 
 @dataclass
 class LoginForm:
+    """One form of a page: how likely it is to be the login form, and what submitting it sends."""
+
     position: int  # among the page's forms
     action: str | None  # None if it is not an http or https URL
     values: list[tuple[str, str]]  # what it sends as it stands, with hidden fields and its button

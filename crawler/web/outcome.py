@@ -71,6 +71,8 @@ class PackedBody:
 
 @dataclass(slots=True, eq=False)
 class Outcome:
+    """What one fetch brought: a body and its links, a redirect, or a failure."""
+
     result: Result
     reason: str = ""
     status: int = 0

@@ -37,13 +37,13 @@ _ATTRIBUTE = re.compile(r"""\s(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ABSOLUTE = re.compile(r"https?://", re.IGNORECASE)
 
 
-class Entry(NamedTuple):
+class SitemapEntry(NamedTuple):
     url: str
     lastmod: float | None
     is_sitemap: bool
 
 
-def read_sitemap(body: bytes, url: str) -> Iterator[Entry]:
+def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
     """The entries of the sitemap fetched from `url`, as far as it can be read."""
     chunks = _decoded(_inflated(body))
     for first in chunks:
@@ -117,11 +117,11 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
         return
 
 
-def _text_entries(chunks: Iterable[str]) -> Iterator[Entry]:
+def _text_entries(chunks: Iterable[str]) -> Iterator[SitemapEntry]:
     for line in islice(_lines(chunks), _MAX_TOKENS):
         line = line.strip()
         if _ABSOLUTE.match(line) and len(line) < _MAX_FIELD and "\0" not in line and (url := canonical(line)):
-            yield Entry(url, None, False)
+            yield SitemapEntry(url, None, False)
 
 
 def _lines(chunks: Iterable[str]) -> Iterator[str]:
@@ -175,7 +175,7 @@ def _tags(chunks: Iterable[str], prefix: str) -> Iterator[tuple[str, str, str]]:
             return
 
 
-def _xml_entries(tags: Iterable[tuple[str, str, str]], base: str) -> Iterator[Entry]:
+def _xml_entries(tags: Iterable[tuple[str, str, str]], base: str) -> Iterator[SitemapEntry]:
     record = ""
     fields: dict[str, str] = {}
     for text, name, attributes in tags:
@@ -201,7 +201,7 @@ def _xml_entries(tags: Iterable[tuple[str, str, str]], base: str) -> Iterator[En
     yield from _entry(record, fields, base)
 
 
-def _entry(record: str, fields: dict[str, str], base: str) -> Iterator[Entry]:
+def _entry(record: str, fields: dict[str, str], base: str) -> Iterator[SitemapEntry]:
     reference = fields.get("loc" if record in ("url", "sitemap") else "link", "").strip()
     if not reference and _ABSOLUTE.match(guid := fields.get("guid", "").strip()):
         reference = guid
@@ -210,7 +210,7 @@ def _entry(record: str, fields: dict[str, str], base: str) -> Iterator[Entry]:
     # Only XML's own entities: the `&copy=1` of a careless sitemap is a parameter.
     if url := canonical(_ENTITY.sub(lambda entity: html.unescape(entity[0]), reference), base):
         date = next((fields[name] for name in _DATES if name in fields), None)
-        yield Entry(url, _timestamp(date.strip()[:64]) if date else None, record == "sitemap")
+        yield SitemapEntry(url, _timestamp(date.strip()[:64]) if date else None, record == "sitemap")
 
 
 def _timestamp(text: str) -> float | None:

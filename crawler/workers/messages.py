@@ -12,7 +12,7 @@ from crawler.frontier.steering import Steering
 from crawler.web.links import ParsedPage
 from crawler.web.outcome import Outcome
 from crawler.web.scope import Rules
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 
 
 class _Message(Struct, tag=True, array_like=True):
@@ -107,7 +107,7 @@ class Sent(_Message):
 
 class Listed(_Message):
     number: int
-    entries: list[Entry]
+    entries: list[SitemapEntry]
 
 
 class ResponseParts(Struct, array_like=True):

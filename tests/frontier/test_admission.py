@@ -4,7 +4,7 @@ import pytest
 
 from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from tests.frontier.rig import A, B, fetched
 
 HOME = f"{A}/"
@@ -88,7 +88,7 @@ def read_sitemaps(rig, listed):
             outcome = entries
         elif entries:
             assert lease.kind is Kind.SITEMAP
-            rig.frontier.add_listed(lease, [Entry(url, None, url.endswith(".xml")) for url in entries])
+            rig.frontier.add_listed(lease, [SitemapEntry(url, None, url.endswith(".xml")) for url in entries])
         rig.settle(lease, outcome)
     return seen
 

@@ -19,7 +19,7 @@ from crawler.store import changes
 from crawler.store.versions import LIMIT
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from tests.frontier.rig import START, A, B, fetched, prose, redirect
 
 DAY = 86400
@@ -116,7 +116,7 @@ def refresh_with_sitemap(rig, lastmods):
     order = []
     while lease := rig.next():
         if lease.kind is Kind.SITEMAP:
-            rig.frontier.add_listed(lease, [Entry(url, at, False) for url, at in lastmods.items()])
+            rig.frontier.add_listed(lease, [SitemapEntry(url, at, False) for url, at in lastmods.items()])
         order += [lease.url] * (lease.kind is Kind.PAGE)
         rig.settle(lease, fetched(body=prose(lease.url).encode() if order else b"Sitemap: /map"))
     return order

@@ -6,7 +6,7 @@ import pytest
 
 from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from tests.frontier.rig import A, B, C, fetched, redirect
 
 MISSING = Outcome(Result.FAILED, "http_404", status=404)
@@ -22,7 +22,7 @@ def crawl(rig, web, sitemaps=None):
             (sitemaps or {}).get(lease.url, MISSING) if lease.kind is Kind.SITEMAP else web.get(lease.url, "")
         )
         if lease.kind is Kind.SITEMAP and isinstance(answer, list):
-            rig.frontier.add_listed(lease, [Entry(url, None, url.endswith(".xml")) for url in answer])
+            rig.frontier.add_listed(lease, [SitemapEntry(url, None, url.endswith(".xml")) for url in answer])
             answer = ""
         if isinstance(answer, list):
             answer = fetched(*answer, body=lease.url.encode())

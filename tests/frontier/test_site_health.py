@@ -10,7 +10,7 @@ from crawler.frontier.config import Intervals
 from crawler.frontier.leases import Kind
 from crawler.frontier.site_health import REFUSALS_IN_A_ROW
 from crawler.web.outcome import OWN_FAULTS, WALL_REASONS, Outcome, Result
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from tests.frontier.rig import START, A, B, C, Rig, fetched, prose
 
 HOUR, DAY = 3600, 86400
@@ -174,7 +174,7 @@ def test_a_busy_sitemap_is_read_later(rig, next_run):
         if lease.kind is Kind.SITEMAP and rig.now < START + 30:
             return BUSY
         if lease.kind is Kind.SITEMAP:
-            rig.frontier.add_listed(lease, [Entry(f"{A}/listed", None, False)])
+            rig.frontier.add_listed(lease, [SitemapEntry(f"{A}/listed", None, False)])
         return None
 
     rig.open(*PAGES[: 1 if next_run else None], f"{A}/", obey_robots=True, delay=1 if next_run else 4.5)

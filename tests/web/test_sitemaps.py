@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.web import sitemaps
-from crawler.web.sitemaps import Entry, read_sitemap
+from crawler.web.sitemaps import SitemapEntry, read_sitemap
 
 SITE = "http://a.test"
 
@@ -32,7 +32,7 @@ def paths(body):
     "pack", [str.encode, lambda s: s.encode("utf-16"), lambda s: gzip.compress(s.encode())]
 )
 def test_formats(body, is_sitemap, pack):
-    assert list(read_sitemap(pack(body), SITE)) == [Entry(SITE + "/a", 86_400, is_sitemap)]
+    assert list(read_sitemap(pack(body), SITE)) == [SitemapEntry(SITE + "/a", 86_400, is_sitemap)]
 
 
 def test_text():

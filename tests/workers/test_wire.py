@@ -23,7 +23,7 @@ from crawler.web.cookie_jar import Cookie
 from crawler.web.outcome import Outcome, PackedBody, Result
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Rules
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from crawler.workers import messages, wire
 
 TEXT = st.text(st.characters(exclude_categories=()))
@@ -82,7 +82,7 @@ def test_every_field_of_the_dataclasses_crosses():
     )
     assert None not in [getattr(outcome, field.name) for field in fields(Outcome)]
     lease = Lease(Kind.PAGE, "http://a/", "http://a", 1, site_flags=SiteFlag.SEED, proxy=("p", None))
-    listed = messages.Listed(1, [Entry("http://a/", 1.5, True)])
+    listed = messages.Listed(1, [SitemapEntry("http://a/", 1.5, True)])
     for message in (messages.Report(1, outcome), assignment(lease), listed):
         assert repr(crossed(message)) == repr(message)
     site = SiteOptions(cookies=[Cookie("a", False, "/", False, 0, "n", "v")], login=Login("u", {"f": "v"}))

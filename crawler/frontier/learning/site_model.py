@@ -12,8 +12,8 @@ from crawler.web.families import Family, family_of, is_dated
 
 PRODUCTIVE = 0.025  # the least score of a page that has brought something
 SUBSTANTIAL = 0.25
-_FAINT = 0.5
-_FAINT_PAGE_OFFSETS = 6  # barren pages
+_LOW_SCORE = 0.5
+_LOW_SCORE_OFFSETS = 6  # barren pages
 _DECAY = 0.95
 _MOST_PATTERNS = 600
 _BYTES_A_PATTERN = 300
@@ -46,15 +46,15 @@ class Stats:
         self.credit(score, dated)
 
     def credit(self, score: float, dated: bool = False) -> None:
-        """A faint page only shortens the barren run, since machinery shows a new figure now and then.
+        """A low score only shortens the barren run, since generated pages show a new figure now and then.
 
         On a calendar it ends the run, as one line may be all that an event has.
         """
         self.total = min(self.total + score, self.weight)
         if score >= PRODUCTIVE:
             self.productive = min(self.productive + 1, self.fetched)
-            faint = score < _FAINT and not dated
-            self.barren_run = max(self.barren_run - _FAINT_PAGE_OFFSETS, 0) if faint else 0
+            is_low = score < _LOW_SCORE and not dated
+            self.barren_run = max(self.barren_run - _LOW_SCORE_OFFSETS, 0) if is_low else 0
             self.set_aside = self.sampled_at = 0
 
 

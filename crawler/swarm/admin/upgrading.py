@@ -34,7 +34,7 @@ from crawler.swarm.slots import SHARED, slot_of
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import domain_of
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry as Listed
+from crawler.web.sitemaps import SitemapEntry as Listed
 from crawler.web.urls import split
 
 # Cash, history, state, flags, depth, rank, hops, attempts, order and referrer; then the reason and the URL.

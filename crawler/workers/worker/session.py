@@ -14,7 +14,7 @@ from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.store.compression import Compressor
 from crawler.web.outcome import Outcome, Result
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from crawler.workers import messages
 from crawler.workers.wire import Channel
 from crawler.workers.worker.preparing import Preparer
@@ -91,7 +91,7 @@ class WorkerSession(Session):
             draining.add_done_callback(self._draining.remove)
             draining.add_done_callback(lambda _: self.network.free_memory(fetch))
 
-    async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
+    async def add_listed(self, fetch: Fetch, entries: Sequence[SitemapEntry]) -> None:
         self.channel.send(messages.Listed(self.assignments[fetch].number, list(entries)))
         await self.channel.drain()
 

@@ -16,20 +16,20 @@ from crawler.run import outcomes
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
 from crawler.web.urls import canonical, host_of, split
 
-ERRAND = "_opic_errand"  # in a request's meta
+SESSION_REQUEST = "_opic_session_request"  # in a request's meta
 
-_LARGEST_ERRAND = 2 << 20
+_LARGEST_BODY = 2 << 20
 
 
 @dataclass
-class Errand:
+class SessionRequest:
     """Marks a request that a `SiteSession` has made itself."""
 
     session: SiteSession
     anonymous: bool
 
 
-class ErrandClient:
+class SessionClient:
     """Sends a `SiteSession`'s own requests, under the lease of the request that waits for them."""
 
     def __init__(self, crawler: Crawler, session: SiteSession, fetch: Fetch, has_sent: bool) -> None:
@@ -61,10 +61,12 @@ class ErrandClient:
             validators=None,
         )
         trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
-        fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)
+        fetch = Fetch(lease, _LARGEST_BODY, trusted, may_cut=True, memory=_LARGEST_BODY)
         fetch.reads_errors = True
         request.headers[b"Accept-Encoding"] = "identity"
-        request.meta.update({META_KEY: fetch, ERRAND: Errand(self._session, anonymous), "verbatim_url": True})
+        request.meta.update(
+            {META_KEY: fetch, SESSION_REQUEST: SessionRequest(self._session, anonymous), "verbatim_url": True}
+        )
         request.meta.update(
             dict.fromkeys(("dont_cache", "dont_merge_cookies", "dont_redirect", "dont_retry"), True)
         )
