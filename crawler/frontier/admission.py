@@ -71,11 +71,7 @@ def is_named(store: Store, allow: str, page: Page, url: str) -> bool:
 
 def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
     """Count more of something on a site, and return the new count."""
-    row = site_id, tally_key(key)
+    row = site_id, mmh3.hash64(key)[0] >> 16
     count: int = (catalog.value("SELECT count FROM tallies WHERE site_id = ? AND key = ?", row) or 0) + step
     catalog.execute("REPLACE INTO tallies VALUES (?, ?, ?)", (*row, count))
     return count
-
-
-def tally_key(key: str) -> int:
-    return mmh3.hash64(key)[0] >> 16

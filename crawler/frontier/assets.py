@@ -23,8 +23,8 @@ _UNREAD = "unread for assets"  # a catalog entry: the range of doc ids whose sto
 _MOST_STORED_ASSETS = 10_000
 _RECORDS_A_STEP, _BODIES_A_STEP = 2000, 10
 _MOST_REMEMBERED = 200_000
-ASSET_BACKLOG = 20  # assets that another site may have waiting before the pages that need them slow down
-LONGEST_ASSET_WAIT = 300.0
+_ASSET_BACKLOG = 20  # assets that another site may have waiting before the pages that need them slow down
+_LONGEST_ASSET_WAIT = 300.0
 
 
 class Assets:
@@ -158,13 +158,13 @@ class Assets:
         store, politeness, wait = self._store, self._config.politeness, 0.0
         for site_id in {asset.site_id for asset in assets if asset.state == State.QUEUED} - {page.site_id}:
             other = store.sites[site_id]
-            if other.queued > ASSET_BACKLOG and not other.failure_score:
+            if other.queued > _ASSET_BACKLOG and not other.failure_score:
                 pace = politeness.site_delay(other, store.index.site_name(site_id))
-                behind = self._queue.count(site_id, priority_ranges.ASSETS) - ASSET_BACKLOG
+                behind = self._queue.count(site_id, priority_ranges.ASSETS) - _ASSET_BACKLOG
                 wait = max(wait, behind * max(pace, other.latency / politeness.concurrency))
         if wait > 0:
             site = store.sites[page.site_id]
-            site.ready_at = max(site.ready_at, now + min(wait, LONGEST_ASSET_WAIT))
+            site.ready_at = max(site.ready_at, now + min(wait, _LONGEST_ASSET_WAIT))
             store.sites.dirty.add(site)
 
     def _save_unread(self) -> None:

@@ -10,7 +10,7 @@ SEED_CASH = 8 * UNIT
 RELAYS_PER_FETCH = 2
 MOST_RELAY_LINKS = 1000
 
-LONGEST_FORWARDING = 4
+_LONGEST_FORWARDING = 4
 _FETCHED = State.FETCHED.value  # looking up a member of an enum is slow
 
 
@@ -81,7 +81,7 @@ class Ledger:
         return receivers
 
     def forward(self, page: Page) -> Page:
-        for _ in range(LONGEST_FORWARDING):
+        for _ in range(_LONGEST_FORWARDING):
             if page.points_to:
                 page = self._pages[page.points_to]
         return page

@@ -17,7 +17,7 @@ from crawler.store.visits import Visits
 from crawler.web.outcome import IGNORED, Outcome, Result
 from crawler.web.urls import MAX_URL_LENGTH
 
-COOKIE_TRIES = 2
+_COOKIE_TRIES = 2
 
 
 class Disposition:
@@ -175,7 +175,7 @@ class Disposition:
             target = self._discovery.redirect_target(page, outcome.location)
         if self._leads_back(target, page):
             # Some sites redirect a new visitor in a loop to set a cookie.
-            if not outcome.has_cookies or target.attempts >= COOKIE_TRIES:
+            if not outcome.has_cookies or target.attempts >= _COOKIE_TRIES:
                 self._give_up(page, State.FAILED, replace(outcome, reason="redirect_loop"), now)
                 return
             target.attempts += 1

@@ -42,8 +42,9 @@ _STEPS = 400  # housekeeping steps in one call, so that no call holds up the eve
 
 
 class Frontier:
-    """Decides what to request next and when, and acts on what comes of it. It only joins up its parts.
+    """Decides what to request next and when, and acts on what comes of it.
 
+    `SiteScheduler` picks a site, `LeaseBuilder` its request, and `Settler` takes the outcome.
     Every lease ends in one `record` or `release`, and ending it again changes nothing. The frontier's
     changes become durable with the store's next commit.
     """

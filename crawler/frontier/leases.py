@@ -50,7 +50,7 @@ class Lease:
     kept: Outcome | None = None  # with `Check.KEPT`
     attempts: int = 0  # failed tries before this one
     is_last_try: bool = False
-    copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate, -1 if unknown
+    copy_size: int = 0  # of the page's own stored body: 0 for none or a duplicate
     fail_reason: str = ""  # a stock spider's request to a dead site fails with this, unsent
     validators: dict[str, str] | None = None  # headers that make a revisit conditional
     proxy: tuple[str | None, bytes | None] | None = None  # for robots.txt: a request's own, and its login

@@ -1,5 +1,7 @@
 """Choosing what to request from a site that may be asked."""
 
+from dataclasses import dataclass
+
 from crawler.frontier.admission import is_named
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
@@ -19,24 +21,22 @@ from crawler.web.robots import RobotsRules
 _MOST_REFUSED_SITES = 100_000
 
 
+@dataclass(eq=False, repr=False)
 class LeaseBuilder:
     """Builds a site's next lease. Its address, robots.txt and a probe come before any page or sitemap."""
 
-    def __init__(
-        self,
-        store: Store,
-        config: FrontierConfig,
-        scheduler: SiteScheduler,
-        discovery: Discovery,
-        disposition: Disposition,
-        robots: RobotsCache,
-        sitemaps: SitemapQueue,
-        learner: Learner,
-        walls: WallWatch,
-    ) -> None:
-        self._store, self._config, self._politeness = store, config, config.politeness
-        self._scheduler, self._discovery, self._disposition = scheduler, discovery, disposition
-        self._robots, self._sitemaps, self._learner, self._walls = robots, sitemaps, learner, walls
+    _store: Store
+    _config: FrontierConfig
+    _scheduler: SiteScheduler
+    _discovery: Discovery
+    _disposition: Disposition
+    _robots: RobotsCache
+    _sitemaps: SitemapQueue
+    _learner: Learner
+    _walls: WallWatch
+
+    def __post_init__(self) -> None:
+        self._politeness = self._config.politeness
         self._refused_sites: dict[int, str] = {}
 
     def refuse_site(self, site: Site, rule: str) -> None:

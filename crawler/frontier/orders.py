@@ -1,4 +1,4 @@
-"""The orders: how a page's URL, depth and cash become its rank in the queue. Nothing here needs a store."""
+"""The orders: how a page's URL, depth and cash become its rank in the queue."""
 
 import math
 import pkgutil
@@ -17,7 +17,7 @@ from crawler.web.urls import host_of, split
 ORDERS = ("opic", "bfs", "dfs", "location")
 TOP_RANK = priority_ranges.FOUND - 1  # ranks are positive, and the largest goes first
 
-PRECISION_BITS = 10
+_PRECISION_BITS = 10
 _LARGEST_FLOAT32 = 3.4e38
 
 
@@ -46,18 +46,12 @@ def ranker(config: FrontierConfig, url_of: Callable[[Page], str]) -> Callable[[P
     name = config.rules.order
     if name in _BY_RECORD:
         return _BY_RECORD[name]
-    rank = url_ranker(config)
-    return lambda page: rank(url_of(page), page.depth, page.cash)
-
-
-def url_ranker(config: FrontierConfig) -> Callable[[str, int, int], int]:
-    """For `location` and a user's class, which need the URL."""
-    name = config.rules.order
     order = Location(config.suffix_weights, config.directory_weight) if name == "location" else _build(name)
 
-    def rank(url: str, depth: int, cash: int) -> int:
+    def rank(page: Page) -> int:
+        url = url_of(page)
         try:
-            return priority_rank(order.priority(url, depth, cash / UNIT))
+            return priority_rank(order.priority(url, page.depth, page.cash / UNIT))
         except Exception as error:
             raise OpicError(printable(f"the order {name} failed on {url}: {error!r}")) from error
 
@@ -102,8 +96,8 @@ def _unusable(name: str, cause: str) -> UsageError:
 def cash_rank(page: Page) -> int:
     """Discounted cash to its leading bits, so that an entry moves only when it grows by a thousandth."""
     cash = page.cash >> (page.flags >> DISCOUNT_SHIFT)
-    shift = cash.bit_length() - PRECISION_BITS
-    return cash if shift <= 0 else (shift << PRECISION_BITS - 1) + (cash >> shift)
+    shift = cash.bit_length() - _PRECISION_BITS
+    return cash if shift <= 0 else (shift << _PRECISION_BITS - 1) + (cash >> shift)
 
 
 def priority_rank(priority: float) -> int:

@@ -10,9 +10,9 @@ from crawler.web.scope import for_site, host_key
 SUSPENSION_SECONDS = 1800.0  # the first time
 _LONGEST_SUSPENSION = 4 * 86400.0
 REVIVAL_SECONDS = 10.0  # between looks at the sites that are suspended
-LONGEST_ADAPTIVE_DELAY = 30.0
+_LONGEST_ADAPTIVE_DELAY = 30.0
 _LONGEST_BACKOFF = 600.0
-LATENCY_FACTOR = 2.0
+_LATENCY_FACTOR = 2.0
 
 # Failures add to a site's failure score until a good answer clears it. A broken page counts for much
 # less than a refused connection.
@@ -105,4 +105,4 @@ class Politeness:
             self.suspend(site, now)
 
     def _adaptive(self, site: Site) -> float:
-        return min(site.latency * LATENCY_FACTOR, LONGEST_ADAPTIVE_DELAY)
+        return min(site.latency * _LATENCY_FACTOR, _LONGEST_ADAPTIVE_DELAY)

@@ -9,7 +9,7 @@ from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.schema import sort_key
 from crawler.store.store import Store
 
-MOST_SUSPECTS = 100
+_MOST_SUSPECTS = 100
 
 
 def retry_failed(store: Store, reasons: Collection[str], site_ids: Collection[int]) -> int:
@@ -50,7 +50,7 @@ class Suspects:
 
     def add(self, page: Page) -> None:
         catalog, key = self._store.catalog, _key(page.site_id)
-        catalog.set(key, [*catalog.get(key, []), page.id][-MOST_SUSPECTS:])
+        catalog.set(key, [*catalog.get(key, []), page.id][-_MOST_SUSPECTS:])
 
     def requeue(self, site: Site) -> None:
         for doc_id in self._store.catalog.get(_key(site.id), []):

@@ -1,6 +1,6 @@
 """Acting on the outcome of a lease that has ended."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from crawler.frontier.avoidance import record_avoided
 from crawler.frontier.config import FrontierConfig
@@ -25,30 +25,26 @@ from crawler.web.seeds import Seed
 from crawler.web.urls import canonical
 
 
+@dataclass(eq=False, repr=False)
 class Settler:
     """Passes an outcome to each part that it concerns: first the site's, then the page's `Disposition`."""
 
-    def __init__(
-        self,
-        store: Store,
-        config: FrontierConfig,
-        queue: PageQueue,
-        scheduler: SiteScheduler,
-        builder: LeaseBuilder,
-        discovery: Discovery,
-        disposition: Disposition,
-        robots: RobotsCache,
-        sitemaps: SitemapQueue,
-        learner: Learner,
-        walls: WallWatch,
-        health: SiteHealth,
-    ) -> None:
-        self._store, self._config, self._politeness, self._queue = store, config, config.politeness, queue
-        self._scheduler, self._builder = scheduler, builder
-        self._discovery, self._disposition = discovery, disposition
-        self._robots, self._sitemaps, self._learner = robots, sitemaps, learner
-        self._walls, self._health = walls, health
-        self.suspects = Suspects(store, queue)
+    _store: Store
+    _config: FrontierConfig
+    _queue: PageQueue
+    _scheduler: SiteScheduler
+    _builder: LeaseBuilder
+    _discovery: Discovery
+    _disposition: Disposition
+    _robots: RobotsCache
+    _sitemaps: SitemapQueue
+    _learner: Learner
+    _walls: WallWatch
+    _health: SiteHealth
+
+    def __post_init__(self) -> None:
+        self._politeness = self._config.politeness
+        self.suspects = Suspects(self._store, self._queue)
 
     def settle(self, lease: Lease, outcome: Outcome, leased_at: float, now: float) -> Page | None:
         """Return the leased page's record, if there is one."""

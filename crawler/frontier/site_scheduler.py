@@ -1,4 +1,4 @@
-"""The upper level of the frontier: which site may be asked next, and when."""
+"""Scheduling sites: when each may be asked, and with what priority."""
 
 from collections import Counter
 from functools import partial

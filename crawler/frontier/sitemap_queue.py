@@ -14,9 +14,9 @@ from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import MAX_URL_LENGTH, split
 
-MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
-MAX_SITEMAPS = 50_000  # for each site
-SITEMAP_RETRY_SECONDS = 60.0  # until the busy sitemaps are tried again; it doubles each time
+_MAX_SITEMAP_LEVEL = 5  # indexes and redirects together
+_MAX_SITEMAPS = 50_000  # for each site
+_SITEMAP_RETRY_SECONDS = 60.0  # until the busy sitemaps are tried again; it doubles each time
 
 
 def stored_sitemaps(catalog: Catalog, site_id: int) -> list[tuple[str, int, int]]:
@@ -40,7 +40,7 @@ class SitemapQueue:
         self._tries = config.politeness.retries + 1
         self.sites_with_new_work: set[int] = set()
         self.due = self._next_reading(self._catalog.get("sitemaps_read", 0.0))
-        self._retry_at, self._retry_seconds = math.inf, SITEMAP_RETRY_SECONDS
+        self._retry_at, self._retry_seconds = math.inf, _SITEMAP_RETRY_SECONDS
         self._retry_busy()
         if config.rules.sitemaps:  # an earlier run's arguments or address guard may have left some unread
             query = "SELECT site_id FROM sitemaps WHERE waiting EXCEPT SELECT site_id FROM site_queue"
@@ -56,8 +56,8 @@ class SitemapQueue:
         known = self._level(site.id, url)
         if known is not None and not known < GIVEN <= level:
             return
-        too_deep = level % GIVEN > MAX_SITEMAP_LEVEL
-        if too_deep or admission.tally(self._catalog, site.id, "sitemaps") > MAX_SITEMAPS:
+        too_deep = level % GIVEN > _MAX_SITEMAP_LEVEL
+        if too_deep or admission.tally(self._catalog, site.id, "sitemaps") > _MAX_SITEMAPS:
             self._discovery.count_dropped("sitemap_limit")
             return
         self._catalog.execute("REPLACE INTO sitemaps VALUES (?, ?, ?, ?)", (site.id, url, level, self._tries))

@@ -1,5 +1,6 @@
 """What a run takes on from its store. An unrelated crawl is refused, and any other is told."""
 
+import logging
 import shlex
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -14,6 +15,8 @@ from crawler.frontier.config import stored_rules
 from crawler.store.catalog import Catalog
 from crawler.store.store import Store, storage_errors
 from crawler.web.scope import Rules, Scope, host_key
+
+logger = logging.getLogger(__name__)
 
 _SPIDERS = "spiders"  # a catalog entry: the names of all that have crawled into the store
 
@@ -39,8 +42,20 @@ def refuse_foreign_crawl(directory: Path, spider: str, seed_sites: Iterable[str]
     )
 
 
-def note_spider(catalog: Catalog, spider: str) -> None:
+def claim(store: Store, spider: str, is_stock: bool) -> None:
+    """Record that the spider crawls into the store. A stock spider shares its store with no other."""
+    catalog = store.catalog
+    owner, was_stock = catalog.get("spider", [spider, is_stock])
+    if was_stock != is_stock or (is_stock and owner != spider):
+        raise UsageError(
+            f"the store {store.directory} belongs to the spider {owner}; name another for {spider}"
+        )
+    if owner != spider and spider != "opic":
+        logger.warning(
+            "%s gets only pages that %s has not fetched; `opic replay` has the rest", spider, owner
+        )
     catalog.set(_SPIDERS, list(dict.fromkeys([*_spiders(catalog), spider])))
+    catalog.set("spider", [spider, is_stock])
 
 
 def remembered_arguments(catalog: Catalog, options: Options, file: CrawlFile) -> list[str]:

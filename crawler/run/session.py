@@ -354,7 +354,7 @@ class Session:
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
         file = self.settings.get(FILE_SETTING, CrawlFile())
-        self._check_owner()
+        resuming.claim(store, self.spider_name, self.stock_spider)
         self.remembered = resuming.remembered_arguments(catalog, self.options, file)
         if self._has_credentials():
             keep_to_owner(store)
@@ -371,18 +371,6 @@ class Session:
         self.network.guard.seed_addresses.update(store.index.seed_addresses())
         store.before_commit.append(self._save)
         store.commit()
-
-    def _check_owner(self) -> None:
-        catalog, name, directory = self.store.catalog, self.spider_name, self.store.directory
-        owner, was_stock = catalog.get("spider", [name, self.stock_spider])
-        if was_stock != self.stock_spider or (self.stock_spider and owner != name):
-            raise UsageError(f"the store {directory} belongs to the spider {owner}; name another for {name}")
-        if owner != name and name != "opic":
-            logger.warning(
-                "%s gets only pages that %s has not fetched; `opic replay` has the rest", name, owner
-            )
-        resuming.note_spider(catalog, name)
-        catalog.set("spider", [name, self.stock_spider])
 
     def _has_credentials(self) -> bool:
         in_settings = self.settings["HTTPAUTH_PASS"] or self.secret_headers

@@ -18,12 +18,6 @@ _DIRECTIVES = ("x-robots-tag", "link")
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
-def validators_in(head: bytes) -> dict[str, str]:
-    """The headers that ask whether this response has changed."""
-    found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
-    return {name: value for name, value in found.items() if value and value.isascii() and value.isprintable()}
-
-
 def count_visit(page: Page, site: Site, changed: bool, now: float) -> None:
     """Update the visit and change counts. Call it before setting the page's new state."""
     if not page.visits:
@@ -59,7 +53,8 @@ class Visits:
             self._store.contents.body(page)  # a 304 would leave a damaged copy in place
         except StoreDamagedError:
             return None
-        return validators_in(head)
+        found = {condition: header_value(head, name) for name, condition in _CONDITIONS.items()}
+        return {name: text for name, text in found.items() if text and text.isascii() and text.isprintable()}
 
     def write_page(self, page: Page, url: str, outcome: Outcome, now: float) -> bool:
         """Write a fetched page's body, headers and record."""

@@ -3,7 +3,7 @@
 from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
-from crawler.frontier.learning.policy import YieldPolicy, changed_sites, patterns_of, revives
+from crawler.frontier.learning.policy import YieldPolicy, patterns_of, revives
 from crawler.frontier.learning.scoring import CREDITED_REFERRERS, is_sampled, sample_bytes, score_visit
 from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit
 from crawler.frontier.learning.stored_models import StoredModels
@@ -13,6 +13,7 @@ from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.web.families import family_of
 from crawler.web.outcome import Outcome
+from crawler.web.scope import site_names
 from crawler.web.urls import split
 
 _NEVER_HELD_BACK = PageFlag.SEED | PageFlag.REQUEST | PageFlag.ASSET
@@ -36,7 +37,9 @@ class Learner:
         self._policy.steered = steered_families(store)
 
     def steer(self, families: dict[str, dict[str, str]]) -> None:
-        if names := changed_sites(self._policy.steered, families):
+        old = self._policy.steered
+        if hosts := [host for host in sorted({*old, *families}) if old.get(host) != families.get(host)]:
+            names = [name for host in hosts for name in site_names(host)]
             for site_id in filter(None, map(self._store.index.site_id, names)):
                 self._discovery.reconsider_listed(site_id)
             self._store.catalog.set(_APPLIED, families)

@@ -10,7 +10,7 @@ from crawler.frontier.learning import parameters
 from crawler.frontier.learning.site_model import PRODUCTIVE, SetAside, SiteModel, Stats, Visit
 from crawler.store.records import LARGEST_DISCOUNT
 from crawler.web.families import Family, family_of, is_dated
-from crawler.web.scope import host_key, site_names
+from crawler.web.scope import host_key
 
 _DEFERRALS_A_FETCH = 20
 _SPARE_DEFERRALS = 5000
@@ -83,13 +83,6 @@ class YieldPolicy:
         if len(family.pairs) > 2:
             return "query_combinations", max(config.max_combinations, 1) * factor
         return "barren", config.max_barren_pages * factor * (1 if family.pairs else 2)
-
-
-def changed_sites(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
-    """The sites whose URLs that were set aside must be judged again, when `Steering.families` changes."""
-    return [
-        name for host in sorted({*old, *new}) if old.get(host) != new.get(host) for name in site_names(host)
-    ]
 
 
 def patterns_of(family: Family) -> list[str]:

@@ -1,4 +1,4 @@
-"""What has been learned about one site. It changes only by applying events, so copies of it stay equal."""
+"""What has been learned about one site. It changes only by applying events."""
 
 from copy import copy
 from dataclasses import dataclass, field, fields

@@ -15,13 +15,15 @@ from crawler.frontier.leases import Clock
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.recrawl import revisit_ranks
 from crawler.frontier.recrawl.freshness import Array
-from crawler.frontier.recrawl.revisit_ranks import FALSE_HINTS, HINTED, PLANNING_SHARE, Candidates
+from crawler.frontier.recrawl.revisit_ranks import HINTED, Candidates
 from crawler.frontier.recrawl.stats import Survey, rates_of, site_priors
 from crawler.store.importance import importance, importances
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
 
 _BLOCK = 4096
+_FALSE_HINTS = 20
+_PLANNING_SHARE = 0.05  # of the time
 
 
 @dataclass
@@ -92,7 +94,7 @@ class RevisitPlanner:
         if page.state not in (State.FETCHED, State.GONE) or lastmod <= page.last_visit:
             return
         true, false = (admission.tally(self._store.catalog, page.site_id, f"hint {was}", 0) for was in (1, 0))
-        if false > FALSE_HINTS + 10 * true:  # some sitemaps give every page the time of day
+        if false > _FALSE_HINTS + 10 * true:  # some sitemaps give every page the time of day
             return
         page.flags |= PageFlag.HINTED
         self._store.pages.dirty.add(page)
@@ -206,7 +208,7 @@ class RevisitPlanner:
         if ticks != self._store.totals.dividend:  # else too few to make a tick, and they count next time
             self._since_plan = 0
         self._survey = survey
-        self._next_plan = max(soonest, self._clock() + max(gap, cost / PLANNING_SHARE))
+        self._next_plan = max(soonest, self._clock() + max(gap, cost / _PLANNING_SHARE))
 
     def _blocks(self, first: int, last: int) -> Iterator[tuple[int, Array]]:
         """Each block is read when it is asked for, so none is stale."""
@@ -215,10 +217,13 @@ class RevisitPlanner:
 
     def _apply(self, first: int, block: Array, scores: Array, due: Array, unmark: bool) -> None:
         pages, ranks = self._store.pages, scores.astype(int) + priority_ranges.REVISIT
-        wanting, spare = revisit_ranks.to_mark(block, ranks, due)
-        for index in wanting:
+        marks = PageFlag.REVISIT | PageFlag.IN_QUEUE
+        marked = block["flags"] & marks == marks
+        for index in np.flatnonzero(due & (~marked | (block["rank"] != ranks))).tolist():
             self._mark(pages[first + index], int(ranks[index]))
-        for index in spare if unmark else ():
+        for index in (
+            np.flatnonzero(marked & ~due & revisit_ranks.can_revisit(block)).tolist() if unmark else ()
+        ):
             self._queue.remove(page := pages[first + index])
             page.flags &= ~PageFlag.REVISIT
 

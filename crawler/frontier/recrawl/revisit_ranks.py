@@ -1,4 +1,4 @@
-"""Which pages of a block are due for a revisit, and at what rank. Nothing here needs a store."""
+"""Which pages of a block are due for a revisit, and at what rank."""
 
 import math
 from dataclasses import dataclass
@@ -11,10 +11,8 @@ from crawler.frontier.recrawl.freshness import Array
 from crawler.frontier.site_health import CLOCK_SLACK
 from crawler.store.records import PageFlag, State
 
-STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age
+_STEPS_AN_OCTAVE = 8  # ranks for each doubling of worth: few, so that entries seldom move as pages age
 MIDDLE, OVERDUE, HINTED = 2000, 10_000, 20_000
-FALSE_HINTS = 20
-PLANNING_SHARE = 0.05  # of the time
 _BODILESS_WEIGHT = 0.1
 
 
@@ -26,7 +24,7 @@ def can_revisit(block: Array) -> Array:
 
 
 def rank_of(worth: Array) -> Array:
-    ranks: Array = np.log2(np.clip(worth, 1e-30, 1e30)) * STEPS_AN_OCTAVE + MIDDLE
+    ranks: Array = np.log2(np.clip(worth, 1e-30, 1e30)) * _STEPS_AN_OCTAVE + MIDDLE
     return ranks
 
 
@@ -78,11 +76,3 @@ class Candidates:
         stored = np.where(self.block["state"] == State.FETCHED, 1, _BODILESS_WEIGHT)
         worth = rank_of(freshness.worth(self.importances * stored, self.rates, ages))
         return np.where(self.block["flags"] & PageFlag.HINTED, rank_of(self.importances) + HINTED, worth)
-
-
-def to_mark(block: Array, ranks: Array, due: Array) -> tuple[list[int], list[int]]:
-    """The indices of the pages that need these ranks, and of those that are marked but no longer due."""
-    marks = PageFlag.REVISIT | PageFlag.IN_QUEUE
-    marked = block["flags"] & marks == marks
-    wanting = due & (~marked | (block["rank"] != ranks))
-    return np.flatnonzero(wanting).tolist(), np.flatnonzero(marked & ~due & can_revisit(block)).tolist()

@@ -31,11 +31,6 @@ def rates_of(block: Array, priors: Array, intervals: Intervals) -> Array:
     return freshness.change_rates(block, priors[site_ids], intervals)
 
 
-def new_ticks(virtual: int, ticks_owed: int, visited: int, revisits: int) -> int:
-    free = virtual / UNIT * TICKS - ticks_owed
-    return int(min(free / visited, _MOST_A_ROUND) * min(revisits / visited, 1)) if visited and free > 0 else 0
-
-
 @dataclass
 class Survey:
     """Sums over the page records."""
@@ -69,8 +64,9 @@ class Survey:
 
         The dividend is also the clock of the history's window, so it keeps pace with the revisits.
         """
-        totals = self.store.totals
-        totals.dividend += new_ticks(totals.virtual, self.ticks_owed, self.visited, revisits)
+        totals, visited = self.store.totals, self.visited
+        if visited and (free := totals.virtual / UNIT * TICKS - self.ticks_owed) > 0:
+            totals.dividend += int(min(free / visited, _MOST_A_ROUND) * min(revisits / visited, 1))
 
     def hold_importance(self) -> None:
         """Renormalise importance, so that revisits do not inflate its total."""
