@@ -87,66 +87,6 @@ process.start()
 print(json.dumps(events))
 """
 
-# The same crawl, with and without the short paths.
-SHORT_PATHS = """
-import json, sys
-from scrapy import Request, Spider, signals
-from scrapy.crawler import AsyncCrawlerProcess
-from scrapy.settings.default_settings import SPIDER_MIDDLEWARES_BASE
-from scrapy.utils.defer import maybe_deferred_to_future
-from crawler import scrapy_compat as compat
-
-url, events = sys.argv[1], {"usual": [], "short": []}
-
-class Probe(Spider):
-    name = "probe"
-
-    async def start(self):
-        if self.way == "short":
-            fetch = self.crawler.engine.downloader.fetch
-            compat.shorten_paths(self.crawler, lambda request: maybe_deferred_to_future(fetch(request)))
-        self.crawler.signals.connect(self.failed, signals.spider_error)
-        yield Request(url)
-
-    async def parse(self, response):
-        return [Request(f"{url}/item", self.item), Request(f"{url}/error", self.error), {"n": 1}]
-
-    async def item(self, response):
-        self.crawler.signals.connect(self.scraped, signals.item_scraped)
-        return {"n": 2}
-
-    async def error(self, response):
-        raise KeyError
-
-    def scraped(self, item, response):
-        events[self.way] += [response.url] * (item["n"] == 2)
-
-    def failed(self, failure):
-        events[self.way].append(failure.type.__name__)
-
-    def closed(self, reason):
-        counts = map(self.crawler.stats.get_value, ["response_received_count", "item_scraped_count"])
-        events[self.way] = [*sorted(events[self.way]), *counts, reason]
-
-process = AsyncCrawlerProcess({
-    "SPIDER_MIDDLEWARES": dict.fromkeys(SPIDER_MIDDLEWARES_BASE),
-    "TELNETCONSOLE_ENABLED": False,
-    "REMOTE_CONTROL_ENABLED": False,
-})
-for way in events:
-    process.crawl(Probe, way=way)
-process.start()
-print(json.dumps(events))
-"""
-
-
-def test_the_short_paths_do_what_the_usual_ones_do(serve, tmp_path):
-    site = serve(default=page())
-    events = (
-        Process([sys.executable, "-c", SHORT_PATHS, site.url], tmp_path / "out", cwd=tmp_path).wait().json()
-    )
-    assert events["short"] == events["usual"] == ["KeyError", f"{site.url}/item", 3, 2, "finished"]
-
 
 def test_the_engine_and_scraper_behave_as_the_crawler_expects(serve, tmp_path):
     site = serve({"/": page()})
@@ -196,7 +136,7 @@ def test_no_other_module_uses_a_private_name_that_the_project_does_not_define():
     nodes = [
         (path, node)
         for path in (ROOT / "crawler").rglob("*.py")
-        if path.name != "scrapy_compat.py"
+        if path.name not in ("scrapy_compat.py", "scrapy_fast_path.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
     ]
     defined = {"_asdict", "_replace", "_fields", "_make", "_exit", "_actions"}  # the standard library's

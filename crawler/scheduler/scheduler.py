@@ -10,7 +10,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from crawler import scrapy_compat
+from crawler import scrapy_compat, scrapy_fast_path
 from crawler.download.lease_scheduler import LeaseScheduler
 from crawler.run.fetch import Fetch
 from crawler.run.supervisor import TICK_SECONDS, Supervisor
@@ -45,7 +45,7 @@ class Scheduler(LeaseScheduler):
     def open(self, spider: Spider) -> None:
         assert isinstance(spider, OpicSpider)
         self._callbacks = {"callback": spider._on_response, "errback": spider._on_failure}
-        scrapy_compat.shorten_paths(self._crawler, self._downloader.fetch_leased)
+        scrapy_fast_path.shorten_paths(self._crawler, self._downloader.fetch_leased)
         self._begin()
 
     def _begin(self) -> None:

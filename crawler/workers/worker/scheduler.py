@@ -8,7 +8,7 @@ from functools import partial
 from scrapy import Request, Spider
 from scrapy.http import Response
 
-from crawler import scrapy_compat
+from crawler import scrapy_compat, scrapy_fast_path
 from crawler.download.lease_scheduler import LeaseScheduler
 from crawler.run.fetch import fetch_of
 from crawler.run.supervisor import TICK_SECONDS
@@ -29,7 +29,7 @@ class WorkerScheduler(LeaseScheduler):
         assert isinstance(spider, OpicSpider)
         self._parser = spider._parser()
         self._callbacks = {"callback": self._on_response, "errback": spider._on_failure}
-        scrapy_compat.shorten_paths(self._crawler, self._downloader.fetch_leased)
+        scrapy_fast_path.shorten_paths(self._crawler, self._downloader.fetch_leased)
         self._downloader.total_concurrency = 1 << 30  # the owner keeps the limit
         self._stopping: asyncio.Future[None] | None = None
         self._spawn(self._listen())
