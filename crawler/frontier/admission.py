@@ -5,11 +5,14 @@ from collections.abc import Callable
 import mmh3
 
 from crawler.store.catalog import Catalog
+from crawler.store.records import Page, PageFlag
+from crawler.store.store import Store
+from crawler.web import named_links
 from crawler.web.outcome import IGNORED
 from crawler.web.scope import Root
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
-# In a swarm: the URL lies in another worker's slot; another worker has visited it.
+# In a swarm: the URL lies in another member's slot; another member has visited it.
 OTHER_WORKER, VISITED_BY_OTHER = "other_worker", "visited_by_other"
 # The rules under which `learning` sets a URL aside.
 YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_parameter", STEERED})
@@ -57,13 +60,18 @@ class StoredRoots:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE domain = ?", (domain,)))
 
 
+def is_named(store: Store, allow: str, page: Page, url: str) -> bool:
+    """Whether the user has asked for this very URL, as a seed or in `allow`."""
+    if page.flags & PageFlag.SEED:
+        return True
+    return bool(allow) and named_links.is_named(
+        allow, url, lambda: store.index.url(store.pages[page.referrer]) if page.referrer else ""
+    )
+
+
 def tally(catalog: Catalog, site_id: int, key: str, step: int = 1) -> int:
     """Count more of something on a site, and return the new count."""
-    row = site_id, tally_key(key)
+    row = site_id, mmh3.hash64(key)[0] >> 16
     count: int = (catalog.value("SELECT count FROM tallies WHERE site_id = ? AND key = ?", row) or 0) + step
     catalog.execute("REPLACE INTO tallies VALUES (?, ?, ?)", (*row, count))
     return count
-
-
-def tally_key(key: str) -> int:
-    return mmh3.hash64(key)[0] >> 16

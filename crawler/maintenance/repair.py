@@ -40,6 +40,8 @@ def repair(directory: Path, progress: Progress) -> list[str]:
 
 
 class _Repair:
+    """One repair of an open store. `run` returns what it did, as lines for the user."""
+
     def __init__(self, store: Store, progress: Progress) -> None:
         self._store = store
         self._execute = store.catalog.execute
@@ -73,7 +75,7 @@ class _Repair:
         store.commit()
         store.summaries.rebuild(store.commit)
         self._rebuild_filter()
-        self._execute("DELETE FROM meta WHERE key = ?", (REPAIRING,))
+        self._store.catalog.delete(REPAIRING)
         lines = [f"{what}: {count:,}" for what, count in self._done.items()]
         return [*lines, "rebuilt the queue, free list, duplicate index, totals and Bloom filter"]
 

@@ -14,8 +14,8 @@ from scrapy.http import Response
 from crawler.config.sites import host_entry
 from crawler.frontier.leases import Kind
 from crawler.middlewares.cookies import set_cookies
-from crawler.middlewares.errands import ERRAND, ErrandClient, reply_of
 from crawler.middlewares.session_language import SENT_AT, Probes, SessionLanguages
+from crawler.middlewares.session_requests import SESSION_REQUEST, SessionClient, reply_of
 from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
 from crawler.private.reply import SignInError, SiteReply, SiteTroubleError
@@ -79,7 +79,7 @@ class PrivateSitesMiddleware(Component):
             request.headers.pop(name, None)
         if not (fetch := fetch_of(request)) or not (url := canonical(request.url)):
             return
-        site, errand = split(url)[0], request.meta.get(ERRAND)
+        site, errand = split(url)[0], request.meta.get(SESSION_REQUEST)
         host = host_entry(self._sites, site)
         fetch.private, fetch.unmasked_url = errand and PrivateAnswer(errand.session), ""
         if errand:
@@ -98,7 +98,7 @@ class PrivateSitesMiddleware(Component):
             kind = (request.headers.get(b"Content-Type") or b"").lower()
             if SUBRESOURCE in request.meta and request.method != "GET" and kind.startswith(_FORM_TYPES):
                 raise RefusedError("form")
-            client = ErrandClient(self._crawler, session, fetch, has_sent=False)
+            client = SessionClient(self._crawler, session, fetch, has_sent=False)
             await _as_fetch_errors(fetch, session.open(client))
             await client.wait()
             if rule := _rule_against(request, fetch, session, url):  # signing in may have shown that
@@ -113,12 +113,14 @@ class PrivateSitesMiddleware(Component):
         credentials, reply = session.credentials, reply_of(response, session)
         if cookies := set_cookies(fetch.unmasked_url or request.url, response):
             if sent.number == session.number:
-                is_link = ERRAND not in request.meta and fetch.lease.depth > 0
+                is_link = SESSION_REQUEST not in request.meta and fetch.lease.depth > 0
                 may_switch = is_link and reply.location not in ("", reply.url)
                 credentials.keep_cookies([one for one in cookies if not (may_switch and sets_language(one))])
             credentials.note_cookies(cookies)
             reply.lasting = credentials.secrets.lasting
-        if ERRAND in request.meta:  # a form's token may be a cookie's value, and must go back as it is
+        if (
+            SESSION_REQUEST in request.meta
+        ):  # a form's token may be a cookie's value, and must go back as it is
             return response
         if SUBRESOURCE in request.meta:  # the page is masked once its scripts have run
             response = _without_cookies(response)
@@ -138,7 +140,7 @@ class PrivateSitesMiddleware(Component):
     async def _renew(
         self, session: SiteSession, fetch: Fetch, _: Probes, is_back: Callable[[], Awaitable[bool]]
     ) -> bool:
-        client = ErrandClient(self._crawler, session, fetch, has_sent=True)
+        client = SessionClient(self._crawler, session, fetch, has_sent=True)
         return await _as_fetch_errors(fetch, session.start_afresh(client)) and await is_back()
 
     async def _has_lapsed(
@@ -156,7 +158,7 @@ class PrivateSitesMiddleware(Component):
             return False
         if sign is Sign.WEAK and reply.status != 200 and not (is_page or has_copy):
             return False  # robots.txt, sitemaps and assets are often missing
-        client = ErrandClient(self._crawler, session, fetch, has_sent=True)
+        client = SessionClient(self._crawler, session, fetch, has_sent=True)
         finding = await _as_fetch_errors(fetch, session.examine(client, reply.url, sign, number, is_page))
         if finding is Finding.REPEAT:
             await client.wait()

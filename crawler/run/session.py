@@ -43,7 +43,7 @@ from crawler.web.masking import is_secret_name
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import host_key
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry
+from crawler.web.sitemaps import SitemapEntry
 from crawler.web.urls import host_of, split
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ class Session:
 
     @property
     def waits_for_others(self) -> bool:
-        """Whether work may yet come from other workers of a swarm."""
+        """Whether work may yet come from other members of a swarm."""
         return False
 
     @property
@@ -195,7 +195,7 @@ class Session:
             self.write(keep_to_owner, self.store)
         self.write(self.frontier.add, seeds)
 
-    async def add_listed(self, fetch: Fetch, entries: Sequence[Entry]) -> None:
+    async def add_listed(self, fetch: Fetch, entries: Sequence[SitemapEntry]) -> None:
         """Queue part of what a sitemap lists."""
         await self.ready()
         self.write(self.frontier.add_listed, fetch.lease, entries)
@@ -233,11 +233,24 @@ class Session:
             return outcome
         return self.attempt(self.frontier.judge, fetch.lease, outcome) or outcome
 
-    def record(self, fetch: Fetch, outcome: Outcome) -> Page | None:
-        """End a fetch: count it, log it, store the page and settle the lease. Return the page's record."""
-        self.attempt(self.committer.join)
-        if not self._end(fetch):
+    async def end(self, fetch: Fetch, outcome: Outcome | None) -> Page | None:
+        """Every fetch ends here. It is counted and logged, its page stored and its lease settled.
+
+        Without an outcome the lease is given back, and its page stays queued. Return the page's record.
+        """
+        await self.ready()
+        return self.end_now(fetch, outcome)
+
+    def end_now(self, fetch: Fetch, outcome: Outcome | None) -> Page | None:
+        """`end` for a caller that cannot wait. It blocks while a commit is being written."""
+        if fetch not in self.fetches:
             return None
+        self.attempt(self.committer.join)
+        self.fetches.remove(fetch)
+        self.pages_out -= fetch.lease.uses_budget
+        self.network.free_memory(fetch)
+        if outcome is None:
+            return self.write(self.frontier.release, fetch.lease)
         self.stats.count(fetch.lease, outcome)
         if fetch.lease.kind is not Kind.ADDRESS:
             self.committer.log.add(fetch.lease, outcome)
@@ -246,11 +259,6 @@ class Session:
         if self.feed and page and is_news and fetch.lease.is_page:
             self.feed.add(page.id)
         return page
-
-    def release(self, fetch: Fetch) -> None:
-        """End a fetch without an outcome. Its page stays queued."""
-        if self._end(fetch):
-            self.write(self.frontier.release, fetch.lease)
 
     def fail(self, error: Exception) -> None:
         if self.error:
@@ -346,7 +354,7 @@ class Session:
     def _open(self) -> None:
         store, catalog = self.store, self.store.catalog
         file = self.settings.get(FILE_SETTING, CrawlFile())
-        self._check_owner()
+        resuming.claim(store, self.spider_name, self.stock_spider)
         self.remembered = resuming.remembered_arguments(catalog, self.options, file)
         if self._has_credentials():
             keep_to_owner(store)
@@ -364,18 +372,6 @@ class Session:
         store.before_commit.append(self._save)
         store.commit()
 
-    def _check_owner(self) -> None:
-        catalog, name, directory = self.store.catalog, self.spider_name, self.store.directory
-        owner, was_stock = catalog.get("spider", [name, self.stock_spider])
-        if was_stock != self.stock_spider or (self.stock_spider and owner != name):
-            raise UsageError(f"the store {directory} belongs to the spider {owner}; name another for {name}")
-        if owner != name and name != "opic":
-            logger.warning(
-                "%s gets only pages that %s has not fetched; `opic replay` has the rest", name, owner
-            )
-        resuming.note_spider(catalog, name)
-        catalog.set("spider", [name, self.stock_spider])
-
     def _has_credentials(self) -> bool:
         in_settings = self.settings["HTTPAUTH_PASS"] or self.secret_headers
         return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
@@ -392,11 +388,3 @@ class Session:
         self.store.catalog.set("run", self._run_record())
         self.store.index.add_seed_addresses(self.network.new_seed_addresses)
         self.network.new_seed_addresses.clear()
-
-    def _end(self, fetch: Fetch) -> bool:
-        if fetch not in self.fetches:
-            return False
-        self.fetches.remove(fetch)
-        self.pages_out -= fetch.lease.uses_budget
-        self.network.free_memory(fetch)
-        return True

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from crawler.web.change_detection import Difference
-from crawler.web.content import ContentHashes as Content
+from crawler.web.content import ContentHashes
 from crawler.web.urls import MAX_URL_LENGTH
 
 # The reasons of a fetched page that leads nowhere.
@@ -71,6 +71,8 @@ class PackedBody:
 
 @dataclass(slots=True, eq=False)
 class Outcome:
+    """What one fetch brought: a body and its links, a redirect, or a failure."""
+
     result: Result
     reason: str = ""
     status: int = 0
@@ -100,7 +102,7 @@ class Outcome:
     parsed: Any = None  # what the spider needs to go on with it later, if it is held
     # Worked out ahead, by a worker.
     packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
-    content: Content | None = None
+    content: ContentHashes | None = None
     differences: dict[bytes, Difference] | None = None  # from the copy with a digest
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.

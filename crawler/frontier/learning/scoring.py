@@ -6,8 +6,7 @@ from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.frontier.learning import parameters
 from crawler.frontier.learning.site_model import PRODUCTIVE, SUBSTANTIAL, SiteModel, Visit
-from crawler.web.content import ContentHashes as Content
-from crawler.web.content import links_below, read_content
+from crawler.web.content import ContentHashes, links_below, read_content
 from crawler.web.families import Family, family_of
 from crawler.web.links import is_html
 from crawler.web.outcome import Outcome, Result
@@ -56,7 +55,7 @@ def sample_bytes(model: SiteModel, family: Family) -> int:
     return _CAREFUL_SAMPLE_BYTES if careful else _SAMPLE_BYTES
 
 
-def sampled_content(url: str, outcome: Outcome, sample: int) -> Content | None:
+def sampled_content(url: str, outcome: Outcome, sample: int) -> ContentHashes | None:
     """The page's content, or None if it may go unread, given its family's `sample_bytes`."""
     if not is_sampled(url, outcome, sample):
         return None
@@ -95,7 +94,7 @@ def _score_body(
     return score, hashes, comparisons
 
 
-def _novelty(model: SiteModel, family: Family, content: Content, hashes: list[int]) -> float:
+def _novelty(model: SiteModel, family: Family, content: ContentHashes, hashes: list[int]) -> float:
     """The page's score. What is to be remembered is added to `hashes`."""
     seen = model.hashes
     # What a URL with a query has shown is still new at a plain URL, which is the better one to have.

@@ -17,7 +17,7 @@ from crawler.swarm.entries import FORMAT
 from crawler.swarm.marker import WORKER
 from crawler.web.outcome import Outcome, Result
 from crawler.web.seeds import Seed
-from crawler.web.sitemaps import Entry as Listed
+from crawler.web.sitemaps import SitemapEntry
 
 
 def upgrade_member_store(directory: Path) -> None:
@@ -55,7 +55,7 @@ def _replay(store: Store, frontier: Frontier, report: dict[str, Any]) -> None:
         frontier.add([Seed(url, http, ("", "") if login else None) for url, http, login in report["seeds"]])
     elif "listed" in report:
         lease = Lease(Kind.SITEMAP, report["url"], "", 0, depth=report["depth"])
-        frontier.add_listed(lease, [Listed(*entry) for entry in report["listed"]])
+        frontier.add_listed(lease, [SitemapEntry(*entry) for entry in report["listed"]])
     elif report["kind"] == "PAGE":
         if report.get("is_seed"):
             frontier.add([Seed(report["url"], None, None)])

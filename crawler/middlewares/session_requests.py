@@ -10,37 +10,36 @@ from scrapy.http import Response
 from crawler.download.downloader import DirectDownloader
 from crawler.frontier.leases import Kind
 from crawler.middlewares.pacing import wait_site_delay
-from crawler.private.reply import SiteReply as Reply
-from crawler.private.reply import SiteTroubleError
+from crawler.private.reply import SiteReply, SiteTroubleError
 from crawler.private.site_session import SiteSession
 from crawler.run import outcomes
 from crawler.run.fetch import META_KEY, AbortedError, Fetch
 from crawler.web.urls import canonical, host_of, split
 
-ERRAND = "_opic_errand"  # in a request's meta
+SESSION_REQUEST = "_opic_session_request"  # in a request's meta
 
-_LARGEST_ERRAND = 2 << 20
+_LARGEST_BODY = 2 << 20
 
 
 @dataclass
-class Errand:
+class SessionRequest:
     """Marks a request that a `SiteSession` has made itself."""
 
     session: SiteSession
     anonymous: bool
 
 
-class ErrandClient:
+class SessionClient:
     """Sends a `SiteSession`'s own requests, under the lease of the request that waits for them."""
 
     def __init__(self, crawler: Crawler, session: SiteSession, fetch: Fetch, has_sent: bool) -> None:
         self._crawler, self._session, self._fetch = crawler, session, fetch
         self._must_wait = has_sent
 
-    async def get(self, url: str, anonymous: bool = False) -> Reply:
+    async def get(self, url: str, anonymous: bool = False) -> SiteReply:
         return await self._send(Request(url), anonymous)
 
-    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> SiteReply:
         return await self._send(Request(url, method="POST", body=body, headers=dict(headers)))
 
     async def wait(self) -> None:
@@ -49,7 +48,7 @@ class ErrandClient:
             await wait_site_delay(self._crawler, self._fetch.lease)
         self._must_wait = True
 
-    async def _send(self, request: Request, anonymous: bool = False) -> Reply:
+    async def _send(self, request: Request, anonymous: bool = False) -> SiteReply:
         await self.wait()
         site, parent = split(request.url)[0], self._fetch
         # The user has named these URLs, so robots.txt does not apply, and a login's own host is like a seed.
@@ -62,10 +61,12 @@ class ErrandClient:
             validators=None,
         )
         trusted = parent.trusted or host_of(site) != host_of(parent.lease.site)
-        fetch = Fetch(lease, _LARGEST_ERRAND, trusted, may_cut=True, memory=_LARGEST_ERRAND)
+        fetch = Fetch(lease, _LARGEST_BODY, trusted, may_cut=True, memory=_LARGEST_BODY)
         fetch.reads_errors = True
         request.headers[b"Accept-Encoding"] = "identity"
-        request.meta.update({META_KEY: fetch, ERRAND: Errand(self._session, anonymous), "verbatim_url": True})
+        request.meta.update(
+            {META_KEY: fetch, SESSION_REQUEST: SessionRequest(self._session, anonymous), "verbatim_url": True}
+        )
         request.meta.update(
             dict.fromkeys(("dont_cache", "dont_merge_cookies", "dont_redirect", "dont_retry"), True)
         )
@@ -84,11 +85,11 @@ class ErrandClient:
         return reply_of(answer, self._session)
 
 
-def reply_of(response: Response, session: SiteSession) -> Reply:
+def reply_of(response: Response, session: SiteSession) -> SiteReply:
     headers, location = response.headers, ""
     if response.status in outcomes.REDIRECTS:
         location = outcomes.location_of(response) or ""
     content_type = outcomes.header_text(response, b"Content-Type")
     url = canonical(response.url) or response.url
     sets_cookie, lasting = b"Set-Cookie" in headers, session.credentials.secrets.lasting
-    return Reply(url, response.status, location, content_type, response.body, sets_cookie, lasting)
+    return SiteReply(url, response.status, location, content_type, response.body, sets_cookie, lasting)

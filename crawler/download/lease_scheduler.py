@@ -10,18 +10,16 @@ from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
+from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
+from crawler.download.requests import Requests
 from crawler.frontier.leases import Kind, Lease
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, fetch_of
-from crawler.scheduler.prerequisites import LeasedDownloader, PrerequisiteFetcher
-from crawler.scheduler.requests import Requests
 from crawler.web.outcome import DROPPED, Outcome, Result
-
-TICK_SECONDS = 0.5
 
 
 class LeaseScheduler(Component, BaseScheduler):
-    """A page's request waits in `_ready` for the engine. Any other lease gets a task of its own."""
+    """The base of the schedulers. A page's request waits for the engine; any other lease gets a task."""
 
     _callbacks: dict[str, Any]
 
@@ -71,8 +69,7 @@ class LeaseScheduler(Component, BaseScheduler):
         session = self._session
         lost = session.fetches - self._in_progress() - self._fetches_apart
         for fetch in lost & self._maybe_lost:
-            await session.ready()
-            session.record(fetch, Outcome(Result.RETRY, DROPPED))
+            await session.end(fetch, Outcome(Result.RETRY, DROPPED))
         self._maybe_lost = lost
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
