@@ -101,7 +101,9 @@ def main() -> None:
             runs.append(grow(store, urls, sites, runs[-1]["now"] if runs else START))
             if urls == sizes[0]:
                 shutil.copytree(store, copy)
-        print(f"The frontier and store on {sites:,} sites. An errand is a look-up, robots.txt or sitemap.\n")
+        print(
+            f"The frontier and store on {sites:,} sites. An own_request is a look-up, robots.txt or sitemap.\n"
+        )
         print_growth(runs)
         scale_queries.print_queries([copy, store])
         grow(small, sizes[0] // 10, sites // 10, START)

@@ -35,7 +35,6 @@ class Discovery:
         self._config = config
         self._queue = queue
         self.cash = CashFlow(store, config, queue, self.ledger)
-        self.credit = self.cash.credit
         self._keeps = type_filter(config.rules.types)
         self._new_domains: set[str] = set()
         self._reconsider_if_rules_changed()

@@ -56,7 +56,7 @@ class Frontier:
         self.gate: Gate | None = None
         self.only_assets = False  # set while the budget allows no more pages
         self._store, self._clock = store, clock
-        self.trouble = health = SiteHealth(started := clock())
+        self.health = health = SiteHealth(started := clock())
         self._order = request_rank if config.own_requests else orders.ranker(config, store.index.url)
         is_plain = config.mode == "discover" and not config.rules.assets  # spares each link a call
         self.queue = queue = PageQueue(store, self._order if is_plain else self._rank)
@@ -159,7 +159,7 @@ class Frontier:
     def now(self) -> float:
         now = self._clock()
         if self._watch and (seconds := self._watch.check(now)):
-            self.trouble.set_back(seconds)
+            self.health.set_back(seconds)
             self._scheduler.forget_waits(now)
             self.sitemaps.set_back(seconds, now)
             self.revisits.plan_again()

@@ -78,7 +78,7 @@ class LeaseBuilder:
         if self._politeness.obey_robots and (robots := self._robots.rules(site, now)) is None:
             return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id)
         if site.flags & SiteFlag.PROBE:
-            known_good = self._store.index.url(self._store.pages[site.witness])
+            known_good = self._store.index.url(self._store.pages[site.last_shown])
             return Lease(Kind.PROBE, known_good, name, site.id, robots=robots)
         if sitemap:
             # Pages and sitemaps take turns, so a thousand sitemaps cannot keep the best pages waiting.

@@ -51,7 +51,7 @@ class Settler:
         store = self._store
         site = store.sites[lease.site_id]
         is_stored = lease.kind is Kind.PAGE and lease.check is not Check.CONTROL
-        page, known_good = store.pages[lease.doc_id] if is_stored else None, site.witness
+        page, known_good = store.pages[lease.doc_id] if is_stored else None, site.last_shown
         store.sites.dirty.add(site)
         if lease.kind is Kind.ADDRESS:
             site.flags |= SiteFlag.RESOLVED
@@ -97,7 +97,7 @@ class Settler:
         had_refusals = site.refusals > 0
         found = self._health.observe(self._politeness, site, lease, page, outcome, now)
         if page and found.works and not self._config.own_requests:
-            site.witness = page.id
+            site.last_shown = page.id
         if page and found.suspect:
             self.suspects.add(page)
         elif found.banned:

@@ -110,7 +110,7 @@ class SiteHealth:
                 site.failure_score, site.suspended_at = 0, 0.0
         else:
             politeness.count_result(site, outcome, first_try, now)
-            if page and is_down and site.witness and score < SITE_FAILURE <= site.failure_score:
+            if page and is_down and site.last_shown and score < SITE_FAILURE <= site.failure_score:
                 site.flags |= SiteFlag.PROBE
             if lease.kind is Kind.SITEMAP and result is Result.RETRY:
                 site.ready_at = max(site.ready_at, now + politeness.retry_delay)
@@ -145,7 +145,7 @@ class SiteHealth:
             if site.refusals >= REFUSALS_IN_A_ROW:
                 politeness.suspend(site, now)
                 return Consequences(banned=True)
-        elif page.state == State.QUEUED and site.witness:
+        elif page.state == State.QUEUED and site.last_shown:
             site.refusals = min(site.refusals + 1, REFUSALS_IN_A_ROW)
             if site.refusals == REFUSALS_IN_A_ROW:
                 site.flags |= SiteFlag.PROBE

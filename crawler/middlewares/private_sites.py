@@ -18,7 +18,7 @@ from crawler.middlewares.session_language import SENT_AT, Probes, SessionLanguag
 from crawler.middlewares.session_requests import SESSION_REQUEST, SessionClient, reply_of
 from crawler.private.answer import PrivateAnswer
 from crawler.private.credentials import Credentials
-from crawler.private.reply import SignInError, SiteReply, SiteTroubleError
+from crawler.private.reply import SignInError, SiteReply, SiteUnavailableError
 from crawler.private.secrets import MissingSecretError
 from crawler.private.site_session import Finding, Sign, SiteSession
 from crawler.render.subresources import SUBRESOURCE
@@ -79,12 +79,12 @@ class PrivateSitesMiddleware(Component):
             request.headers.pop(name, None)
         if not (fetch := fetch_of(request)) or not (url := canonical(request.url)):
             return
-        site, errand = split(url)[0], request.meta.get(SESSION_REQUEST)
+        site, own_request = split(url)[0], request.meta.get(SESSION_REQUEST)
         host = host_entry(self._sites, site)
-        fetch.private, fetch.unmasked_url = errand and PrivateAnswer(errand.session), ""
-        if errand:
-            session = errand.session
-            if not errand.anonymous:
+        fetch.private, fetch.unmasked_url = own_request and PrivateAnswer(own_request.session), ""
+        if own_request:
+            session = own_request.session
+            if not own_request.anonymous:
                 own = session.credentials
                 self._attach(request, fetch, session, own.options.headers if host == own.host else {})
         elif host is None:
@@ -223,7 +223,7 @@ async def _as_fetch_errors(fetch: Fetch, work: Awaitable[T]) -> T:
     """Whatever keeps the site from being signed in to is the site's failure, so the page stays queued."""
     try:
         return await work
-    except (SignInError, SiteTroubleError) as error:
+    except (SignInError, SiteUnavailableError) as error:
         fetch.status, fetch.head = 0, b""
         reason = SIGN_IN_FAILED if isinstance(error, SignInError) else str(error)
         raise FetchError(Result.UNREACHABLE, reason) from None

@@ -11,11 +11,10 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler.download.downloader import DirectDownloader
-from crawler.frontier.protocol import Kind
-from crawler.middlewares.pacing import wait_site_delay
+from crawler.frontier.leases import Kind
+from crawler.middlewares.pacing import send_once, wait_site_delay
 from crawler.render.subresources import SUBRESOURCE
-from crawler.run.fetch import META_KEY, AbortedError, Fetch
+from crawler.run.fetch import AbortedError, Fetch
 from crawler.run.outcomes import REDIRECTS, header_text
 from crawler.run.session import Session
 from crawler.web.avoided_links import read_links
@@ -89,24 +88,18 @@ class Probes:
 
     async def get(self, url: str, with_cookies: bool = True) -> Response | None:
         """None if it fails, or if robots.txt or another rule refuses it. No redirect is followed."""
-        parent, downloader = self._fetch, self._crawler.engine.downloader
-        assert isinstance(downloader, DirectDownloader)
+        parent = self._fetch
         if split(url)[0] != parent.lease.site:
             return None
         await self.wait()
-        lease = replace(parent.lease, kind=Kind.PROBE, url=url, validators=None, is_named=False, cookies=())
+        lease = replace(parent.lease, kind=Kind.PROBE, url=url, validators=None, is_named=False)
         fetch = Fetch(lease, _PROBE_BYTES, parent.trusted, may_cut=True, memory=_PROBE_BYTES)
-        meta = {META_KEY: fetch, WITH_COOKIES: with_cookies}
-        flags = dict.fromkeys(("verbatim_url", "dont_cache", "dont_redirect", "dont_retry"), True)
-        answer: Request | Response = Request(url, meta=meta | flags)
         try:
-            while isinstance(answer, Request):  # a middleware's own retry
-                answer = await downloader.download(answer)
+            return await send_once(self._crawler, Request(url, meta={WITH_COOKIES: with_cookies}), fetch)
         except AbortedError:
             raise
         except Exception:
             return None
-        return answer
 
 
 # Starts a new session. It is given a test of whether the language is back, and returns whether it is.

@@ -7,13 +7,12 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler.download.downloader import DirectDownloader
 from crawler.frontier.leases import Kind
-from crawler.middlewares.pacing import wait_site_delay
-from crawler.private.reply import SiteReply, SiteTroubleError
+from crawler.middlewares.pacing import send_once, wait_site_delay
+from crawler.private.reply import SiteReply, SiteUnavailableError
 from crawler.private.site_session import SiteSession
 from crawler.run import outcomes
-from crawler.run.fetch import META_KEY, AbortedError, Fetch
+from crawler.run.fetch import AbortedError, Fetch
 from crawler.web.urls import canonical, host_of, split
 
 SESSION_REQUEST = "_opic_session_request"  # in a request's meta
@@ -65,23 +64,16 @@ class SessionClient:
         fetch.reads_errors = True
         request.headers[b"Accept-Encoding"] = "identity"
         request.meta.update(
-            {META_KEY: fetch, SESSION_REQUEST: SessionRequest(self._session, anonymous), "verbatim_url": True}
+            {SESSION_REQUEST: SessionRequest(self._session, anonymous)}, dont_merge_cookies=True
         )
-        request.meta.update(
-            dict.fromkeys(("dont_cache", "dont_merge_cookies", "dont_redirect", "dont_retry"), True)
-        )
-        downloader = self._crawler.engine.downloader
-        assert isinstance(downloader, DirectDownloader)
-        answer: Request | Response = request
         try:
-            while isinstance(answer, Request):  # a middleware's own retry
-                answer = await downloader.download(answer)
+            answer = await send_once(self._crawler, request, fetch)
         except AbortedError:
             raise
         except Exception as error:
-            raise SiteTroubleError(outcomes.of_error(fetch, error).reason) from None
+            raise SiteUnavailableError(outcomes.of_error(fetch, error).reason) from None
         if answer.status in (408, 429) or answer.status >= 500:
-            raise SiteTroubleError(f"http_{answer.status}")
+            raise SiteUnavailableError(f"http_{answer.status}")
         return reply_of(answer, self._session)
 
 

@@ -41,5 +41,5 @@ class SignInError(Exception):
     """The site does not accept the credentials, or they cannot be sent."""
 
 
-class SiteTroubleError(Exception):
+class SiteUnavailableError(Exception):
     """A request of the `Client` failed in a way that may pass. The argument is the reason."""

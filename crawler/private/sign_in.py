@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crawler.config.credentials import Login
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Client, SignInError, SiteReply, SiteTroubleError
+from crawler.private.reply import Client, SignInError, SiteReply, SiteUnavailableError
 from crawler.web.login_form import LoginForm, find_login_form, password_forms
 from crawler.web.scope import without_port
 from crawler.web.urls import split
@@ -48,7 +48,7 @@ class SignIn:
         self._form, self.always_shows_sign_out = form, bool(page.links.sign_outs)
         try:
             return await self._submit(client, page, form)
-        except SiteTroubleError as error:
+        except SiteUnavailableError as error:
             if self.has_worked:
                 raise
             raise SignInError(f"the form got no clear answer ({error}), and is not sent again") from None

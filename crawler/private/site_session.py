@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from crawler.frontier.politeness import SUSPENSION_SECONDS
 from crawler.private.credentials import Credentials
-from crawler.private.reply import Client, SignInError, SiteReply, SiteTroubleError
+from crawler.private.reply import Client, SignInError, SiteReply, SiteUnavailableError
 from crawler.private.sign_in import SignIn
 from crawler.web import walls
 from crawler.web.links import parse_page
@@ -20,7 +20,7 @@ from crawler.web.urls import split
 logger = logging.getLogger(__name__)
 
 _MOST_IDLE_SIGN_INS = 3  # in a row, with no page shown between them
-_MOST_PUBLIC_WITNESSES = 5
+_MOST_PUBLIC_TESTS = 5
 _MOST_AVOIDED = 50_000
 _LARGEST_STUB = 2000  # bytes of a page that only sends the browser elsewhere
 
@@ -42,7 +42,7 @@ class Finding(Enum):
 class SiteSession:
     """No answer alone proves a lapse, as a page may be closed to this user or be the login page itself.
 
-    So a suspect answer is checked against a witness: a page that was shown in this session. If that is now
+    So a suspect answer is checked against a test page: one that was shown in this session. If that is now
     refused too, the session has lapsed. If it is shown, but not to a stranger, the session is alive.
     The password is sent a second time only once the site has shown that it works.
 
@@ -61,9 +61,9 @@ class SiteSession:
         self._sign_in = SignIn(credentials, login) if login else None
         self._is_due = login is not None
         self._turn = asyncio.Lock()
-        self._witness = ""
-        self._witness_is_private = False
-        self._public_witnesses = 0
+        self._test_page = ""
+        self._test_page_is_private = False
+        self._public_tests = 0
         self._has_shown_sign_out = False
         self._is_likely_signed_in = False
         self._pages = 0  # shown in this session
@@ -124,8 +124,8 @@ class SiteSession:
         """Call this for a page that the current session was shown, and an earlier one perhaps refused."""
         self._pages += 1
         self._idle_sign_ins = self._failures = 0
-        if not self._witness_is_private:
-            self._witness, self._witness_is_private = url, was_refused
+        if not self._test_page_is_private:
+            self._test_page, self._test_page_is_private = url, was_refused
         if was_refused:
             self._guesses = 0
 
@@ -150,7 +150,7 @@ class SiteSession:
                     return Finding.UNSURE
                 self._guesses += 1
             elif self._sign_in and not self._password_works():
-                if not self._pages:  # the witness is only what the form led to
+                if not self._pages:  # the test page is only what the form led to
                     raise self._fail(f"{url} is not shown, so {self._refusal()}")
                 self._sign_in.has_worked = True
             logger.info("The session at %s has lapsed", self.credentials.host)
@@ -158,19 +158,19 @@ class SiteSession:
             return Finding.REPEAT
 
     async def _is_alive(self, client: Client, sign: Sign) -> bool | None:
-        """None if there is no witness, or anyone may see it."""
-        options, witness = self.credentials.options, self._witness
+        """Whether the session is valid; None if no private page is known to test it with."""
+        options, test_page = self.credentials.options, self._test_page
         can_lapse_quietly = options.login or options.cookies
-        is_hopeless = self._public_witnesses >= _MOST_PUBLIC_WITNESSES and not self._witness_is_private
-        if not witness or (sign is Sign.WEAK and (is_hopeless or not can_lapse_quietly)):
+        is_hopeless = self._public_tests >= _MOST_PUBLIC_TESTS and not self._test_page_is_private
+        if not test_page or (sign is Sign.WEAK and (is_hopeless or not can_lapse_quietly)):
             return None
-        if self.sign_of(await client.get(witness), has_copy=True):
+        if self.sign_of(await client.get(test_page), has_copy=True):
             return False
-        if not self._witness_is_private:
-            if not self.sign_of(await client.get(witness, anonymous=True), has_copy=True):
-                self._public_witnesses += 1
+        if not self._test_page_is_private:
+            if not self.sign_of(await client.get(test_page, anonymous=True), has_copy=True):
+                self._public_tests += 1
                 return None
-            self._witness, self._witness_is_private = witness, True
+            self._test_page, self._test_page_is_private = test_page, True
             if self._sign_in:
                 self._sign_in.has_worked = True
         return True
@@ -181,7 +181,7 @@ class SiteSession:
         if self._idle_sign_ins >= _MOST_IDLE_SIGN_INS:
             raise self._fail("it ends each session before it has shown a page")
         self.number += 1
-        self._is_due, self._pages, self._witness, self._witness_is_private = True, 0, "", False
+        self._is_due, self._pages, self._test_page, self._test_page_is_private = True, 0, "", False
         try:
             found = await self._sign_in.run(client)
         except SignInError as error:
@@ -189,7 +189,7 @@ class SiteSession:
         self._is_due, self._is_likely_signed_in = False, found.likely
         self._idle_sign_ins += 1
         if not self.sign_of(found.landing) and found.is_page and found.landing.status == 200:
-            self._witness = found.landing.url
+            self._test_page = found.landing.url
         logger.info("Signed in to %s", self.credentials.host)
 
     def _password_works(self) -> bool:
@@ -241,5 +241,5 @@ class SiteSession:
 
     def _error(self) -> Exception:
         if self._failures == 1 and self._failed_until < math.inf:
-            return SiteTroubleError("sign_in_refused")
+            return SiteUnavailableError("sign_in_refused")
         return SignInError()

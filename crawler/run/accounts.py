@@ -65,7 +65,7 @@ class Accounts:
         def is_unasked(site: Site) -> bool:
             """Whether the site is why its pages were not tried, and not the budget or a stop."""
             is_held = self._store.index.site_name(site.id) in tally.held_sites
-            is_held |= site.suspended_at >= self._frontier.trouble.started
+            is_held |= site.suspended_at >= self._frontier.health.started
             return (reason == "finished" or is_held) and is_own(site)
 
         tally = self._stats.tally

@@ -54,7 +54,7 @@ class Reporter:
 
     def report_outage(self) -> None:
         """Say that the crawl waits, once an outage has lasted a while, and that it is over."""
-        health, now = self._session.frontier.trouble, time.time()
+        health, now = self._session.frontier.health, time.time()
         if health.in_outage(now):
             if not self._outage_reported and now - health.lost_at > _BRIEF_OUTAGE_SECONDS:
                 self._outage_reported = True

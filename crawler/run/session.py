@@ -109,7 +109,7 @@ class Session:
 
     @property
     def started(self) -> float:
-        return self.frontier.trouble.started
+        return self.frontier.health.started
 
     @property
     def budget_spent(self) -> bool:
@@ -377,7 +377,7 @@ class Session:
         return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
 
     def _outage_since(self) -> float | None:
-        trouble = self.frontier.trouble
+        trouble = self.frontier.health
         return trouble.lost_at if trouble.in_outage(time.time()) else None
 
     def _run_record(self) -> dict[str, Any]:

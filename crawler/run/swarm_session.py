@@ -42,6 +42,8 @@ _WINDING_UP_SECONDS, _LEAVING_SECONDS = 2.0, 3.0
 
 
 class SwarmSession(Session):
+    """A session whose budget, totals and end are the swarm's."""
+
     _rounds: asyncio.Task[None] | None = None
     _is_over = False
     _warned = ""
@@ -205,7 +207,7 @@ class SwarmSession(Session):
         report["outage_since"] = self._outage_since()
         sites = {fetch.lease.site_id for fetch in self.fetches}
         is_busy = bool(sites) or self.has_work() or not self.seeding.done
-        return Load(is_busy, self._used, sites, self.frontier.trouble.patience, report)
+        return Load(is_busy, self._used, sites, self.frontier.health.patience, report)
 
     def _is_own(self, site: Site) -> bool:
         partition = self._member.partition

@@ -142,7 +142,7 @@ class Scheduler(LeaseScheduler):
         if session.options.mode == "continuous":
             self._max_wait = math.inf
         # A stock spider's own middlewares decide how often its requests are tried.
-        session.frontier.trouble.patience = 0.0 if session.stock_spider else self._max_wait
+        session.frontier.health.patience = 0.0 if session.stock_spider else self._max_wait
 
     async def _watch(self) -> None:
         session = self._session

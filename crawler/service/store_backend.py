@@ -37,6 +37,8 @@ _STALE_SECONDS = 10.0  # an idle crawl commits nothing, so its last rate would s
 
 
 class StoreBackend:
+    """The `Backend` for a crawl in one store."""
+
     def __init__(self, directory: Path, resources: ExitStack) -> None:
         if not (directory / CATALOG).exists():
             raise UsageError(f"there is no store at {directory.absolute()}; name one with --store")

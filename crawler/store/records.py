@@ -72,7 +72,7 @@ class SiteFlag:
     SITEMAPS = 8  # has sitemaps waiting
     SITEMAP_TURN = 16
     LOGIN = 32  # its seed came with credentials
-    PROBE = 64  # its next request asks for its witness
+    PROBE = 64  # its next request asks for its last_shown
 
 
 @dataclass(slots=True, eq=False)
@@ -147,7 +147,7 @@ class Site:
     watched_seconds: float = 0.0
     answered_at: float = 0.0  # 0 once it could not be reached
     suspended_for: float = 0.0
-    witness: int = 0  # the page that it last showed
+    last_shown: int = 0  # the page that it last showed
     refusals: int = 0  # in a row
     importance: float = 0.0  # its pages' sum, unscaled, as of the last commit
     visited_elsewhere: int = 0  # its pages that other members of a swarm have visited

@@ -11,8 +11,9 @@ from crawler.export.query import PageQuery, matches, rows
 from crawler.export.selection import Selection
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.leases import Kind
+from crawler.frontier.leases import Kind, Lease
 from crawler.maintenance.delete import delete_pages
+from crawler.store.records import UNIT
 from crawler.store.store import Store
 from crawler.web.outcome import Outcome, Result
 from crawler.web.prose import text_hash
@@ -38,7 +39,13 @@ class Crawl:
 
     def fetch(self, name, outcome):
         outcome.links = [link for link in outcome.links if link != f"{A}/{name}"]
-        self.frontier.record(self.frontier.adopt(Kind.PAGE, f"{A}/{name}", 1), outcome)
+        known, is_new = self.frontier.discovery.seen.find_or_add(url := f"{A}/{name}")
+        if is_new:
+            known.depth = 1
+            self.frontier.discovery.admit_anew(known, url, UNIT)
+        lease = Lease(Kind.PAGE, url, A, known.site_id, known.id, 1)  # out of turn, to choose the order
+        self.frontier._scheduler.begin(lease, self.store.sites[known.site_id], time.time())
+        self.frontier.record(lease, outcome)
 
     def export(self, field="duplicate_of", **selection):
         query = PageQuery(Selection(**selection))

@@ -30,7 +30,7 @@ def record(rig, url):
 
 
 def changed(rig):
-    store, since = rig.store, rig.frontier.trouble.started
+    store, since = rig.store, rig.frontier.health.started
     pages = [store.pages[doc_id] for doc_id, _ in changes.since(store.catalog, since)]
     return {store.index.url(page): changes.kind_since(store.catalog, page, since) for page in pages}
 

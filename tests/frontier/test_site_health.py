@@ -45,7 +45,7 @@ def between(rig, start, end, outcome):
 @pytest.mark.parametrize("failure", [DOWN, BUSY, Outcome(Result.RETRY, "connection_lost")])
 def test_an_outage_is_waited_out(rig, sites, failure):
     urls = [f"{site}/{n}" for site in sites for n in range(12)]
-    rig.open(*urls, delay=1).trouble.patience = 600
+    rig.open(*urls, delay=1).health.patience = 600
     asked = run(rig, between(rig, 3, 100, failure))
     assert states(rig, urls) == ["fetched"] * len(urls)
     for site in sites:
@@ -54,14 +54,14 @@ def test_an_outage_is_waited_out(rig, sites, failure):
 
 
 def test_an_outage_that_outlasts_the_patience_ends_the_run_with_its_pages_queued(rig):
-    rig.open(*PAGES, delay=1).trouble.patience = 100
+    rig.open(*PAGES, delay=1).health.patience = 100
     asked = run(rig, between(rig, 3, math.inf, DOWN))
     assert 100 < asked[-1][0] < 130
     assert rig.queued() == 17
 
 
 def test_a_continuous_crawl_waits_for_ever(rig):
-    rig.open(*PAGES, delay=1, mode="continuous").trouble.patience = math.inf
+    rig.open(*PAGES, delay=1, mode="continuous").health.patience = math.inf
     run(rig, between(rig, 3, 700, DOWN), seconds=730)
     assert rig.queued() == 0
 
@@ -70,12 +70,12 @@ def test_a_site_that_has_not_answered_in_this_run_is_no_outage(rig):
     rig.open(*PAGES)
     rig.crawl({}, limit=1)
     rig.now += 100
-    rig.open(f"{B}/").trouble.patience = 600
+    rig.open(f"{B}/").health.patience = 600
     assert run(rig, lambda lease: DOWN)[-1][0] < 120
 
 
 def test_a_site_that_dies_while_others_answer_is_no_outage(rig):
-    rig.open(*PAGES, *(f"{B}/{n}" for n in range(20)), delay=1).trouble.patience = 600
+    rig.open(*PAGES, *(f"{B}/{n}" for n in range(20)), delay=1).health.patience = 600
     asked = run(rig, lambda lease: DOWN if lease.site == A and rig.now > START + 3 else None)
     assert asked[-1][0] < 40
 

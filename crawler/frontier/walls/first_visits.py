@@ -62,8 +62,8 @@ class FirstVisits:
         self._runs: dict[int, Run] = {}
         self._patience: dict[tuple[int, str, object], int] = {}  # for a kind of run that was checked before
 
-    def note(self, page: Page, outcome: Outcome, reason: str, witness: int) -> None:
-        """Call once the page is stored. `witness` is the page that the site showed last before it."""
+    def note(self, page: Page, outcome: Outcome, reason: str, last_shown: int) -> None:
+        """Call once the page is stored. `last_shown` is the page that the site showed last before it."""
         key = (outcome.media_type, outcome.title) if reason == WALL_SAME_PAGE else target_of(outcome)
         run, size = self._runs.get(page.site_id), outcome.size
         if not run or (run.reason, run.key) != (reason, key) or abs(size - run.size) > 200 + size // 4:
@@ -72,7 +72,7 @@ class FirstVisits:
                 self._patience.clear()
             first_look = ALIKE_PAGES if reason == WALL_SAME_PAGE else _BODILESS_PAGES
             first_look = self._patience.get((page.site_id, reason, key), first_look)
-            run = self._runs[page.site_id] = Run(reason, key, size, witness, next_look=first_look)
+            run = self._runs[page.site_id] = Run(reason, key, size, last_shown, next_look=first_look)
         run.pages.append(page.id)
         run.count += 1
         site = self._store.sites[page.site_id]

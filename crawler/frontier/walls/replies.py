@@ -66,6 +66,8 @@ def _has_moved(url: str, outcome: Outcome) -> bool:
 
 
 class Replies:
+    """Reads copies and replies as shingles, and says whether a reply puts its page in doubt."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._visits = Visits(store)
@@ -92,7 +94,7 @@ class Replies:
 
     def template(self, page: Page) -> Shingles:
         """What another page of the site shows. Whatever the two share is not this page's own."""
-        for doc_id in (self._store.sites[page.site_id].witness, page.referrer):
+        for doc_id in (self._store.sites[page.site_id].last_shown, page.referrer):
             if doc_id and (other := self._store.pages[doc_id]).body_at and other.digest != page.digest:
                 shingles: Shingles = self._cached(doc_id, other.digest)
                 return shingles

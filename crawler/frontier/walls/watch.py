@@ -105,8 +105,8 @@ class WallWatch:
             return self._wall(page, outcome, sign or doubt.reason, wall)
         return self._judge_doubt(page, doubt, outcome)
 
-    def settled(self, lease: Lease, outcome: Outcome, witness: int) -> None:
-        """Call once a page's outcome is recorded. `witness` is its site's, from before that."""
+    def settled(self, lease: Lease, outcome: Outcome, last_shown: int) -> None:
+        """Call once a page's outcome is recorded. `last_shown` is its site's, from before that."""
         if outcome.result in (Result.HELD, Result.UNREACHABLE, Result.THROTTLED):
             return
         if lease.check is Check.CONTROL:
@@ -117,7 +117,7 @@ class WallWatch:
             self._close_if_decided(lease.site_id)
         is_first_visit = outcome.sign is not None and lease.is_page and not lease.revisit
         if is_first_visit and (reason := wall_reason(lease.url, outcome)):
-            self._first_visits.note(self._store.pages[lease.doc_id], outcome, reason, witness)
+            self._first_visits.note(self._store.pages[lease.doc_id], outcome, reason, last_shown)
 
     def wants_turn(self, site: Site, has_pages_due: Callable[[], bool] | None = None) -> bool:
         """Whether a check must be the site's next request."""
@@ -279,7 +279,7 @@ class WallWatch:
         """Some of the site's pages, from all over it: they are in the order of their URLs' hashes."""
         query = "SELECT doc_id FROM urls WHERE site_id = ? ORDER BY fingerprint LIMIT ?"
         rows = self._store.catalog.execute(query, (site.id, _SAMPLED_URLS))
-        return list(dict.fromkeys(filter(None, [site.witness, *(doc_id for (doc_id,) in rows)])))
+        return list(dict.fromkeys(filter(None, [site.last_shown, *(doc_id for (doc_id,) in rows)])))
 
     def _controls(self, inquiry: Inquiry, doubt: Doubt) -> Iterator[Page]:
         for doc_id in inquiry.controls:

@@ -49,6 +49,8 @@ def upgrade_swarm(client: SwarmClient, is_restoring: bool = False) -> None:
 
 
 class _OldSwarm:
+    """Reads an older swarm's keys, one partition at a time, and writes them as entries of the logs."""
+
     def __init__(self, client: SwarmClient, metadata: Metadata, slots: int) -> None:
         self._client, self._slots = client, slots
         self._partitions: int = metadata["partitions"]

@@ -45,6 +45,8 @@ class Result:
 
 
 class Exchange:
+    """Sends a member's batches and heartbeat, and reads the logs of its slots."""
+
     def __init__(self, client: SwarmClient, sender: str, started: float) -> None:
         self.totals = Totals()
         self.added: dict[str, list[Seed]] = {}

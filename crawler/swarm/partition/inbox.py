@@ -17,6 +17,8 @@ _ROWS_A_STEP = 1000
 
 
 class Inbox:
+    """Turns a log's rows into records, through the same `Discovery` as the member's own links."""
+
     def __init__(self, store: Store, frontier: Frontier, index: SlotIndex, name: str) -> None:
         self.forgotten: Forgotten = {}
         self._store, self._frontier, self._index, self._name = store, frontier, index, name
@@ -62,7 +64,7 @@ class Inbox:
             if row.flags & WITH_STARTING_CASH:  # which it has had here
                 amount = max(amount - (cash.SEED_CASH if row.flags & PageFlag.SEED else UNIT), 0)
             self._note_known(page, row)
-            self._discovery.credit(page, amount)
+            self._discovery.cash.credit(page, amount)
 
     def _take_page(self, row: Row) -> None:
         page, is_unknown = self._find(row)
@@ -80,7 +82,7 @@ class Inbox:
         else:
             self._note_known(page, row)
             if page.state == State.QUEUED and row.cash > page.cash:
-                self._discovery.credit(page, row.cash - page.cash)
+                self._discovery.cash.credit(page, row.cash - page.cash)
 
     def _find(self, row: Row) -> tuple[Page, bool]:
         """The URL's record, and whether nothing has been decided about it here."""
