@@ -77,9 +77,17 @@ def print_growth(runs: list[Figures]) -> None:
         row("kill -9 to first lease, s", "ratio 10", lambda run: run["resume"], 2),
         row("the same without Python's start-up, s", "ratio 10", lambda run: run["reopen"], 2),
         row("CPU per page, ms", "ratio 1.5", cpu, 2),
-        row("the same without errands, ms", "ratio 1.5", lambda run: cpu(run) - run["errand_cpu"] * 1e3, 2),
         row(
-            "errands per page", "", lambda run: run["stretch"].get("errands", 0) / run["stretch"]["pages"], 2
+            "the same without other requests, ms",
+            "ratio 1.5",
+            lambda run: cpu(run) - run["other_cpu"] * 1e3,
+            2,
+        ),
+        row(
+            "other requests per page",
+            "",
+            lambda run: run["stretch"].get("others", 0) / run["stretch"]["pages"],
+            2,
         ),
         *map(longest, _ON_THE_LOOP),
     ]
@@ -102,7 +110,7 @@ def main() -> None:
             if urls == sizes[0]:
                 shutil.copytree(store, copy)
         print(
-            f"The frontier and store on {sites:,} sites. An own_request is a look-up, robots.txt or sitemap.\n"
+            f"The frontier and store on {sites:,} sites. Other requests are look-ups, robots.txt and sitemaps.\n"
         )
         print_growth(runs)
         scale_queries.print_queries([copy, store])

@@ -40,7 +40,7 @@ class Crawl:
     def __init__(self, directory: Path, sites: int, now: float = START) -> None:
         self.now = self._committed = now
         self.web = SimulatedWeb(sites)
-        self.errand_cpu = 0.0  # the part of `cpu` that went on addresses, robots.txt and sitemaps
+        self.other_cpu = 0.0  # the part of `cpu` that went on addresses, robots.txt and sitemaps
         self.spent = 0.0  # CPU seconds of the last timed call
         self.store = Store(directory, create=True)
         # No depth limit, so that every URL is queued.
@@ -62,9 +62,9 @@ class Crawl:
         for lease in leases:
             outcome = self.web.answer(lease)
             self._timed(self.frontier.record, lease, outcome)
-            self.counts["pages" if lease.kind is Kind.PAGE else "errands"] += 1
+            self.counts["pages" if lease.kind is Kind.PAGE else "others"] += 1
             if lease.kind is not Kind.PAGE:
-                self.errand_cpu += each + self.spent
+                self.other_cpu += each + self.spent
             self.counts["links"] += len(outcome.links)
             if self.store.commit_due:
                 self.commit()
@@ -103,7 +103,7 @@ def grow(directory: Path, urls: int, sites: int, now: float) -> None:
         crawl.seed(sites)
     while crawl.store.pages.count < max(urls - _LAST_STRETCH, urls // 2):
         crawl.step()
-    cpu, errand_cpu, counts = dict(crawl.cpu), crawl.errand_cpu, crawl.counts.copy()
+    cpu, other_cpu, counts = dict(crawl.cpu), crawl.other_cpu, crawl.counts.copy()
     while crawl.store.pages.count < urls:
         crawl.step()
     stretch = crawl.counts - counts
@@ -115,7 +115,7 @@ def grow(directory: Path, urls: int, sites: int, now: float) -> None:
         "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         "stretch": stretch,
         "cpu": {name: (crawl.cpu[name] - cpu[name]) / stretch["pages"] for name in cpu},
-        "errand_cpu": (crawl.errand_cpu - errand_cpu) / stretch["pages"],
+        "other_cpu": (crawl.other_cpu - other_cpu) / stretch["pages"],
         "longest": crawl.longest,
         "longest_cpu": crawl.longest_cpu,
     }

@@ -54,7 +54,7 @@ def test_the_parts_of_a_list_add_up(cli, store, monkeypatch, texts, belongs, lim
     with Target(store).open() as crawl:
         wanted = PageFilter.parse(texts)
         while cursor is not None:
-            part, cursor = crawl.list_pages(wanted, cursor, limit)
+            part, cursor, _ = crawl.list_pages(wanted, cursor, limit)
             assert len(part) <= limit
             found += [row["url"] for row in part]
         assert found == expected

@@ -18,7 +18,7 @@ from crawler.config.sites import SiteOptions
 from crawler.frontier.leases import Kind, Lease
 from crawler.store.records import SiteFlag
 from crawler.web.change_detection import Difference
-from crawler.web.content import Content
+from crawler.web.content import ContentHashes
 from crawler.web.cookie_jar import Cookie
 from crawler.web.outcome import Outcome, PackedBody, Result
 from crawler.web.robots import RobotsRules
@@ -77,7 +77,7 @@ def test_every_field_of_the_dataclasses_crosses():
         avoided={"c": "d"},
         dropped={"e": 1},
         packed=PackedBody(b"digest", 9, 3, b"data"),
-        content=Content([[1, 2, 3]], [], 4, 5),
+        content=ContentHashes([[1, 2, 3]], [], 4, 5),
         differences={b"digest": Difference(False, frozenset({6}))},
     )
     assert None not in [getattr(outcome, field.name) for field in fields(Outcome)]
