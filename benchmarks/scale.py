@@ -109,9 +109,7 @@ def main() -> None:
             runs.append(grow(store, urls, sites, runs[-1]["now"] if runs else START))
             if urls == sizes[0]:
                 shutil.copytree(store, copy)
-        print(
-            f"The frontier and store on {sites:,} sites. Other requests are look-ups, robots.txt and sitemaps.\n"
-        )
+        print(f"The frontier and store on {sites:,} sites. Others are look-ups, robots.txt and sitemaps.\n")
         print_growth(runs)
         scale_queries.print_queries([copy, store])
         grow(small, sizes[0] // 10, sites // 10, START)

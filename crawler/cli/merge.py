@@ -9,8 +9,7 @@ from crawler.cli.arguments import Parser
 from crawler.cli.terminal import progress_bar, say
 from crawler.errors import UsageError
 from crawler.formatting import plural
-from crawler.service.lookup import opened
-from crawler.store.store import CATALOG
+from crawler.store.store import CATALOG, Store
 from crawler.swarm.marker import WORKER_STORES
 
 
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     gc.set_threshold(50_000, 10, 10)  # the records that wait for a commit are no garbage
     with progress_bar() as progress:
         count = merge_local_workers(args.store, progress) + merge(directories, args.store, progress)
-    with opened(args.store) as store:
+    with Store(args.store) as store:
         totals = store.totals
     say(
         [

@@ -3,6 +3,7 @@
 import zlib
 from collections import deque
 from contextlib import suppress
+from functools import lru_cache
 
 import zstandard
 
@@ -53,6 +54,7 @@ class Compressor:
         return (self._small if len(data) < _LARGE_BODY else self._large).compress(data)
 
 
+@lru_cache(1)  # `adopt` needs it twice
 def _blob(words: bytes) -> bytes:
     return checksummed(zlib.compress(words))
 

@@ -1,8 +1,7 @@
 """`StoreCopy`: takes one store's sites and pages into another, where they are newer than its own."""
 
+from array import array
 from collections.abc import Iterator
-
-import numpy as np
 
 from crawler.errors import StoreDamagedError
 from crawler.frontier import admission
@@ -38,7 +37,7 @@ class StoreCopy:
         self._source, self._store, self._frontier = source, store, frontier
         self._merged_at = merged_at
         self._writer = Visits(store)
-        self._ids = np.zeros(1, np.uint32)  # by the source's doc ids
+        self._ids = array("I", [0])  # by the source's doc ids
         self._dictionaries: dict[int, int | None] = {}
         self._has_versions = any(source.versions.doc_ids())
         self._has_assets = any(source.totals.assets().values())
@@ -54,9 +53,9 @@ class StoreCopy:
         for site_id in range(1, source.sites.count + 1):
             self._take_site(site_id)
         for doc_id in range(1, count + 1):
-            if doc_id < (named := source.pages[doc_id].canonical) <= count:
-                self._take(named)  # a page can only name one whose place in the crawl is known
-            self._take(doc_id)
+            if doc_id < (theirs := source.pages[doc_id]).canonical <= count:
+                self._take(source.pages[theirs.canonical])  # only a page that is in the crawl can be named
+            self._take(theirs)
             if doc_id % _STEP == 0:
                 self._commit_if_due()
                 source.pages.trim_cache()
@@ -68,18 +67,16 @@ class StoreCopy:
     def _add_urls(self) -> None:
         """Give every URL of the source a doc id here. A new one is left out until its record is taken."""
         source, seen = self._source, self._frontier.discovery.seen
-        known, ids = len(self._ids) - 1, []
-        for doc_id, site_id, path in source.catalog.walk("urls", "site_id, path", known):
+        for doc_id, site_id, path in source.catalog.walk("urls", "site_id, path", len(self._ids) - 1):
             if doc_id > source.pages.count:
                 break
             page, is_new = seen.find_or_add(source.index.site_name(site_id) + path)
             if is_new:
                 page.depth, page.flags = 0xFFFF, PageFlag.BARRED  # until some store says better
                 self._store.set_state(page, State.EXCLUDED, admission.OTHER_WORKER)
-            ids.append(page.id)
+            self._ids.append(page.id)
             if doc_id % _STEP == 0:
                 self._commit_if_due()
-        self._ids = np.concatenate([self._ids, np.array(ids, np.uint32)])
 
     def _take_site(self, site_id: int) -> None:
         source, store, frontier = self._source, self._store, self._frontier
@@ -99,9 +96,9 @@ class StoreCopy:
         ):
             frontier.robots.save(site, body, theirs.robots_until - ROBOTS_SECONDS)
 
-    def _take(self, doc_id: int) -> None:
-        store, theirs = self._store, self._source.pages[doc_id]
-        page, reason = store.pages[int(self._ids[doc_id])], self._source.labels[theirs.reason]
+    def _take(self, theirs: Page) -> None:
+        store = self._store
+        page, reason = store.pages[self._ids[theirs.id]], self._source.labels[theirs.reason]
         if store.labels[page.reason] == "deleted":
             return
         if theirs.depth < page.depth or (theirs.depth == page.depth and not page.referrer):
@@ -215,8 +212,8 @@ class StoreCopy:
         if self._merged_at and (is_first or outcome.changed or page.state != State.FETCHED):
             changes.touched(store.catalog, page, self._merged_at)
         self._take_counts(page, theirs)
-        links = np.asarray(source.index.links(theirs.id), np.uint32)
-        store.index.set_links(page.id, self._ids[links[links < len(self._ids)]].tolist())
+        ids, known = self._ids, len(self._ids)
+        store.index.set_links(page.id, [ids[at] for at in source.index.links(theirs.id) if at < known])
         if self._has_assets:
             needed = [store.pages[at] for one in assets.needed_by(source, theirs) if (at := self._id(one.id))]
             assets.set_needed(store, page, needed, theirs.last_visit)
@@ -271,7 +268,7 @@ class StoreCopy:
         page.last_visit, page.speed, page.attempts = theirs.last_visit, theirs.speed, theirs.attempts
 
     def _id(self, doc_id: int) -> int:
-        return int(self._ids[doc_id]) if doc_id < len(self._ids) else 0
+        return self._ids[doc_id] if doc_id < len(self._ids) else 0
 
     def _commit_if_due(self) -> None:
         """Far less often than in a crawl, as nothing is lost if a merge is cut short."""
