@@ -2,7 +2,7 @@
 
 A command is a module of this package, named in COMMANDS and imported only when it runs. It has
 `configure(parser)`, which adds its flags, and `run(args)`, which returns the exit status or None for 0.
-Those that steer a crawl are classes of that shape in `steering`.
+Small ones that share a job are classes of that shape in one module, named in _GROUPS.
 """
 
 import argparse
@@ -54,7 +54,12 @@ COMMANDS = {
     "delete": "remove pages or whole sites",
     "compact": "give unused space back to the disk",
 }
-_STEERING = ("pause", "resume", "stop", "add", "accept", "set")
+_GROUPS = {
+    "lookups": ("show", "explain", "links"),
+    "copies": ("cat", "history", "diff", "changes"),
+    "steering": ("pause", "resume", "stop", "add", "accept", "set"),
+    "upkeep": ("verify", "backup", "compact", "delete", "retry"),
+}
 DEFAULT_STORE = "crawl-data"
 _STORE_HELP = f"the crawl's directory (default: $OPIC_STORE, else {DEFAULT_STORE})"
 
@@ -92,8 +97,8 @@ def _run(words: list[str]) -> int:
     if name not in COMMANDS:
         hint = did_you_mean(name.lstrip("-").lower(), COMMANDS) or "; `opic --help` lists the commands"
         raise UsageError(f"there is no command {name!r}{hint}")
-    if name in _STEERING:
-        command = getattr(import_module("crawler.cli.steering"), name.title())()
+    if group := next((group for group, names in _GROUPS.items() if name in names), None):
+        command = getattr(import_module(f"crawler.cli.{group}"), name.title())()
     else:
         command = import_module(f"crawler.cli.{name}")
     parser = Parser(prog=f"opic {name}", description=command.__doc__, allow_abbrev=False)

@@ -28,9 +28,8 @@ from crawler.config.values import (
 )
 from crawler.errors import UsageError
 from crawler.formatting import nearest
-from crawler.frontier.autothrottle import AutoThrottle
 from crawler.frontier.config import FrontierConfig, Intervals
-from crawler.frontier.politeness import Politeness
+from crawler.frontier.politeness import AutoThrottle, Politeness
 from crawler.store.versions import MOST_VERSIONS
 from crawler.web.robots import product_token
 from crawler.web.scope import NO_DEPTH_LIMIT, SCOPES, Rules

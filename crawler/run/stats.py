@@ -8,8 +8,7 @@ from typing import Any
 
 from crawler.config.options import Options
 from crawler.frontier.leases import Check, Kind, Lease
-from crawler.store.rate_history import History
-from crawler.store.tally import Tally
+from crawler.store.tally import History, Tally
 from crawler.web.outcome import WALL_REASONS, Outcome, Result
 
 _RATE_SECONDS = 10.0

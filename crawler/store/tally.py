@@ -1,9 +1,11 @@
-"""The part of a run's record that says how its pages ended."""
+"""The parts of a run's record: how its pages ended, and its progress over time."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+_MOST_SAMPLES = 240
 
 
 @dataclass
@@ -32,3 +34,21 @@ def total_tally(runs: Iterable[Mapping[str, Any]]) -> Tally:
     for run in runs:
         total.add(Tally(**run.get("tally", {})))
     return total
+
+
+@dataclass
+class History:
+    """Samples over the whole run. When it is full, every other sample is dropped."""
+
+    samples: list[Sequence[float]] = field(default_factory=list)  # seconds into the run, pages, bytes, queued
+    step: float = 1.0
+
+    def add(self, seconds: float, pages: int, size: int, queued: int) -> bool:
+        """Return whether a sample was due."""
+        if self.samples and seconds < self.samples[-1][0] + self.step:
+            return False
+        if len(self.samples) == _MOST_SAMPLES:
+            del self.samples[1::2]
+            self.step *= 2
+        self.samples.append((round(seconds, 2), pages, size, queued))
+        return True

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.learning.policy import YieldPolicy
-from crawler.frontier.learning.recent_hashes import RecentHashes
 from crawler.frontier.learning.scoring import score_visit
-from crawler.frontier.learning.site_model import SetAside, SiteModel, Visit
+from crawler.frontier.learning.site_model import RecentHashes, SetAside, SiteModel, Visit
 from crawler.web.content import read_content
 from crawler.web.families import family_of, is_dated
 from tests.frontier.rig import A, fetched

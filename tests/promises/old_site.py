@@ -169,7 +169,7 @@ def read_store(opic, with_versions=True):
         found["copies"] = read_warc(opic, "--versions")
     status = opic.run("status", "--json").json()
     counts = ["urls", "sites", "queued", "fetched", "redirected", "failed", "gone", "excluded", "duplicates"]
-    return found | {"counts": [{name: status[name] for name in counts}, status["assets"]]}
+    return found | {"counts": [{name: status[name] for name in counts}, status.get("assets", {})]}
 
 
 def search(opic):

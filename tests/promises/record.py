@@ -4,6 +4,8 @@ Run it from this checkout with the Python of a clone at that release:
 
     CLONE/.venv/bin/python -m tests.promises.record
 
+To add stores to a release that is recorded already, name it and them: `record 41269b8 killed_swarm`.
+
 The files are never edited by hand. An earlier release's were written by this program as it was then.
 """
 
@@ -14,6 +16,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -39,7 +42,7 @@ from tests.promises.old_site import (
 from tests.support import Reply, wait_until
 from tests.support.product import Opic
 
-RELEASE = RELEASES[-1]
+RELEASE, *NAMED = sys.argv[1:] or RELEASES[-1:]
 # Dies after the commit point, before the record files are brought up to date. The names are the release's.
 DIE_MID_COMMIT = """
 import os, sys
@@ -127,7 +130,7 @@ def killed_swarm(opic, site):
     """Two workers' stores, and Redis's own dump with the lease of the request that hung."""
     with redis_server.Server() as server:
         joining = ("--swarm", f"{server.url}?partitions=2")
-        commands = [[*joining, "--worker", name, "--store", name] for name in ("first", "second")]
+        commands = [[*joining, f"-aworker={name}", "--store", name] for name in ("first", "second")]
         for crawl in crawl_until_stalled(opic, site, *commands):
             crawl.kill()
         server.client.save()
@@ -178,7 +181,7 @@ def record_store(make):
         # Reading may recover a store, so the release reads a copy.
         shutil.copytree(home, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns("output"))
         merge_workers(reader, make.__name__)
-        files["expected.json"] = json.dumps(read_store(reader)).encode()
+        files["expected.json"] = json.dumps(read_store(reader, with_versions=RELEASE != RELEASES[0])).encode()
         if make is archived:
             files["found.json"] = json.dumps(search(reader)).encode()
     with tarfile.open(RELEASED / RELEASE / f"{make.__name__}.tar.xz", "w:xz") as archive:
@@ -202,7 +205,10 @@ def main():
     clone = installed_clone()
     (RELEASED / RELEASE).mkdir(exist_ok=True)
     for make in (refreshed, archived, killed, killed_refresh, streamed, unmerged, addon, swarm, killed_swarm):
-        record_store(make)
+        if make.__name__ in NAMED or not NAMED:
+            record_store(make)
+    if NAMED:
+        return
     for name, facts in interface.PARTS.items():
         with product() as opic:
             write_lines(name, facts(opic, RELEASE))

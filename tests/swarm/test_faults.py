@@ -116,3 +116,22 @@ def test_a_full_redis_pauses_the_crawl_and_loses_nothing(opic, serve, start_redi
     worker.wait()
     assert sorted(site.paths) == sorted(["/", "/added", *paths])
     assert len(swarm.merge()) == 22
+
+
+def test_members_take_turns_at_an_address_that_their_domains_share(swarm, serve, nameserver):
+    site, names = serve(default=lambda _: page()), [f"site{n}.test" for n in range(12)]
+    for name in names:
+        nameserver.set(name, site.address)
+    settings = {"OPIC_DNS_SERVERS": nameserver.host, "DOWNLOAD_DELAY": 0.01, "OPIC_ADDRESS_DELAY": DELAY}
+    settings["ROBOTSTXT_OBEY"] = False
+    with swarm.paused():
+        seeds = [f"http://{name}:{site.port}/" for name in names]
+        members = [swarm.start(name, seeds, settings, sitemaps=False) for name in "ab"]
+        for name in "ab":
+            swarm.wait_for(name)
+    for member in members:
+        member.wait()
+    assert min(row["pages"] for row in swarm.run("status", "--json").json()["swarm"]["workers"]) > 0
+    times = sorted(request.start for request in site.log)
+    # Over five requests, so that one that was slow to arrive does not count.
+    assert len(times) == 12 and min(b - a for a, b in zip(times, times[5:], strict=False)) > 4 * DELAY

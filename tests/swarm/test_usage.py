@@ -241,3 +241,30 @@ def test_a_swarm_completes_its_pages_with_their_assets(swarm, opic, serve):
             assert crawl.count_pages(wanted) == len(urls)
     assert swarm.merge().keys() == {f"{site.url}/"}
     assert opic.run("status", "--json").json()["assets"] == {"fetched": 2}
+
+
+def test_a_member_retries_its_failed_pages_wherever_their_site_has_gone(swarm, opic, serve):
+    site = serve({"/": page("/broken"), "/broken": [Reply(status=500), page()]})
+    settings = {"RETRY_TIMES": 0}
+    swarm.crawl("a", site.url, settings)
+    assert "1 page" in opic.run("retry", store=swarm.stores["a"]).stdout.replace("failed ", "")
+    swarm.crawl("abcd", None, settings)
+    assert site.paths == ["/", "/broken", "/broken"] and len(swarm.merge()) == 2
+
+
+def test_autothrottle_slows_a_member(swarm, serve):
+    site = serve({"/": page("/1", "/2")}, default=lambda _: page())
+    swarm.crawl("a", site.url, {"AUTOTHROTTLE_ENABLED": True, "AUTOTHROTTLE_START_DELAY": 1})
+    assert site.pages[1].start - site.log[0].start > 0.5
+
+
+def test_a_held_site_is_accepted_for_the_whole_swarm(swarm, opic, serve):
+    paths = [f"/{n}" for n in range(8)]
+    site = serve({"/": page(*paths), **{path: page() for path in paths}})
+    swarm.crawl("a", site.url)
+    site.routes.update(dict.fromkeys(paths))
+    assert "opic accept" in swarm.start("a", mode="refresh").wait(check=False).stderr
+    assert len(swarm.merge()) == 9
+    swarm.run("accept", site.url)
+    swarm.crawl("a", mode="refresh")
+    assert list(swarm.merge()) == [site.url + "/"]

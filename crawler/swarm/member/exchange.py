@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawler.errors import OpicError
-from crawler.store.rate_history import History
+from crawler.store.tally import History
 from crawler.store.totals import Totals
 from crawler.swarm.entries import Batch
 from crawler.swarm.redis import heartbeat, logs, registry

@@ -11,8 +11,7 @@ from typing import Any
 from crawler.errors import OpicError, UsageError
 from crawler.swarm.entries import FORMAT
 from crawler.swarm.redis.address import Address
-from crawler.swarm.redis.connection import Connection
-from crawler.swarm.redis.scripts import script
+from crawler.swarm.redis.connection import Connection, script
 from crawler.swarm.slots import SHARED
 
 Metadata = dict[str, Any]  # the crawl's id, its partitions, its members and its latest run

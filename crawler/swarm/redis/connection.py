@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any, NamedTuple
 
 import redis
 from redis import exceptions
@@ -11,7 +14,6 @@ from redis.retry import Retry
 
 from crawler.errors import OpicError, UsageError
 from crawler.swarm.redis.address import PASSWORD_VARIABLE, Address
-from crawler.swarm.redis.scripts import Script
 
 Command = Sequence[Any]
 
@@ -26,6 +28,17 @@ _TRANSIENT_ERRORS = (
     exceptions.AskError,
     exceptions.RedisClusterException,
 )
+
+
+class Script(NamedTuple):
+    text: str
+    sha: str
+
+
+@cache
+def script(name: str) -> Script:
+    text = files(__package__).joinpath("lua", f"{name}.lua").read_text()
+    return Script(text, sha1(text.encode()).hexdigest())
 
 
 class UnavailableError(OpicError):

@@ -6,8 +6,8 @@ from typing import Any
 
 from crawler.frontier.steering import Steering
 from crawler.swarm.redis.client import GENERATION, SwarmClient
+from crawler.swarm.redis.connection import script
 from crawler.swarm.redis.questions import Question
-from crawler.swarm.redis.scripts import script
 
 
 @dataclass

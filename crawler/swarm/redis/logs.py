@@ -10,7 +10,7 @@ from crawler.store.totals import Totals
 from crawler.swarm.entries import Batch, DamagedEntryError, Entry, Message, Row, replay
 from crawler.swarm.redis import registry
 from crawler.swarm.redis.client import FORGOTTEN, SwarmClient
-from crawler.swarm.redis.scripts import script
+from crawler.swarm.redis.connection import script
 from crawler.swarm.slots import SHARED, slot_of
 from crawler.web.scope import Root
 from crawler.web.urls import split

@@ -1,0 +1,118 @@
+"""The commands that show a page's copies, and what has changed between them."""
+
+import argparse
+import json
+import re
+import sys
+from collections import Counter
+
+from crawler.cli import diff_lines
+from crawler.cli.arguments import Parser, moment
+from crawler.cli.terminal import note, say, say_json, table
+from crawler.export.destination import destination
+from crawler.export.rows import iso_time
+from crawler.service import history
+from crawler.service.history import changes_since, copies_of, copy_row, diff, moment_in, pair_between
+from crawler.service.lookup import opened, since_when
+from crawler.service.pages import content
+from crawler.web.decoding import decode
+
+
+class Cat:
+    """Write a page's body to standard output, byte for byte. A redirect is followed."""
+
+    def configure(self, parser: Parser) -> None:
+        parser.add_url()
+        parser.add_argument(
+            "--at", type=moment, metavar="TIME", help=f"the copy that it had at {moment.__doc__}"
+        )
+
+    def run(self, args: argparse.Namespace) -> None:
+        with opened(args.store) as store:
+            if args.at is None:
+                body, content_type = content(store, args.url)
+            else:
+                copy = history.copy_at(*history.copies_of(store, args.url), history.moment_in(store, args.at))
+                body, content_type = copy.body, history.content_type(copy)
+        if sys.stdout.isatty():  # a page's bytes could hold terminal escape codes
+            text = decode(body, content_type)
+            say(re.split(r"\r?\n", text.expandtabs().removesuffix("\n")))
+            return
+        with destination("-") as file:
+            file.write(body)
+
+
+class History:
+    """List the stored copies of a page, newest first."""
+
+    def configure(self, parser: Parser) -> None:
+        parser.add_url()
+        parser.add_json()
+
+    def run(self, args: argparse.Namespace) -> None:
+        with opened(args.store) as store:
+            url, copies = copies_of(store, args.url)
+        rows = [{"url": url} | copy_row(copy) for copy in copies]
+        if args.json:
+            say_json(rows)
+            return
+        cells = [
+            [
+                row["time"] or "",
+                row["last_seen"] or "",
+                f"{row['length']:,}",
+                f"{row['then']} at {row['until']}" if row["until"] else "current",
+            ]
+            for row in rows
+        ]
+        say([url, *table(["First seen", "Last seen", ">Bytes", "Then"], cells)])
+
+
+class Diff:
+    """Show what changed in a page's main content, word by word: by default, in its last change."""
+
+    def configure(self, parser: Parser) -> None:
+        parser.add_url()
+        add = parser.add_argument
+        add(
+            "--from",
+            dest="start",
+            type=moment,
+            metavar="TIME",
+            help=f"the older copy's time: {moment.__doc__}",
+        )
+        add("--to", dest="end", type=moment, metavar="TIME", help="the newer copy's time (default: now)")
+        parser.add_json()
+
+    def run(self, args: argparse.Namespace) -> None:
+        with opened(args.store) as store:
+            url, copies = copies_of(store, args.url)
+            start, end = (None if time is None else moment_in(store, time) for time in (args.start, args.end))
+            found = diff(store, url, *pair_between(url, copies, start, end))
+        if args.json:
+            say_json(found)
+            return
+        say([url, f"from {found['from']} to {found['to']}", ""])
+        diff_lines.show(found)
+
+
+class Changes:
+    """List the pages that are new, changed or gone: in the last run, or since a time."""
+
+    def configure(self, parser: Parser) -> None:
+        parser.add_argument("--since", type=moment, default="last", metavar="TIME", help=moment.__doc__)
+        parser.add_argument("--diff", action="store_true", help="show what changed in each changed page")
+        parser.add_argument("--json", action="store_true", help="print one JSON object for each page")
+
+    def run(self, args: argparse.Namespace) -> None:
+        counts: Counter[str] = Counter()
+        with opened(args.store) as store:
+            since = since_when(store, args.since)
+            for row in changes_since(store, since, args.diff):
+                counts[row["change"]] += 1
+                say([json.dumps(row) if args.json else f"{row['change']:<8} {row['url']}"])
+                if row.get("diff") and not args.json:
+                    diff_lines.show(row["diff"], brief=True)
+        if not args.json:
+            found = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
+            note(f"{found} since {iso_time(max(since, 0)) or 'the start'}")
