@@ -14,7 +14,7 @@ from crawler.web.scope import Rules
 _LARGEST_PAGE = 3_000_000  # bytes; a crawl compares a larger one by its markup
 
 _NEVER_SHOWN = re.compile(
-    rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(script|style)\b(?:[^<]++|<(?!/\1))*+"
+    rb"<(?:!--(?>[^-]++|-(?!->))*+(?:-->)?|(script|style)\b(?>[^<]++|<(?!/\1))*+"
     rb"""|(?:link|meta\s+name)\b[^<>]*+>|input\s(?=[^<>]{0,300}?type=["']?hidden)[^<>]*+>)"""
 )
 

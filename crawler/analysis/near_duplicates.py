@@ -23,7 +23,7 @@ _FEWEST_PAIRS = 30
 _AT_ONCE = 8192
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
-_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W{_UNSPACED}]++|[\u0900-\u0dff])++")
+_WORD = re.compile(f"[{_UNSPACED}]|(?>[^\\W{_UNSPACED}]++|[\u0900-\u0dff])++")
 _CANDIDATES = "SELECT * FROM pages WHERE place IN ({}) ORDER BY place".format(
     " UNION ALL ".join(
         f"SELECT * FROM (SELECT place FROM bands WHERE band = ? ORDER BY place LIMIT {_PER_BAND})"

@@ -7,7 +7,6 @@ from crawler.cli.arguments import Parser
 from crawler.cli.terminal import labelled, note, say, say_json
 from crawler.export.rows import Row
 from crawler.service.backend import Target
-from crawler.service.listing import PageFilter, every_page
 from crawler.service.lookup import opened
 from crawler.service.pages import details
 
@@ -59,6 +58,8 @@ class Links:
         parser.add_json()
 
     def run(self, args: argparse.Namespace) -> None:
+        from crawler.service.listing import PageFilter, every_page  # `show` starts without numpy
+
         with Target(args.store, args.swarm).open() as crawl:
             url = crawl.known_url(args.url)
             found = {

@@ -11,7 +11,7 @@ LONGEST_HEAD = 256 << 10  # as in Chromium
 
 _HEAD_END = re.compile(rb"\n\r?\n")
 _NAME = rb"[!#$%&'*+.^_`|~0-9A-Za-z-]++"
-_REGULAR_HEAD = re.compile(rb"HTTP/1\.[01] \d{3} [ -~]*+\r\n(?:%b:[\t -~\x80-\xff]*+\r\n)*+\r\n" % _NAME)
+_REGULAR_HEAD = re.compile(rb"HTTP/1\.[01] \d{3} [ -~]*+\r\n(?>%b:[\t -~\x80-\xff]*+\r\n)*+\r\n" % _NAME)
 _STATUS_LINE = re.compile(rb"\s*+.{0,4}?HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)(.*)", re.IGNORECASE)
 _FIELD = re.compile(rb"(%b)[ \t]*+:(.*)" % _NAME)
 _FOLD = re.compile(rb"\r?\n[ \t]++")

@@ -15,7 +15,7 @@ from crawler.web.text import printable
 # line. A line such as "- item" is left alone if it has none of the characters that a call needs.
 _FORMULA = re.compile(
     r"""(?:^|(?<=[;\t]))(?=[\s"\ufeff]{0,64}[=+\-@＝＋－＠]|[\s"\ufeff]{65})"""
-    r"""|(?<=\n)(?! *+- [^\n(|!=（]*+(?:\n|\Z))(?=(?:[^\S\n]|["\ufeff])*+[=+\-@＝＋－＠])"""
+    r"""|(?<=\n)(?! *+- [^\n(|!=（]*+(?:\n|\Z))(?=(?>[^\S\n]|["\ufeff])*+[=+\-@＝＋－＠])"""
 )
 _BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
 

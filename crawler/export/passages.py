@@ -15,7 +15,7 @@ _LEAD_IN = re.compile(r"\A\*\*[^\n]*\*\*\Z|[:：]\Z")
 _CONTAINERS = ("bullet_list", "ordered_list", "list_item", "blockquote")
 # What a cut must not divide: an escape, a code span, or a link or image.
 _UNBROKEN = re.compile(
-    r"\\.|(?<!`)(`++).{1,2000}?(?<!`)\1(?!`)|!?\[(?:\\.|[^\[\]\\]|\[[^\[\]]*+\])*+\]\([^\s)]*+\)", re.DOTALL
+    r"\\.|(?<!`)(`++).{1,2000}?(?<!`)\1(?!`)|!?\[(?>\\.|[^\[\]\\]|\[[^\[\]]*+\])*+\]\([^\s)]*+\)", re.DOTALL
 )
 # Where to cut prose, best first: after a paragraph, a sentence, a line, a word, or any character.
 _CUTS = [

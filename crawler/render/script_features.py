@@ -12,7 +12,7 @@ from crawler.web.traps import shape
 from crawler.web.urls import canonical, split
 
 # Every repetition is bounded or stops at the next `<`, so that no page makes a search quadratic.
-_SCRIPT = re.compile(r"<script\b([^<>]*+)>((?:[^<]++|<(?!/script))*+)", re.I)
+_SCRIPT = re.compile(r"<script\b([^<>]*+)>((?>[^<]++|<(?!/script))*+)", re.I)
 _HANDLER = re.compile(r"""\son(?:load|error|pageshow)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++)""", re.I)
 _BASE = re.compile(r"<base\b([^<>]*+)>", re.I)
 _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")

@@ -22,7 +22,7 @@ _LONG_PASSAGE = 40
 _THINNING = 4  # a long text is represented by one in so many of its long passages
 
 _IMAGE = re.compile(rb"""<(?:img|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>?]{1,300})""")
-_LINK = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>((?:[^<]++|<(?!/?a\b))*+)")
+_LINK = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>((?>[^<]++|<(?!/?a\b))*+)")
 _INLINE_TAG = re.compile(
     rb"</?(?:span|code|em|strong|t[dht]|[abiu]|font|small|su[bp]|time|abbr|var)\b[^<>]*+>"
 )
@@ -37,7 +37,7 @@ _CLOCK_OR_ID = re.compile(
     rb"|[\d.,]{1,20}+ ?(?:ms|s|[a-z]{0,5}sec[a-z]*+|(?:minute|hour|day|week|month|year)s? ago)\b"
     rb"|(?=[a-z\d]{7})(?:[a-z]++\d|\d++[a-z]++\d)[a-z\d]*+)" % MINUTES
 )
-_FIGURE = re.compile(rb"\d++(?:[.,]\d++)*+")
+_FIGURE = re.compile(rb"\d++(?>[.,]\d++)*+")
 _CALENDAR_NAMES = (
     b"january february march april may june july august september october november december "
     b"monday tuesday wednesday thursday friday saturday sunday"

@@ -12,7 +12,7 @@ _TAKES_URL_STRINGS = frozenset(("url", "src", "image", "image-set", "-webkit-ima
 # The URLs before the block of these rules are names or tests, and nothing loads them.
 _LOADS_NOTHING = frozenset(("namespace", "document", "-moz-document", "supports"))
 # A URL runs to the next space, so it may hold commas. Unless it ends in one, its descriptors follow.
-_CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|(?:[^,(]++|\([^)]*+\)?)*+)", re.ASCII)
+_CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|(?>[^,(]++|\([^)]*+\)?)*+)", re.ASCII)
 
 
 def css_references(css: str) -> list[str]:

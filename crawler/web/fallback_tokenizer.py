@@ -10,14 +10,14 @@ from crawler.web.markup import ATTRIBUTE, MAX_LABEL, Markup
 MAX_ELEMENTS = 250_000
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
-_REST = rf"(?:{ATTRIBUTE})*+[\s/]*+"
+_REST = rf"(?>{ATTRIBUTE})*+[\s/]*+"
 _RAW = "script|style|title|textarea|xmp|iframe|noembed|noframes"
 _WANTED = rf"(?:{_RAW}|a|area|frame|link|meta|base|template|/a|/template)(?=[\s/>])"
 _OTHER = rf"<(?:/?[a-z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?)"
 _OTHER_MARKUP = re.compile(_OTHER, _FLAGS)
 # Bounded, so that a long stretch is handled in pieces of modest size.
 _STEP = re.compile(
-    rf"((?:[^<]++|(?!<{_WANTED})(?:{_OTHER}|<)){{0,2000}}+)(?:<({_WANTED})({_REST})(>?))?", _FLAGS
+    rf"((?>[^<]++|(?!<{_WANTED})(?:{_OTHER}|<)){{0,2000}}+)(?:<({_WANTED})({_REST})(>?))?", _FLAGS
 )
 _START_TAG = re.compile(rf"<([a-z][^\s/>]*+)({_REST})>|{_OTHER}", _FLAGS)
 _RAW_END = {name: re.compile(rf"</{name}[\s/>]|\Z", _FLAGS) for name in _RAW.split("|")}

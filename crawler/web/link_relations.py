@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 _FOLLOWED = frozenset(("canonical", "next", "prev", "previous", "first", "last"))
 _PAGE_TYPES = ("", "text/html", "application/xhtml+xml")
-_LINK = re.compile(r"""<([^<>]*+)>((?:[^,"<]++|"(?:[^"\\]|\\.)*+"?)*+)""")
-_PARAMETER = re.compile(r""";\s*+([^\s;=]++)\s*+(?:=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+)))?""")
+_LINK = re.compile(r"""<([^<>]*+)>((?>[^,"<]++|"(?>[^"\\]|\\.)*+"?)*+)""")
+_PARAMETER = re.compile(r""";\s*+([^\s;=]++)\s*+(?:=\s*+(?:"((?>[^"\\]|\\.)*+)"?|([^;]*+)))?""")
 
 
 def leads_to_page(relations: list[str], attributes: Mapping[str, str | None]) -> bool:

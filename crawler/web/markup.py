@@ -15,16 +15,16 @@ _MAX_ATTRIBUTES = 20_000
 _MAX_CLONE_BYTES = 250_000_000
 
 # Attribute syntax as the HTML tokenizer has it. Nothing backtracks.
-ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+))?+"""
+ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?>\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+))?+"""
 _FORMATTING = "b|i|u|s|em|tt|big|code|font|nobr|small|strike|strong"
-_PLAIN = r"""(?: [a-z-]++="[^"]{0,300}+"){1,4}+"""
+_PLAIN = r"""(?> [a-z-]++="[^"]{0,300}+"){1,4}+"""
 _HARMLESS = (
     rf"""/[a-z1-6]++>|span class="[^"]{{0,300}}+">|[a-z1-6]++>|"""
     rf"(?:span|a|div|(?!(?:{_FORMATTING}) )[a-z1-6]++){_PLAIN} ?/?>"
-    rf"|(?P<closed>{_FORMATTING}){_PLAIN}>(?:[^<]++|</span>|<span{_PLAIN}>){{0,20}}+</(?P=closed)>"
+    rf"|(?P<closed>{_FORMATTING}){_PLAIN}>(?>[^<]++|</span>|<span{_PLAIN}>){{0,20}}+</(?P=closed)>"
 )
 # This only looks ahead from each `<`, so that no real tag can hide inside a false one.
-_UNUSUAL_TAG = re.compile(rf"<(?!{_HARMLESS})(?=(?P<tag>/?[a-zA-Z][^\s/>]*+(?:{ATTRIBUTE})++))".encode())
+_UNUSUAL_TAG = re.compile(rf"<(?!{_HARMLESS})(?=(?P<tag>/?[a-zA-Z][^\s/>]*+(?>{ATTRIBUTE})++))".encode())
 _ATTRIBUTES = re.compile(ATTRIBUTE.encode())
 _CLONED = re.compile(rf"(?:(a)|{_FORMATTING})[\s/]".encode(), re.IGNORECASE)
 _SELECTOR = "a,area,frame,iframe,link,meta,base,title"

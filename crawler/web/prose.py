@@ -9,11 +9,11 @@ from typing import NamedTuple
 from mmh3 import mmh3_32_uintdigest as hash32
 
 MINUTES = rb":\d\d(?::\d\d(?:\.\d++)?)?"  # what follows the hour in a time of day
-_UNSEEN = rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?|(%s|style|select|textarea|svg)\b(?:[^<]++|<(?!/\1))*+)"
+_UNSEEN = rb"<(?:!--(?>[^-]++|-(?!->))*+(?:-->)?|(%s|style|select|textarea|svg)\b(?>[^<]++|<(?!/\1))*+)"
 UNSEEN = re.compile(_UNSEEN % b"script")
 # A script that is JSON may hold all that a page has to show.
 UNSEEN_BUT_JSON = re.compile(_UNSEEN % rb"script(?![^<>]{0,200}json)")
-_MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?:[^<]++|<(?!/?\1))*+</\1\s*+>")
+_MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?>[^<]++|<(?!/?\1))*+</\1\s*+>")
 TAG = re.compile(rb"<[^<>]*+>")
 _SPACE = b" \t\r\n"
 

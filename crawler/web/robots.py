@@ -19,7 +19,7 @@ MAX_ROBOTS_BYTES = 500 * 1024
 _FEW_RULES = 200
 
 # It stops before `index`, since allowing /index.html allows / too.
-_LITERAL_START = re.compile(r"\w+: (/(?!/)(?:(?!index)[A-Za-z0-9/_-])*+)")
+_LITERAL_START = re.compile(r"\w+: (/(?!/)(?>(?!index)[A-Za-z0-9/_-])*+)")
 _LINE = re.compile(
     rb"\s*+(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
     rb"|(?P<delay>crawl[-_ ]?delay)|(?P<pace>request[-_ ]?rate|visit[-_ ]?time)"

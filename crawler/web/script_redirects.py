@@ -7,11 +7,11 @@ from itertools import islice
 _MOST_TARGETS = 20
 _LONGEST_CODE = 100_000
 
-_STRING = r"""(?:"(?:[^"\\\n]|\\.){1,2048}+"|'(?:[^'\\\n]|\\.){1,2048}+'|`[^`$\n]{1,2048}+`)"""
+_STRING = r"""(?:"(?>[^"\\\n]|\\.){1,2048}+"|'(?>[^'\\\n]|\\.){1,2048}+'|`[^`$\n]{1,2048}+`)"""
 _LOCATION = r"(?:(?:window|document|top|self|parent|this|globalThis)\.){0,3}location"
 _NAME = r"[A-Za-z_$][\w$]{0,60}+"
 # A value counts only if it is whole: the start of a computed URL is not a page.
-_END = rf"(?:\s*+\+\s*+{_LOCATION}\.(?:search|hash)){{0,2}}+(?!\s*+[-+.(\[?])"
+_END = rf"(?>\s*+\+\s*+{_LOCATION}\.(?:search|hash)){{0,2}}+(?!\s*+[-+.(\[?])"
 _NAVIGATION = re.compile(
     rf"(?<![\w$.])(?<!var )(?<!let )(?<!const ){_LOCATION}"
     r"(?:(?:\.href|\.pathname)?\s*+=|\.(?:replace|assign)\s*+\()\s*+"
@@ -19,7 +19,7 @@ _NAVIGATION = re.compile(
 )
 _ASSIGNMENT = re.compile(rf"(?<![\w$.])({_NAME})\s*+=\s*+({_STRING}){_END}")
 _STRING_OR_COMMENT = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`[^`]*+`?)|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"""
+    r"""("(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|`[^`]*+`?)|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"""
 )
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))")
 

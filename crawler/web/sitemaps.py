@@ -28,7 +28,7 @@ _DATES = ("lastmod", "updated", "pubdate", "published")
 _NAMES = "|".join((*_RECORDS, *_DATES, "loc", "link", "guid"))
 _ROOT = re.compile(r"<([\w.-]{1,40}:)?(?:urlset|sitemapindex|feed)[\s>]", re.IGNORECASE)
 _DOCUMENT = re.compile(
-    r"(?:<!--.*?-->\s*+|<(?!!--)[?!][^>]*+>\s*+)*+<(?:[\w.-]{1,40}:)?(?:urlset|sitemapindex|feed|rss|rdf)[\s>]",
+    r"(?><!--.*?-->\s*+|<(?!!--)[?!][^>]*+>\s*+)*+<(?:[\w.-]{1,40}:)?(?:urlset|sitemapindex|feed|rss|rdf)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
 _URL_LINE = re.compile(r"\s*+(?:https?://\S++\s*+)?", re.IGNORECASE)

@@ -11,10 +11,10 @@ Element = tuple[str, Mapping[str, str | None], str]
 
 
 def _raw_text(name: str) -> str:
-    return rf"(?:[^<]++|<(?!/{name}[\s/>]))*+"
+    return rf"(?>[^<]++|<(?!/{name}[\s/>]))*+"
 
 
-_REST = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+)[^>=]*+)*+"""
+_REST = r"""[^>=]*+(?>=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+)[^>=]*+)*+"""
 _KEPT = "a|area|link|meta|base"
 # What these mean depends on where they stand, which only the whole tree can tell.
 _NEEDS_TREE = "frame|frameset|plaintext|template"
@@ -23,21 +23,21 @@ _RAW_ELEMENTS = "|".join(rf"{name}(?=[\s/>]){_REST}(?<!/)>{_raw_text(name)}" for
 # Most tags: their first letters rule out all those names, and they are written in the usual way.
 _USUAL = (
     r"""span class="[^"]*+">[^<]*+</span>|/[a-z1-6]++>"""
-    r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?: [a-z-]++="[^"]*+")*+ ?/?>"""
+    r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?> [a-z-]++="[^"]*+")*+ ?/?>"""
 )
 _SKIPPED = (
     rf"(?!(?i:{_KEPT}|{_NEEDS_TREE}|{_RAW}|iframe)[\s/>])"
     rf"(?:/?[a-zA-Z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?|)"
     rf"|(?i:{_RAW_ELEMENTS})"
 )
-_IGNORED_ATTRIBUTES = r"""(?:\s++(?:class|title|id|accesskey|target)="[^"]*+")*+"""
+_IGNORED_ATTRIBUTES = r"""(?>\s++(?:class|title|id|accesskey|target)="[^"]*+")*+"""
 # Only its URL, up to any fragment, so that the many links into one page become one.
 _PLAIN_LINK = (
     rf"""<a{_IGNORED_ATTRIBUTES}\s++href="([^"#&\x00]*+(?:#|(?<!")(?=")))[^"]*+"{_IGNORED_ATTRIBUTES}>"""
 )
 _IFRAME = rf"((?i:<iframe)(?=[\s/>]){_REST}>)(?i:{_raw_text('iframe')})"
 _NEXT_KEPT = re.compile(
-    rf"(?:[^<]*+<(?:{_USUAL}|{_SKIPPED}))*+[^<]*+"
+    rf"(?>[^<]*+<(?:{_USUAL}|{_SKIPPED}))*+[^<]*+"
     rf"(?:{_PLAIN_LINK}|(<(?i:{_KEPT})(?=[\s/>]){_REST}>)|{_IFRAME}|(<).*|\Z)".encode(),
     re.DOTALL,
 )

@@ -181,7 +181,7 @@ def record_store(make):
         # Reading may recover a store, so the release reads a copy.
         shutil.copytree(home, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns("output"))
         merge_workers(reader, make.__name__)
-        files["expected.json"] = json.dumps(read_store(reader, with_versions=RELEASE != RELEASES[0])).encode()
+        files["expected.json"] = json.dumps(read_store(reader, with_versions=RELEASES[0] != RELEASE)).encode()
         if make is archived:
             files["found.json"] = json.dumps(search(reader)).encode()
     with tarfile.open(RELEASED / RELEASE / f"{make.__name__}.tar.xz", "w:xz") as archive:

@@ -18,7 +18,7 @@ _SPLIT_HOST = re.compile(
     r"(?P<rest>[a-z][a-z0-9.-]*+|(?<=\d[,;])[\d.]++)(?:(?P<path>(?::\d+)?/|:\d+\s*$)|\s*$|[,;])"
 )
 _COMMON_ENDINGS = ("com", "org", "net", "edu", "gov")
-_SITE = re.compile(r"https?://(?:(?:[\w-]++\.?)++|\[[0-9a-f:]+\])(?::\d+)?")
+_SITE = re.compile(r"https?://(?:(?>[\w-]++\.?)++|\[[0-9a-f:]+\])(?::\d+)?")
 _BARE = re.compile(
     r"(?://)?(?:[^\s/:@]++:[^\s/@]*+@)?"
     r"(?P<host>\[[0-9a-f:.]++\]|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]++\.)+[^\W\d_][\w-]++\.?|localhost"

@@ -42,12 +42,12 @@ def whole_rows(lines: Iterable[tuple[int, str]], table: _Layout | None) -> Itera
     if table is None:
         yield from lines
         return
-    opens = re.compile(rf'(?:^|{re.escape(table.delimiter)})"(?:[^"]++|"")*+$')
+    opens = re.compile(rf'(?:^|{re.escape(table.delimiter)})"(?>[^"]++|"")*+$')
     held: list[tuple[int, str]] = []
     for number, line in lines:
         if held:
             held.append((number, line))
-            if re.match(rf'(?:[^"]++|"")*+"(?:{re.escape(table.delimiter)}|\s*$)', line):
+            if re.match(rf'(?>[^"]++|"")*+"(?:{re.escape(table.delimiter)}|\s*$)', line):
                 yield held[0][0], " ".join(text for _, text in held)
             elif '"' in line.replace('""', "") or len(held) > SAMPLE_LINES:
                 yield from held
