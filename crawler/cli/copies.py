@@ -1,4 +1,4 @@
-"""The commands that show a page's copies, and what has changed between them."""
+"""The commands that show a page's record and copies, and what has changed between them."""
 
 import argparse
 import json
@@ -8,14 +8,58 @@ from collections import Counter
 
 from crawler.cli import diff_lines
 from crawler.cli.arguments import Parser, moment
-from crawler.cli.terminal import note, say, say_json, table
+from crawler.cli.terminal import labelled, note, say, say_json, table
 from crawler.export.destination import destination
 from crawler.export.rows import iso_time
 from crawler.service import history
 from crawler.service.history import changes_since, copies_of, copy_row, diff, moment_in, pair_between
 from crawler.service.lookup import opened, since_when
-from crawler.service.pages import content
+from crawler.service.pages import content, details
 from crawler.web.decoding import decode
+
+_SHOWN = (
+    "kind",
+    "language",
+    "description",
+    "author",
+    "published",
+    "modified",
+    "keywords",
+    "summary",
+    "near_duplicate_of",
+    "analysis_error",
+)
+
+
+class Show:
+    """Every field of one page's record, its response headers, its referrer, its links and its analysis."""
+
+    def configure(self, parser: Parser) -> None:
+        parser.add_url()
+        parser.add_json()
+
+    def run(self, args: argparse.Namespace) -> None:
+        with opened(args.store) as store:
+            record = details(store, args.url)
+        if args.json:
+            say_json(record)
+            return
+        status_line, headers, analysis = map(record.pop, ("status_line", "headers", "analysis"))
+        say(labelled([(name, _text(value)) for name, value in record.items()]))
+        if analysis:
+            say(["", *labelled([(name, _text(analysis[name])) for name in _SHOWN if analysis[name]])])
+        if status_line:
+            say(["", status_line, *(f"{name}: {value}" for name, value in headers)])
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, list):
+        return ", ".join(value) or "-"
+    return "-" if value is None else str(value)
 
 
 class Cat:

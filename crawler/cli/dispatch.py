@@ -55,8 +55,8 @@ COMMANDS = {
     "compact": "give unused space back to the disk",
 }
 _GROUPS = {
-    "lookups": ("show", "explain", "links"),
-    "copies": ("cat", "history", "diff", "changes"),
+    "lookups": ("explain", "links"),
+    "copies": ("show", "cat", "history", "diff", "changes"),
     "steering": ("pause", "resume", "stop", "add", "accept", "set"),
     "upkeep": ("verify", "backup", "compact", "delete", "retry"),
 }

@@ -56,7 +56,7 @@ def comparable_merge(parts):
         return row | minutes | {"doc_id": None, "importance": None}
 
     ordered = {part: sorted(map(stored, rows), key=str) for part, rows in parts.items() if part != "counts"}
-    return parts | ordered | {"best": [{"url": row["url"]} for row in parts["rows"][:2]]}
+    return parts | ordered | {"best": [{"url": parts["rows"][0]["url"]}]}
 
 
 def assert_whole(opic, expected, name, release):
