@@ -23,7 +23,7 @@ from benchmarks.measure import ROOT, crawl_command, print_table, run
 from crawler.store.store import Store
 from practice.loopback import nth_address
 from practice.manuals import POSTGRESQL, PYTHON
-from practice.nginx import Nginx, nginx
+from practice.nginx import MANY_REQUESTS, Nginx, nginx
 from practice.web import BENCHMARK, Shape, Web
 
 _PEERS = ROOT / "benchmarks" / "peers"
@@ -44,17 +44,23 @@ def _crawlee_python() -> Path:
 class Workload(NamedTuple):
     title: str
     is_broad: bool
-    charset: str | None = "utf-8"
     secure: bool = True  # TLS and gzip
     peers: tuple[str, ...] = ("tuned", "wget2")
+    keeps_connections: bool = True
+    http2: bool = False
 
 
 WORKLOADS = {
     "manuals": Workload("The two manuals", False, peers=("tuned", "stock", "list", "aiohttp", "wget2")),
-    "manuals-bare": Workload("The two manuals, no charset in the header", False, None),
+    "manuals-new": Workload(
+        "The two manuals, a new connection for each page", False, keeps_connections=False
+    ),
+    "manuals-h2": Workload("The two manuals, with HTTP/2 on offer", False, peers=("tuned",), http2=True),
     "web": Workload("100 sites × 60 pages", True),
-    "web-bare": Workload("100 sites × 60 pages, no charset in the header", True, None),
-    "plain": Workload("The two manuals, no TLS or gzip", False, None, False, ("tuned", "crawlee", "wget2")),
+    "web-new": Workload(
+        "100 sites × 60 pages, a new connection for each page", True, keeps_connections=False
+    ),
+    "plain": Workload("The two manuals, no TLS or gzip", False, False, ("tuned", "crawlee", "wget2")),
 }
 PEERS = {
     "tuned": "tuned Scrapy, saving bodies",
@@ -104,7 +110,10 @@ def served(
     # A certificate for each site would cost its clients the same, so one names them all.
     certificate = authority.issue_cert(*(host.partition(":")[0] for host in sites))
     certificate.private_key_and_cert_chain_pem.write_to_path(directory / "server.pem")
-    with nginx(sites, workload.charset, directory / "server.pem" if workload.secure else None) as server:
+    key = directory / "server.pem" if workload.secure else None
+    with nginx(
+        sites, "utf-8", key, workload.http2, MANY_REQUESTS if workload.keeps_connections else 1
+    ) as server:
         yield server
 
 

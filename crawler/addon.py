@@ -60,7 +60,6 @@ _OPIC_SPIDER_DEFAULTS = {
     "DOWNLOAD_MAXSIZE": 10 << 20,
     "DOWNLOAD_TIMEOUT": 60,
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
-    "DOWNLOADER_STATS": False,  # it writes out every request and response again, to count their bytes
     "LOG_FORMATTER": "crawler.run.log_formatter.QuietLogFormatter",
     "LOGSTATS_INTERVAL": 10.0,
 }

@@ -13,6 +13,11 @@ class Hit(NamedTuple):
     path: str
     status: int
     bytes: int  # of the body
+    # Only nginx gives the rest.
+    name: str = ""  # of the host that was asked for
+    protocol: str = ""
+    connection: int = 0
+    resumed: bool = False  # the connection's TLS session
 
     @property
     def url(self) -> str:

@@ -13,6 +13,8 @@ from pathlib import Path
 from practice.log import Logged
 from practice.loopback import free_port, raise_descriptor_limit, require_loopback
 
+MANY_REQUESTS = 1_000_000
+
 _CONFIGURATION = """
 {user}
 daemon off;
@@ -29,9 +31,11 @@ http {{
     charset {charset};
     sendfile on;
     {secure}
-    keepalive_requests 1000000;
+    keepalive_requests {requests};
+    map $ssl_session_reused $resumed {{ r true; default false; }}
     log_not_found off;
-    log_format hits escape=json '[$msec,"$server_addr:$server_port","$request_uri",$status,$body_bytes_sent]';
+    log_format hits escape=json '[$msec,"$server_addr:$server_port","$request_uri",$status,$body_bytes_sent,'
+        '"$host","$server_protocol",$connection,$resumed]';
     access_log access.log hits;
     client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
     uwsgi_temp_path temp; scgi_temp_path temp;
@@ -61,7 +65,11 @@ def find_nginx() -> str | None:
 
 @contextlib.contextmanager
 def nginx(
-    sites: Mapping[str, Path], charset: str | None = None, certificate: Path | None = None
+    sites: Mapping[str, Path],
+    charset: str | None = None,
+    certificate: Path | None = None,
+    http2: bool = False,
+    requests_a_connection: int = MANY_REQUESTS,
 ) -> Iterator[Nginx]:
     """Serve each directory at its key: an IPv4 loopback address, on a free port, or address:port.
 
@@ -73,14 +81,16 @@ def nginx(
     for key in sites:
         address, _, port = key.partition(":")
         hosts[key] = f"{require_loopback(address)}:{port or free_port(address)}"
+    protocols = " ssl" * bool(certificate) + " http2" * http2
     configuration = _CONFIGURATION.format(
         # Root's workers would become "nobody", who cannot read a private temporary directory.
         user="user root;" if os.geteuid() == 0 else "",
         connections=min(raise_descriptor_limit(), 16_384),
+        requests=requests_a_connection,
         charset=charset or "off",
         secure=_SECURE.format(certificate) if certificate else "",
         servers="\n".join(
-            f'server {{ listen {hosts[key]}{" ssl" * bool(certificate)}; root "{root.resolve()}"; }}'
+            f'server {{ listen {hosts[key]}{protocols}; root "{root.resolve()}"; }}'
             for key, root in sites.items()
         ),
     )

@@ -75,7 +75,7 @@ def read_crawl_file(name: str, spider_modules: Iterable[str] = ()) -> CrawlFile:
     secrets += [value for key in table if is_secret_name(key) for value in table.variables(key).values()]
     for site in sites.values():
         site.secrets += _secret_variables(top, "sites").values() if site.is_private else ()
-        secrets += site.secrets
+        secrets += [*site.secrets, site.proxy.password] if site.proxy else site.secrets
     return CrawlFile(
         name, arguments, settings, sites, secrets, [one for key in top for one in top.variables(key)]
     )

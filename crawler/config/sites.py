@@ -1,6 +1,8 @@
 """`SiteOptions`: what a crawl file's `[sites."HOST"]` table says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from crawler.analysis import selectors
 from crawler.config import credentials
@@ -10,11 +12,18 @@ from crawler.config.values import delay
 from crawler.formatting import nearest
 from crawler.web.cookie_jar import Cookie
 from crawler.web.masking import is_secret_cookie, is_secret_name
-from crawler.web.scope import without_port
+from crawler.web.proxy import Proxy
+from crawler.web.scope import host_key, without_port
 from crawler.web.seeds import Seed
 from crawler.web.urls import host_of, split
 
-SITE_KEYS = ("delay", "headers", "cookies", "login", "content", "remove")
+SITE_KEYS = ("delay", "headers", "cookies", "login", "proxy", "content", "remove")
+_PARSERS: dict[str, Callable[[Any], object]] = {
+    "delay": delay,
+    "proxy": Proxy.parse,
+    "content": selectors.parse,
+    "remove": selectors.parse,
+}
 
 
 @dataclass(repr=False)
@@ -23,6 +32,7 @@ class SiteOptions:
     headers: dict[str, str] = field(default_factory=dict)
     cookies: list[Cookie] = field(default_factory=list)
     login: Login | None = None
+    proxy: Proxy | None = None
     content: str | None = None
     remove: str | None = None
     secrets: list[str] = field(default_factory=list)  # the values above that must be written nowhere
@@ -39,6 +49,13 @@ def host_entry(sites: dict[str, SiteOptions], site: str) -> str | None:
     bare = without_port(host)
     names = (host, bare) if host != bare else (f"{host}:{443 if scheme == 'https' else 80}", host)
     return next((name for name in names if name in sites), None)
+
+
+def proxy_of(proxied: dict[str, SiteOptions], site: str) -> Proxy | None:
+    """A table's proxy also serves its host with or without `www.`, so that no redirect goes direct."""
+    scheme, host = site.partition("://")[0], host_key(site)
+    entries = (host_entry(proxied, name) for name in (site, f"{scheme}://{host}", f"{scheme}://www.{host}"))
+    return next((proxied[entry].proxy for entry in entries if entry), None)
 
 
 def without_fallback(sites: dict[str, SiteOptions], seed: Seed) -> Seed:
@@ -80,7 +97,7 @@ def _check_keys(table: TomlTable, arguments: list[str]) -> None:
 
 def _read_site(table: TomlTable, host: str) -> SiteOptions:
     site, headers = SiteOptions(), table.table("headers")
-    for key, parser in ("delay", delay), ("content", selectors.parse), ("remove", selectors.parse):
+    for key, parser in _PARSERS.items():
         if key in table:
             setattr(site, key, table.get(key, parser))
     site.headers, site.secrets = credentials.read_headers(headers), credentials.header_secrets(headers)

@@ -1,144 +1,153 @@
-"""aiohttp sessions that go through our DNS cache and guard, and keep few sockets open."""
+"""libcurl's pool of connections, and the options that say how a request reaches its site."""
 
-import socket
-import ssl
-import time
-from contextvars import ContextVar
-from typing import Self
+import base64
+import ctypes
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from importlib.resources import as_file, files
+from typing import Any
 
-import aiohttp
-from aiohttp.abc import AbstractResolver, ResolveResult
-from aiohttp.connector import Connection
+import pycurl
 from scrapy.settings import BaseSettings
 
-from crawler.download.framing import LONGEST_HEAD, Framing
-from crawler.run.fetch import AbortedError, Fetch, FetchError
-from crawler.run.network import Network
-from crawler.run.tls import load_authorities, tls_context
-from crawler.web.outcome import Result
+from crawler.run.tls import authorities, tls_settings
+from crawler.web.proxy import Proxy
 
-_IDLE_SOCKETS = 256
-_IDLE_SECONDS = 15.0
-_MOST_HEADERS = 4096
+logger = logging.getLogger(__name__)
 
-# Whose name the running download resolves: "link", "seed" or "proxy".
-resolving: ContextVar[str] = ContextVar("resolving", default="link")
-sending: ContextVar[Fetch] = ContextVar("sending")
-
-
-class _LeasedRequest(aiohttp.ClientRequest):
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        # At the last moment, as the process may have been frozen while it connected.
-        fetch = sending.get()
-        if time.time() > fetch.lease.good_until:
-            raise AbortedError
-        if fetch.on_written:
-            fetch.on_written()
-        if conn.transport:
-            Framing.of(conn.transport).expect_reply(self.method)
-        return await super().send(conn)
+_SOCKETS = 256  # beyond so many, the one that has been idle longest is closed
+_IDLE_SECONDS = 15
+_SESSION_CACHES = 128  # libcurl keeps the TLS sessions of 25 sites in each
+_HTTP2 = pycurl.CURL_HTTP_VERSION_2TLS
+_LOWEST = {
+    "TLSv1.0": pycurl.SSLVERSION_TLSv1_0,
+    "TLSv1.1": pycurl.SSLVERSION_TLSv1_1,
+    "TLSv1.2": pycurl.SSLVERSION_TLSv1_2,
+    "TLSv1.3": pycurl.SSLVERSION_TLSv1_3,
+}
+_HIGHEST = {name: version << 16 for name, version in _LOWEST.items()}  # CURL_SSLVERSION_MAX_*
 
 
-class RawResponse(aiohttp.ClientResponse):
-    address: str | None = None
-    framing: Framing | None = None
-    cipher: tuple[str, str, int] | None = None
-
-    async def start(self, connection: Connection) -> Self:
-        if (transport := connection.transport) and not transport.is_closing():
-            peer = transport.get_extra_info("peername")
-            self.address = peer[0] if peer else None
-            self.cipher = transport.get_extra_info("cipher")
-            self.framing = Framing.of(transport)
-        try:
-            await super().start(connection)
-        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-            # aiohttp would send the request again at once, ignoring the site's delay.
-            raise FetchError(Result.RETRY, "connection_lost") from error
-        return self
+class Mode(Enum):
+    HTTP2 = "HTTP/2 if the server offers it"
+    HTTP1 = "HTTP/1.1"
+    LENIENT = "HTTP/1.1, with the response read by `LenientReader`"
 
 
-class _Resolver(AbstractResolver):
-    """The guard sees the very addresses that are connected to, so a second DNS answer cannot slip past."""
+@dataclass(slots=True)
+class Route:
+    """One way to a site. libcurl resolves no name itself, so it connects only where the guard allows."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        if resolving.get() != "proxy":
-            addresses = await self._network.addresses(host, resolving.get() == "seed")
-        elif not (addresses := await self._network.dns.resolve(host)):
-            raise FetchError(Result.UNREACHABLE, "proxy")
-        return [
-            ResolveResult(
-                hostname=host,
-                host=address,
-                port=port,
-                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
-                proto=0,
-                flags=socket.AI_NUMERICHOST,
-            )
-            for address in addresses
-        ]
-
-    async def close(self) -> None:
-        pass
+    site: str
+    proxy: Proxy | None
+    proxy_addresses: list[str]
+    mode: Mode = Mode.HTTP2
+    address: str | None = None  # None leaves the site's name to the proxy
+    seconds: float = 0.0  # to connect
+    authorities: int = 0  # an index into `authorities()`
 
 
 class Connections:
-    """aiohttp has no cap on idle sockets, so only a bounded set of sites gets to keep them."""
+    def __init__(self, settings: BaseSettings) -> None:
+        self.pool = pycurl.AsyncCurlMulti()
+        self.pool.setopt(pycurl.M_MAXCONNECTS, max(_SOCKETS, 2 * settings.getint("CONCURRENT_REQUESTS")))
+        self._agent = str(settings["USER_AGENT"]).encode()
+        self._options: dict[int, Any] = {
+            pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+            pycurl.PROXY: "",  # or libcurl would read the environment
+            pycurl.NOPROXY: "",
+            pycurl.PATH_AS_IS: True,
+            pycurl.NOSIGNAL: True,
+            pycurl.DNS_CACHE_TIMEOUT: 0,
+            pycurl.MAXAGE_CONN: _IDLE_SECONDS,
+        }
+        if bind := settings.get("DOWNLOAD_BIND_ADDRESS"):
+            host, port = (bind, 0) if isinstance(bind, str) else bind
+            self._options |= {pycurl.INTERFACE: f"host!{host}", pycurl.LOCALPORT: port}
+        _accept_legacy_servers()
+        tls = tls_settings(settings)
+        self._tls_options: dict[int, Any] = {
+            pycurl.SSLVERSION: _LOWEST[tls.lowest] | _HIGHEST[tls.highest],
+            pycurl.SSL_CIPHER_LIST: tls.ciphers,
+        }
+        if not tls.verifies:
+            checks = pycurl.SSL_VERIFYPEER, pycurl.SSL_VERIFYHOST
+            proxy_checks = pycurl.PROXY_SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYHOST
+            self._tls_options |= dict.fromkeys([*checks, *proxy_checks], 0)
+        if settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING"):
+            self._tls_options |= {pycurl.VERBOSE: True, pycurl.DEBUGFUNCTION: _log_tls}
+        self._sessions = cache(_new_session_cache)
 
-    def __init__(self, settings: BaseSettings, network: Network) -> None:
-        self._tls = tls_context(settings)
-        self._lacks_authorities = self._tls.verify_mode != ssl.CERT_NONE
-        self._resolver = _Resolver(network)
-        bind = settings.get("DOWNLOAD_BIND_ADDRESS")
-        self._bind = (bind, 0) if isinstance(bind, str) else bind
-        self._room = _IDLE_SOCKETS // settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
-        self._kept: dict[str, float] = {}
-        self._keeping = self._session(keep=True)
-        self._closing = self._session(keep=False)
+    def handle(self, url: str, route: Route) -> pycurl.Curl:
+        """A new handle, which the caller closes."""
+        is_secure = route.site.startswith("https:")
+        offers_http2 = is_secure and route.mode is Mode.HTTP2
+        options = self._options | {
+            pycurl.URL: url.encode(),
+            pycurl.CONNECTTIMEOUT_MS: max(1, int(route.seconds * 1000)),
+            pycurl.HTTP_VERSION: _HTTP2 if offers_http2 else pycurl.CURL_HTTP_VERSION_1_1,
+            pycurl.PIPEWAIT: offers_http2,  # so that a site's requests share one connection
+        }
+        if route.address:
+            options[pycurl.CONNECT_TO] = [f"::{_bracketed(route.address)}:"]
+        if route.proxy:
+            options |= self._proxy_options(route.proxy, route.proxy_addresses)
+        if route.proxy or is_secure:
+            options |= self._tls_options | _authority_options(route.authorities)
+            options[pycurl.SHARE] = self._sessions(hash(route.site) % _SESSION_CACHES)
+        curl = pycurl.Curl()
+        for option, value in options.items():
+            curl.setopt(option, value)
+        return curl
 
-    def prepare_tls(self) -> None:
-        """Call this before a request that may use TLS."""
-        if self._lacks_authorities:
-            load_authorities(self._tls)
-            self._lacks_authorities = False
+    def _proxy_options(self, proxy: Proxy, addresses: list[str]) -> dict[int, Any]:
+        options: dict[int, Any] = {
+            pycurl.PROXY: f"{proxy.scheme}://{_bracketed(proxy.host)}:{proxy.port}",
+            pycurl.USERAGENT: self._agent,
+        }
+        if addresses != [proxy.host]:
+            options[pycurl.RESOLVE] = [f"{proxy.host}:{proxy.port}:{','.join(map(_bracketed, addresses))}"]
+        kind, _, login = proxy.authorization.partition(b" ")
+        if kind.lower() == b"basic":  # given so, libcurl keeps each login's connections apart
+            user, _, password = base64.urlsafe_b64decode(login + b"==").partition(b":")
+            options |= {pycurl.PROXYUSERNAME: user, pycurl.PROXYPASSWORD: password}
+        elif kind:
+            options[pycurl.PROXYHEADER] = [b"Proxy-Authorization: " + proxy.authorization]
+        return options
 
-    def session_for(self, site: str) -> aiohttp.ClientSession:
-        kept, now = self._kept, time.monotonic()
-        if kept.pop(site, None) is None and len(kept) >= self._room:
-            oldest = next(iter(kept), None)
-            if oldest is None or now - kept[oldest] < 2 * _IDLE_SECONDS:
-                return self._closing
-            del kept[oldest]
-        kept[site] = now
-        return self._keeping
 
-    async def close(self) -> None:
-        await self._keeping.close()
-        await self._closing.close()
+@cache
+def _authority_options(index: int) -> dict[int, str | None]:
+    """A file or a folder, never both: libcurl would then parse the file again for each connection."""
+    path = authorities()[index]
+    file, folder = (None, str(path)) if path.is_dir() else (str(path), None)
+    return {
+        pycurl.CAINFO: file,
+        pycurl.CAPATH: folder,
+        pycurl.PROXY_CAINFO: file,
+        pycurl.PROXY_CAPATH: folder,
+    }
 
-    def _session(self, keep: bool) -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(
-            resolver=self._resolver,
-            use_dns_cache=False,
-            limit=0,
-            ssl=self._tls,
-            local_addr=self._bind,
-            force_close=not keep,
-            keepalive_timeout=_IDLE_SECONDS if keep else None,
-        )
-        return aiohttp.ClientSession(
-            connector=connector,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            request_class=_LeasedRequest,
-            response_class=RawResponse,
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            max_line_size=LONGEST_HEAD,
-            max_field_size=LONGEST_HEAD,
-            max_headers=_MOST_HEADERS,
-        )
+
+def _accept_legacy_servers() -> None:
+    """Browsers accept servers without RFC 5746. libcurl has no option for it, so its OpenSSL is told."""
+    with as_file(files(__package__) / "openssl.cnf") as path, suppress(AttributeError):  # another TLS library
+        ctypes.CDLL(pycurl._pycurl.__file__).CONF_modules_load_file(bytes(path), None, ctypes.c_ulong(0))
+
+
+def _new_session_cache(_: int) -> pycurl.CurlShare:
+    share = pycurl.CurlShare()
+    share.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
+    return share
+
+
+def _bracketed(address: str) -> str:
+    return f"[{address}]" if ":" in address else address
+
+
+def _log_tls(kind: int, text: bytes) -> None:
+    if kind == pycurl.INFOTYPE_TEXT and text.startswith(b"SSL connection using"):
+        logger.debug("%s", text.decode("latin-1").strip())

@@ -1,36 +1,41 @@
-"""Turning aiohttp's errors into reasons, and telling the user what a reason alone does not say."""
+"""Turning a transfer's errors into reasons, and telling the user what a reason alone does not say."""
 
 import logging
-import ssl
 
-import aiohttp
-from aiohttp.http import HttpProcessingError
+import pycurl
 
+from crawler.download.framing import MalformedError
+from crawler.download.transfer import Transfer
+from crawler.run.fetch import FetchError
 from crawler.web.outcome import Result
 from crawler.web.text import printable
 
 logger = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10  # for each reason; a wide crawl meets thousands of broken sites
-_ISSUER_UNKNOWN = (2, 20, 21)  # OpenSSL's verification codes
 _ISSUER_HINT = (
     "The server may have left out its intermediate certificate, which a browser fetches by itself, or use "
     "a private authority. Add that certificate to a bundle, and name the bundle in SSL_CERT_FILE"
 )
+_TOO_LARGE, _HTTP2_STREAM = 100, 92  # libcurl's codes that pycurl has no names for
+_REFUSED_HEAD = (
+    pycurl.E_UNSUPPORTED_PROTOCOL,
+    pycurl.E_FTP_WEIRD_SERVER_REPLY,
+    pycurl.E_BAD_CONTENT_ENCODING,
+)
+_TLS = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_SSL_CIPHER, pycurl.E_SSL_CACERT_BADFILE)
 
-# In order: a class comes before its bases.
-_FAILURES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Result, str]] = [
-    ((aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError), Result.UNREACHABLE, "proxy"),
-    (aiohttp.ClientConnectorCertificateError, Result.UNREACHABLE, "tls_certificate"),
-    (aiohttp.ClientSSLError, Result.UNREACHABLE, "tls"),
-    (aiohttp.ClientConnectorError, Result.UNREACHABLE, "connection_failed"),
-    (aiohttp.ConnectionTimeoutError, Result.UNREACHABLE, "connect_timeout"),
-    (TimeoutError, Result.RETRY, "timeout"),
-    (aiohttp.ClientPayloadError, Result.RETRY, "truncated"),
-    (aiohttp.InvalidURL, Result.FAILED, "bad_url"),
-    ((aiohttp.ClientConnectionError, ssl.SSLError, OSError), Result.RETRY, "connection_lost"),
-    ((aiohttp.ClientError, HttpProcessingError), Result.RETRY, "bad_response"),
-]
+
+def is_refused_head(error: Exception) -> bool:
+    return isinstance(error, MalformedError) or _code(error) in (*_REFUSED_HEAD, _TOO_LARGE)
+
+
+def is_broken_http2(error: Exception) -> bool:
+    return _code(error) in (pycurl.E_HTTP2, _HTTP2_STREAM)
+
+
+def is_untrusted(error: Exception) -> bool:
+    return bool(_code(error) == pycurl.E_PEER_FAILED_VERIFICATION)
 
 
 class Failures:
@@ -39,13 +44,14 @@ class Failures:
     def __init__(self) -> None:
         self._warned: dict[str, set[str]] = {}
 
-    def classify(self, url: str, error: Exception) -> tuple[Result, str] | None:
-        for kinds, result, reason in _FAILURES:
-            if isinstance(error, kinds):
-                if detail := _detail(error, reason):
-                    self.report(url, reason, detail)
-                return result, reason
-        return None
+    def classify(self, url: str, error: Exception, transfer: Transfer) -> FetchError:
+        detail = str(error.args[-1]) if error.args else ""
+        result, reason = _reason(error, detail, transfer)
+        if reason == "tls_certificate" and "local issuer" in detail:
+            detail += f". {_ISSUER_HINT}"
+        if reason in ("bad_response", "proxy", "tls", "tls_certificate"):
+            self.report(url, reason, detail)
+        return FetchError(result, reason)
 
     def report(self, url: str, reason: str, detail: str) -> None:
         """Warn once for a site. Further failures are logged at the level INFO."""
@@ -57,12 +63,24 @@ class Failures:
         logger.log(level, "%s failed (%s): %s", url, reason, printable(" ".join(detail.split())[:400]))
 
 
-def _detail(error: Exception, reason: str) -> str:
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        cause = error.certificate_error
-        if not isinstance(cause, ssl.SSLCertVerificationError):
-            return str(cause)
-        return cause.verify_message + (f". {_ISSUER_HINT}" if cause.verify_code in _ISSUER_UNKNOWN else "")
-    if reason == "bad_response":
-        return str(getattr(error, "message", error))
-    return ""
+def _reason(error: Exception, detail: str, transfer: Transfer) -> tuple[Result, str]:
+    code = _code(error)
+    if code == pycurl.E_URL_MALFORMAT:
+        return Result.FAILED, "bad_url"
+    if not transfer.is_sent and not is_broken_http2(error):
+        if is_untrusted(error):
+            return Result.UNREACHABLE, "tls_certificate"
+        if code == pycurl.E_OPERATION_TIMEDOUT or isinstance(error, TimeoutError):
+            return Result.UNREACHABLE, "connect_timeout"
+        if code in _TLS:
+            return Result.UNREACHABLE, "tls"
+        return Result.UNREACHABLE, "proxy" if transfer.route.proxy else "connection_failed"
+    if isinstance(error, TimeoutError):
+        return Result.RETRY, "timeout"
+    if is_refused_head(error) or is_broken_http2(error) or "chunk" in detail.lower():
+        return Result.RETRY, "bad_response"
+    return Result.RETRY, "truncated" if transfer.reply.head else "connection_lost"
+
+
+def _code(error: Exception) -> int:
+    return error.args[0] if isinstance(error, pycurl.error) else 0

@@ -1,211 +1,148 @@
-"""Rewrites the replies that browsers accept and aiohttp's parser does not, on their way to that parser."""
+"""Reading a response's head as browsers do, and the body of one that libcurl refuses."""
 
-import asyncio
 import re
-from collections.abc import Callable
-
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import NamedTuple
 
 LONGEST_HEAD = 256 << 10  # as in Chromium
+_MOST_HEADERS = 4096
 
-_HEAD_END = re.compile(rb"\n\r?\n")
 _NAME = rb"[!#$%&'*+.^_`|~0-9A-Za-z-]++"
-_REGULAR_HEAD = re.compile(rb"HTTP/1\.[01] \d{3} [ -~]*+\r\n(?>%b:[\t -~\x80-\xff]*+\r\n)*+\r\n" % _NAME)
+_REGULAR_HEAD = re.compile(
+    rb"HTTP/(?:1\.[01]|2) \d{3} [ -~]*+\r\n(?>%b:[\t -~\x80-\xff]*+\r\n)*+\r\n" % _NAME
+)
 _STATUS_LINE = re.compile(rb"\s*+.{0,4}?HTTP/?(\d(?:\.\d)?)?[ \t]++(\d{3})(?!\d)(.*)", re.IGNORECASE)
 _FIELD = re.compile(rb"(%b)[ \t]*+:(.*)" % _NAME)
 _FOLD = re.compile(rb"\r?\n[ \t]++")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _FRAMING = re.compile(rb"\n(content-length|transfer-encoding):([^\r]*+)\r", re.IGNORECASE)
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*+(?:;.*)?\r?\n")
+_COMPRESSIONS = (b"gzip", b"x-gzip", b"deflate", b"br", b"zstd", b"compress")
 
 
-class _MalformedError(Exception):
+class MalformedError(Exception):
     """No browser would load this reply."""
 
 
-class Framing(asyncio.Protocol):
-    """Stands between a socket and aiohttp. It finds where each reply ends, and drops what follows.
+class Head(NamedTuple):
+    text: bytes  # the status line and the headers, each with its CRLF, of which at most one frames the body
+    status: int
+    length: int | None
+    chunked: bool
 
-    It never ends a body itself, so aiohttp still reports one that is cut short.
-    """
+    @property
+    def is_interim(self) -> bool:
+        return 100 <= self.status < 200 and self.status != 101
 
-    def __init__(self, client: ResponseHandler) -> None:
-        self._client = client
-        self._held = bytearray()  # the start of a head or of a line
-        self._output: list[bytes] = []
-        self._left = 0
-        self._bodiless = False
-        self._spoiled = False
-        # Each state takes the bytes received and an offset, and returns the offset that it has read up to.
-        self._state: Callable[[bytes, int], int] = self._surplus
-        self._after_bytes = self._state
-        self.complaint = ""
+    @property
+    def protocol(self) -> str:
+        return self.text.partition(b" ")[0].decode()
 
-    @classmethod
-    def of(cls, transport: asyncio.Transport) -> "Framing":
-        protocol = transport.get_protocol()
-        if isinstance(protocol, ResponseHandler):
-            transport.set_protocol(protocol := cls(protocol))
-        assert isinstance(protocol, Framing)
-        return protocol
-
-    def expect_reply(self, method: str) -> None:
-        self._state, self._bodiless = self._head, method == "HEAD"
-
-    def data_received(self, data: bytes) -> None:
-        if self.complaint:
-            return
-        at = 0
-        try:
-            while at < len(data):
-                at = self._state(data, at)
-        except _MalformedError as error:
-            self.complaint = str(error)
-        output, self._output = b"".join(self._output), []
-        if output:
-            self._client.data_received(output)
-        if self.complaint:
-            self._client.set_exception(HttpProcessingError(message=self.complaint))
-        # After surplus bytes more may come, which would be taken for the next reply.
-        if self._client.transport and (self.complaint or self._spoiled):
-            self._client.transport.close()
-
-    def eof_received(self) -> None:
-        self._client.eof_received()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        if self._state == self._head and self._held and not _STATUS_LINE.match(self._held.lstrip()):
-            self._client.set_exception(HttpProcessingError(message=_not_http(bytes(self._held))))
-        self._client.connection_lost(exc)
-        self._state = self._after_bytes = _closed  # bound methods would make this object cyclic garbage
-
-    def pause_writing(self) -> None:
-        self._client.pause_writing()
-
-    def resume_writing(self) -> None:
-        self._client.resume_writing()
-
-    def _head(self, data: bytes, at: int) -> int:
-        held = len(self._held)
-        self._held += data[at : at + LONGEST_HEAD - held]
-        if not (end := _HEAD_END.search(self._held, max(held - 2, 0))):
-            if len(self._held) >= LONGEST_HEAD:
-                raise _MalformedError(f"its headers are longer than {LONGEST_HEAD >> 10} KiB")
-            return len(data)
-        at += end.end() - held
-        head = bytes(self._held[: end.end()])
-        self._held.clear()
-        if head.isspace():
-            return at
-        head, length, chunked = _with_plain_framing(head if _REGULAR_HEAD.fullmatch(head) else _regular(head))
-        self._output.append(head)
-        status = int(head[9:12])
-        if 100 <= status < 200 and status != 101:
-            return at  # the real head follows
-        if self._bodiless or status in (204, 304) or length == 0:
-            self._state = self._surplus
-        elif chunked:
-            self._state = self._chunk_size
-        elif length:
-            self._state, self._left, self._after_bytes = self._bytes, length, self._surplus
-        else:
-            self._state = self._until_closed
-        return at
-
-    def _bytes(self, data: bytes, at: int) -> int:
-        self._output.append(piece := data[at : at + self._left])
-        self._left -= len(piece)
-        if not self._left:
-            self._state = self._after_bytes
-        return at + len(piece)
-
-    def _until_closed(self, data: bytes, at: int) -> int:
-        self._output.append(data[at:])
-        return len(data)
-
-    def _chunk_size(self, data: bytes, at: int) -> int:
-        line, at = self._line(data, at)
-        if not line:
-            return at
-        if not (size := _CHUNK_SIZE.fullmatch(line)):
-            raise _MalformedError(f"{line[:40]!r} is not the size of a chunk")
-        self._output.append(size[1] + b"\r\n")
-        self._left, self._after_bytes = int(size[1], 16), self._chunk_end
-        self._state = self._bytes if self._left else self._trailer
-        return at
-
-    def _chunk_end(self, data: bytes, at: int) -> int:
-        line, at = self._line(data, at)
-        if line.strip():
-            raise _MalformedError("a chunk is longer than its size")
-        if line:
-            self._output.append(b"\r\n")
-            self._state = self._chunk_size
-        return at
-
-    def _trailer(self, data: bytes, at: int) -> int:
-        line, at = self._line(data, at)
-        if line.isspace():
-            self._output.append(b"\r\n")
-            self._state = self._surplus
-        return at
-
-    def _surplus(self, data: bytes, at: int) -> int:
-        self._spoiled = True
-        return len(data)
-
-    def _line(self, data: bytes, at: int) -> tuple[bytes, int]:
-        """The next line, or nothing if its end has yet to arrive."""
-        end = data.find(b"\n", at) + 1
-        self._held += data[at : end or None]
-        if len(self._held) > LONGEST_HEAD:
-            raise _MalformedError("a line between its chunks has no end")
-        if not end:
-            return b"", len(data)
-        line = bytes(self._held)
-        self._held.clear()
-        return line, end
+    def fields(self) -> Iterator[tuple[bytes, bytes]]:
+        for line in self.text.split(b"\r\n")[1:-1]:
+            name, _, value = line.partition(b":")
+            yield name, value.strip()
 
 
-def _closed(data: bytes, at: int) -> int:
-    return len(data)
+def parse_head(raw: bytes) -> Head:
+    """`raw` ends with its empty line."""
+    if len(raw) > LONGEST_HEAD or raw.count(b"\n") > _MOST_HEADERS + 2:
+        raise MalformedError(f"its headers are over {_MOST_HEADERS:,} lines or {LONGEST_HEAD >> 10} KiB")
+    text = (raw if _REGULAR_HEAD.fullmatch(raw) else _regular(raw))[:-2]
+    status = int(text.split(b" ", 2)[1])
+    fields = [(name.lower(), value.strip().lower()) for name, value in _FRAMING.findall(text)]
+    match fields:
+        case []:
+            return Head(text, status, None, False)
+        case [(b"transfer-encoding", b"chunked")]:
+            return Head(text, status, None, True)
+        case [(b"content-length", value)] if value.isdigit() and len(value) < 19:
+            return Head(text, status, int(value), False)
+    values = [(name, part.strip()) for name, value in fields for part in value.split(b",")]
+    codings = [value for name, value in values if name == b"transfer-encoding"]
+    text = _FRAMING.sub(b"", text)
+    text += b"".join(b"Content-Encoding: %b\r\n" % one for one in codings if one in _COMPRESSIONS)
+    if b"chunked" in codings:
+        return Head(text + b"Transfer-Encoding: chunked\r\n", status, None, True)
+    given = [value.removeprefix(b"+") for name, value in values if name == b"content-length"]
+    lengths = {int(value) for value in given if value.isdigit() and len(value) < 19}
+    if len(lengths) > 1:
+        raise MalformedError("its Content-Length headers disagree")
+    if not lengths:
+        return Head(text, status, None, False)
+    return Head(text + b"Content-Length: %d\r\n" % min(lengths), status, min(lengths), False)
 
 
-def _not_http(start: bytes) -> str:
-    return f"it begins with {start[:40]!r}, which is no HTTP status line"
-
-
-def _regular(head: bytes) -> bytes:
+def _regular(raw: bytes) -> bytes:
     """The head with folded lines joined, spaces and line ends put right, and nameless lines left out."""
-    first, _, rest = head.lstrip().partition(b"\n")
-    if not (status := _STATUS_LINE.match(first)):
-        raise _MalformedError(_not_http(head))
-    version = b"1.1" if (status[1] or b"") >= b"1.1" else b"1.0"
+    first, _, rest = raw.lstrip().partition(b"\n")
+    status = _status_line(first)
+    version = b"2" if status[1] == b"2" else b"1.1" if (status[1] or b"") >= b"1.1" else b"1.0"
     lines = [b"HTTP/%b %b %b" % (version, status[2], status[3].strip())]
     fields = map(_FIELD.match, _FOLD.sub(b" ", rest).lstrip().splitlines())
     lines += [b"%b: %b" % (field[1], field[2].strip()) for field in fields if field]
     return b"\r\n".join([*(_CONTROL.sub(b" ", line) for line in lines), b"", b""])
 
 
-def _with_plain_framing(head: bytes) -> tuple[bytes, int | None, bool]:
-    """The head with at most one header that frames the body; the body's length; whether it is in chunks."""
-    fields = [(name.lower(), value.strip().lower()) for name, value in _FRAMING.findall(head)]
-    match fields:
-        case []:
-            return head, None, False
-        case [(b"transfer-encoding", b"chunked")]:
-            return head, None, True
-        case [(b"content-length", value)] if value.isdigit() and len(value) < 19:
-            return head, int(value), False
-    values = {(name, part.strip()) for name, value in fields for part in value.split(b",")}
-    others = _FRAMING.sub(b"", head).removesuffix(b"\r\n")
-    if (b"transfer-encoding", b"chunked") in values:
-        return others + b"Transfer-Encoding: chunked\r\n\r\n", None, True
-    given = [value.removeprefix(b"+") for name, value in values if name == b"content-length"]
-    lengths = {int(value) for value in given if value.isdigit() and len(value) < 19}
-    if len(lengths) > 1:
-        raise _MalformedError("its Content-Length headers disagree")
-    if not lengths:
-        return others + b"\r\n", None, False
-    return others + b"Content-Length: %d\r\n\r\n" % min(lengths), min(lengths), False
+def _status_line(line: bytes) -> re.Match[bytes]:
+    if not (status := _STATUS_LINE.match(line)):
+        raise MalformedError(f"it begins with {line[:40]!r}, which is no HTTP status line")
+    return status
+
+
+class LenientReader:
+    """Reads one HTTP/1 response from a stream. It raises `EOFError` if the response is cut short."""
+
+    def __init__(self, receive: Callable[[], Awaitable[bytes]]) -> None:
+        self._receive = receive
+        self._held = b""
+
+    async def head(self) -> Head:
+        while True:
+            while (line := await self._line()).isspace():
+                pass
+            raw = bytearray(line)
+            if line:
+                _status_line(line)
+            while not (line in (b"\r\n", b"\n") or len(raw) > LONGEST_HEAD):
+                if not (line := await self._line()):
+                    raise EOFError
+                raw += line
+            if not (head := parse_head(bytes(raw))).is_interim:
+                return head
+
+    async def body(self, head: Head) -> AsyncIterator[bytes]:
+        if head.status in (204, 304):
+            return
+        if not head.chunked and head.length is None:
+            while piece := self._held or await self._receive():
+                self._held = b""
+                yield piece
+            return
+        left = head.length or 0
+        while left or (head.chunked and (left := await self._chunk_size())):
+            if not (held := self._held or await self._receive()):
+                raise EOFError
+            piece, self._held = held[:left], held[left:]
+            left -= len(piece)
+            yield piece
+            if head.chunked and not left and (await self._line()).strip():
+                raise MalformedError("a chunk is longer than its size")
+
+    async def _chunk_size(self) -> int:
+        if not (line := await self._line()).endswith(b"\n"):
+            raise EOFError
+        if not (size := _CHUNK_SIZE.fullmatch(line)):
+            raise MalformedError(f"{line[:40]!r} is not the size of a chunk")
+        return int(size[1], 16)
+
+    async def _line(self) -> bytes:
+        """With its line feed, unless the stream ends first."""
+        while b"\n" not in self._held:
+            if len(self._held) > LONGEST_HEAD:
+                raise MalformedError(f"it has a line of over {LONGEST_HEAD >> 10} KiB")
+            if not (more := await self._receive()):
+                break
+            self._held += more
+        line, end, self._held = self._held.partition(b"\n")
+        return line + end

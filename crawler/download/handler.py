@@ -1,209 +1,178 @@
-"""The download handler for http and https.
+"""The download handler for http and https, on libcurl.
 
 Scrapy's own handlers cannot check an address when connecting, drop a body at its headers, cap idle
 sockets or keep the headers as they were sent.
 """
 
 import asyncio
-import logging
 import time
-from contextlib import suppress
 from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
 
-import aiohttp
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.http import Headers, Response
+from scrapy.exceptions import StopDownload
+from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
-from yarl import URL
+from twisted.python.failure import Failure
 
-from crawler.download.connections import Connections, RawResponse, resolving, sending
-from crawler.download.failures import Failures
+from crawler import scrapy_compat
+from crawler.config.sites import proxy_of
+from crawler.download import failures
+from crawler.download.connections import Connections, Mode, Route
+from crawler.download.fallback import SiteMemories, SiteMemory
+from crawler.download.reply import Reply
+from crawler.download.transfer import LenientTransfer, Transfer
+from crawler.frontier.leases import Kind
+from crawler.frontier.robots_cache import delay_under
 from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, RefusedError, fetch_of
-from crawler.run.network import SMALL_BODY
-from crawler.run.proxies import ONLY_HTTP, http_proxy
+from crawler.run.tls import authorities
 from crawler.web.addresses import literal_address
-from crawler.web.links import DOWNLOAD_TYPES, PDF, PDF_START, media_type
-from crawler.web.outcome import Result
-
-logger = logging.getLogger(__name__)
+from crawler.web.outcome import STOPPED, Result
+from crawler.web.proxy import Proxy
+from crawler.web.urls import canonical, split
 
 _CONNECT_SECONDS = 15.0
-_ERROR_BODY = 32 << 10  # read only so that the connection can be used again
-_SNIFFED_BYTES = 256 << 10  # more than one block of any content coding
-_DRIP_SECONDS = 10.0
-_DRIP_BYTES_A_SECOND = 500
-_DRIP_PIECES = 5
+_LONGEST_WAIT = 30.0  # to ask again within the same try
 
 
 class HttpHandler(Component):
-    """Sends a request with aiohttp, and reads the body within the limits of its `Fetch`."""
+    """Chooses a request's way to its site, and another if that one fails."""
 
     lazy = True
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._network = self._session.network
-        self._connections = Connections(crawler.settings, self._network)
-        self._failures = Failures()
-        self._logs_tls = crawler.settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
-        self._timeout = self._session.options.download_timeout
+        self._connections = Connections(crawler.settings)
+        self._failures = failures.Failures()
+        self._proxied = {host: site for host, site in self._session.options.sites.items() if site.proxy}
+        self._memories = SiteMemories()
 
     async def download_request(self, request: Request) -> Response:
         fetch = fetch_of(request)
         assert fetch
-        seconds = request.meta.get("download_timeout") or self._timeout
-        try:
-            async with asyncio.timeout(seconds) as deadline:
-                return await self._download(request, fetch, seconds, deadline)
-        except Exception as error:
-            if failure := self._failures.classify(request.url, error):
-                raise FetchError(*failure) from error
-            raise
+        url = urlsplit(request.url)
+        site, proxy = f"{url.scheme}://{url.netloc.rpartition('@')[2]}", self._proxy_for(request)
+        addresses = await self._addresses(url.hostname or "", fetch.trusted, proxy)
+        route, memory = Route(site, proxy, await self._proxy_addresses(proxy)), self._memories[site]
+        for asked in range(1, len(Mode) + 1):
+            route.mode = memory.mode
+            transfer = await self._send(request, fetch, route, addresses, memory)
+            if isinstance(error := transfer.error, StopDownload):
+                error.response = _response(request, transfer.reply, [STOPPED])
+                if error.fail:
+                    raise error
+                return error.response
+            if not error:
+                memory.speaks_http2 = fetch.head.startswith(b"HTTP/2")
+                return _response(request, transfer.reply)
+            is_curable = memory.fall_back(route.mode, error, transfer.is_sent, is_first=asked == 1)
+            delay = delay_under(fetch.lease.robots, self._session.config.politeness, site)
+            if not is_curable or request.method not in ("GET", "HEAD") or delay > _LONGEST_WAIT:
+                break
+            await asyncio.sleep(delay)
+        assert error
+        raise self._failures.classify(request.url, error, transfer) from error
 
     async def close(self) -> None:
-        await self._connections.close()
+        await self._connections.pool.aclose()
 
-    async def _download(
-        self, request: Request, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
-    ) -> Response:
-        url, proxy = URL(request.url, encoded=True), request.meta.get("proxy")
-        if proxy and not (proxy := http_proxy(proxy)):
-            self._failures.report(request.url, "proxy", ONLY_HTTP)
-            raise FetchError(Result.UNREACHABLE, "proxy")
-        if proxy or url.scheme == "https":
-            self._connections.prepare_tls()
-        await self._check_host(url.raw_host or "", fetch.trusted, bool(proxy))
-        headers = [(name.decode(), value.decode(errors="replace")) for name, value in _pairs(request.headers)]
-        proxy_headers = None
-        if b"Proxy-Authorization" in request.headers and (not proxy or url.scheme == "https"):
-            # Inside the tunnel it would reach the site.
-            proxy_headers = [pair for pair in headers if pair[0] == "Proxy-Authorization"]
-            headers = [pair for pair in headers if pair not in proxy_headers]
-        sending.set(fetch)
-        started = time.monotonic()
-        async with self._connections.session_for(fetch.lease.site).request(
-            request.method,
-            url,
-            headers=headers,
-            data=request.body or None,
-            allow_redirects=False,
-            proxy=proxy,
-            proxy_headers=proxy_headers,
-            timeout=_connect_timeout(seconds),
-        ) as reply:
-            assert isinstance(reply, RawResponse)
-            request.meta["download_latency"] = fetch.latency = time.monotonic() - started
-            fetch.status, fetch.head = reply.status, _head(reply)
-            fetch.address = None if proxy else reply.address
-            kind = media_type(reply.headers.get("Content-Type", ""))
-            if self._logs_tls and reply.cipher:
-                logger.debug("TLS connection to %s: cipher %s, protocol %s", url.host, *reply.cipher[:2])
-            if 200 <= reply.status < 300 or fetch.reads_errors:
-                body = await self._wanted_body(reply, kind, fetch, seconds, deadline)
-            else:
-                body = await _drain(reply)
-        fetch.seconds = time.monotonic() - started
-        response = _response_class(kind)(
-            request.url,
-            status=reply.status,
-            body=body,
-            request=request,
-            ip_address=literal_address(reply.address or ""),
-            protocol=fetch.head[:8].decode(),
-        )
-        response.headers = _headers(reply)
-        return response
+    async def _send(
+        self, request: Request, fetch: Fetch, route: Route, addresses: list[str | None], memory: SiteMemory
+    ) -> Transfer:
+        """Try each address and each list of authorities until the request goes out."""
+        seconds = request.meta.get("download_timeout") or self._session.options.download_timeout
+        # It comes before the whole download's timeout, so that a dead site is not taken for a slow page.
+        connect_by = time.monotonic() + min(_CONNECT_SECONDS, seconds * 0.9)
+        untried = sorted(addresses, key=lambda address: address != memory.address)
+        route.authorities = first = memory.authorities
+        while True:
+            route.address = untried[0]
+            route.seconds = (connect_by - time.monotonic()) / min(len(untried), 2)
+            kind = LenientTransfer if route.mode is Mode.LENIENT else Transfer
+            transfer = kind(request, self._new_reply(request, fetch), route, self._network)
+            await transfer.run(self._connections, seconds)
+            if transfer.is_sent or not transfer.error:
+                memory.address, memory.authorities = route.address, route.authorities
+                return transfer
+            if failures.is_untrusted(transfer.error):
+                route.authorities = (route.authorities + 1) % len(authorities())
+                if route.authorities == first:
+                    return transfer
+            elif not (untried := untried[1:]):
+                return transfer
 
-    async def _check_host(self, host: str, trusted: bool, by_proxy: bool) -> None:
-        resolving.set("proxy" if by_proxy else "seed" if trusted else "link")
-        if ":" in host or host.replace(".", "").isdigit():  # aiohttp asks no resolver about these
-            if not literal_address(host):
-                raise RefusedError("private_address")
-            await self._network.addresses(host, trusted)
-        elif by_proxy and not trusted and await self._network.dns.resolve(host):
-            await self._network.addresses(host)  # a name that only the proxy knows is the proxy's to judge
-
-    async def _wanted_body(
-        self, reply: RawResponse, kind: str, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
-    ) -> bytes:
+    def _proxy_for(self, request: Request) -> Proxy | None:
+        if self._proxied and (
+            own := proxy_of(self._proxied, split(canonical(request.url) or request.url)[0])
+        ):
+            return own
+        if not (address := request.meta.get("proxy")):
+            return None
         try:
-            start = b""
-            if fetch.wants_type and not fetch.wants_type(kind):
-                may_be_pdf = kind in DOWNLOAD_TYPES and fetch.wants_type(PDF)
-                while may_be_pdf and len(start) < len(PDF_START) and not reply.content.at_eof():
-                    start += await reply.content.readany()
-                # A compressed body is judged once it is decoded.
-                if not (may_be_pdf and (start.startswith(PDF_START) or "Content-Encoding" in reply.headers)):
-                    if not fetch.sniffs:
-                        raise FetchError(Result.UNWANTED, "type")
-                    fetch.max_size, fetch.may_cut = _SNIFFED_BYTES, True
-            return await self._read(reply, start, fetch, seconds, deadline)
-        except aiohttp.ClientPayloadError as error:
-            if reply.framing and reply.framing.complaint:
-                raise aiohttp.http.HttpProcessingError(message=reply.framing.complaint) from error
-            raise
+            return Proxy.parse(address, request.headers.get(b"Proxy-Authorization") or b"")
+        except ValueError as error:
+            self._failures.report(request.url, "proxy", str(error))
+            raise FetchError(Result.UNREACHABLE, "proxy") from None
 
-    async def _read(
-        self, reply: RawResponse, start: bytes, fetch: Fetch, seconds: float, deadline: asyncio.Timeout
-    ) -> bytes:
-        if (reply.content_length or 0) > fetch.max_size and not fetch.may_cut:
-            raise FetchError(Result.FAILED, "too_large")
-        pieces: list[bytes] = []
-        size, started = 0, time.monotonic()
-        while piece := start or await reply.content.readany():
-            start = b""
-            pieces.append(piece)
-            size += len(piece)
-            if size > fetch.max_size:
-                if not fetch.may_cut:
-                    raise FetchError(Result.FAILED, "too_large")
-                break
-            if len(pieces) >= _DRIP_PIECES:
-                elapsed = time.monotonic() - started
-                if elapsed > _DRIP_SECONDS and size < elapsed * _DRIP_BYTES_A_SECOND:
-                    raise FetchError(Result.RETRY, "too_slow")
-                if len(pieces) > 4096:  # tiny pieces cost far more than their bytes
-                    pieces[_DRIP_PIECES:] = [b"".join(pieces[_DRIP_PIECES:])]
-            if size > SMALL_BODY and not fetch.memory:
-                deadline.reschedule(None)  # the wait is ours, not the site's
-                await self._network.claim_memory(fetch)
-                deadline.reschedule(asyncio.get_running_loop().time() + seconds)
-        return b"".join(pieces)
+    async def _addresses(self, host: str, trusted: bool, proxy: Proxy | None) -> list[str | None]:
+        """Those to try, as the guard allows. None leaves the name to the proxy."""
+        is_numeric = ":" in host or host.replace(".", "").isdigit()
+        if is_numeric and not literal_address(host):
+            raise RefusedError("private_address")
+        if not (proxy and proxy.resolves_names):
+            return [*await self._network.addresses(host, trusted)]
+        # A name that only the proxy knows is the proxy's to judge.
+        if is_numeric or (not trusted and await self._network.dns.resolve(host)):
+            await self._network.addresses(host, trusted)
+        return [None]
 
+    async def _proxy_addresses(self, proxy: Proxy | None) -> list[str]:
+        if not proxy:
+            return []
+        if not (addresses := await self._network.dns.resolve(proxy.host)):
+            raise FetchError(Result.UNREACHABLE, "proxy")
+        return addresses
 
-async def _drain(reply: RawResponse) -> bytes:
-    """Read a short error body, so that the connection can be reused. A long or slow one is dropped."""
-    if reply.content.is_eof() or (reply.content_length or _ERROR_BODY) < _ERROR_BODY:
-        with suppress(TimeoutError, aiohttp.ClientError):
-            async with asyncio.timeout(1):
-                return await reply.content.read()
-    return b""
+    def _new_reply(self, request: Request, fetch: Fetch) -> Reply:
+        reply, crawler = Reply(fetch), self._crawler
+        headers = reply.headers
+
+        def announce(signal: object, **named: Any) -> None:
+            shown = request.replace(url=fetch.lease.url) if fetch.unmasked_url else request
+            for _, answer in crawler.signals.send_catch_log(
+                signal, request=shown, spider=crawler.spider, **named
+            ):
+                is_stop = isinstance(answer, Failure) and isinstance(answer.value, StopDownload)
+                if is_stop and fetch.lease.kind is not Kind.ROBOTS:  # half of its rules would allow too much
+                    raise answer.value
+
+        if scrapy_compat.is_watched(crawler, signals.headers_received):
+            reply.on_head = lambda head: announce(
+                signals.headers_received, headers=headers, body_length=head.length
+            )
+        if scrapy_compat.is_watched(crawler, signals.bytes_received):
+            reply.on_piece = lambda piece: announce(signals.bytes_received, data=piece)
+        return reply
 
 
-def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name, values in dict.items(headers) for value in values]
-
-
-def _headers(reply: RawResponse) -> Headers:
-    """Filled as the dictionary that it is, since its own methods make three calls for each header."""
-    headers = Headers()
-    for name, value in reply.raw_headers:
-        dict.setdefault(headers, name.title(), []).append(value)
-    return headers
-
-
-def _head(reply: RawResponse) -> bytes:
-    major, minor = reply.version or (1, 1)
-    status_line = f"HTTP/{major}.{minor} {reply.status} {reply.reason}".encode(errors="surrogateescape")
-    return b"\r\n".join([status_line, *map(b": ".join, reply.raw_headers), b""])
-
-
-@lru_cache(16)
-def _connect_timeout(seconds: float) -> aiohttp.ClientTimeout:
-    # It ends before the whole download's timeout, so that a dead site is not taken for a slow page.
-    return aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, seconds * 0.9))
+def _response(request: Request, reply: Reply, flags: list[str] | None = None) -> Response:
+    assert reply.head
+    request.meta["download_latency"] = reply.fetch.latency
+    response = _response_class(reply.media_type)(
+        request.url,
+        status=reply.head.status,
+        body=reply.body,
+        flags=flags,
+        request=request,
+        ip_address=literal_address(reply.fetch.address or ""),
+        protocol=reply.head.protocol,
+    )
+    response.headers = reply.headers
+    return response
 
 
 @lru_cache(256)

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Coroutine
 from typing import Any, cast
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
 from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
@@ -28,7 +30,7 @@ class LeaseScheduler(Component, BaseScheduler):
         self._engine = crawler.engine
         self._downloader = cast(LeasedDownloader, self._engine.downloader)
         self._requests = Requests(self._session)
-        self._prerequisites = PrerequisiteFetcher(self._session, self._requests, self._downloader)
+        self._prerequisites = PrerequisiteFetcher(crawler, self._requests, self._downloader)
         self._ready: deque[Request] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._fetches_apart: set[Fetch] = set()
@@ -59,7 +61,13 @@ class LeaseScheduler(Component, BaseScheduler):
         self._spawn(work).add_done_callback(lambda _: self._fetches_apart.remove(fetch))
 
     def _send(self, fetch: Fetch) -> None:
-        self._ready.append(self._requests.request(fetch, fetch.lease.url, **self._callbacks))
+        request = self._requests.request(fetch, fetch.lease.url, **self._callbacks)
+        for _, answer in self._crawler.signals.send_catch_log(
+            signals.request_scheduled, request=request, spider=self._crawler.spider, dont_log=IgnoreRequest
+        ):
+            if isinstance(answer, Failure) and isinstance(answer.value, IgnoreRequest):
+                fetch.error = answer.value
+        self._ready.append(request)
 
     def _in_progress(self) -> set[Fetch | None]:
         return set(map(fetch_of, (*scrapy_compat.requests_in_progress(self._engine), *self._ready)))

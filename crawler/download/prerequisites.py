@@ -6,9 +6,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import Protocol
 
-from scrapy import Request
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.robotstxt import ProtegoRobotParser
 
+from crawler import scrapy_compat
 from crawler.download.requests import Requests
 from crawler.frontier.leases import Kind
 from crawler.frontier.seed_answers import is_missing_sitemap
@@ -37,8 +40,9 @@ class LeasedDownloader(Protocol):
 class PrerequisiteFetcher:
     """Carries out the leases that no spider sees, through the downloader but outside the engine."""
 
-    def __init__(self, session: Session, requests: Requests, downloader: LeasedDownloader) -> None:
-        self._session = session
+    def __init__(self, crawler: Crawler, requests: Requests, downloader: LeasedDownloader) -> None:
+        self._crawler = crawler
+        self._session = Session.of(crawler)
         self._requests = requests
         self._downloader = downloader
 
@@ -82,6 +86,14 @@ class PrerequisiteFetcher:
         elif outcome.result is not Result.FETCHED:
             reason = f"robots_{outcome.reason}" if outcome.status else outcome.reason
             outcome = replace(outcome, result=Result.UNREACHABLE, reason=reason)
+        if outcome.result is Result.FETCHED and scrapy_compat.is_watched(
+            self._crawler, signals.robots_parsed
+        ):
+            await self._crawler.signals.send_catch_log_async(
+                signals.robots_parsed,
+                robotparser=ProtegoRobotParser.from_crawler(self._crawler, outcome.body),
+                request=Request(fetch.lease.url),
+            )
         return replace(outcome, address=address)
 
     async def _sitemap(self, fetch: Fetch) -> Outcome:

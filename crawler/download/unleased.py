@@ -52,7 +52,7 @@ class UnleasedDownloads(Component):
         self._downloader = downloader
         self._politeness = self._session.config.politeness
         self._requests = Requests(self._session)
-        self._prerequisites = PrerequisiteFetcher(self._session, self._requests, downloader)
+        self._prerequisites = PrerequisiteFetcher(crawler, self._requests, downloader)
         self._parsed = ParsedRobots(self._politeness.agent)
         self._retry_codes = {int(code) for code in crawler.settings.getlist("RETRY_HTTP_CODES")}
         self._sites: dict[str, _SiteTurns] = {}

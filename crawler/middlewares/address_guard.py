@@ -10,6 +10,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from crawler.download.handler import HttpHandler
+from crawler.errors import UsageError
 from crawler.run.component import Component
 from crawler.run.fetch import RefusedError, fetch_of
 
@@ -31,6 +32,8 @@ class AddressGuardMiddleware(Component):
         self._schemes = other_handlers(crawler.settings)
         if not self._schemes:
             raise NotConfigured
+        if any(site.proxy for site in self._session.options.sites.values()):
+            raise UsageError("a site's `proxy` needs the crawler's own handler: remove DOWNLOAD_HANDLERS")
         logger.warning(
             "DOWNLOAD_HANDLERS replaces the crawler's handler for %s. Private addresses are refused before "
             "each request, but not if the handler is given another DNS answer or follows a redirect itself, "

@@ -8,7 +8,7 @@ from crawler.run.component import Component
 from crawler.run.fetch import Fetch, FetchError, fetch_of
 from crawler.run.network import SMALL_BODY
 from crawler.web.content_encoding import BadCodingError, TooLargeError, decode_content
-from crawler.web.outcome import Result
+from crawler.web.outcome import STOPPED, Result
 
 
 class DecodingMiddleware(Component):
@@ -17,6 +17,8 @@ class DecodingMiddleware(Component):
     async def process_response(self, request: Request, response: Response) -> Response:
         codings = response.headers.getlist(b"Content-Encoding")
         if not codings or not 200 <= response.status < 300 or not (fetch := fetch_of(request)):
+            return response
+        if STOPPED in response.flags:
             return response
         if fetch.lease.kind is Kind.SITEMAP and response.body.startswith(b"\x1f\x8b"):
             return response  # its reader inflates it as a stream

@@ -9,7 +9,7 @@ from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, scrapyd_project, store_path
 from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
-from crawler.run.tls import tls_context
+from crawler.run.tls import tls_settings
 
 FILE_PRIORITY = SETTINGS_PRIORITIES["cmdline"] - 1
 
@@ -40,7 +40,7 @@ class SessionExtension:
         assert crawler.spider
         options = options_of(crawler.spider, crawler.settings)
         if not is_stock_spider(crawler.spider):  # which keeps Scrapy's own handlers
-            tls_context(crawler.settings)  # refuses bad settings before the crawl starts
+            tls_settings(crawler.settings)  # refuses bad settings before the crawl starts
             if crawler.settings.getbool("HTTPPROXY_ENABLED"):
                 settle_proxy_variables()
         if not options.swarm:

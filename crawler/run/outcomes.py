@@ -12,7 +12,7 @@ from scrapy.http import Response
 from crawler.run.fetch import Fetch, FetchError
 from crawler.web.headers import header_value, retry_after
 from crawler.web.links import media_type
-from crawler.web.outcome import IGNORED, Outcome, Result
+from crawler.web.outcome import IGNORED, STOPPED, Outcome, Result
 from crawler.web.text import printable
 from crawler.web.urls import canonical
 
@@ -26,6 +26,7 @@ _SCRAPY_ERRORS = {
     exceptions.DownloadTimeoutError: (Result.RETRY, "timeout"),
     exceptions.DownloadFailedError: (Result.RETRY, "connection_lost"),
     exceptions.ResponseDataLossError: (Result.RETRY, "truncated"),
+    exceptions.StopDownload: (Result.UNWANTED, STOPPED),
     exceptions.DownloadCancelledError: (Result.FAILED, "too_large"),
 }
 _ASCII = bytes(range(0x20, 0x7F))
@@ -36,7 +37,9 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
     if fetch.status != status:  # a cache, a browser or another middleware answered
         fetch.status = status
         fetch.head = b"HTTP/1.1 %d \r\n%s\r\n" % (status, response.headers.to_string())
-    if status in (200, 201, 202, 203):
+    if STOPPED in response.flags:
+        outcome = _outcome(fetch, Result.UNWANTED, STOPPED)
+    elif status in (200, 201, 202, 203):
         outcome = _outcome(fetch, Result.FETCHED, "")
         outcome.body, outcome.rendered = response.body, fetch.rendered
         outcome.media_type = _label(media_type(header_text(response, b"Content-Type"), response.body))

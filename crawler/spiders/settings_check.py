@@ -41,7 +41,7 @@ _BY_OUR_HANDLER = {
     "DOWNLOAD_FAIL_ON_DATALOSS": "a body that is cut short is never kept",
     "DOWNLOAD_WARNSIZE": "only DOWNLOAD_MAXSIZE applies",
     "DOWNLOADER_CLIENTCONTEXTFACTORY": "TLS is not Twisted's here",
-    "HTTP2_MAX_FRAME_SIZE HTTPX_HTTP2_ENABLED": "the crawler speaks HTTP/1.1",
+    "HTTP2_MAX_FRAME_SIZE HTTPX_HTTP2_ENABLED": "the crawler speaks HTTP/2 wherever a server offers it",
 }
 
 # On by default in Scrapy and off here, so it is turning them off that changes nothing.

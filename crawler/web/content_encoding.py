@@ -1,5 +1,6 @@
 """Decompresses HTTP bodies within a size limit. A truncated body is an error."""
 
+import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,8 @@ ACCEPTED = "gzip, deflate, br, zstd"
 _ZlibError: type[Exception] = zlib.error  # type: ignore[assignment]
 _MOST_LAYERS = 3
 _ZSTD_WINDOW = 1 << 25
+_MOST_STRAY = 4096  # bytes after a brotli stream
+_ZSTD_FRAME = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _ZSTD_STEP = 256  # input bytes; each can become 32 KB, and zstd offers no output limit
 
 
@@ -86,13 +89,24 @@ def _deflate(data: bytes, most: int) -> bytes:
 
 
 def _brotli(data: bytes, most: int) -> bytes:
-    stream = brotli.Decompressor()
-    output: bytes = stream.process(data, output_buffer_limit=most)
-    while len(output) < most and not stream.is_finished():
-        if not (more := stream.process(b"", output_buffer_limit=most)):
-            raise BadCodingError
-        output += more
-    return output
+    try:
+        return _brotli_pieces([data], most)
+    except brotli.error:  # also raised for bytes after the stream, whose end shows if they come one by one
+        start = max(len(data) - _MOST_STRAY, 0)
+        return _brotli_pieces([data[:start], *(data[at : at + 1] for at in range(start, len(data)))], most)
+
+
+def _brotli_pieces(pieces: list[bytes], most: int) -> bytes:
+    stream, output = brotli.Decompressor(), bytearray()
+    for piece in pieces:
+        more = stream.process(piece, output_buffer_limit=most)
+        while more:
+            output += more
+            is_done = len(output) >= most or stream.is_finished()
+            more = b"" if is_done else stream.process(b"", output_buffer_limit=most)
+        if len(output) >= most or stream.is_finished():
+            return bytes(output)
+    raise BadCodingError
 
 
 def _zstd(data: bytes, most: int) -> bytes:
@@ -100,8 +114,11 @@ def _zstd(data: bytes, most: int) -> bytes:
     stream, output = decompressor.decompressobj(), bytearray()
     for at in range(0, len(data), _ZSTD_STEP):
         piece = data[at : at + _ZSTD_STEP]
+        end = at + len(piece)
         while piece:
             if stream.eof:
+                if not _ZSTD_FRAME.match(data, end - len(piece)):
+                    return bytes(output)
                 stream = decompressor.decompressobj()
             output += stream.decompress(piece)
             if len(output) >= most:

@@ -17,8 +17,8 @@ def parse_head(head: bytes) -> tuple[str, list[tuple[str, str]]]:
 
 
 def header_value(head: bytes, name: str) -> str:
-    """The first value of the header with this lower-case name."""
-    if (start := head.lower().find(b"\r\n%b:" % name.encode())) < 0:
+    """The last value of the header with this lower-case name."""
+    if (start := head.lower().rfind(b"\r\n%b:" % name.encode())) < 0:
         return ""
     return head[start + len(name) + 3 :].partition(b"\r\n")[0].strip(b" \t").decode("latin-1")
 

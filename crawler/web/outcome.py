@@ -41,6 +41,7 @@ WALL_REASONS = (
 EMPTY_BODY = "empty_body"
 UNCONFIRMED = "unconfirmed"  # the reply may be a wall, and waits for evidence
 IGNORED = "ignored"  # by a downloader middleware
+STOPPED = "download_stopped"  # by a signal's receiver; Scrapy flags such a response with the same word
 DROPPED = "dropped_by_middleware"
 WORKER_DIED = "worker_died"
 OWN_FAULTS = (DROPPED, WORKER_DIED)  # which say nothing about the site

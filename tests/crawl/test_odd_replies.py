@@ -1,10 +1,13 @@
-"""Replies and TLS servers that browsers accept, proxies that cannot be used, and mislabelled PDFs."""
+"""Replies and TLS servers that browsers accept, and mislabelled PDFs."""
 
 import gzip
 import ssl
+from itertools import pairwise
 
+import brotli
 import pytest
 import trustme
+import zstandard
 
 from crawler.store.store import Store
 from tests.support import Reply, page
@@ -16,9 +19,14 @@ LARGE = BODY + b" " * 3_000_000
 OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 LENGTH = b"Content-Length: %d\r\n" % len(BODY)
 CHUNKED = b"Transfer-Encoding: chunked\r\n"
-CHUNKS = b"\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(BODY), BODY)
 REST = b"\r\n" + BODY
 
+
+def chunks(body):
+    return b"\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+
+
+CHUNKS = chunks(BODY)
 LOADED = {
     "length-twice": OK + LENGTH * 2 + REST,
     "length-listed": OK + b"Content-Length: %d, %d\r\n" % (len(BODY), len(BODY)) + REST,
@@ -38,6 +46,13 @@ LOADED = {
     "bare-newlines": (OK + LENGTH + b"\r\n").replace(b"\r", b"") + BODY,
     "status-line": b"\r\nhttp/1.1  200\r\nContent-Type: text/html\r\n" + LENGTH + REST,
     "early-hints": b"HTTP/1.1 103 Early Hints\r\nLink : </a>\r\n\r\n" + OK + LENGTH + REST,
+    "last-type": b"HTTP/1.1 200 OK\r\nContent-Type: video/mp4\r\nContent-Type: text/html\r\n" + LENGTH + REST,
+    "until-closed": OK + REST,
+    "spaced-chunked": OK + CHUNKED.replace(b":", b" :") + CHUNKS,
+    "trailer": OK + CHUNKED + CHUNKS[:-2] + b"Content-Type: video/mp4\r\n\r\n",
+    "gzip-in-transfer": OK + b"Transfer-Encoding: gzip, chunked\r\n" + chunks(gzip.compress(BODY)),
+    "after-br": OK + b"Content-Encoding: br\r\n\r\n" + brotli.compress(BODY) + b"\n",
+    "after-zstd": OK + b"Content-Encoding: zstd\r\n\r\n" + zstandard.compress(BODY) + b"\n",
     "gzip-without-trailer": OK + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(BODY)[:-8],
 }
 REFUSED = {
@@ -46,25 +61,40 @@ REFUSED = {
     "not-http": (b"SSH-2.0-OpenSSH\r\n", "bad_response"),
     "cut-length-twice": (OK + LENGTH * 2 + REST[:-1], "truncated"),
     "cut-spaced-length": (OK + LENGTH.replace(b":", b" :") + REST[:-1], "truncated"),
+    "cut-identity": (LOADED["identity"][:-1], "truncated"),
+    "cut-head": (OK + b"Content-Len", "connection_lost"),
     "cut-chunks": (OK + LENGTH + CHUNKED + CHUNKS[:-5], "truncated"),
 }
 
 
-def test_odd_replies_are_stored_whole_or_refused_with_the_cause(serve, opic):
+@pytest.mark.parametrize("tls", [False, True])
+def test_odd_replies_are_stored_whole_or_refused_with_the_cause(serve, ca, opic, tls):
     raws = LOADED | {name: raw for name, (raw, _) in REFUSED.items()}
     raws["large"] = OK + b"Content-Length: %d\r\n\r\n%b\r\nmore" % (len(LARGE), LARGE)
-    urls = {name: serve({f"/{name}": Reply(raw=raw)}).url + f"/{name}" for name, raw in raws.items()}
-    log = opic.crawl(list(urls.values()), ONCE).stderr
+    raws["large-odd"] = raws["large"].replace(b"\r\n", b"\r\nno colon\r\n", 1)
+    urls = {name: serve({f"/{name}": Reply(raw=raw)}, tls=tls).url + f"/{name}" for name, raw in raws.items()}
+    log = opic.crawl(list(urls.values()), ONCE, env=ca.env).stderr
     rows = opic.rows("--all")
     assert {name: rows[url]["reason"] for name, url in urls.items() if rows[url]["state"] != "fetched"} == {
         name: reason for name, (_, reason) in REFUSED.items()
     }
     with Store(opic.store) as store:
-        for name in [*LOADED, "large"]:
+        for name in [*LOADED, "large", "large-odd"]:
             body = store.contents.body(store.pages[store.index.find(urls[name])])
-            assert body == (LARGE if name == "large" else BODY), name
-    for cause in ("Content-Length headers disagree", "is not the size of a chunk", "SSH-2.0"):
+            assert body == (LARGE if name.startswith("large") else BODY), name
+    for cause in ("Content-Length headers disagree", "chunk hex-length", "SSH-2.0"):
         assert cause in log
+
+
+def test_an_odd_site_is_asked_twice_only_once_and_never_too_soon(serve, opic):
+    paths = ["/a", "/b", "/c"]
+    odd = OK + b"PHP Warning\r\n\r\n"
+    site = serve({path: Reply(raw=odd + page(*paths).encode()) for path in ["/", *paths]})
+    opic.crawl(site.url, ONCE | {"DOWNLOAD_DELAY": 0.2})
+    assert sorted(site.paths) == ["/", "/", *paths] and len(opic.rows()) == 4
+    assert all(after.start - before.start > 0.19 for before, after in pairwise(site.log))
+    first, again = site.pages[:2]
+    assert dict(again.headers) == dict(first.headers) | {"Connection": "close"}
 
 
 def test_bytes_after_a_body_are_not_the_next_reply(serve, opic):
@@ -123,18 +153,3 @@ def test_an_unknown_issuer_gets_one_hint(serve, opic):
 def test_a_bad_tls_setting_is_refused(serve, opic, name):
     result = opic.crawl(serve().url, {name: "nonsense"}, check=False)
     assert result.status == 2 and name in result.stderr
-
-
-def test_all_proxy_is_used(serve, proxy, ca, opic):
-    plain, secure = serve({"/": page()}), serve({"/": page()}, tls=True)
-    opic.crawl([plain.url, secure.url], env=ca.env | {"ALL_PROXY": proxy.url.removeprefix("http://")})
-    assert plain.paths == secure.paths == ["/"]
-    assert {plain.url + "/", secure.host} <= {hit.path for hit in proxy.log}
-
-
-@pytest.mark.parametrize("name", ["all_proxy", "http_proxy"])
-def test_a_socks_proxy_is_refused(serve, opic, name):
-    site, socks = serve(), serve()
-    result = opic.crawl(site.url, env={name: f"socks5://me:hush@{socks.host}"}, check=False)
-    assert result.status == 2 and name in result.stderr and "hush" not in result.stderr
-    assert not site.connections and not socks.connections

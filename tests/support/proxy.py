@@ -10,7 +10,7 @@ from tests.support.server import Server
 from tests.support.site import read_request
 
 
-def _copy(read, target):
+def copy_stream(read, target):
     with contextlib.suppress(OSError):
         while data := read(65536):
             target.sendall(data)
@@ -52,8 +52,10 @@ class Proxy(Server):
             with upstream:
                 if tunnel:
                     connection.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                    threading.Thread(target=_copy, args=(upstream.recv, connection), daemon=True).start()
-                    _copy(stream.read1, upstream)
+                    threading.Thread(
+                        target=copy_stream, args=(upstream.recv, connection), daemon=True
+                    ).start()
+                    copy_stream(stream.read1, upstream)
                 else:
                     self._forward(request, target, upstream, connection)
 
@@ -67,4 +69,4 @@ class Proxy(Server):
         with upstream.makefile("rb") as reply:
             # One request per connection, and the client must be told so.
             connection.sendall(reply.readline() + b"Connection: close\r\n")
-            _copy(reply.read1, connection)
+            copy_stream(reply.read1, connection)
