@@ -25,6 +25,11 @@ _HANDLER = "crawler.download.handler.HttpHandler"
 _REDIRECT_COOKIES = "crawler.middlewares.cookies.RedirectCookiesMiddleware"
 _STOCK = "scrapy.downloadermiddlewares"
 
+_SLOW_TO_IMPORT = {
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+}
+
 # Commands that send a request or two, and have no crawl to save or resume.
 _TRIALS = ("bench", "check", "fetch", "parse", "shell", "view")
 
@@ -75,6 +80,8 @@ _OPIC_SPIDER_COMPONENTS: dict[str, dict[str, Any]] = {
         "crawler.middlewares.rendering.RenderingMiddleware": 580,
         "crawler.middlewares.decoding.DecodingMiddleware": 590,
         "crawler.middlewares.address_guard.AddressGuardMiddleware": 10_000,  # on the URL that is sent
+        "crawler.middlewares.stats.DownloaderStats": 850,
+        f"{_STOCK}.stats.DownloaderStats": None,
         f"{_STOCK}.offsite.OffsiteMiddleware": None,
         f"{_STOCK}.retry.RetryMiddleware": None,
         f"{_STOCK}.redirect.MetaRefreshMiddleware": None,
@@ -135,6 +142,9 @@ class OpicAddon:
                 settings["DOWNLOADER_MIDDLEWARES"][_REDIRECT_COOKIES] = 700
                 # Scrapy imports even a middleware that is off, and this one takes a tenth of the start-up.
                 settings["DOWNLOADER_MIDDLEWARES_BASE"].pop(f"{_STOCK}.cookies.CookiesMiddleware", None)
+        for switch, extension in _SLOW_TO_IMPORT.items():
+            if not settings.getbool(switch):
+                settings["EXTENSIONS_BASE"].pop(extension, None)
         if not issubclass(load_object(settings["DOWNLOADER"]), DirectDownloader):
             raise UsageError("DOWNLOADER must be crawler.download.downloader.DirectDownloader or a subclass")
         if not issubclass(load_object(settings["SCHEDULER"]), Scheduler):

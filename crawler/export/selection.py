@@ -1,10 +1,11 @@
 """Which pages an export holds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from crawler.store import canonicals, changes
 from crawler.store.records import Page, PageFlag, State
@@ -59,7 +60,7 @@ class Selection:
 def fields_of(store: Store, page: Page) -> Callable[[str], Any]:
     """A page's fields, where a copy of its canonical page points to it as any duplicate does."""
     if page.text_hash and (original := canonicals.original_of(store, page)):
-        page = replace(page, points_to=original)
+        page = structs.replace(page, points_to=original)
     return page.__getattribute__
 
 

@@ -1,6 +1,6 @@
 """Queries about single pages. They need the records and bodies, which only a store has."""
 
-from dataclasses import asdict
+from msgspec import structs
 
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
@@ -35,7 +35,9 @@ def details(store: Store, text: str) -> Row:
     with Results(store) as results:
         if analysis := results.get(page):
             analysis["near_duplicate_of"] = url_of(store, analysis["near_duplicate_of"] or 0)
-    record |= {name: value for name, value in asdict(page).items() if name not in (*record, *_RENAMED)}
+    record |= {
+        name: value for name, value in structs.asdict(page).items() if name not in (*record, *_RENAMED)
+    }
     record["cash"] = page.cash / UNIT
     record["flags"] = [
         name.lower() for name, bit in vars(PageFlag).items() if name.isupper() and page.flags & bit

@@ -1,8 +1,9 @@
 """The best pages and sites of a store, and the row that describes a site."""
 
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from crawler.analysis import value
 from crawler.errors import OpicError
@@ -58,7 +59,7 @@ def _best_by_rank(store: Store, ranks: "Ranks", count: int) -> list[Page]:
     firsts = range(1, len(ranks.pages), BLOCK)
     blocks = best_blocks((ranks.pages[first : first + BLOCK].max(), first) for first in firsts)
     pages = best_pages(store, count, lambda first, block: ranks.pages[first : first + len(block)], blocks)
-    return [replace(page, pagerank=ranks.pages.item(page.id)) for page in pages]
+    return [structs.replace(page, pagerank=ranks.pages.item(page.id)) for page in pages]
 
 
 def best_sites(store: Store, count: int | None) -> list[tuple[Site, float]]:

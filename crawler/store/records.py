@@ -2,12 +2,13 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
 from enum import IntEnum
 from itertools import chain, starmap
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 from zlib import crc32
+
+from msgspec import Struct
 
 FORMAT_VERSION = 2
 RECORD_SIZE = 128
@@ -75,8 +76,8 @@ class SiteFlag:
     PROBE = 64  # its next request asks for its last_shown
 
 
-@dataclass(slots=True, eq=False)
-class Page:
+# Records are hidden from the garbage collector, which would hold up the crawl while it walked their caches.
+class Page(Struct, eq=False, gc=False):
     id: int
     site_id: int = 0
     fingerprint: int = 0
@@ -124,8 +125,7 @@ class Page:
         return self.state == State.FETCHED and self.points_to != 0
 
 
-@dataclass(slots=True, eq=False)
-class Site:
+class Site(Struct, eq=False, gc=False):
     id: int
     address: bytes = bytes(16)
     flags: int = 0
@@ -166,7 +166,7 @@ class Codec(Generic[Record]):
     def __init__(self, kind: type[Record], magic: bytes, codes: str) -> None:
         self.kind: type[Record] = kind
         self.magic = magic
-        self._codes = dict(zip([field.name for field in fields(kind)][1:], codes.split(), strict=True))
+        self._codes = dict(zip(kind.__struct_fields__[1:], codes.split(), strict=True))
         spare = RECORD_SIZE - 4 - struct.calcsize(f"<{codes}")
         self._struct = struct.Struct(f"<{codes}{spare}x")
         self._values = attrgetter(*self._codes)

@@ -44,7 +44,6 @@ MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.
 SEALED = (CATALOG, CONTENT)
 REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out
 
-# A full pass of the garbage collector visits every cached record, and holds up the event loop meanwhile.
 _CACHED_PAGES = 40_000
 _CACHED_SITES = 20_000
 _COMMIT_RECORDS = 12_000  # bounds the time for which a commit keeps the store from the crawl

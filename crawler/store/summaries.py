@@ -50,7 +50,7 @@ def summarise(first: int, block: "NDArray[Any]") -> Summary:
     columns = unscaled_importances(block), block["pagerank"]
     importance, pagerank = (float(np.fmax.reduce(column, initial=0)) for column in columns)
     kinds = 0
-    for code in np.unique(_codes(block)).tolist():
+    for code in set(_codes(block).tolist()):
         kinds |= _kinds(code)
     return Summary(first, importance, pagerank, kinds)
 
@@ -128,7 +128,7 @@ class Summaries:
                 )
         codes = _codes(new)
         is_other = (codes != _codes(old)) | (old["site_id"] == 0)
-        for pair in np.unique(_first_of(ids[is_other]) << 32 | codes[is_other]).tolist():
+        for pair in set((_first_of(ids[is_other]) << 32 | codes[is_other]).tolist()):
             before = drafts.get(pair >> 32) or known[pair >> 32]
             drafts[before.first] = before._replace(kinds=before.kinds | _kinds(pair & 0xFFFFFFFF))
         self._save([draft for draft in drafts.values() if draft != known.get(draft.first)])

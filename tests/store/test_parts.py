@@ -1,7 +1,6 @@
 import shutil
 import struct
 import tempfile
-from dataclasses import astuple
 from pathlib import Path
 from random import Random
 
@@ -10,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from msgspec import structs
 
 from crawler.maintenance.compact import compact
 from crawler.store.free_list import FreeList
@@ -118,7 +118,7 @@ def test_record_round_trip(codec, data, record_id, at):
     image = codec.pack(codec.kind(record_id, *fields))
     records = [codec.kind(record_id, *fields), codec.kind(record_id + 1)]
     assert codec.pack_all([record_id, record_id + 1], records) == image + codec.pack(records[1])
-    assert astuple(codec.unpack(record_id, image)) == (record_id, *fields)
+    assert structs.astuple(codec.unpack(record_id, image)) == (record_id, *fields)
     assert list(np.frombuffer(image, np.dtype(codec.dtype()))[0].item()) == fields
     assert codec.unpack(record_id + 1, image) is None
     assert codec.unpack(record_id, image[:at] + bytes([image[at] ^ 1]) + image[at + 1 :]) is None

@@ -2,12 +2,11 @@
 
 from array import array
 from bisect import bisect_left
-from copy import copy
-from dataclasses import dataclass, field, fields
-from operator import attrgetter
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 import msgpack
+from msgspec import Struct, field, structs
 
 from crawler.web.families import Family, family_of, is_dated
 
@@ -19,16 +18,22 @@ _DECAY = 0.95
 _MOST_PATTERNS = 600
 _BYTES_A_PATTERN = 300
 _GENERATION = 40_000
+_NO_HASHES = array("I")
 
 
-class RecentHashes:
+# A wide crawl holds so many of these classes that the garbage collector would stall it. They form no cycle.
+class RecentHashes(Struct, gc=False):
     """Two sorted arrays. When the young one is full, it replaces the old one.
 
     A hash is remembered for at least `_GENERATION` further additions, and adding it again renews it.
     """
 
-    def __init__(self, young: bytes = b"", old: bytes = b"") -> None:
-        self._young, self._old = array("I", young), array("I", old)
+    _young: "array[int]" = field(default_factory=lambda: array("I"))
+    _old: "array[int]" = _NO_HASHES  # never changed
+
+    @classmethod
+    def unpack(cls, young: bytes, old: bytes) -> Self:
+        return cls(array("I", young), array("I", old) if old else _NO_HASHES)
 
     def __len__(self) -> int:
         return len(self._young) + len(self._old)
@@ -52,8 +57,7 @@ class RecentHashes:
         return self._young.tobytes(), self._old.tobytes()
 
 
-@dataclass(slots=True)
-class Stats:
+class Stats(Struct, gc=False):
     """The record of the pages that match one pattern."""
 
     fetched: int = 0
@@ -61,7 +65,7 @@ class Stats:
     barren_run: int = 0  # barren fetches since the last productive one
     weight: float = 0.0  # a count of the fetches, and a sum of their scores, that both favour recent ones
     total: float = 0.0
-    distinct: list[int] = field(default_factory=list)  # for a family: how many values each part has had
+    distinct: tuple[int, ...] = ()  # for a family: how many values each part has had
     set_aside: int = 0  # URLs since it was last productive
     sampled_at: int = 0  # `set_aside` at the last fetch
     rule: str = ""
@@ -111,19 +115,17 @@ class SetAside(NamedTuple):
 
 
 Event = Visit | SetAside
-_values_of = attrgetter(*(one.name for one in fields(Stats)))
 
 
-class SiteModel:
+class SiteModel(Struct, eq=False, gc=False):
     """The statistics of a site's URL patterns, and the hashes of what it has shown, in bounded space."""
 
-    def __init__(self) -> None:
-        self.stats: dict[str, Stats] = {}
-        self.hashes = RecentHashes()
-        self.events = 0
-        self.substantial_pages = 0
-        self.barren_pages = 0
-        self.deferrals = 0  # not saved: see `YieldPolicy.judge`
+    stats: dict[str, Stats] = field(default_factory=dict)
+    hashes: RecentHashes = field(default_factory=RecentHashes)
+    events: int = 0
+    substantial_pages: int = 0
+    barren_pages: int = 0
+    deferrals: int = 0  # not saved: see `YieldPolicy.judge`
 
     @property
     def size(self) -> int:
@@ -161,12 +163,10 @@ class SiteModel:
 
     def summary(self) -> "SiteModel":
         """The model without the hashes of the site's text, which are most of it."""
-        found = copy(self)
-        found.hashes = RecentHashes()
-        return found
+        return structs.replace(self, hashes=RecentHashes())
 
     def pack(self) -> bytes:
-        stats = {pattern: _values_of(one) for pattern, one in self.stats.items()}
+        stats = {pattern: structs.astuple(one) for pattern, one in self.stats.items()}
         counts = self.events, self.substantial_pages, self.barren_pages
         return bytes(msgpack.packb([counts, stats, self.hashes.pack()]))
 
@@ -174,16 +174,17 @@ class SiteModel:
     def unpack(cls, data: bytes | None) -> Self:
         model = cls()
         if data:
-            (model.events, model.substantial_pages, model.barren_pages), stats, hashes = msgpack.unpackb(data)
+            (model.events, model.substantial_pages, model.barren_pages), stats, hashes = msgpack.unpackb(
+                data, use_list=False
+            )
             model.stats = {pattern: Stats(*values) for pattern, values in stats.items()}
-            model.hashes = RecentHashes(*hashes)
+            model.hashes = RecentHashes.unpack(*hashes)
         return model
 
     def _count(self, family: Family, visit: Visit) -> None:
-        distinct, dated = self._stats(family.pattern).distinct, is_dated(visit.path)
-        distinct += [0] * (len(family.variants) - len(distinct))
-        for at, variant in enumerate(family.variants):
-            distinct[at] += variant not in self.stats
+        own, dated = self._stats(family.pattern), is_dated(visit.path)
+        are_new = [variant not in self.stats for variant in family.variants]
+        own.distinct = tuple(map(sum, zip_longest(own.distinct, are_new, fillvalue=0)))
         for pattern in dict.fromkeys((family.pattern, *family.variants, *family.parameters)):
             if pattern:
                 self._stats(pattern).count(visit.score, visit.conclusive, dated)

@@ -1,10 +1,11 @@
 """What the next owner of a site must know of it: its record, robots.txt, sitemaps and yields."""
 
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field
 from typing import Self
 
 import msgpack
 import zstandard
+from msgspec import structs
 
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.learning.site_model import SiteModel
@@ -30,7 +31,7 @@ class SiteRow:
             "fetched": site.fetched + site.visited_elsewhere,
             "excluded": site.excluded - site.visited_elsewhere,
         }
-        image = SITE_CODEC.pack(replace(site, id=0, visited_elsewhere=0, **others))  # type: ignore[arg-type]
+        image = SITE_CODEC.pack(structs.replace(site, id=0, visited_elsewhere=0, **others))
         return bytes(msgpack.packb([self.member, image, self.reason]))
 
     @classmethod
