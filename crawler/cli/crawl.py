@@ -82,6 +82,8 @@ def _run_scrapy(words: list[str]) -> int:
         if isinstance(ending.code, int):
             return ending.code
         raise
+    finally:
+        gc.freeze()  # Python would walk everything several times as it exits
     return 0
 
 

@@ -71,19 +71,19 @@ class Transfer:
     async def _exchange(self, connections: Connections) -> None:
         request, headers = self._request, self._header_lines()
         self._curl = curl = connections.handle(request.url, self.route)
+        # libcurl takes `Name:` for "leave it out", and `Name;` for an empty value.
+        lines = [line[:-2] + b";" if line.find(b":") == len(line) - 2 else line for line in headers]
+        curl.setopt(pycurl.HTTPHEADER, lines + _UNWANTED_DEFAULTS)
+        if request.method == "HEAD":
+            curl.setopt(pycurl.NOBODY, True)
+        elif request.method != "GET" or request.body:
+            curl.setopt(pycurl.POSTFIELDS, request.body)
+            curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+        curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        curl.setopt(pycurl.HEADERFUNCTION, self._on_line)
+        curl.setopt(pycurl.WRITEFUNCTION, self._on_piece)
+        self._done: asyncio.Future[object] = connections.pool.add_handle(curl)
         try:
-            # libcurl takes `Name:` for "leave it out", and `Name;` for an empty value.
-            lines = [line[:-2] + b";" if line.find(b":") == len(line) - 2 else line for line in headers]
-            curl.setopt(pycurl.HTTPHEADER, lines + _UNWANTED_DEFAULTS)
-            if request.method == "HEAD":
-                curl.setopt(pycurl.NOBODY, True)
-            elif request.method != "GET" or request.body:
-                curl.setopt(pycurl.POSTFIELDS, request.body)
-                curl.setopt(pycurl.CUSTOMREQUEST, request.method)
-            curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
-            curl.setopt(pycurl.HEADERFUNCTION, self._on_line)
-            curl.setopt(pycurl.WRITEFUNCTION, self._on_piece)
-            self._done: asyncio.Future[object] = connections.pool.add_handle(curl)
             await self._done
         except pycurl.error as error:
             if not self._ends_at_close(error):
@@ -92,6 +92,7 @@ class Transfer:
             if self._helper:
                 self._helper.cancel()
             curl.close()
+            del self._done  # its exception leads back here, and that cycle would keep the body in memory
         if not self.reply.head:  # libcurl takes a head that is cut short for a whole reply
             raise EOFError
 

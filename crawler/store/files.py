@@ -5,7 +5,8 @@ import fcntl
 import os
 import struct
 from pathlib import Path
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from crawler.errors import StoreDamagedError, StoreError
 from crawler.store.records import FORMAT_VERSION

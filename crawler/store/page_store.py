@@ -4,7 +4,8 @@ import os
 import struct
 import weakref
 from pathlib import Path
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from crawler.errors import StoreDamagedError
 from crawler.store.catalog import Catalog

@@ -22,7 +22,7 @@ _RAW = "script|style|textarea|xmp|noembed|noframes|title"
 _RAW_ELEMENTS = "|".join(rf"{name}(?=[\s/>]){_REST}(?<!/)>{_raw_text(name)}" for name in _RAW.split("|"))
 # Most tags: their first letters rule out all those names, and they are written in the usual way.
 _USUAL = (
-    r"""span class="[^"]*+">[^<]*+</span>|/[a-z1-6]++>"""
+    r"""span class="[^"]*+">[^<]*+</span>|/[a-z1-6]++>|a(?> (?:id|class|name)="[^"]*+")++>"""
     r"""|(?:[cdeghou]|sp|t[dhrab]|li(?!n)|p(?!l)|im|b(?!a))[a-z1-6]*+(?> [a-z-]++="[^"]*+")*+ ?/?>"""
 )
 _SKIPPED = (
@@ -30,10 +30,10 @@ _SKIPPED = (
     rf"(?:/?[a-zA-Z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?|)"
     rf"|(?i:{_RAW_ELEMENTS})"
 )
-_IGNORED_ATTRIBUTES = r"""(?>\s++(?:class|title|id|accesskey|target)="[^"]*+")*+"""
+_IGNORED_ATTRIBUTES = r"""(?>\s++(?:class|title|id|accesskey|target|role)="[^"]*+")*+\s*+"""
 # Only its URL, up to any fragment, so that the many links into one page become one.
 _PLAIN_LINK = (
-    rf"""<a{_IGNORED_ATTRIBUTES}\s++href="([^"#&\x00]*+(?:#|(?<!")(?=")))[^"]*+"{_IGNORED_ATTRIBUTES}>"""
+    rf"""<a{_IGNORED_ATTRIBUTES}(?<=\s)href="([^"#&\x00]*+(?:#|(?<!")(?=")))[^"]*+"{_IGNORED_ATTRIBUTES}>"""
 )
 _IFRAME = rf"((?i:<iframe)(?=[\s/>]){_REST}>)(?i:{_raw_text('iframe')})"
 _NEXT_KEPT = re.compile(
