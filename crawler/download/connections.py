@@ -135,7 +135,8 @@ def _authority_options(index: int) -> dict[int, str | None]:
 def _accept_legacy_servers() -> None:
     """Browsers accept servers without RFC 5746. libcurl has no option for it, so its OpenSSL is told."""
     with as_file(files(__package__) / "openssl.cnf") as path, suppress(AttributeError):  # another TLS library
-        ctypes.CDLL(pycurl._pycurl.__file__).CONF_modules_load_file(bytes(path), None, ctypes.c_ulong(0))
+        extension = pycurl.global_init.__self__  # pycurl's C module, which links to that OpenSSL
+        ctypes.CDLL(extension.__file__).CONF_modules_load_file(bytes(path), None, ctypes.c_ulong(0))
 
 
 def _new_session_cache(_: int) -> pycurl.CurlShare:

@@ -106,10 +106,10 @@ class HttpHandler(Component):
                 return transfer
 
     def _proxy_for(self, request: Request) -> Proxy | None:
-        if self._proxied and (
-            own := proxy_of(self._proxied, split(canonical(request.url) or request.url)[0])
-        ):
-            return own
+        if self._proxied:
+            site = split(canonical(request.url) or request.url)[0]
+            if own := proxy_of(self._proxied, site):
+                return own
         if not (address := request.meta.get("proxy")):
             return None
         try:

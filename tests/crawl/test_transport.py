@@ -195,3 +195,30 @@ def test_scrapys_download_signals_and_stats(serve, opic, tmp_path):
     assert stats["downloader/response_status_count/404"] == 1 and stats["downloader/response_bytes"] > len(
         home
     )
+
+
+POSTER = r"""
+class Poster:
+    def process_request(self, request):
+        if request.url.endswith("/form") and request.method == "GET":
+            return request.replace(method="POST", body=b"a=\0&b", headers={"X-Empty": ""})
+        if request.url.endswith("/split"):
+            request.headers["X-Note"] = "a\r\nX-Injected: b"
+"""
+
+
+@pytest.mark.parametrize("is_known_to_be_odd", [False, True])
+def test_a_post_goes_once_as_it_is_and_a_header_cannot_add_another(serve, opic, tmp_path, is_known_to_be_odd):
+    (tmp_path / "poster.py").write_text(POSTER)
+    odd = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nno colon\r\n\r\n"
+    home = page("/form", "/split")
+    site = serve({"/": Reply(raw=odd + home.encode()) if is_known_to_be_odd else home})
+    site.routes["/form"] = Reply(raw=odd + page().encode())
+    settings = ONCE | {"DOWNLOADER_MIDDLEWARES": {"poster.Poster": 5}}
+    opic.crawl(site.url, settings, env={"PYTHONPATH": tmp_path})
+    (post,) = (hit for hit in site.pages if hit.path != "/")
+    assert (post.method, post.body, post.headers["X-Empty"]) == ("POST", b"a=\0&b", "")
+    assert "Content-Type" not in post.headers
+    rows = opic.rows("--all")
+    assert rows[site.url + "/form"]["reason"] == (None if is_known_to_be_odd else "bad_response")
+    assert rows[site.url + "/split"]["reason"] == "bad_header"

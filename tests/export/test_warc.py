@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fastwarc.warc import ArchiveIterator as FastIterator
 from fastwarc.warc import WarcRecordType
+from msgspec import structs
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler.store.store import Store
@@ -34,7 +35,7 @@ def answers(records):
 def test_pages_duplicates_and_redirects(cli, store, tmp_path):
     with Store(store, write=True) as opened:
         opened.catalog.set("user_agent", "Tester/1")
-        opened.pages.put(replace(opened.pages[opened.index.find(f"{A}/copy")], history=1e6))
+        opened.pages.put(structs.replace(opened.pages[opened.index.find(f"{A}/copy")], history=1e6))
     cli("export", "-o", path := tmp_path / "out.warc.gz")
     found = answers(records := read(path))
     assert set(found) == {row["url"] for row in cli("export").json_lines()} | {f"{A}/copy", f"{A}/old"}

@@ -60,3 +60,10 @@ def test_members_are_joined_and_a_meaningless_name_is_ignored():
     assert decode_content(gzip.compress(b"a") + gzip.compress(b"b"), "gzip", 9) == b"ab"
     assert decode_content(zstandard.compress(b"a") + zstandard.compress(b"b"), "zstd", 9) == b"ab"
     assert decode_content(b"ab", "utf-8", 9) == b"ab"
+
+
+@pytest.mark.parametrize("stray", [b"\n", b"\0", b"<!-- served in 3 ms -->" * 20])
+def test_bytes_after_the_stream_are_dropped(stray):
+    body = b"".join(b"%d " % (n * n) for n in range(50_000))
+    for name, encode in (("gzip", gzip.compress), ("br", brotli.compress), ("zstd", zstandard.compress)):
+        assert decode_content(encode(body) + stray, name, len(body)) == body
