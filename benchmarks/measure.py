@@ -33,7 +33,8 @@ def run(command: Sequence[object], cwd: Path, allowed: Sequence[int] = (0,)) -> 
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode not in allowed:
             output.seek(0)
-            raise RuntimeError(f"{' '.join(words)} failed:\n{output.read()[-3000:].decode(errors='replace')}")
+            said = output.read()[-3000:].decode(errors="replace")
+            raise RuntimeError(f"{' '.join(words)} exited with {process.returncode}:\n{said}")
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss * 1024)
 
 

@@ -131,6 +131,11 @@ def _rate(server: Nginx, command: list[object], directory: Path) -> tuple[int, f
     return pages, pages / cost.cpu
 
 
+def _peer_rate(server: Nginx, command: list[object], scratch: Path) -> tuple[int, float]:
+    with tempfile.TemporaryDirectory(dir=scratch) as directory:
+        return _rate(server, command, Path(directory))
+
+
 def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rounds: int) -> Path:
     """Each round runs ours and then every peer, one at a time. Return one of our stores."""
     runs: dict[str, list[tuple[int, float]]] = {name: [] for name in ("opic", *peers)}
@@ -139,9 +144,12 @@ def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rou
         runs["opic"].append(_rate(server, crawl_command(own, server.seeds), own))
         (own / "pages.txt").write_text("\n".join(_pages(server)))
         for name in peers:
-            with tempfile.TemporaryDirectory(dir=scratch) as directory:
-                command = _peer_command(name, own / "seeds.txt", own / "pages.txt")
-                runs[name].append(_rate(server, command, Path(directory)))
+            command = _peer_command(name, own / "seeds.txt", own / "pages.txt")
+            try:
+                runs[name].append(_peer_rate(server, command, scratch))
+            except RuntimeError as error:  # wget2 1.99.1 fails now and then
+                print(f"{name} is run again, as {error}", file=sys.stderr)
+                runs[name].append(_peer_rate(server, command, scratch))
     rows = []
     for name, found in runs.items():
         ratios = [ours / theirs for (_, ours), (_, theirs) in zip(runs["opic"], found, strict=True)]
