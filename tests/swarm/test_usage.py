@@ -95,7 +95,9 @@ def test_a_crawl_moves_to_a_swarm_loses_a_disk_and_is_refreshed(swarm, opic, ser
     bodies |= {"/1": page("/new"), "/2": None, "/3": bodies["/3"] + "<!-- 1 -->", "/new": page()}
     site.log.clear()
     swarm.crawl(["kept"], mode="refresh")
-    unchanged = {request.path for request in site.log if request.status == 304}
+    # If /2 comes last, other pages are asked for again to rule out a wall.
+    first_answers = {request.path: request.status for request in reversed(site.log)}
+    unchanged = {path for path, status in first_answers.items() if status == 304}
     assert unchanged >= {"/4", "/5", "/6"} and "/" not in unchanged  # its copy lies in the imported store
     rows = swarm.merge()
     changes = {
