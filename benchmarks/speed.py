@@ -148,6 +148,8 @@ def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rou
             try:
                 runs[name].append(_peer_rate(server, command, scratch))
             except RuntimeError as error:  # wget2 1.99.1 fails now and then
+                if name != "wget2":
+                    raise
                 print(f"{name} is run again, as {error}", file=sys.stderr)
                 runs[name].append(_peer_rate(server, command, scratch))
     rows = []

@@ -11,8 +11,16 @@ from crawler.cli.arguments import Parser, moment
 from crawler.cli.terminal import labelled, note, say, say_json, table
 from crawler.export.destination import destination
 from crawler.export.rows import iso_time
-from crawler.service import history
-from crawler.service.history import changes_since, copies_of, copy_row, diff, moment_in, pair_between
+from crawler.service.history import (
+    changes_since,
+    content_type,
+    copies_of,
+    copy_at,
+    copy_row,
+    diff,
+    moment_in,
+    pair_between,
+)
 from crawler.service.lookup import opened, since_when
 from crawler.service.pages import content, details
 from crawler.web.decoding import decode
@@ -74,12 +82,12 @@ class Cat:
     def run(self, args: argparse.Namespace) -> None:
         with opened(args.store) as store:
             if args.at is None:
-                body, content_type = content(store, args.url)
+                body, kind = content(store, args.url)
             else:
-                copy = history.copy_at(*history.copies_of(store, args.url), history.moment_in(store, args.at))
-                body, content_type = copy.body, history.content_type(copy)
+                copy = copy_at(*copies_of(store, args.url), moment_in(store, args.at))
+                body, kind = copy.body, content_type(copy)
         if sys.stdout.isatty():  # a page's bytes could hold terminal escape codes
-            text = decode(body, content_type)
+            text = decode(body, kind)
             say(re.split(r"\r?\n", text.expandtabs().removesuffix("\n")))
             return
         with destination("-") as file:

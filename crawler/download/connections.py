@@ -28,7 +28,12 @@ _LOWEST = {
     "TLSv1.2": pycurl.SSLVERSION_TLSv1_2,
     "TLSv1.3": pycurl.SSLVERSION_TLSv1_3,
 }
-_HIGHEST = {name: version << 16 for name, version in _LOWEST.items()}  # CURL_SSLVERSION_MAX_*
+_HIGHEST = {
+    "TLSv1.0": pycurl.SSLVERSION_MAX_TLSv1_0,
+    "TLSv1.1": pycurl.SSLVERSION_MAX_TLSv1_1,
+    "TLSv1.2": pycurl.SSLVERSION_MAX_TLSv1_2,
+    "TLSv1.3": pycurl.SSLVERSION_MAX_TLSv1_3,
+}
 
 
 class Mode(Enum):

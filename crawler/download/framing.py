@@ -44,7 +44,7 @@ class Head(NamedTuple):
             yield name, value.strip()
 
 
-def parse_head(raw: bytes) -> Head:
+def read_head(raw: bytes) -> Head:
     """`raw` ends with its empty line."""
     if len(raw) > LONGEST_HEAD or raw.count(b"\n") > _MOST_HEADERS + 2:
         raise MalformedError(f"its headers are over {_MOST_HEADERS:,} lines or {LONGEST_HEAD >> 10} KiB")
@@ -108,7 +108,7 @@ class LenientReader:
                 if not (line := await self._line()):
                     raise EOFError
                 raw += line
-            if not (head := parse_head(bytes(raw))).is_interim:
+            if not (head := read_head(bytes(raw))).is_interim:
                 return head
 
     async def body(self, head: Head) -> AsyncIterator[bytes]:

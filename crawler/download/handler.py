@@ -15,7 +15,6 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import StopDownload
 from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
-from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
 from crawler.config.sites import proxy_of
@@ -67,8 +66,9 @@ class HttpHandler(Component):
                     raise error
                 return error.response
             if not error:
-                memory.speaks_http2 = fetch.head.startswith(b"HTTP/2")
-                return _response(request, transfer.reply)
+                response = _response(request, transfer.reply)
+                memory.speaks_http2 = response.protocol == "HTTP/2"
+                return response
             is_curable = memory.fall_back(route.mode, error, transfer.is_sent, is_first=asked == 1)
             delay = delay_under(fetch.lease.robots, self._session.config.politeness, site)
             if not is_curable or request.method not in ("GET", "HEAD") or delay > _LONGEST_WAIT:
@@ -139,24 +139,20 @@ class HttpHandler(Component):
 
     def _new_reply(self, request: Request, fetch: Fetch) -> Reply:
         reply, crawler = Reply(fetch), self._crawler
-        headers = reply.headers
-
-        def announce(signal: object, **named: Any) -> None:
-            shown = request.replace(url=fetch.lease.url) if fetch.unmasked_url else request
-            for _, answer in crawler.signals.send_catch_log(
-                signal, request=shown, spider=crawler.spider, **named
-            ):
-                is_stop = isinstance(answer, Failure) and isinstance(answer.value, StopDownload)
-                if is_stop and fetch.lease.kind is not Kind.ROBOTS:  # half of its rules would allow too much
-                    raise answer.value
-
         if scrapy_compat.is_watched(crawler, signals.headers_received):
-            reply.on_head = lambda head: announce(
-                signals.headers_received, headers=headers, body_length=head.length
+            headers = reply.headers  # so that the reply does not refer to itself
+            reply.on_head = lambda head: self._announce(
+                signals.headers_received, request, fetch, headers=headers, body_length=head.length
             )
         if scrapy_compat.is_watched(crawler, signals.bytes_received):
-            reply.on_piece = lambda piece: announce(signals.bytes_received, data=piece)
+            reply.on_piece = lambda piece: self._announce(signals.bytes_received, request, fetch, data=piece)
         return reply
+
+    def _announce(self, signal: object, request: Request, fetch: Fetch, **named: Any) -> None:
+        shown = request.replace(url=fetch.lease.url) if fetch.unmasked_url else request
+        stop = self._send_signal(signal, StopDownload, request=shown, **named)
+        if stop and fetch.lease.kind is not Kind.ROBOTS:  # half of its rules would allow too much
+            raise stop
 
 
 def _response(request: Request, reply: Reply, flags: list[str] | None = None) -> Response:

@@ -9,7 +9,6 @@ from scrapy import Request, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
-from twisted.python.failure import Failure
 
 from crawler import scrapy_compat
 from crawler.download.prerequisites import LeasedDownloader, PrerequisiteFetcher
@@ -62,11 +61,8 @@ class LeaseScheduler(Component, BaseScheduler):
 
     def _send(self, fetch: Fetch) -> None:
         request = self._requests.request(fetch, fetch.lease.url, **self._callbacks)
-        for _, answer in self._crawler.signals.send_catch_log(
-            signals.request_scheduled, request=request, spider=self._crawler.spider, dont_log=IgnoreRequest
-        ):
-            if isinstance(answer, Failure) and isinstance(answer.value, IgnoreRequest):
-                fetch.error = answer.value
+        if refusal := self._send_signal(signals.request_scheduled, IgnoreRequest, request=request):
+            fetch.error = refusal
         self._ready.append(request)
 
     def _in_progress(self) -> set[Fetch | None]:

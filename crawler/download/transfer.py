@@ -14,7 +14,7 @@ from scrapy import Request
 from scrapy.exceptions import StopDownload
 
 from crawler.download.connections import Connections, Route
-from crawler.download.framing import LenientReader, MalformedError, parse_head
+from crawler.download.framing import LenientReader, MalformedError, read_head
 from crawler.download.reply import EnoughError, Reply
 from crawler.run.fetch import AbortedError, FetchError
 from crawler.run.network import Network
@@ -144,7 +144,7 @@ class Transfer:
         raw, self._lines = b"".join(self._lines), []
         if _MISREAD_FRAMING.search(raw):
             raise MalformedError("its Content-Length or Transfer-Encoding is irregular")
-        if not (head := parse_head(raw)).is_interim:
+        if not (head := read_head(raw)).is_interim:
             self.reply.begin(head)
             if self.reply.is_error:
                 self._helper = self._loop.call_later(_ERROR_BODY_SECONDS, self._end, EnoughError())

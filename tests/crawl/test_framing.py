@@ -5,7 +5,7 @@ import asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.download.framing import LenientReader, MalformedError, parse_head
+from crawler.download.framing import LenientReader, MalformedError, read_head
 from tests.crawl.test_odd_replies import BODY, CHUNKED, CHUNKS, LENGTH, LOADED, OK, REST
 
 
@@ -28,7 +28,7 @@ def read(raw, step):
 
 def test_a_regular_head_is_untouched():
     for text in (OK + LENGTH, OK + CHUNKED, OK + b"x-odd:  Spacing \r\n", b"HTTP/2 200 \r\netag: a\r\n"):
-        assert parse_head(text + b"\r\n").text == text
+        assert read_head(text + b"\r\n").text == text
 
 
 def test_every_odd_reply_gives_its_body():
@@ -54,4 +54,4 @@ REPLIES = st.sampled_from([raw for raw in LOADED.values() if len(raw) < 9000]) |
 def test_how_a_reply_is_split_into_packets_changes_nothing(raw, step):
     found = read(raw, step)
     assert found == read(raw, len(raw))
-    assert isinstance(found, type) or parse_head(found[0].text + b"\r\n") == found[0]
+    assert isinstance(found, type) or read_head(found[0].text + b"\r\n") == found[0]
