@@ -15,6 +15,7 @@ NAMES = [
     "search",
     "rendering",
     "speed",
+    "fast_path",
     "workers",
     "scheduling",
     "scale",
@@ -30,7 +31,7 @@ def main() -> int:
         return 2
     failed = 0
     for name in names:
-        print(f"\n## {name.title()}\n", flush=True)
+        print(f"\n## {name.replace('_', ' ').capitalize()}\n", flush=True)
         failed |= subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]) != 0
     return failed
 

@@ -118,9 +118,8 @@ class PrivateSitesMiddleware(Component):
                 credentials.keep_cookies([one for one in cookies if not (may_switch and sets_language(one))])
             credentials.note_cookies(cookies)
             reply.lasting = credentials.secrets.lasting
-        if (
-            SESSION_REQUEST in request.meta
-        ):  # a form's token may be a cookie's value, and must go back as it is
+        if SESSION_REQUEST in request.meta:
+            # A form's token may be a cookie's value, and must go back as it is.
             return response
         if SUBRESOURCE in request.meta:  # the page is masked once its scripts have run
             response = _without_cookies(response)

@@ -377,8 +377,8 @@ class Session:
         return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
 
     def _outage_since(self) -> float | None:
-        trouble = self.frontier.health
-        return trouble.lost_at if trouble.in_outage(time.time()) else None
+        health = self.frontier.health
+        return health.lost_at if health.in_outage(time.time()) else None
 
     def _run_record(self) -> dict[str, Any]:
         return self.stats.record() | {"outage_since": self._outage_since()}

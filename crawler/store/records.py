@@ -73,7 +73,7 @@ class SiteFlag:
     SITEMAPS = 8  # has sitemaps waiting
     SITEMAP_TURN = 16
     LOGIN = 32  # its seed came with credentials
-    PROBE = 64  # its next request asks for its last_shown
+    PROBE = 64  # its next request is for the page that it last showed
 
 
 # Records are hidden from the garbage collector, which would hold up the crawl while it walked their caches.
