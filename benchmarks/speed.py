@@ -29,6 +29,7 @@ from practice.web import BENCHMARK, Shape, Web
 _PEERS = ROOT / "benchmarks" / "peers"
 _CRAWLEE = "crawlee[parsel]==1.11.0"
 _WGET_SERVER_ERROR = 8  # a 404 somewhere
+_WGET_TRIES = 3
 
 
 def _crawlee_python() -> Path:
@@ -131,36 +132,44 @@ def _rate(server: Nginx, command: list[object], directory: Path) -> tuple[int, f
     return pages, pages / cost.cpu
 
 
-def _peer_rate(server: Nginx, command: list[object], scratch: Path) -> tuple[int, float]:
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        return _rate(server, command, Path(directory))
+def _peer_rate(server: Nginx, command: list[object], scratch: Path) -> tuple[int, float] | None:
+    """None if wget2 crashes at every try, as 1.99.1 does now and then."""
+    for _ in range(_WGET_TRIES):
+        with tempfile.TemporaryDirectory(dir=scratch) as directory:
+            try:
+                return _rate(server, command, Path(directory))
+            except RuntimeError as error:
+                if command[0] != "wget2":
+                    raise
+                print(error, file=sys.stderr)
+    return None
 
 
 def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rounds: int) -> Path:
     """Each round runs ours and then every peer, one at a time. Return one of our stores."""
-    runs: dict[str, list[tuple[int, float]]] = {name: [] for name in ("opic", *peers)}
+    runs: dict[str, list[tuple[int, float, float]]] = {name: [] for name in ("opic", *peers)}
     for _ in range(rounds):
         own = Path(tempfile.mkdtemp(dir=scratch))
-        runs["opic"].append(_rate(server, crawl_command(own, server.seeds), own))
+        pages, ours = _rate(server, crawl_command(own, server.seeds), own)
+        runs["opic"].append((pages, ours, 1.0))
         (own / "pages.txt").write_text("\n".join(_pages(server)))
         for name in peers:
-            command = _peer_command(name, own / "seeds.txt", own / "pages.txt")
-            try:
-                runs[name].append(_peer_rate(server, command, scratch))
-            except RuntimeError as error:  # wget2 1.99.1 fails now and then
-                if name != "wget2":
-                    raise
-                print(f"{name} is run again, as {error}", file=sys.stderr)
-                runs[name].append(_peer_rate(server, command, scratch))
-    rows = []
-    for name, found in runs.items():
-        ratios = [ours / theirs for (_, ours), (_, theirs) in zip(runs["opic"], found, strict=True)]
-        ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if name in peers else ""
-        rows.append(
-            [PEERS.get(name, name), f"{found[0][0]:,}", f"{median(rate for _, rate in found):,.0f}", ratio]
-        )
-    print_table([title, "pages", "pages per CPU-second", "opic's ratio to it"], rows)
+            if found := _peer_rate(
+                server, _peer_command(name, own / "seeds.txt", own / "pages.txt"), scratch
+            ):
+                runs[name].append((*found, ours / found[1]))
+    heading = [title, "rounds", "pages", "pages per CPU-second", "opic's ratio to it"]
+    print_table(heading, [_row(name, found) for name, found in runs.items()])
     return own / "crawl-data"
+
+
+def _row(name: str, rounds: list[tuple[int, float, float]]) -> list[object]:
+    """Each round has its pages, its rate, and opic's ratio to that."""
+    if not rounds:
+        return [PEERS[name], 0, "", "", ""]
+    pages, rates, ratios = zip(*rounds, strict=True)
+    ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if name in PEERS else ""
+    return [PEERS.get(name, name), len(rounds), f"{pages[0]:,}", f"{median(rates):,.0f}", ratio]
 
 
 def _compression(directory: Path) -> None:
