@@ -9,7 +9,7 @@ from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
 from crawler.web import named_links
 from crawler.web.outcome import IGNORED
-from crawler.web.scope import Root
+from crawler.web.scope import Root, domain_of
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
 # In a swarm: the URL lies in another member's slot; another member has visited it.
@@ -48,6 +48,11 @@ class StoredRoots:
         if is_new and self.on_add:
             self.on_add(root)
         return is_new
+
+    def load_suffix_list(self) -> None:
+        """Its first use takes a fifth of a second, so a resumed crawl does that before any request is out."""
+        if host := self._catalog.value("SELECT host FROM roots LIMIT 1"):
+            domain_of(f"http://{host}")  # an address needs no list
 
     def has_host(self, host: str) -> bool:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE host = ?", (host,)))

@@ -83,6 +83,7 @@ class Frontier:
             self.sitemaps.requeue_all(started)
         if not is_offline:
             self._settler.suspects.requeue_all()
+            discovery.roots.load_suffix_list()
         discovery.postponed.bring_forward(math.inf)  # the pages that waited for the next run
         self.now()
         health.started = started
