@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, node_of, outcome_of
+from benchmarks.graphs import Graph, node_of, outcome_of
 from benchmarks.measure import print_table
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.frontier import Frontier
@@ -20,6 +20,7 @@ from crawler.store.importance import importance as importance_of
 from crawler.store.records import PAGE_CODEC, Page, Site, State
 from crawler.store.store import Store
 from crawler.store.visits import count_visit
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
 

@@ -17,6 +17,7 @@ from crawler.frontier.config import FrontierConfig
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.politeness import Politeness
 from crawler.store.store import Store
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
@@ -24,7 +25,6 @@ from crawler.web.urls import canonical, split
 from practice import words
 
 SEEDS = 10
-NO_DEPTH_LIMIT = 65_000
 
 _SITE = "http://graph.test/"
 _SENTENCES = 12  # on each page

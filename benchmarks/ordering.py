@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import measure
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, page_of
+from benchmarks.graphs import Graph, name_of, node_of, page_of
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.links import parse_page
 from practice.log import UNASKED
 from practice.manuals import POSTGRESQL, PYTHON

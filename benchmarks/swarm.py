@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import measure, ordering
-from benchmarks.graphs import NO_DEPTH_LIMIT, Graph, name_of, node_of, outcome_of, page_of
+from benchmarks.graphs import Graph, name_of, node_of, outcome_of, page_of
 from benchmarks.simulated_swarm import SimulatedMember, finish, share_slots
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.leases import Lease
@@ -28,6 +28,7 @@ from crawler.swarm.redis import registry
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.outcome import Outcome
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed

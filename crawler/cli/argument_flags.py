@@ -6,7 +6,7 @@ from crawler.cli.arguments import Parser
 from crawler.cli.scrapy_flags import pairs
 from crawler.config.options import ARGUMENTS, USAGE, Options
 from crawler.errors import UsageError
-from crawler.web.scope import NO_DEPTH_LIMIT
+from crawler.web.depth import NO_DEPTH_LIMIT
 
 _NAMES = [name for name in ARGUMENTS if name != "store"]  # every command has --store
 

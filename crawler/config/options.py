@@ -23,6 +23,7 @@ from crawler.config.values import (
     share,
     slots,
     text,
+    time_limit,
     whole,
     words,
 )
@@ -31,8 +32,9 @@ from crawler.formatting import nearest
 from crawler.frontier.config import FrontierConfig, Intervals
 from crawler.frontier.politeness import AutoThrottle, Politeness
 from crawler.store.versions import MOST_VERSIONS
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.robots import product_token
-from crawler.web.scope import NO_DEPTH_LIMIT, SCOPES, Rules
+from crawler.web.scope import SCOPES, Rules
 from crawler.web.urls import redact
 
 Parser = Callable[[object], Any]
@@ -56,6 +58,7 @@ class _Arguments:
     allow: Annotated[str, pattern, "REGEX", "fetch only URLs that match"] = Rules.allow
     deny: Annotated[str, pattern, "REGEX", "fetch no URL that matches"] = Rules.deny
     max_pages: Annotated[int | None, limit, "N", "page requests in this run"] = None
+    max_time: Annotated[float | None, time_limit, "TIME", "how long this run lasts, such as 10m"] = None
     max_depth: Annotated[int, depth, "N", "links from a seed"] = Rules.max_depth
     max_site_pages: Annotated[int | None, limit, "N", "pages for each site, over all runs"] = (
         Rules.max_site_pages

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from crawler.formatting import nearest
-from crawler.web.scope import NO_DEPTH_LIMIT
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.times import seconds_in
 
 MOST_WORKERS = 256
@@ -122,6 +122,10 @@ def duration(value: object) -> float:
     if not (seconds := seconds_in(str(value))):
         raise ValueError("expected a time above zero, in seconds or like 30m, 12h or 7d")
     return seconds
+
+
+def time_limit(value: object) -> float | None:
+    return None if str(value).strip().lower() in ("", "none") else duration(value)
 
 
 def delay(value: object) -> float:

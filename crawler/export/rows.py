@@ -12,6 +12,7 @@ from crawler.store.importance import importance
 from crawler.store.index import fingerprint
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
+from crawler.web.depth import public_depth
 from crawler.web.urls import split
 
 Row = dict[str, Any]
@@ -82,7 +83,7 @@ def page_row(store: Store, page: Page, url: str | None = None) -> Row:
         "reason": store.labels[page.reason] if page.reason and state != "fetched" else None,
         "status": page.status or None,
         "content_type": store.labels[page.media_type] if page.media_type else None,
-        "depth": page.depth,
+        "depth": public_depth(page.depth),
         "importance": importance(store, page),
         "pagerank": page.pagerank or None,
         "first_visit": iso_time(page.first_visit),

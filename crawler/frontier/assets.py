@@ -15,8 +15,8 @@ from crawler.store.assets import needed_by, set_needed
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.unused_assets import UNUSED, remove_unused_assets
+from crawler.web.depth import one_deeper
 from crawler.web.links import is_html
-from crawler.web.scope import NO_DEPTH_LIMIT
 from crawler.web.urls import MAX_URL_LENGTH
 
 _UNREAD = "unread for assets"  # a catalog entry: the range of doc ids whose stored bodies are still to read
@@ -99,7 +99,7 @@ class Assets:
         asset, is_new = self._discovery.seen.find_or_add(url)
         if is_new:
             asset.flags |= PageFlag.BARRED
-            asset.depth, asset.referrer = min(page.depth + 1, NO_DEPTH_LIMIT), page.id
+            asset.depth, asset.referrer = one_deeper(page.depth), page.id
             self._admit(page, asset, url, now)
         else:
             self._need_known(page, asset, now)

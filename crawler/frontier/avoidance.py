@@ -1,9 +1,10 @@
 """Recording the links that a signed-in crawl must not follow, such as one that signs out."""
 
 from crawler.frontier.admission import REVERSIBLE, is_named
-from crawler.frontier.discovery import DEEPEST, Discovery
+from crawler.frontier.discovery import Discovery
 from crawler.store.records import UNIT, Page, State
 from crawler.store.store import Store
+from crawler.web.depth import one_deeper
 from crawler.web.outcome import NOT_GET, SECRET, Outcome
 from crawler.web.urls import MAX_URL_LENGTH
 
@@ -16,7 +17,7 @@ def record_avoided(store: Store, discovery: Discovery, allow: str, page: Page, o
             continue
         target, is_new = discovery.seen.find_or_add(url)
         if is_new:
-            target.depth, target.referrer = min(page.depth + 1, DEEPEST), page.id
+            target.depth, target.referrer = one_deeper(page.depth), page.id
         if rule != SECRET and is_named(store, allow, target, url):
             if is_new:
                 discovery.admit_anew(target, url, UNIT)

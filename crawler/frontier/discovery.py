@@ -13,13 +13,12 @@ from crawler.frontier.seen import Seen
 from crawler.store import changes
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
+from crawler.web.depth import UNLINKED, one_deeper
 from crawler.web.links import is_html
 from crawler.web.outcome import AVOIDING_RULES, NOT_GET, SECRET, Outcome
 from crawler.web.scope import Root, Scope, folder_root, site_names, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
-
-DEEPEST = 0xFFFF
 
 
 class Discovery:
@@ -65,10 +64,10 @@ class Discovery:
                     self._make_page(page)
 
     def add_listed(self, url: str, given: bool) -> Page | None:
-        """Add what a sitemap lists, one link from the seeds. What the rules refuse is only counted.
+        """Add what a sitemap lists. What the rules refuse is only counted.
 
         A page that lacks only a prefix is recorded, as a seed's answer may yet admit it. If the sitemap was
-        `given` as a seed, the page gets a prefix of its own.
+        `given` as a seed, the page gets a prefix of its own, and lies one link from that seed.
         """
         site, path = split(url)
         rule = self.scope.refusal(url, site, path)
@@ -82,11 +81,15 @@ class Discovery:
             rule = self.scope.refusal(url, site, path)
             if page.state == State.EXCLUDED:
                 self.postponed.add(page.id)
+        depth = 1 if given else UNLINKED
         if is_new:
-            page.depth = 1
+            page.depth = depth
             self._admit(page, rule, UNIT)
-        elif page.depth > 1:
-            self._lower_depth(page, 1, 0)
+        elif page.depth > depth:
+            self._lower_depth(page, depth, 0)
+        if not page.listed:
+            page.listed = 1
+            self._store.pages.dirty.add(page)
         self.note_plain_link(page)
         if page.flags & PageFlag.ASSET:
             self._link_to_asset(page, url)
@@ -179,7 +182,7 @@ class Discovery:
             self._queue.push(page)
         elif page.state == State.EXCLUDED and self._may_be_readmitted(page):
             self._readmit(page)
-        depth = page.depth + (page.state != State.REDIRECTED)
+        depth = page.depth if page.state == State.REDIRECTED else one_deeper(page.depth)
         for doc_id in store.index.links(page.id):
             if (target := store.pages[doc_id]).depth > depth:
                 self._lower_depth(target, depth, page.id)
@@ -192,7 +195,7 @@ class Discovery:
         links, weights = outcome.short_links()
         if too_long := len(outcome.links) - len(links):
             self.count_dropped("url_length", too_long)
-        known, depth = self._store.pages.count, min(page.depth + 1, DEEPEST)
+        known, depth = self._store.pages.count, one_deeper(page.depth)
         targets = self.seen.pages(links)
         start = 0 if page.points_to else UNIT  # so that a mirror comes last
         for at, (link, target) in enumerate(zip(links, targets, strict=True)):

@@ -16,6 +16,7 @@ from crawler.frontier.walls.watch import WallWatch
 from crawler.store.records import Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import doc_id_at
 from crawler.store.store import Store
+from crawler.web.depth import public_depth
 from crawler.web.robots import RobotsRules
 
 _MOST_REFUSED_SITES = 100_000
@@ -95,7 +96,7 @@ class LeaseBuilder:
     def _page_lease(
         self, page: Page, url: str, site: str, check: Check | None, robots: RobotsRules | None
     ) -> Lease:
-        lease = Lease(Kind.PAGE, url, site, page.site_id, page.id, page.depth, robots=robots)
+        lease = Lease(Kind.PAGE, url, site, page.site_id, page.id, public_depth(page.depth), robots=robots)
         lease.asset = bool(page.flags & PageFlag.ASSET)
         lease.is_named, lease.hops = is_named(self._store, self._config.rules.allow, page, url), page.hops
         lease.check, lease.attempts = check, tries_used(page.attempts)

@@ -11,6 +11,7 @@ from crawler.errors import OpicError, UsageError
 from crawler.frontier import priority_ranges
 from crawler.frontier.config import FrontierConfig
 from crawler.store.records import DISCOUNT_SHIFT, UNIT, Page
+from crawler.web.depth import public_depth
 from crawler.web.text import printable
 from crawler.web.urls import host_of, split
 
@@ -51,7 +52,7 @@ def ranker(config: FrontierConfig, url_of: Callable[[Page], str]) -> Callable[[P
     def rank(page: Page) -> int:
         url = url_of(page)
         try:
-            return priority_rank(order.priority(url, page.depth, page.cash / UNIT))
+            return priority_rank(order.priority(url, public_depth(page.depth), page.cash / UNIT))
         except Exception as error:
             raise OpicError(printable(f"the order {name} failed on {url}: {error!r}")) from error
 
@@ -110,6 +111,6 @@ def priority_rank(priority: float) -> int:
 
 _BY_RECORD: dict[str, Callable[[Page], int]] = {
     "opic": cash_rank,
-    "bfs": lambda page: TOP_RANK - page.depth,
+    "bfs": lambda page: TOP_RANK - public_depth(page.depth),
     "dfs": lambda page: min(page.id, TOP_RANK),  # the last found goes first, as in Scrapy
 }

@@ -13,6 +13,7 @@ from crawler.store.files import checked, checksummed
 from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.schema import doc_id_at
 from crawler.store.store import Store
+from crawler.web.depth import one_deeper
 from crawler.web.outcome import Outcome, Result
 
 _CASH_BITS = 15
@@ -63,7 +64,8 @@ class SavedRequests:
             page = self._discovery.seen.page(f"{url}#{store.pages.count + 1}")
         page.flags |= PageFlag.REQUEST
         if source_id:
-            page.referrer, page.depth = source_id, min(store.pages[source_id].depth + (not redirect), 0xFFFF)
+            depth = store.pages[source_id].depth
+            page.referrer, page.depth = source_id, depth if redirect else one_deeper(depth)
         self._discovery.ledger.mint(page, 0 if redirect else UNIT)
         self._catalog.execute("INSERT INTO fingerprints VALUES (?, ?)", (fingerprint, page.id))
         return page.id, True

@@ -19,6 +19,7 @@ from crawler.store.problems import Progress
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag, Site, SiteFlag, State
 from crawler.store.schema import sort_key
 from crawler.store.store import BLOOM, CATALOG, PAGES, REPAIRING, Store, storage_errors
+from crawler.web.depth import one_deeper
 
 _LOST_SITE = "http://lost.invalid"
 _BATCH = 8000
@@ -208,7 +209,7 @@ class _Repair:
         for doc_id in self._walk("links", store.pages.count):
             for target in map(store.pages.__getitem__, self._rebuilt.intersection(store.index.links(doc_id))):
                 source = store.pages[doc_id]
-                depth = min(source.depth + (source.state != State.REDIRECTED), 0xFFFF)
+                depth = source.depth if source.state == State.REDIRECTED else one_deeper(source.depth)
                 if target.state == State.EXCLUDED:
                     if source.state == State.REDIRECTED or not target.referrer:
                         self._referrers.add(doc_id)

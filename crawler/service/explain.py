@@ -73,6 +73,7 @@ class Explanation:
     url: str
     state: str = "unseen"
     referrers: list[str] = field(default_factory=list)  # nearest first
+    unlinked: bool = False  # only a sitemap leads to it
     verdict: str = ""
     rule: str | None = None
     family: str | None = None
@@ -166,7 +167,8 @@ class Explanation:
         if self.retry_at:
             pairs.append(("Next try", f"not before {self.retry_at}"))
         if row := self.page:
-            pairs.append(("Depth", f"{plural(row['depth'], 'link')} from a seed"))
+            depth = f"{plural(row['depth'], 'link')} from a seed"
+            pairs.append(("Depth", "no known links lead to it from a seed" if self.unlinked else depth))
             chain = self.referrers or ["a sitemap" if row["depth"] else "the seeds"]
             if len(chain) > _SHOWN_REFERRERS:
                 chain = [*chain[: _SHOWN_REFERRERS - 2], "...", chain[-1]]

@@ -29,6 +29,7 @@ from crawler.store.records import Page, PageFlag, Site
 from crawler.store.schema import sort_key
 from crawler.store.store import CATALOG, Store
 from crawler.swarm.marker import WORKER
+from crawler.web.depth import is_unlinked
 from crawler.web.scope import Rules, Scope, host_key, site_names
 from crawler.web.urls import redact, split
 
@@ -149,6 +150,7 @@ class StoreBackend:
         if page:
             row = found.page = page_row(store, page, url)
             found.state, found.referrers = row["state"], _referrers(store, page)
+            found.unlinked = is_unlinked(page.depth)
             found.queue, found.retry_at = _queue_position(store, page)
             if row["reason"] in YIELD_RULES:
                 return found.set_aside(row["reason"], self.site_model(split(url)[0]), steering)

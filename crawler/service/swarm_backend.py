@@ -37,6 +37,7 @@ from crawler.swarm.redis.client import HISTORY, SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.swarm.redis.shared_steering import SharedSteering
 from crawler.swarm.slots import SHARED, slot_of
+from crawler.web.depth import is_unlinked, public_depth
 from crawler.web.scope import Rules, Scope, host_key, site_names
 from crawler.web.text import printable
 from crawler.web.urls import redact, split
@@ -184,8 +185,8 @@ class SwarmBackend:
                 return found.refused(rule, rules)
             verdict = "Never seen: no link that the swarm followed leads to it."
             return found.blocked(steering) or found.never_seen(verdict, "opic add URL", self._totals)
-        found.state, found.page = STATE_NAMES[page.state], {"depth": page.depth}
-        found.referrers = self._referrers(page)
+        found.state, found.page = STATE_NAMES[page.state], {"depth": public_depth(page.depth)}
+        found.referrers, found.unlinked = self._referrers(page), is_unlinked(page.depth)
         if page.reason in YIELD_RULES:
             return found.set_aside(page.reason, self.site_model(name), steering)
         if page.state == State.EXCLUDED:
@@ -380,7 +381,7 @@ def _listed(page: entries.Row) -> Row:
         "state": STATE_NAMES[page.state],
         "reason": page.reason or None,
         "status": page.status or None,
-        "depth": page.depth,
+        "depth": public_depth(page.depth),
         "importance": page.importance,
         "last_visit": iso_time(page.last_visit),
         "referrer": page.referrer or None,

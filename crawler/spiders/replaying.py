@@ -18,6 +18,7 @@ from crawler.spiders.base import OpicSpider
 from crawler.spiders.hooks import ERRORS_STAT, as_text
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store, storage_errors
+from crawler.web.depth import public_depth
 from crawler.web.headers import parse_head
 
 
@@ -70,7 +71,7 @@ def _response(store: Store, page: Page) -> TextResponse | None:
     headers = Headers(encoding="latin-1")
     for name, value in parse_head(head)[1]:
         headers.appendlist(name, value)
-    request = Request(url, meta={"verbatim_url": True, "depth": page.depth})
+    request = Request(url, meta={"verbatim_url": True, "depth": public_depth(page.depth)})
     status = page.status if 200 <= page.status < 300 else 200  # the last visit may have been a 304
     response = Response(url, status=status, headers=headers, body=body, request=request)
     return as_text(response, store.labels[page.media_type] if page.media_type else "")

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from crawler.store.catalog import Catalog
 from crawler.store.records import FORMAT_VERSION
-from crawler.web.scope import NO_DEPTH_LIMIT, Rules
+from crawler.web.depth import NO_DEPTH_LIMIT
+from crawler.web.scope import Rules
 
 _FORMER_DEFAULT_DEPTH = 25
 _DEPTH_IS_MEANT = "depth_is_meant"  # a catalog entry that stores with the former default lack

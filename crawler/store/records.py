@@ -110,6 +110,7 @@ class Page(Struct, eq=False, gc=False):
     headers_at: int = 0
     canonical: int = 0  # the page that its rel=canonical names, which may be itself
     text_hash: int = 0  # only where it must be compared with another page's
+    listed: int = 0  # 1 if a sitemap lists it
 
     @property
     def discount(self) -> int:
@@ -198,5 +199,5 @@ class Codec(Generic[Record]):
         return {"names": list(self._codes), "formats": formats, "offsets": offsets, "itemsize": RECORD_SIZE}
 
 
-PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I")
+PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I B")
 SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d d f I H d I")

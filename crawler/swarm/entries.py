@@ -22,6 +22,7 @@ WITH_STARTING_CASH = 1 << 16
 AGAIN = 1 << 17  # its member has visited it, and has queued it anew
 LOGIN = 1 << 18  # a seed that came with a password
 DUPLICATE = 1 << 19
+LISTED = 1 << 20  # in a sitemap
 
 _COMPRESSOR = zstandard.ZstdCompressor(write_checksum=True)
 
@@ -65,7 +66,12 @@ class Row(NamedTuple):
 
     def as_queued(self) -> "Row":
         return Row(
-            self.url, self.depth, self.cash, self.flags & PAGE_FLAGS, self.hops, referrer=self.referrer
+            self.url,
+            self.depth,
+            self.cash,
+            self.flags & (PAGE_FLAGS | LISTED),
+            self.hops,
+            referrer=self.referrer,
         )
 
 

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from crawler.web.addresses import literal_address
+from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-NO_DEPTH_LIMIT = 0xFFFF  # a page's recorded depth stops here
 SCOPES = ("prefix", "host", "domain", "web")
 _FILE = re.compile(r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml)$", re.IGNORECASE)
 DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")

@@ -6,7 +6,7 @@ import pytest
 
 from crawler.store.records import PageFlag, State
 from crawler.store.store import Store
-from crawler.web.scope import NO_DEPTH_LIMIT
+from crawler.web.depth import NO_DEPTH_LIMIT
 from practice import words
 from tests.support import page
 from tests.support.needs import swarm_flags

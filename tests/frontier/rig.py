@@ -12,6 +12,7 @@ from crawler.maintenance.verify import verify
 from crawler.store.importance import importance
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
+from crawler.web.depth import public_depth
 from crawler.web.outcome import Outcome, Result
 from crawler.web.scope import Rules
 from crawler.web.seeds import Seed
@@ -83,7 +84,9 @@ class Rig:
         if (doc_id := self.store.index.find(url)) is None:
             return None
         page = self.store.pages[doc_id]
-        return Known(STATE_NAMES[page.state], self.store.labels[page.reason], page.cash, page.depth)
+        return Known(
+            STATE_NAMES[page.state], self.store.labels[page.reason], page.cash, public_depth(page.depth)
+        )
 
     def queued(self):
         return sum(STATE_NAMES[page.state] == "queued" for page in self._pages())

@@ -1,11 +1,13 @@
-"""Which URLs are let in: scope, limits and sitemaps. Runs on every back end."""
+"""Which URLs are let in: scope, limits and sitemaps."""
+
+import random
 
 import pytest
 
 from crawler.frontier.leases import Kind
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import SitemapEntry
-from tests.frontier.rig import A, B, fetched
+from tests.frontier.rig import A, B, fetched, prose
 
 HOME = f"{A}/"
 SEED = "http://example.com/docs/index.html"
@@ -100,6 +102,48 @@ def test_sitemaps_are_read_once_and_obey_the_scope(rig):
     assert seen == [f"{A}/robots.txt", HOME, index, part, f"{A}/listed"]
     assert rig.look_up(f"{A}/listed").depth == 1
     rig.check_cash()
+
+
+def crawl_with_sitemap(rig, web, listed, sitemap=f"{A}/index.xml"):
+    """The pages in the order of fetching."""
+    outcomes = {url: fetched(*links, body=prose(url).encode()) for url, links in web.items()}
+    return [url for url in read_sitemaps(rig, outcomes | {sitemap: listed}) if url in web]
+
+
+def test_a_sitemap_does_not_bring_pages_within_max_depth(rig):
+    web = CHAIN | {f"{A}/5": [], f"{A}/orphan": [f"{A}/child"], f"{A}/child": []}
+    listed = [*CHAIN, f"{A}/5", f"{A}/orphan"]
+    rig.open(f"{A}/0", obey_robots=True, max_depth=2)
+    assert crawl_with_sitemap(rig, web, listed) == [f"{A}/{n}" for n in range(3)]
+    assert {rig.fate(url) for url in listed[3:]} == {("excluded", "max_depth")}
+    rig.close()
+    rig.open(obey_robots=True)
+    assert sorted(crawl_with_sitemap(rig, web, listed)) == sorted(web)[3:]
+    assert [rig.look_up(url).depth for url in web] == [0, 1, 2, 3, 4, 5, 1, 2]
+    rig.close_and_verify()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_depth_is_the_shortest_path_of_links_whatever_a_sitemap_lists(rig, seed):
+    chance, urls = random.Random(seed), [HOME, *(f"{A}/{n}" for n in range(25))]
+    web = {url: chance.sample([one for one in urls if one != url], 2) for url in urls}
+    depths = {HOME: 0}
+    for url in (found := [HOME]):
+        found += (new := [link for link in web[url] if link not in depths])
+        depths |= dict.fromkeys(new, depths[url] + 1)
+    rig.open(HOME, obey_robots=True)
+    crawl_with_sitemap(rig, web, chance.sample(urls, 15))
+    assert {url: rig.look_up(url).depth for url in depths} == depths
+
+
+def test_a_listed_page_is_not_set_aside_although_a_link_leads_to_it(rig):
+    barren = [f"{A}/edit?id={n}" for n in range(200)]
+    web = {url: fetched(body=b"<p>Nothing to see at all") for url in barren}
+    web |= {HOME: fetched(f"{A}/list", body=prose(HOME).encode()), f"{A}/index.xml": barren[100:]}
+    web[f"{A}/list"] = fetched(*barren, body=prose("list").encode())
+    rig.open(HOME, obey_robots=True, max_barren_pages=1)
+    seen = read_sitemaps(rig, web)
+    assert set(barren[100:]) <= set(seen) and not set(barren[:100]) <= set(seen)
 
 
 def test_endless_and_failing_sitemaps_end(rig):

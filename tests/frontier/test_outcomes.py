@@ -1,4 +1,4 @@
-"""What each way of ending a lease does to a page and its cash. Runs on every back end."""
+"""What each way of ending a lease does to a page and its cash."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""When a site may be asked. Runs on every back end."""
+"""When a site may be asked."""
 
 from itertools import pairwise
 

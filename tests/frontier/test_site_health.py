@@ -1,4 +1,4 @@
-"""Outages, bans, walls, busy sitemaps and wrong clocks. Runs on every back end."""
+"""Outages, bans, walls, busy sitemaps and wrong clocks."""
 
 import math
 from dataclasses import replace

@@ -60,7 +60,7 @@ def test_a_model_rebuilt_from_its_bytes_is_the_same(pages):
     model, copy = SiteModel(), SiteModel()
     policy = YieldPolicy(FrontierConfig(max_barren_pages=1, max_calendar_pages=1))
     for path, body in pages:
-        event = policy.judge(model, path, 99, 0, True)
+        event = policy.judge(model, path, 99, 0, False)
         if not isinstance(event, SetAside):
             assert 0 <= event <= 15
             event = score_visit(model, A + path, fetched(f"{A}{path}x/y", body=body), ["/"])

@@ -11,6 +11,7 @@ from crawler.frontier.leases import Lease
 from crawler.frontier.page_queue import PageQueue
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
+from crawler.web.depth import public_depth
 from crawler.web.families import family_of
 from crawler.web.outcome import Outcome
 from crawler.web.scope import site_names
@@ -51,9 +52,8 @@ class Learner:
             return False
         site, path = split(url)
         if (verdict := self._policy.overrule(site, path)) is None:
-            verdict = self._policy.judge(
-                self.models[site], path, page.depth, page.discount, bool(page.referrer)
-            )
+            depth, is_listed = public_depth(page.depth), bool(page.listed or not page.referrer)
+            verdict = self._policy.judge(self.models[site], path, depth, page.discount, is_listed)
         if isinstance(verdict, SetAside):
             if verdict.rule != STEERED:  # which says nothing of the family's yield
                 self.models.apply(site, verdict)
@@ -99,9 +99,10 @@ class Learner:
         return score_visit(model, lease.url, outcome, self._referrers(page))
 
     def _referrers(self, page: Page) -> list[str]:
+        """The paths that led to the page. What a sitemap lists would have been found without them."""
         paths: list[str] = []
         site_id = page.site_id
-        while len(paths) < CREDITED_REFERRERS and page.referrer:
+        while len(paths) < CREDITED_REFERRERS and page.referrer and not page.listed:
             if (page := self._store.pages[page.referrer]).site_id != site_id:
                 break
             paths.append(split(self._store.index.url(page))[1])

@@ -43,15 +43,17 @@ class YieldPolicy:
             return None
         return SetAside(path, pattern, STEERED) if chosen[pattern] == "never" else 0
 
-    def judge(self, model: SiteModel, path: str, depth: int, discount: int, linked: bool) -> SetAside | int:
+    def judge(
+        self, model: SiteModel, path: str, depth: int, discount: int, is_listed: bool
+    ) -> SetAside | int:
         """Set the URL aside, or return its discount: how often its cash is halved for its rank.
 
-        It is fetched if that is the `discount` that it has. One that no page `linked` to came from a
-        sitemap, and is never set aside.
+        It is fetched if that is the `discount` that it has. One that `is_listed` in a sitemap is never
+        set aside.
         """
         family = family_of(path)
         score, patterns = estimate(model, family)
-        if linked and (event := self._set_aside(model, path, family, patterns, depth)):
+        if not is_listed and (event := self._set_aside(model, path, family, patterns, depth)):
             return event
         wanted = min(round(-2 * math.log2(max(score, 1e-6))), LARGEST_DISCOUNT)  # cash times score squared
         # Small steps are not worth a move, and a huge barren family must not take over the crawl's time.

@@ -104,6 +104,7 @@ class StoreCopy:
         if theirs.depth < page.depth or (theirs.depth == page.depth and not page.referrer):
             page.depth, page.hops, page.referrer = theirs.depth, theirs.hops, self._id(theirs.referrer)
         page.flags |= theirs.flags & (PageFlag.SEED | PageFlag.TRY_HTTP)
+        page.listed |= theirs.listed
         store.pages.dirty.add(page)
         if theirs.visits and theirs.state != State.QUEUED and reason not in (*_ELSEWHERE, "deleted"):
             self._take_visits(page, theirs)

@@ -6,7 +6,7 @@ from crawler.frontier import admission, cash, priority_ranges
 from crawler.frontier.frontier import Frontier
 from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.store import Store
-from crawler.swarm.entries import AGAIN, LOGIN, WITH_STARTING_CASH, Entry, Forgotten, Row
+from crawler.swarm.entries import AGAIN, LISTED, LOGIN, WITH_STARTING_CASH, Entry, Forgotten, Row
 from crawler.swarm.partition.index import SlotIndex
 from crawler.web.outcome import ACTION, SECRET, SIGN_OUT
 from crawler.web.scope import Root
@@ -95,6 +95,7 @@ class Inbox:
         if row.referrer and not page.referrer and (referrer := self._discovery.seen.find(row.referrer)):
             page.referrer = referrer.id
         page.depth, page.hops = min(page.depth, row.depth), row.hops
+        page.listed |= bool(row.flags & LISTED)
         if row.flags & PageFlag.ASSET and row.flags & PageFlag.BARRED:
             page.flags |= PageFlag.BARRED
         if row.flags & PageFlag.ASSET:

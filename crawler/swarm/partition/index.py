@@ -10,7 +10,7 @@ import numpy as np
 from crawler.frontier.admission import OTHER_WORKER, VISITED_BY_OTHER
 from crawler.store.records import Page, PageFlag, SiteFlag, State, count_name
 from crawler.store.store import Store
-from crawler.swarm.entries import AGAIN, DUPLICATE, LOGIN, PAGE_FLAGS, Row
+from crawler.swarm.entries import AGAIN, DUPLICATE, LISTED, LOGIN, PAGE_FLAGS, Row
 from crawler.swarm.slots import slot_of
 
 UNLOGGED = "scope"  # the rule of most known URLs. Every member can tell it for itself
@@ -86,6 +86,8 @@ class SlotIndex:
         store, flags = self._store, page.flags & PAGE_FLAGS
         if flags & PageFlag.SEED and store.sites[page.site_id].flags & SiteFlag.LOGIN:
             flags |= LOGIN
+        if page.listed:
+            flags |= LISTED
         start = self._url(page.id), page.depth, page.cash
         referrer = self._url(page.referrer)
         if page.state == State.QUEUED or page.reason == self.other_member:
