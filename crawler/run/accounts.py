@@ -6,14 +6,13 @@ from itertools import islice
 
 from crawler.frontier.frontier import Frontier
 from crawler.run.stats import RunStats
-from crawler.service.verdict import WALLS, wall_remedy
+from crawler.service.verdict import ENDINGS, WALLS, wall_remedy
 from crawler.store import changes
 from crawler.store.records import Site
 from crawler.store.store import Store
 
 logger = logging.getLogger(__name__)
 
-ENDINGS = ("finished", "max_pages")  # of a run that was not cut short
 _LONG_WAIT_SECONDS = 60
 _MOST_SITES = 1000
 

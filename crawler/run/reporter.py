@@ -72,7 +72,11 @@ class Reporter:
         session, run, totals = self._session, self._session.stats, self._session.totals
         for name, value in {"pages": run.pages, "bytes": run.bytes, "queued": totals.count("queued")}.items():
             self._crawler.stats.set_value(f"opic/{name}", value)
-        if not session.error and run.finish_reason == "finished" and (cause := self._nothing_reached()):
+        if (
+            not session.error
+            and run.finish_reason in ("finished", "max_time")
+            and (cause := self._nothing_reached())
+        ):
             session.error = CrawlFailedError(f"no seed could be reached ({cause})")
         verdict = session.verdict()
         self._crawler.stats.set_value("opic/verdict", verdict.word)

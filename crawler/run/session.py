@@ -24,13 +24,13 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.leases import Kind, Lease
 from crawler.frontier.steering import Steering, SteeringFiles, SteeringSource
 from crawler.run import resuming
-from crawler.run.accounts import ENDINGS, Accounts
+from crawler.run.accounts import Accounts
 from crawler.run.committer import Committer
 from crawler.run.fetch import Fetch
 from crawler.run.network import Network
 from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
-from crawler.service.verdict import Verdict, verdict_on
+from crawler.service.verdict import ENDINGS, Verdict, verdict_on
 from crawler.store.page_feed import FeedWriter
 from crawler.store.permissions import keep_to_owner
 from crawler.store.records import Page, Site

@@ -1,12 +1,13 @@
 """`Supervisor`: a run from its start to its summary, apart from the requests."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from scrapy.crawler import Crawler
 
-from crawler.run.accounts import ENDINGS
 from crawler.run.background_analysis import BackgroundAnalysis
 from crawler.run.component import Component
 from crawler.run.controller import Controller
@@ -31,6 +32,7 @@ class Supervisor(Component):
         self._on_steering = on_steering
         self._steering = asyncio.Lock()
         self._stopping: asyncio.Future[None] | None = None
+        self._deadline = time.monotonic() + (session.options.max_time or math.inf)
 
     def start(self, spawn: Spawn) -> None:
         FeedSync(self._crawler, self._session.store)
@@ -43,6 +45,8 @@ class Supervisor(Component):
         spawn(self._reporter.show_progress())
 
     async def tick(self) -> None:
+        if time.monotonic() >= self._deadline:
+            self._stop("max_time")
         await self._steer()
         self._reporter.report_outage()
         self._session.stats.sample(self._session.totals.count("queued"))
@@ -53,7 +57,7 @@ class Supervisor(Component):
         self._session.attempt(self.controller.forget_committed)
         self._reporter.conclude()
         if self._analysis:
-            if wait := reason in ENDINGS and not self._session.error:
+            if wait := reason in ("finished", "max_pages") and not self._session.error:
                 self._reporter.log("Finishing the analysis; `opic analyse` goes on from a Ctrl-C")
             await self._analysis.finish(wait)
 
@@ -78,6 +82,10 @@ class Supervisor(Component):
         async with self._steering:  # `_seed` may still be taking up a long list of added URLs
             if await self.controller.poll():
                 self._on_steering()
-        if self.controller.stop_asked and not self._stopping:
+        if self.controller.stop_asked:
+            self._stop("shutdown")
+
+    def _stop(self, reason: str) -> None:
+        if not self._stopping:
             # Not spawned, as closing cancels those tasks.
-            self._stopping = asyncio.ensure_future(self._crawler.engine.close_spider_async(reason="shutdown"))
+            self._stopping = asyncio.ensure_future(self._crawler.engine.close_spider_async(reason=reason))

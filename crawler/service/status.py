@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from crawler.export.rows import Row, iso_time
 from crawler.frontier.steering import Steering
 from crawler.service.dead_ends import dead_ends
-from crawler.service.verdict import verdict_on
+from crawler.service.verdict import ENDINGS, verdict_on
 from crawler.store.records import STATE_NAMES
 from crawler.store.totals import Totals
 from crawler.web.text import printable
@@ -35,7 +35,7 @@ class Snapshot:
             "Failed",
         ):
             return word.lower()
-        return {"finished": "finished", "max_pages": "finished", None: "cut short"}.get(ending, "stopped")
+        return "finished" if ending in ENDINGS else "stopped" if ending else "cut short"
 
     def status(self, states_with_reasons: Collection[str] = STATE_NAMES) -> Row:
         return self._common() | {

@@ -15,6 +15,8 @@ from crawler.store.totals import Totals
 from crawler.web import outcome
 from crawler.web.outcome import SIGN_IN_FAILED
 
+BUDGETS = ("max_pages", "max_time")
+ENDINGS = ("finished", *BUDGETS)  # of a run that was not cut short
 FAILED_STATUS, ABOVE_LIMIT_STATUS = 1, 3
 REFRESH_LIMIT = 0.2  # of the pages that were due, unless OPIC_FAIL_ABOVE is set
 _SHOWN = 3
@@ -50,7 +52,7 @@ class Verdict:
 def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store_flag: str = "") -> Verdict:
     """For a run that has ended, or was killed."""
     tally, ending = total_tally([run]), run.get("finish_reason")
-    limit, has_ended = run.get("fail_above"), ending in ("finished", "max_pages")
+    limit, has_ended = run.get("fail_above"), ending in ENDINGS
     share = tally.failed / tally.pages if tally.pages else 0.0
     if run["mode"] == "refresh":
         stale = tally.failed_revisits / tally.revisits if tally.revisits else 0.0
@@ -69,9 +71,10 @@ def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store
         found.word, found.exit_status = "Failed", ABOVE_LIMIT_STATUS
         failed = f"{share:.1%} of the pages failed ({causes})"
         found.problems.insert(0, f"{failed}, and OPIC_FAIL_ABOVE allows {limit:.1%}.")
+    elif ending in BUDGETS:
+        found.word = f"Reached {ending}"
     elif ending != "finished":
-        words = {"max_pages": "Reached max_pages", "shutdown": "Stopped", None: "Cut short"}
-        found.word = words.get(ending, f"Stopped ({ending})")
+        found.word = {"shutdown": "Stopped", None: "Cut short"}.get(ending, f"Stopped ({ending})")
     elif found.problems:
         found.word = "Incomplete"
     if found.exit_status and totals.count("failed"):

@@ -31,7 +31,8 @@ function notice({ tone, text, remedies }) {
 
 function show(status) {
   latest = status;
-  const state = status.run?.finish_reason === "max_pages" && status.state === "finished" ? "budget spent" : status.state;
+  const isSpent = ["max_pages", "max_time"].includes(status.run?.finish_reason) && status.state === "finished";
+  const state = isSpent ? "budget spent" : status.state;
   showState(state, TONES[state] ?? "quiet");
   $("#store").textContent = $("#store").title = status.store;
   Object.assign($("#pause"), { textContent: status.steering.paused ? "Resume" : "Pause", disabled: false });
