@@ -90,6 +90,7 @@ class Discovery:
         if not page.listed:
             page.listed = 1
             self._store.pages.dirty.add(page)
+            self._queue.moved.add(page)
         self.note_plain_link(page)
         if page.flags & PageFlag.ASSET:
             self._link_to_asset(page, url)

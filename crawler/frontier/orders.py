@@ -109,8 +109,13 @@ def priority_rank(priority: float) -> int:
     return (1 << 28) + (magnitude if priority > 0 else -magnitude)
 
 
+def _breadth_rank(page: Page) -> int:
+    """What a sitemap lists is worth as much as what a seed links to, however deep it lies."""
+    return TOP_RANK - (min(page.depth, 1) if page.listed else public_depth(page.depth))
+
+
 _BY_RECORD: dict[str, Callable[[Page], int]] = {
     "opic": cash_rank,
-    "bfs": lambda page: TOP_RANK - public_depth(page.depth),
+    "bfs": _breadth_rank,
     "dfs": lambda page: min(page.id, TOP_RANK),  # the last found goes first, as in Scrapy
 }

@@ -136,6 +136,14 @@ def test_depth_is_the_shortest_path_of_links_whatever_a_sitemap_lists(rig, seed)
     assert {url: rig.look_up(url).depth for url in depths} == depths
 
 
+def test_breadth_first_takes_listed_pages_with_the_first_level(rig):
+    near, linked, listed, orphan = (f"{A}/{name}" for name in ("near", "linked", "listed", "orphan"))
+    web = {HOME: [near], near: [linked, listed], linked: [], listed: [], orphan: []}
+    rig.open(HOME, obey_robots=True, order="bfs")
+    assert crawl_with_sitemap(rig, web, [listed, orphan]) == [HOME, near, listed, orphan, linked]
+    assert rig.look_up(listed).depth == 2
+
+
 def test_a_listed_page_is_not_set_aside_although_a_link_leads_to_it(rig):
     barren = [f"{A}/edit?id={n}" for n in range(200)]
     web = {url: fetched(body=b"<p>Nothing to see at all") for url in barren}
