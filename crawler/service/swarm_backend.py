@@ -239,7 +239,7 @@ class SwarmBackend:
             members = [page.member] if page.last_visit else []
         answers = self._ask(members, topic, page.url)
         urls = [url for found in answers.values() for url in found]
-        if missing := [name or "the imported one" for name in members if name not in answers]:
+        if missing := sorted(name or "the imported one" for name in members if name not in answers):
             if topic == "links_to":
                 urls += filter(None, [page.referrer])
             else:
