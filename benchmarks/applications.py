@@ -2,23 +2,21 @@
 
 import argparse
 import json
+import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from math import ceil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks import measure
 from practice.applications import APPLICATIONS
 from practice.applications.application import Application, Served
-from practice.applications.articles import COUNT
 from practice.log import Hit
 
 CRAWLERS = ["opic", "bfs", "wget2"]
-MOST = ceil(0.95 * COUNT)
-TOP = 20
 
 _WGET_SERVER_ERROR = 8  # its exit status if any page was missing
 
@@ -26,7 +24,7 @@ _WGET_SERVER_ERROR = 8  # its exit status if any page was missing
 class Crawl(NamedTuple):
     found: list[int]  # the distinct articles after each fetch
     ended: bool  # by itself, within the cap
-    top: int | None  # the distinct articles among its best pages by value
+    export: Sequence[str] = ()  # the cells that say how good its export is
 
     def fetches_to(self, articles: int) -> int | None:
         return self.found.index(articles) + 1 if articles in self.found else None
@@ -49,8 +47,18 @@ def crawl(application: Application, crawler: str, cap: int) -> Crawl:
         work = Path(directory)
         ended = _run_to_cap(_command(crawler, served.seed, work), work, served, cap)
         found = articles_found(application, served.log)
-        top = _articles_on_top(application, work) if crawler == "opic" else None
-        return Crawl(found[:cap], ended and len(found) <= cap, top)
+        export = _judge_export(application, work) if crawler == "opic" else ()
+        return Crawl(found[:cap], ended and len(found) <= cap, export)
+
+
+def forecast(application: Application, budget: int) -> str:
+    """What a crawl that ends on a budget expects of its queue, and how many new articles that holds."""
+    with application.serve() as served, tempfile.TemporaryDirectory() as directory:
+        command = measure.crawl_command(work := Path(directory), [served.seed], f"-amax_pages={budget}")
+        said = re.search(r"About ([\d,]+) of the ([\d,]+) queued", _output(command, work).stderr)
+        reached = {application.article(hit.path) for hit in served.log if hit.status == 200}
+        queued = {application.article(row["url"]) for row in _export(work, "--status=queued", "--fields=url")}
+        return f"{said[1]} of {said[2]}; {len(queued - reached - {None})}" if said else "none"
 
 
 def _command(crawler: str, seed: str, work: Path) -> list[object]:
@@ -77,35 +85,55 @@ def _run_to_cap(command: Sequence[object], work: Path, served: Served, cap: int)
     return True
 
 
-def _articles_on_top(application: Application, work: Path) -> int:
-    command = [str(measure.SCRIPTS / "opic"), "top", str(TOP), "--by=value", "--json"]
-    pages = json.loads(subprocess.check_output(command, cwd=work, env=measure.environment()))
-    return len({application.article(page["url"]) for page in pages} - {None})
+def _output(command: Sequence[object], work: Path) -> "subprocess.CompletedProcess[str]":
+    words = list(map(str, command))
+    return subprocess.run(
+        words, cwd=work, env=measure.environment(), check=True, capture_output=True, text=True
+    )
 
 
-def _cells(result: Crawl, cap: int) -> list[str]:
-    reached = [result.fetches_to(MOST), result.fetches_to(COUNT)]
+def _export(work: Path, *flags: str) -> list[dict[str, str]]:
+    return list(
+        map(json.loads, _output([measure.SCRIPTS / "opic", "export", *flags], work).stdout.splitlines())
+    )
+
+
+def _judge_export(application: Application, work: Path) -> list[str]:
+    rows = _export(work, "--by=value", "--fields=url,kind")
+    top = {application.article(row["url"]) for row in rows[: application.count]} - {None}
+    lists = [row["kind"] for row in rows if application.is_listing(row["url"])]
+    distinct = [application.article(row["url"]) for row in _export(work, "--distinct", "--fields=url")]
+    return [
+        f"{len(top) / application.count:.0%}",
+        f"{lists.count('list')} of {len(lists)}",
+        f"{len(set(distinct) - {None})} in {len(distinct)}",
+    ]
+
+
+def _cells(result: Crawl, count: int, cap: int) -> list[str]:
+    reached = [result.fetches_to(ceil(0.95 * count)), result.fetches_to(count)]
     return [
         *(f"{fetches:,}" if fetches else "not reached" for fetches in reached),
-        str(max(result.found, default=0)),
+        f"{max(result.found, default=0)} of {count}",
         f"{len(result.found):,}" if result.ended else f"over {cap:,}",
-        "" if result.top is None else str(result.top),
     ]
 
 
 def draw(results: dict[str, dict[str, Crawl]], cap: int, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(3.2 * len(results), 3.2), layout="constrained")
-    panels = figure.subplots(1, len(results), squeeze=False, sharey=True)[0]
+    columns = min(len(results), 4)
+    rows = ceil(len(results) / columns)
+    figure = Figure(figsize=(3.2 * columns, 3 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, number + 1) for number in range(len(results))]
     for axes, (name, crawls) in zip(panels, results.items(), strict=True):
         for crawler, result in crawls.items():
             rank = CRAWLERS.index(crawler)
-            style = {"color": f"C{rank}", "zorder": 9 - rank}
+            style: dict[str, Any] = {"color": f"C{rank}", "zorder": 9 - rank}
             axes.plot([0, *result.found], label="breadth-first" if crawler == "bfs" else crawler, **style)
             if result.ended:
                 axes.plot(len(result.found), max(result.found, default=0), "o", **style)
-        axes.set(title=name, xlabel="fetches", xlim=(0, cap), ylim=(0, COUNT * 1.05))
+        axes.set(title=name, xlabel="fetches", xlim=(0, cap), ylim=(0, APPLICATIONS[name].count * 1.05))
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("articles")
     panels[0].legend(loc="lower right")
@@ -121,31 +149,30 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--picture", type=Path, default=measure.ROOT / "docs" / "applications.png")
     args = parser.parse_args(words)
     results: dict[str, dict[str, Crawl]] = {}
-    notes = []
+    notes, judged = [], []
     with tempfile.TemporaryDirectory() as temporary:
         for name in args.applications:
             application = APPLICATIONS[name]((args.directory or Path(temporary)) / name)
             if application.installed():
                 results[name] = {crawler: crawl(application, crawler, args.cap) for crawler in args.crawlers}
+                if own := results[name].get("opic"):
+                    budgets = len(own.found) // 2, application.count // 2
+                    judged.append([name, *own.export, *(forecast(application, budget) for budget in budgets)])
             else:
                 notes.append(f"Skipped {name}: install {application.packages} and the PostgreSQL manual.")
-    print(f"Fetches to reach {COUNT} articles. Each crawler is stopped after {args.cap:,}.\n")
+    print(f"Fetches to reach the articles. Each crawler is stopped after {args.cap:,}.\n")
     measure.print_table(
-        [
-            "application",
-            "crawler",
-            "to 95%",
-            "to all",
-            "articles",
-            "to its end",
-            f"articles in the top {TOP}",
-        ],
+        ["application", "crawler", "to 95%", "to all", "articles", "to its end"],
         (
-            [name, crawler, *_cells(result, args.cap)]
+            [name, crawler, *_cells(result, APPLICATIONS[name].count, args.cap)]
             for name, crawls in results.items()
             for crawler, result in crawls.items()
         ),
     )
+    print("opic's export of N articles. A forecast is followed by the new articles that were in its queue.\n")
+    exports = ["articles in the top N by value", "listings of kind list", "articles in --distinct"]
+    forecasts = ["forecast at half of the crawl", "after N/2 fetches"]
+    measure.print_table(["application", *exports, *forecasts], judged)
     print("\n".join(notes))
     if results:
         draw(results, args.cap, args.picture)

@@ -7,7 +7,6 @@ import argparse
 import gzip
 import os
 import ssl
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ import trustme
 
 from benchmarks.measure import ROOT, crawl_command, print_table, run
 from crawler.store.store import Store
+from practice.environments import programs_of
 from practice.loopback import nth_address
 from practice.manuals import POSTGRESQL, PYTHON
 from practice.nginx import MANY_REQUESTS, Nginx, nginx
@@ -30,16 +30,6 @@ _PEERS = ROOT / "benchmarks" / "peers"
 _CRAWLEE = "crawlee[parsel]==1.11.0"
 _WGET_SERVER_ERROR = 8  # a 404 somewhere
 _WGET_TRIES = 3
-
-
-def _crawlee_python() -> Path:
-    """Crawlee has an environment of its own, so that its dependencies never meet ours."""
-    home = Path(sys.prefix, "peers", "crawlee")
-    if not (home / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([home / "bin/pip", "install", "--quiet", _CRAWLEE], check=True)
-        (home / "ready").touch()
-    return home / "bin/python"
 
 
 class Workload(NamedTuple):
@@ -86,7 +76,10 @@ def _peer_command(name: str, seeds: Path, pages: Path) -> list[object]:
         "list": [_PEERS / "stock_scrapy.py", "list", pages],
         "aiohttp": [_PEERS / "bare_aiohttp.py", pages],
     }
-    return [_crawlee_python() if name == "crawlee" else sys.executable, *scripts[name]]
+    return [
+        programs_of("crawlee", [_CRAWLEE]) / "python" if name == "crawlee" else sys.executable,
+        *scripts[name],
+    ]
 
 
 def new_authority(scratch: Path) -> trustme.CA:

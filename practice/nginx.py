@@ -42,6 +42,7 @@ http {{
     {servers}
 }}
 """
+_PROXY = "location / {{ proxy_pass http://127.0.0.1:{}; proxy_set_header Host $http_host; }}"
 _SECURE = (
     "gzip on; gzip_static on; ssl_protocols TLSv1.2 TLSv1.3; "
     'ssl_certificate "{0}"; ssl_certificate_key "{0}";'
@@ -70,10 +71,12 @@ def nginx(
     certificate: Path | None = None,
     http2: bool = False,
     requests_a_connection: int = MANY_REQUESTS,
+    upstream_port: int | None = None,
 ) -> Iterator[Nginx]:
     """Serve each directory at its key: an IPv4 loopback address, on a free port, or address:port.
 
     With `certificate`, a file that also holds its key, the sites are served as most are: with TLS and gzip.
+    With `upstream_port`, the requests go on to the server at that port of 127.0.0.1.
     """
     if (program := find_nginx()) is None:
         raise FileNotFoundError("nginx is missing: apt-get install nginx-light")
@@ -82,6 +85,7 @@ def nginx(
         address, _, port = key.partition(":")
         hosts[key] = f"{require_loopback(address)}:{port or free_port(address)}"
     protocols = " ssl" * bool(certificate) + " http2" * http2
+    proxy = _PROXY.format(upstream_port) if upstream_port else ""
     configuration = _CONFIGURATION.format(
         # Root's workers would become "nobody", who cannot read a private temporary directory.
         user="user root;" if os.geteuid() == 0 else "",
@@ -90,7 +94,7 @@ def nginx(
         charset=charset or "off",
         secure=_SECURE.format(certificate) if certificate else "",
         servers="\n".join(
-            f'server {{ listen {hosts[key]}{protocols}; root "{root.resolve()}"; }}'
+            f'server {{ listen {hosts[key]}{protocols}; root "{root.resolve()}"; {proxy} }}'
             for key, root in sites.items()
         ),
     )

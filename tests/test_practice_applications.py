@@ -56,6 +56,8 @@ def test_articles_share_no_text_and_any_one_leads_to_all(first):
         ("cgit", "/manual/plain/{slug}.txt?h=master", True),
         ("cgit", "/manual/tree/{slug}.txt?id=0a1b", False),
         ("cgit", "/manual/log/{slug}.txt", False),
+        ("pelican", "/{slug}.html", True),
+        ("pelican", "/tag/{slug}.html", False),
     ],
 )
 def test_only_the_current_page_of_an_article_counts(first, name, path, counts):
@@ -70,7 +72,7 @@ def test_fetches_are_counted_in_order_of_arrival_and_an_article_once(first, tmp_
         Cgit(tmp_path), [Hit(time, "host", path, status, 0) for time, path, status in hits]
     )
     assert found == [0, 0, 1, 1]
-    assert [Crawl(found, True, None).fetches_to(count) for count in (1, 2)] == [3, None]
+    assert [Crawl(found, True).fetches_to(count) for count in (1, 2)] == [3, None]
 
 
 def test_a_built_application_is_served_again_with_every_article(cgit, first):

@@ -1,7 +1,8 @@
-"""What the applications share: being built once in a directory, and served by PHP's built-in server."""
+"""What the applications share: being built once in a directory, and served on loopback with a log."""
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import socket
@@ -12,15 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+from urllib.parse import urlsplit
 
+from practice.applications.articles import COUNT
 from practice.log import Logged
-from practice.loopback import free_port
 from practice.manuals import POSTGRESQL
-
-# Each application has its outside requests turned off. Without these functions it could not make one anyway.
-_NETWORK_FUNCTIONS = "fsockopen,pfsockopen,stream_socket_client,curl_exec,curl_multi_exec,gethostbyname,mail"
-_PHP = ["php", "-dallow_url_fopen=0", f"-ddisable_functions={_NETWORK_FUNCTIONS}"]
-_WORKERS = 2
 
 
 @dataclass
@@ -33,21 +30,20 @@ class Application(ABC):
     """An installed web application, with its settings and its data in a directory of its own."""
 
     packages: ClassVar[str]  # the Debian packages that it needs
-    source: ClassVar[Path]  # where they install it
-    programs: ClassVar[tuple[str, ...]] = ()  # what it runs beside PHP
-    rewrites: ClassVar[bool] = False  # whether its index.php also answers for paths that name no file
+    programs: ClassVar[tuple[str, ...]]  # what it runs
+    count: ClassVar[int] = COUNT  # of its articles
+    listings: ClassVar[str]  # a pattern for the paths and queries of the pages that are there to list others
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory.resolve()
 
     @classmethod
     def installed(cls) -> bool:
-        return cls.source.exists() and POSTGRESQL.installed and all(map(find, ("php", *cls.programs)))
+        return POSTGRESQL.installed and all(map(find, cls.programs))
 
-    @property
-    def root(self) -> Path:
-        """The document root."""
-        return self.source
+    @classmethod
+    def is_listing(cls, url: str) -> bool:
+        return re.fullmatch(cls.listings, urlsplit(url)._replace(scheme="", netloc="").geturl()) is not None
 
     @staticmethod
     @abstractmethod
@@ -61,16 +57,9 @@ class Application(ABC):
     def build(self) -> None:
         """Set the application up in its empty directory, and add the articles."""
 
-    def environment(self) -> dict[str, str]:
-        """The variables that lead the application to its directory."""
-        return {}
-
-    def php_options(self) -> list[str]:
-        return []
-
-    def services(self) -> contextlib.AbstractContextManager[object]:
-        """Run whatever the application needs beside PHP."""
-        return contextlib.nullcontext()
+    @abstractmethod
+    def server(self) -> contextlib.AbstractContextManager[Served]:
+        """Run the built application."""
 
     @contextlib.contextmanager
     def serve(self) -> Iterator[Served]:
@@ -80,23 +69,8 @@ class Application(ABC):
                 f"packages are missing: apt-get install {self.packages} {POSTGRESQL.package}"
             )
         self._build_once()
-        port = free_port()
-        served = Served(f"http://127.0.0.1:{port}/", self.directory / f"access-{port}.log")
-        served.log_file.write_text("")
-        router = Path(__file__).with_name("router.php")
-        command = [*_PHP, *self.php_options(), "-dopcache.enable_cli=1", "-q"]
-        command += ["-S", f"127.0.0.1:{port}", "-t", str(self.root), str(router)]
-        variables = {"PRACTICE_LOG": str(served.log_file), "PHP_CLI_SERVER_WORKERS": str(_WORKERS)}
-        variables["PRACTICE_REWRITES"] = str(int(self.rewrites))
-        errors = self.directory / "php.log"
-        with (
-            self.services(),
-            running(command, self.environment() | variables, errors, lambda: _listens(port)),
-        ):
+        with self.server() as served:
             yield served
-
-    def php(self, *words: object, stdin: str = "") -> None:
-        run([*_PHP, *self.php_options(), *words], self.environment(), stdin)
 
     def _build_once(self) -> None:
         marker = self.directory / f"built-{type(self).__name__.lower()}"
@@ -148,6 +122,6 @@ def running(
         process.wait()
 
 
-def _listens(port: int) -> bool:
+def listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -24,6 +24,16 @@ class Article(NamedTuple):
     related: list[str]  # the titles of the articles that it links to
 
 
+def entries(count: int) -> list[Article]:
+    """Short articles, as a table's rows or a shop's products are: each has two paragraphs of its own."""
+    found = [
+        Article(f"{one.title} {part + 1}", one.chapter, one.paragraphs[2 * part : 2 * part + 2], [])
+        for part in range(3)
+        for one in articles()
+    ]
+    return [entry for entry in found if entry.paragraphs][:count]
+
+
 def slug(title: str) -> str:
     return title.lower().replace(" ", "-")
 

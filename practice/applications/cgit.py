@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from practice.applications.application import Application, run
+from practice.applications.application import run
 from practice.applications.articles import Article, articles, slug, title_of
+from practice.applications.php import PhpApplication
 
 _FILES_PER_COMMIT = 5
 _FIRST_COMMIT, _BETWEEN_COMMITS = 1_609_761_600, 7 * 86_400
@@ -33,10 +34,11 @@ proc_close($process);
 """
 
 
-class Cgit(Application):
+class Cgit(PhpApplication):
     packages = "cgit git php-cli"
     source = Path("/usr/share/cgit")
-    programs = ("git",)
+    programs = ("php", "git")
+    listings = r"/|/manual/(tree/|log/.*|refs/.*)?(\?.*)?"
     rewrites = True
 
     @property

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from practice.applications.application import Application
 from practice.applications.articles import FEATURED, Article, articles, slug, title_of
+from practice.applications.php import PhpApplication
 
 _STOCK_PAGES = Path("/var/lib/dokuwiki/data/pages")
 _FOLDERS = "attic cache index locks log media media_attic media_meta meta pages tmp"
@@ -38,9 +38,10 @@ if ($left == 1) array_map('unlink', glob(DOKU_CONF . '{sessions/*,data/meta/_htc
 """
 
 
-class DokuWiki(Application):
+class DokuWiki(PhpApplication):
     packages = "dokuwiki php-cli"
     source = Path("/usr/share/dokuwiki")
+    listings = r"/(doku.php(\?id=start)?)?"  # its other lists say noindex
 
     @staticmethod
     def article(url: str) -> str | None:

@@ -4,8 +4,8 @@ import secrets
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from practice.applications.application import Application
 from practice.applications.articles import FEATURED, articles
+from practice.applications.php import PhpApplication
 
 _SETTINGS = """
 $wgServer = WebRequest::detectServer();
@@ -17,9 +17,10 @@ $wgCacheDirectory = __DIR__ . '/cache';
 """
 
 
-class MediaWiki(Application):
+class MediaWiki(PhpApplication):
     packages = "mediawiki php-cli php-sqlite3"
     source = Path("/usr/share/mediawiki")
+    listings = "/index.php/Main_Page"  # its other lists say noindex
 
     @staticmethod
     def article(url: str) -> str | None:

@@ -12,8 +12,9 @@ from datetime import date, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from practice.applications.application import Application, find, run, running
+from practice.applications.application import find, run, running
 from practice.applications.articles import articles, slug, title_of
+from practice.applications.php import PhpApplication
 
 _FIRST_POST, _BETWEEN_POSTS = date(2021, 1, 4), timedelta(days=5)
 _PERMALINK = re.compile(r"/\d{4}/\d\d/\d\d/([^/]+)/")
@@ -53,10 +54,11 @@ foreach (json_decode(file_get_contents('php://stdin'), true) as $number => $post
 """
 
 
-class WordPress(Application):
+class WordPress(PhpApplication):
     packages = "wordpress wordpress-theme-twentytwentythree mariadb-server php-cli"
     source = Path("/usr/share/wordpress")
-    programs = ("mariadbd",)
+    programs = ("php", "mariadbd")
+    listings = r"/((category|author)/[^/]+/|(\d+/){1,3})?(page/\d+/)?(\?query-\d+-page=\d+)?"
     rewrites = True
 
     _socket: Path  # the database's, while it runs
