@@ -51,8 +51,9 @@ class StoredRoots:
 
     def load_suffix_list(self) -> None:
         """Its first use takes a fifth of a second, so a resumed crawl does that before any request is out."""
-        if host := self._catalog.value("SELECT host FROM roots LIMIT 1"):
-            domain_of(f"http://{host}")  # an address needs no list
+        # An address needs no list.
+        if host := self._catalog.value("SELECT host FROM roots WHERE host GLOB '*.*[a-z]*' LIMIT 1"):
+            domain_of(f"http://{host}")
 
     def has_host(self, host: str) -> bool:
         return bool(self._catalog.value("SELECT 1 FROM roots WHERE host = ?", (host,)))

@@ -5,7 +5,7 @@ from crawler.frontier.learning.site_model import Event, SetAside, SiteModel
 from crawler.store.catalog import Catalog
 
 _PREFIX = "families "
-_CACHE_BYTES = 24 << 20
+_CACHE_BYTES = 16 << 20
 
 
 def stored_model(catalog: Catalog, site: str) -> SiteModel:
