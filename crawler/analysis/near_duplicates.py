@@ -77,8 +77,8 @@ class NearDuplicates(AbstractContextManager["NearDuplicates"]):
     def close(self) -> None:
         self._db.close()
 
-    def first_like(self, doc_id: int, result: Mapping[str, Any] | None) -> int | None:
-        """The doc id of the earliest indexed near-duplicate. If there is none, index this page."""
+    def first_like(self, doc_id: int, result: Mapping[str, Any] | None, may_lead: bool = True) -> int | None:
+        """The doc id of the earliest indexed near-duplicate. Without one, index a page that `may_lead`."""
         if not result or not result.get("simhash"):
             return None
         bits = int(result["simhash"], 16)
@@ -88,6 +88,8 @@ class NearDuplicates(AbstractContextManager["NearDuplicates"]):
             distance = (bits ^ int.from_bytes(its_bits)).bit_count()
             if distance <= (_DISTANCE if title == its_title else _DISTANCE_RETITLED):
                 return int(other)
+        if not may_lead:
+            return None
         values = (doc_id, bits.to_bytes(BITS // 8), title)
         place = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?)", values).lastrowid
         self._db.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?)", [(band, place) for band in bands])

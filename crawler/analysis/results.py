@@ -1,8 +1,10 @@
 """Reads and writes analysis results. One is valid for a doc id, a body's digest and an analyser version.
 
 A failure never replaces text: the page keeps its last good result, with the `analysis_error` added. A result
-is *revised* when that error comes or goes while the body stays the same. The crawl's record of changes
-cannot show that, so increments and the search index ask here.
+is *revised* when that error comes or goes, or other pages change its kind, while the body stays the same. The
+crawl's record of changes cannot show that, so increments and the search index ask here.
+
+A result's data has the kind that the page seems to be by itself, and its row the kind that was last served.
 """
 
 import json
@@ -17,7 +19,7 @@ from hashlib import sha256
 from itertools import compress
 from typing import Any
 
-from crawler.analysis import database, selectors
+from crawler.analysis import database, selectors, views
 from crawler.analysis.database import ANALYSIS, EVERY_PAGE, RESULT_COLUMNS, Row
 from crawler.analysis.near_duplicates import NearDuplicates, is_simhash
 from crawler.analysis.side_database import SideDamageError, transaction
@@ -174,8 +176,25 @@ class Results(AbstractContextManager["Results"]):
             return None
         query = "SELECT first FROM near WHERE doc_id = ? AND digest = ? AND first BETWEEN 1 AND ?"
         near = self._select(query, row[0], page.digest, self._store.pages.count)
-        result = self._unpacked(row)
-        return result and result | {"near_duplicate_of": near[0][0] if near else None}
+        if not (result := self._unpacked(row)):
+            return None
+        kind = views.kind_of(self._store, page, result)
+        if kind != row[3] and not page.points_to and ANALYSIS.is_writable(self._directory):
+            self._unsaved_notes.append(("revisions", (page.id, time.time(), None)))
+            self._add((*row[:3], kind, *row[4:]))
+        return result | {"kind": kind, "near_duplicate_of": near[0][0] if near else None}
+
+    def revise_kinds(self) -> None:
+        """Bring every saved kind up to date with the other pages of its site."""
+        if (db := self._reader()) is None:
+            return
+        with self._unless_damaged():
+            rows = database.walk(
+                self.writer() if ANALYSIS.is_writable(self._directory) else db, "doc_id, digest, version"
+            )
+            for page in filter(None, map(self._page_of, rows)):
+                self.get(page)
+        self.save()
 
     def put(self, page: Page, result: Result) -> Result:
         """Save a new result. Return it as it will be served, with the earlier text if it is a failure."""
@@ -189,13 +208,17 @@ class Results(AbstractContextManager["Results"]):
         # A duplicate, or another process, may report the try that has just been counted.
         if error and (tries or not (row and is_same_body and row[2] == self.version and row[5])):
             self._unsaved_notes.append(("failures", (doc_id, tries * is_same_body + 1, time.time())))
+        served = result | {"kind": views.kind_of(self._store, page, result)}
         columns = (
-            result[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
+            served[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
         )
-        self._unsaved[doc_id] = (doc_id, page.digest, self.version, *columns, database.pack(result))
+        self._add((doc_id, page.digest, self.version, *columns, database.pack(result)))
+        return served
+
+    def _add(self, row: Row) -> None:
+        self._unsaved[row[0]] = row
         if len(self._unsaved) >= _SAVE_ROWS or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
-        return result
 
     def save(self) -> None:
         rows, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
@@ -232,7 +255,7 @@ class Results(AbstractContextManager["Results"]):
             total = work.executemany(
                 "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?)", self._simhash_rows()
             ).rowcount
-            # A noindex page or a copy is not exported, so it must not represent a group.
+            # A noindex page or a copy is not exported, so it must not represent a group. Nor may a view.
             ranked = work.execute("SELECT * FROM pages ORDER BY left_out, importance DESC, doc_id")
             for done, (_, _, doc_id, digest, simhash, title) in enumerate(ranked, 1):
                 if first := index.first_like(doc_id, {"simhash": simhash, "title": title}):
@@ -307,7 +330,8 @@ class Results(AbstractContextManager["Results"]):
         for row in database.walk(self.writer(), "doc_id, digest, version, simhash, title"):
             simhash, title = row[3:]
             if is_simhash(simhash) and (page := self._page_of(row)):
-                left_out = bool(page.flags & PageFlag.NOINDEX or original_of(self._store, page))
+                left_out = 2 * bool(page.flags & PageFlag.NOINDEX or original_of(self._store, page))
+                left_out = left_out or views.repeats(self._store, page)
                 yield left_out, importance(self._store, page), page.id, row[1], simhash, str(title or "")
 
     def _page_of(self, row: Row) -> Page | None:

@@ -52,6 +52,7 @@ def _analyse_missing(store: Store, results: Results, progress: Progress, workers
     results.save()
     if store.writable or (store.is_current and not is_locked(store.directory)):
         results.drop_stale()
+    results.revise_kinds()
     results.group(progress)
     return done
 

@@ -18,10 +18,10 @@ from crawler.export.destination import STANDARD_OUTPUT
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS
 from crawler.formatting import did_you_mean
 from crawler.service.lookup import is_site, opened, since_when, site_ids
+from crawler.service.search import KINDS
 from crawler.store.records import STATE_NAMES
 from crawler.store.store import Store
 
-_KINDS = ("content", "list", "login", "error")
 _CHUNK_SIZE = 2000
 
 
@@ -47,7 +47,7 @@ def configure(parser: Parser) -> None:
     add("--since", type=moment, metavar="TIME", help=f"only what changed since {moment.__doc__}")
     add_list("--site", str, "only these sites")
     add_list("--status", _status, "only these HTTP statuses or states")
-    add_list("--kind", lambda word: _one_of(word, _KINDS, "kind"), f"only these of {', '.join(_KINDS)}")
+    add_list("--kind", lambda word: _one_of(word, KINDS, "kind"), f"only these of {', '.join(KINDS)}")
     add_list("--language", _language, "only these languages, such as en or zh")
     add("--distinct", action="store_true", help="only the best of each group of near-duplicates")
     add("--text", action="store_true", help="add the title, main text, summary, keywords and more")

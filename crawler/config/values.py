@@ -87,12 +87,16 @@ def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
     return parse
 
 
+def _is_unset(value: object) -> bool:
+    return str(value).strip().lower() in ("", "none")
+
+
 def limit(value: object) -> int | None:
-    return None if str(value).strip().lower() in ("", "none") else whole(1, 2**32 - 1)(value)
+    return None if _is_unset(value) else whole(1, 2**32 - 1)(value)
 
 
 def depth(value: object) -> int:
-    return NO_DEPTH_LIMIT if str(value).strip().lower() in ("", "none") else whole(0, NO_DEPTH_LIMIT)(value)
+    return NO_DEPTH_LIMIT if _is_unset(value) else whole(0, NO_DEPTH_LIMIT)(value)
 
 
 def number(least: float = 0.0, most: float = math.inf) -> Callable[[object], float]:
@@ -125,7 +129,7 @@ def duration(value: object) -> float:
 
 
 def time_limit(value: object) -> float | None:
-    return None if str(value).strip().lower() in ("", "none") else duration(value)
+    return None if _is_unset(value) else duration(value)
 
 
 def delay(value: object) -> float:

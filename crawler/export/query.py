@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from crawler.analysis import views
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
 from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, Row, analysis_row, page_row
@@ -59,7 +60,9 @@ def matches(
             best, turned = _distinct_pages(store, query, selection.since)
             selection = replace(selection, revised=turned)
         every = replace(selection, top=None)
-        with closing(_pages(store, every, True, progress, failures, selection.top is not None)) as found:
+        with closing(
+            _pages(store, every, True, progress, failures, selection.top is not None, bool(query.kinds))
+        ) as found:
             if selection.since is None:
                 kept = _passing(store, query, found)
             else:
@@ -95,9 +98,12 @@ def _pages(
     progress: Progress,
     failures: Counter[str],
     lazily: bool = False,
+    kinds: bool = False,
 ) -> Generator[Match, None, None]:
     if analyse and selection.since is not None:
         with Results(store) as saved:
+            if kinds:
+                saved.revise_kinds()
             selection = replace(selection, revised=selection.revised | saved.revised_since(selection.since))
     pages = best_first(store, selection, progress, lazily=lazily)
     if not analyse:
@@ -120,7 +126,8 @@ def _passing(store: Store, query: PageQuery, found: Iterator[Match]) -> Generato
     with Results(store) as saved:
         left_out, turned = saved.left_out(), {}
         try:
-            for match in _marked(store, (one for one in accepted if not original_of(store, one.page))):
+            originals = (one for one in accepted if not original_of(store, one.page))
+            for match in _marked(store, originals, has_homes=not query.kinds or "content" in query.kinds):
                 is_out = bool(match.analysis and match.analysis["near_duplicate_of"])
                 if is_out != (match.page.id in left_out):
                     turned[match.page.id] = is_out
@@ -130,13 +137,21 @@ def _passing(store: Store, query: PageQuery, found: Iterator[Match]) -> Generato
             saved.note_left_out(turned)
 
 
-def _marked(store: Store, found: Iterator[Match]) -> Iterator[Match]:
-    """Set `near_duplicate_of` afresh, since the stored values date from the last `opic analyse`."""
+def _marked(store: Store, found: Iterator[Match], has_homes: bool = True) -> Iterator[Match]:
+    """Set `near_duplicate_of` afresh, since the stored values date from the last `opic analyse`.
+
+    If the export `has_homes`, a view names its original, whether that comes before it or after.
+    """
     from crawler.analysis.near_duplicates import NearDuplicates
 
     with NearDuplicates() as groups:
         for page, analysis, dropped in found:
-            first = None if original_of(store, page) else groups.first_like(page.id, analysis)
+            first = None
+            if analysis and not original_of(store, page):
+                first = has_homes and views.shown_page(store, page, analysis)
+                first = first or groups.first_like(
+                    page.id, analysis, not (has_homes and views.repeats(store, page))
+                )
             yield Match(page, analysis and analysis | {"near_duplicate_of": first}, dropped)
 
 

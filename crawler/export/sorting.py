@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from crawler.analysis.value import Leaders, damped
+from crawler.analysis.value import Leaders, blocks_by_value
 from crawler.errors import OpicError
 from crawler.export.rows import AHEAD, read_urls_ahead
 from crawler.export.selection import Selection, fields_of
@@ -65,9 +65,9 @@ def _batches(store: Store, selection: Selection, lazily: bool) -> Iterator[_Batc
         for first in range(1, count + 1, _BATCH):
             yield _Batch(_NO_BOUND, np.arange(first, min(first + _BATCH, count + 1)))
     else:
-        blocks, size = iter(blocks_by_importance(store)), 1
+        blocks, size = iter((blocks_by_value if selection.by == "value" else blocks_by_importance)(store)), 1
         while bounds := list(islice(blocks, size)):
-            bound = (-damped(-bounds[0][0]), 0) if selection.by == "value" else bounds[0]
+            bound = (bounds[0][0], 0) if selection.by == "value" else bounds[0]
             firsts = sorted(first for _, first in bounds)
             yield _Batch(bound, np.concatenate([np.arange(at, min(at + BLOCK, count + 1)) for at in firsts]))
             size = min(size * 2, _BATCH // BLOCK)

@@ -73,6 +73,7 @@ class Disposition:
             if not is_asset:
                 self._discovery.follow_links(page, outcome)
                 canonicals.record(self._store, page, url, outcome)
+                self._store.menus.keep_up(page)
             self._assets.follow(page, outcome.assets, now)
         elif result is Result.UNCHANGED and page.state == State.FETCHED:
             page.attempts = 0

@@ -94,11 +94,7 @@ class Invariants:
                 self._summaries[first + at],
                 summarise(first + at, block[at : at + BLOCK][whole[at : at + BLOCK]]),
             )
-            if (
-                true.importance > stored.importance
-                or true.pagerank > stored.pagerank
-                or true.kinds & ~stored.kinds
-            ):
+            if stored.raised(true[1:-1]) != stored or true.kinds & ~stored.kinds:
                 self._problems.add(f"the summary of the pages from {first + at} does not cover them")
         self._cash += sum(pages["cash"].tolist())
         self._body_bytes += sum(pages["length"].tolist())

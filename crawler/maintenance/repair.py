@@ -74,7 +74,7 @@ class _Repair:
             self._repair_versions(store.pages[doc_id])
         self._rebuild_holes()
         store.commit()
-        store.summaries.rebuild(store.commit)
+        store.summarise()
         self._rebuild_filter()
         self._store.catalog.delete(REPAIRING)
         lines = [f"{what}: {count:,}" for what, count in self._done.items()]

@@ -10,9 +10,11 @@ import numpy as np
 
 from crawler.analysis.value import quick_best_pages, values_of
 from crawler.formatting import plural, size, summary_rows
+from crawler.frontier.learning.forecast import promising_share
 from crawler.run.session import Session
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
+from crawler.service.verdict import BUDGETS
 from crawler.store import changes
 from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
@@ -49,6 +51,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *summary_rows(rows),
         *verdict.lines(),
+        *_forecast(session),
         *dead_end_lines(session.totals),
     ]
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
@@ -71,6 +74,23 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     if totals.count("queued") and run.mode == "refresh":
         lines.append("  or crawl without mode=refresh to fetch what is queued")
     return [printable(line) for line in (*lines, *session.closing_lines())]
+
+
+def _forecast(session: Session) -> list[str]:
+    """What a larger budget would bring."""
+    queued = session.totals.count("queued")
+    if (
+        session.stats.record().get("finish_reason") not in BUDGETS
+        or not queued
+        or session.stats.mode == "refresh"
+    ):
+        return []
+    if (share := promising_share(session.store, session.frontier.learner.models)) is None:
+        return []
+    likely = int(float(f"{share * queued:.2g}") + 0.5)
+    return [
+        f"  About {min(likely, queued):,} of the {plural(queued, 'queued URL')} are likely to bring new text."
+    ]
 
 
 def _revisits(session: Session) -> str:

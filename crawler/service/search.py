@@ -13,7 +13,7 @@ from crawler.store.problems import Progress
 from crawler.store.store import Store
 from crawler.swarm.marker import WORKER_STORES
 
-KINDS = ("content", "list", "login", "error")
+KINDS = ("content", "list", "view", "login", "error")
 
 
 @dataclass(frozen=True)

@@ -122,8 +122,12 @@ class Contents:
             )
             if not self._hand_over(page):
                 self._file.free(page.body_at, body_key(page))
+        if page.amount:
+            self._catalog.execute(
+                "DELETE FROM passages WHERE site_id = ? AND doc_id = ?", (page.site_id, page.id)
+            )
         self._totals.body_bytes -= page.length
-        page.body_at = page.points_to = page.length = page.canonical = page.text_hash = 0
+        page.body_at = page.points_to = page.length = page.canonical = page.text_hash = page.amount = 0
         page.digest = NO_DIGEST
         self._pages.dirty.add(page)
 

@@ -19,6 +19,7 @@ def upgrade(catalog: Catalog) -> None:
     """Add the tables and indexes of later formats, in one transaction: a kill leaves the old format whole."""
     if catalog.version < FORMAT_VERSION:
         catalog.create_tables()
+        catalog.set("totals", catalog.get("totals", {}) | {"summarised": False})
         catalog.commit()
 
 

@@ -64,6 +64,11 @@ class RecordFile(Generic[Record]):
         """The committed record, or None if it is damaged."""
         return self.codec.unpack(record_id, self._image(record_id))
 
+    def whole(self, record_ids: Iterable[int]) -> Iterator[Record]:
+        """Those of these records that exist and are not damaged, only to be read. None enters the cache."""
+        found = (self.cache.get(at) or self.read(at) for at in record_ids if 0 < at <= self.count)
+        return (record for record in found if record)
+
     def put(self, record: Record) -> Record:
         self.count = max(self.count, record.id)
         self.cache[record.id] = record

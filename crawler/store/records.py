@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD_SIZE = 128
 NO_DIGEST = bytes(16)
 _CHECKSUM = struct.Struct("<I")
@@ -18,6 +18,7 @@ _CHECKSUM = struct.Struct("<I")
 # One page's starting cash. Cash is an integer so that none is lost to rounding.
 UNIT = 1 << 24
 TICKS = 1 << 12  # of dividend, in a UNIT
+FULL_AMOUNT = 255
 
 
 class State(IntEnum):
@@ -111,6 +112,8 @@ class Page(Struct, eq=False, gc=False):
     canonical: int = 0  # the page that its rel=canonical names, which may be itself
     text_hash: int = 0  # only where it must be compared with another page's
     listed: int = 0  # 1 if a sitemap lists it
+    amount: int = 0  # of text, up to FULL_AMOUNT, which bounds its value; 0 if that is not known
+    in_menu: int = 0  # 1 if most of its site's pages link to it
 
     @property
     def discount(self) -> int:
@@ -120,6 +123,11 @@ class Page(Struct, eq=False, gc=False):
     @discount.setter
     def discount(self, value: int) -> None:
         self.flags = self.flags & (1 << DISCOUNT_SHIFT) - 1 | value << DISCOUNT_SHIFT
+
+    @property
+    def needs_no_link(self) -> bool:
+        """Whether it is known from a seed or a sitemap."""
+        return bool(self.listed or not self.referrer)
 
     @property
     def is_duplicate(self) -> bool:
@@ -199,5 +207,5 @@ class Codec(Generic[Record]):
         return {"names": list(self._codes), "formats": formats, "offsets": offsets, "itemsize": RECORD_SIZE}
 
 
-PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I B")
+PAGE_CODEC = Codec(Page, b"OPICPAGE", "I i I I B B B H H H H H H H H H I I I I I 16s q f I f i Q Q I I B B B")
 SITE_CODEC = Codec(Site, b"OPICSITE", "16s H H H d I I I I I I d d f f I I d d f I H d I")

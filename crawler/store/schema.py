@@ -28,12 +28,13 @@ TABLES = {
     # New tables go last, so that the others lie at the same places in every catalog.
     "versions": "(doc_id INTEGER PRIMARY KEY, list BLOB)",
     "blocks": "(first INTEGER PRIMARY KEY, summary BLOB)",
+    "passages": "(site_id INTEGER, doc_id INTEGER, data BLOB, PRIMARY KEY (site_id, doc_id)) WITHOUT ROWID",
 }
 
 # The format in which each table or index first appeared, unless it was the first.
-ADDED_IN = {"versions": 2, "blocks": 2, "changes_by_time": 2}
+ADDED_IN = {"versions": 2, "blocks": 2, "changes_by_time": 2, "passages": 3}
 
-DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden", "blocks")
+DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden", "blocks", "passages")
 
 INDEXES = {
     "urls_by_fingerprint": "urls (site_id, fingerprint)",

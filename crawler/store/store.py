@@ -16,9 +16,12 @@ from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
 from crawler.store.index import Index
 from crawler.store.lock import WriterLock, is_being_backed_up
+from crawler.store.menus import Menus
 from crawler.store.noise import Noise
+from crawler.store.passages import StoredPassages
 from crawler.store.record_file import RecordFile
 from crawler.store.records import (
+    FORMAT_VERSION,
     PAGE_CODEC,
     SITE_CODEC,
     STATE_NAMES,
@@ -161,6 +164,7 @@ class Store(AbstractContextManager["Store"]):
         self.pages.dirty.add(page)
         if body is not None:
             self.contents.put_body(page, body)
+            self.passages.keep(page)
 
     def tally(self, page: Page, step: int) -> None:
         """Count a page in, or out of, the totals and its site's record, which counts only queued assets."""
@@ -208,6 +212,13 @@ class Store(AbstractContextManager["Store"]):
                     logger.warning("Some copies of %s cannot be read: %s", self.index.url(page), error)
                     return page, whole
         raise AssertionError
+
+    def summarise(self) -> None:
+        """Make anew what rankings need. It reads the bodies whose passages are missing."""
+        self.passages.keep_missing(self.commit)
+        self.menus.survey_all(self.commit)
+        self.commit()
+        self.summaries.rebuild(self.commit)
 
     def reopen(self) -> None:
         """Catch up with the last commit. Scans under way keep the old files, which close with them."""
@@ -330,7 +341,7 @@ class Store(AbstractContextManager["Store"]):
             self.crashed = not manifest.remove(self.directory) and not created
             migrations.upgrade(self.catalog)
             if not self.totals.summarised and not repairing:
-                self.summaries.rebuild(self.commit)
+                self.summarise()
 
     def _create(self) -> None:
         if (self.directory / PAGES).exists() and (self.directory / PAGES).stat().st_size > HEADER_SIZE:
@@ -359,6 +370,7 @@ class Store(AbstractContextManager["Store"]):
         catalog.read_version()  # a writer may have upgraded it
         # Totals come first: whatever they count is then in the journal or already in the files.
         totals = self.totals = Totals(**catalog.get("totals", {}))
+        totals.summarised &= catalog.version == FORMAT_VERSION
         self.pages = RecordFile(self._path(PAGES), PAGE_CODEC, writable, totals.pages, _CACHED_PAGES)
         self._open_files.callback(self.pages.close)
         self.sites = RecordFile(self._path(SITES), SITE_CODEC, writable, totals.sites, _CACHED_SITES)
@@ -369,6 +381,8 @@ class Store(AbstractContextManager["Store"]):
             self.content_file.release_space(for_backup=True)
         self.contents = Contents(catalog, self.pages, self.content_file, totals)
         self.versions = Versions(catalog, self.contents, self.content_file)
+        self.passages = StoredPassages(catalog, self.pages, self.index, self.contents, self.labels)
+        self.menus = Menus(catalog, self.pages, self.sites, self.index, self.passages)
         self.noise = Noise(catalog)
         self.summaries = Summaries(catalog, self.pages, self.sites, totals)
         for entries in catalog.execute("SELECT pages, sites FROM journal ORDER BY seq").fetchall():

@@ -1,11 +1,11 @@
 """Summaries of the page records, which let a query of a large store read only a few of them.
 
-Each block of records has upper bounds of its pages' importance and PageRank, and the set of their kinds.
-Each site's record has the sum of its pages' importance. Every commit keeps both true.
+Each block of records has upper bounds of its pages' importance, PageRank and text, and the set of their
+kinds. Each site's record has the sum of its pages' importance. Every commit keeps both true.
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +14,7 @@ from crawler.errors import StoreDamagedError
 from crawler.store.catalog import Catalog
 from crawler.store.files import checked, checksummed
 from crawler.store.record_file import RecordFile
-from crawler.store.records import UNIT, Page, PageFlag, Site
+from crawler.store.records import FULL_AMOUNT, UNIT, Page, PageFlag, Site, original_pages
 from crawler.store.totals import Totals
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ BLOCK = 1024  # records
 # Kinds of page are bits. After this one come those of each state and reason, of pages and of assets.
 NAMES_CANONICAL = 1  # it may be a copy of the page that it names
 
-_BOUNDS = struct.Struct("<dd")
+_BOUNDS = struct.Struct("<dddd")
 _SITES_A_COMMIT = 20_000
 
 
@@ -32,7 +32,12 @@ class Summary(NamedTuple):
     first: int  # the block's first doc id
     importance: float = inf  # before `Totals.importance_scale`
     pagerank: float = inf
+    earned: float = inf  # the importance of its fetched originals that are in no menu
+    amount: float = FULL_AMOUNT  # of its fetched originals
     kinds: int = -1
+
+    def raised(self, bounds: Iterable[float]) -> "Summary":
+        return Summary._make((self.first, *map(max, self[1:-1], bounds), self.kinds))
 
 
 def kind(state: int, reason: int, is_asset: bool = False) -> int:
@@ -44,21 +49,25 @@ def unscaled_importances(block: "NDArray[Any]") -> "NDArray[Any]":
     return values
 
 
+def amounts(block: "NDArray[Any]") -> "NDArray[Any]":
+    values: NDArray[Any] = block["amount"] + (block["amount"] == 0) * float(FULL_AMOUNT)
+    return values
+
+
 def summarise(first: int, block: "NDArray[Any]") -> Summary:
     import numpy as np
 
-    columns = unscaled_importances(block), block["pagerank"]
-    importance, pagerank = (float(np.fmax.reduce(column, initial=0)) for column in columns)
     kinds = 0
     for code in set(_codes(block).tolist()):
         kinds |= _kinds(code)
-    return Summary(first, importance, pagerank, kinds)
+    empty = Summary(first, 0, 0, 0, 0, kinds)
+    return empty.raised(float(np.fmax.reduce(column, initial=0)) for column in _bounded(block))
 
 
 class Summaries:
     """A commit only raises bounds and adds kinds, and makes one block exact again, each in its turn.
 
-    Where a summary is missing, as in a store of format 1, its block is taken to hold anything.
+    Where a summary is missing, as in a store of an earlier format, its block is taken to hold anything.
     """
 
     def __init__(
@@ -113,23 +122,18 @@ class Summaries:
     def _update_blocks(self, ids: "NDArray[Any]", old: "NDArray[Any]", new: "NDArray[Any]") -> None:
         import numpy as np
 
-        known, values = self._load(), unscaled_importances(new)
+        known = self._load()
         # The files lack this commit's records as yet, so they are added below.
         turn = _first_of(self._totals.commits * BLOCK % self._pages.count + 1)
         drafts = {turn: self._exact(turn)}
         firsts, starts = np.unique(_first_of(ids), return_index=True)
-        bounds = (np.maximum.reduceat(column, starts).tolist() for column in (values, new["pagerank"]))
-        for first, importance, pagerank in zip(firsts.tolist(), *bounds, strict=True):
-            if not (before := drafts.get(first) or known.get(first)):
-                before = drafts[first] = self._exact(first)
-            if importance > before.importance or pagerank > before.pagerank:
-                drafts[first] = before._replace(
-                    importance=max(importance, before.importance), pagerank=max(pagerank, before.pagerank)
-                )
+        columns = (np.maximum.reduceat(column, starts).tolist() for column in _bounded(new))
+        for first, *bounds in zip(firsts.tolist(), *columns, strict=True):
+            drafts[first] = (drafts.get(first) or known.get(first) or self._exact(first)).raised(bounds)
         codes = _codes(new)
         is_other = (codes != _codes(old)) | (old["site_id"] == 0)
         for pair in set((_first_of(ids[is_other]) << 32 | codes[is_other]).tolist()):
-            before = drafts.get(pair >> 32) or known[pair >> 32]
+            before = drafts[pair >> 32]
             drafts[before.first] = before._replace(kinds=before.kinds | _kinds(pair & 0xFFFFFFFF))
         self._save([draft for draft in drafts.values() if draft != known.get(draft.first)])
 
@@ -153,25 +157,18 @@ class Summaries:
         if self._known is None:
             self._known = {}
             for first, blob in self._catalog.execute("SELECT first, summary FROM blocks").fetchall():
-                with suppress(StoreDamagedError):
+                with suppress(StoreDamagedError, struct.error):
                     data = checked(blob, "a summary")
-                    importance, pagerank = _BOUNDS.unpack_from(data)
                     kinds = int.from_bytes(data[_BOUNDS.size :], "little")
-                    self._known[first] = Summary(first, importance, pagerank, kinds)
+                    self._known[first] = Summary._make((first, *_BOUNDS.unpack_from(data), kinds))
         return self._known
 
     def _save(self, summaries: list[Summary]) -> None:
         self._load().update({summary.first: summary for summary in summaries})
-        rows = [
-            (
-                first,
-                checksummed(
-                    _BOUNDS.pack(importance, pagerank)
-                    + kinds.to_bytes((kinds.bit_length() + 7) // 8, "little")
-                ),
-            )
-            for first, importance, pagerank, kinds in summaries
-        ]
+        rows = []
+        for one in summaries:
+            kinds = one.kinds.to_bytes((one.kinds.bit_length() + 7) // 8, "little")
+            rows.append((one.first, checksummed(_BOUNDS.pack(*one[1:-1]) + kinds)))
         self._catalog.many("REPLACE INTO blocks VALUES (?, ?)", rows)
 
 
@@ -184,6 +181,17 @@ def add_to_sites(sums: "NDArray[Any]", block: "NDArray[Any]") -> None:
 def names_canonical(block: "NDArray[Any]") -> "NDArray[Any]":
     found: NDArray[Any] = (block["text_hash"] != 0) & (block["canonical"] != 0) & (block["points_to"] == 0)
     return found
+
+
+def _bounded(block: "NDArray[Any]") -> list["NDArray[Any]"]:
+    """The columns of which a `Summary` has the upper bounds."""
+    values, originals = unscaled_importances(block), original_pages(block)
+    return [
+        values,
+        block["pagerank"],
+        values * (originals & (block["in_menu"] == 0)),
+        amounts(block) * originals,
+    ]
 
 
 def _first_of(doc_id: Any) -> Any:

@@ -25,7 +25,7 @@ class Totals:
     counts: dict[str, int] = field(default_factory=dict)  # by "state" or "state:reason"; see `count_name`
     dropped: dict[str, int] = field(default_factory=dict)  # links not even recorded, by limit
     commits: int = 0
-    summarised: bool = False  # the summaries of the page records can be trusted
+    summarised: bool = False  # the summaries of the page records, the passages and the menus can be trusted
     switching: bool = False  # `compact` has committed its new files and is renaming them
 
     def count(self, state: str) -> int:

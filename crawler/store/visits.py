@@ -5,6 +5,7 @@ from functools import partial
 
 from crawler.errors import StoreDamagedError
 from crawler.store import changes
+from crawler.store.passages import may_be_home
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
 from crawler.store.versions import Copy, Ending
@@ -80,6 +81,9 @@ class Visits:
         if not identical:
             store.contents.put_body(page, outcome.body, outcome.packed)
         self._record(page, State.FETCHED, outcome, changed, now)
+        if (not identical or is_retyped or not page.amount) and may_be_home(page):
+            outcome.passages = outcome.passages or outcome.read_passages(url)
+            store.passages.keep(page, outcome.passages)
         if changed:
             (changes.changed if had_body else changes.born)(store.catalog, page, now)
         elif not identical or is_retyped or page.is_duplicate != was_duplicate:

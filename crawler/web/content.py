@@ -12,13 +12,13 @@ from urllib.parse import unquote_to_bytes
 from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.web.families import parameters_of
+from crawler.web.passages import split_quoted
 from crawler.web.prose import MINUTES, TAG, UNSEEN_BUT_JSON
 
 _MOST_BYTES = 1 << 20
 _MOST_PASSAGES = 1000
 _MOST_IMAGES = 20
-_IMAGE_WEIGHT = 20  # in bytes of text
-_LONG_PASSAGE = 40
+LONG_PASSAGE = 40
 _THINNING = 4  # a long text is represented by one in so many of its long passages
 
 _IMAGE = re.compile(rb"""<(?:img|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>?]{1,300})""")
@@ -48,30 +48,43 @@ _DATE_WORDS = frozenset([*_CALENDAR_NAMES, *(name[:3] for name in _CALENDAR_NAME
 class ContentHashes(NamedTuple):
     # Each passage: the hash of its words, that hash without the words that echo the URL, and its weight.
     passages: Sequence[Sequence[int]]
+    quoted: Sequence[Sequence[int]]  # the same, of those under headings that link to other pages
     # Each passage with figures: the hash of its label, or 0 for under two words; its hash with the
     # figures; and that without the words and figures that echo the URL.
     figures: Sequence[Sequence[int]]
+    pictures: Sequence[int]  # the hashes of their addresses
     signature: int  # equal for pages that show the same passages and links, in any order
     subfolders: int  # a hash of the relative links that lead below the page's folder, or 0
 
 
 def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequence[str]) -> ContentHashes:
-    text, anchors, images = body[:_MOST_BYTES].lower(), [], []
+    text, quoted, anchors, images = body[:_MOST_BYTES].lower(), b"", [], []
     if is_html:
         text = UNSEEN_BUT_JSON.sub(b" ", text)
         images = _IMAGE.findall(text)[:_MOST_IMAGES]
-        parts = _LINK.split(text)
-        text, anchors = TAG.sub(b"\0", _INLINE_TAG.sub(b" ", b" ".join(parts[::2]))), parts[1::2]
+        own_parts, quoted_parts = map(_LINK.split, split_quoted(url, text))
+        anchors = own_parts[1::2] + quoted_parts[1::2]
+        text, quoted = (
+            TAG.sub(b"\0", _INLINE_TAG.sub(b" ", b" ".join(parts[::2])))
+            for parts in (own_parts, quoted_parts)
+        )
+    echoes = unquote_to_bytes(path).lower()
+    passages, figures, whole = _hash_passages(_pieces(text), echoes)
+    excerpts, more_figures, rest = _hash_passages(_pieces(quoted), echoes) if quoted else ([], [], 0)
+    pictures = list(map(hash32, images))
+    whole += rest + sum(pictures) + sum(hash32(TAG.sub(b"", anchor)) for anchor in set(anchors))
+    signature = hash32(_link_targets(url, links).encode(), whole & 0xFFFFFFFF)
+    subfolders = _subfolders(url, links)
+    return ContentHashes(
+        _thinned(passages), _thinned(excerpts), figures + more_figures, pictures, signature, subfolders
+    )
+
+
+def _pieces(text: bytes) -> list[bytes]:
     for end in _ENDS:
         text = text.replace(end, b"\0")
     pieces = list(dict.fromkeys(map(bytes.strip, text.split(b"\0"))))
-    if len(pieces) > _MOST_PASSAGES:
-        pieces = sorted(pieces, key=len)[-_MOST_PASSAGES:]
-    passages, figures, whole = _hash_passages(pieces, unquote_to_bytes(path).lower())
-    passages += [(mark := hash32(image), mark, _IMAGE_WEIGHT) for image in images]
-    whole += sum(map(hash32, images)) + sum(hash32(TAG.sub(b"", anchor)) for anchor in set(anchors))
-    signature = hash32(_link_targets(url, links).encode(), whole & 0xFFFFFFFF)
-    return ContentHashes(_thinned(passages), figures, signature, _subfolders(url, links))
+    return sorted(pieces, key=len)[-_MOST_PASSAGES:] if len(pieces) > _MOST_PASSAGES else pieces
 
 
 def links_below(url: str, links: Sequence[str]) -> list[str]:
@@ -118,11 +131,11 @@ def _hash_passages(
 def _thinned(passages: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
     """The choice goes by hash, so that two pages with the same text choose the same passages."""
     chosen = [
-        (a, b, size * _THINNING) for a, b, size in passages if size >= _LONG_PASSAGE and not a % _THINNING
+        (a, b, size * _THINNING) for a, b, size in passages if size >= LONG_PASSAGE and not a % _THINNING
     ]
     if len(chosen) < 8:
         return passages
-    return chosen + [passage for passage in passages if passage[2] < _LONG_PASSAGE]
+    return chosen + [passage for passage in passages if passage[2] < LONG_PASSAGE]
 
 
 def _link_targets(url: str, links: Sequence[str]) -> str:

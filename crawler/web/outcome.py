@@ -7,6 +7,8 @@ from typing import Any
 
 from crawler.web.change_detection import Difference
 from crawler.web.content import ContentHashes
+from crawler.web.headers import header_value
+from crawler.web.passages import Passages, is_prose, read_passages
 from crawler.web.urls import MAX_URL_LENGTH
 
 # The reasons of a fetched page that leads nowhere.
@@ -104,6 +106,7 @@ class Outcome:
     # Worked out ahead, by a worker.
     packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
     content: ContentHashes | None = None
+    passages: Passages | None = None
     differences: dict[bytes, Difference] | None = None  # from the copy with a digest
     changed: bool = False  # set when the page is stored: whether it differs from the previous copy
     # For a stock spider's request, in place of `links`: the doc ids of the requests that it led to.
@@ -122,6 +125,12 @@ class Outcome:
     def is_transient(self) -> bool:
         """Whether the failure is retryable."""
         return self.result in (Result.RETRY, Result.THROTTLED, Result.UNREACHABLE)
+
+    def read_passages(self, url: str) -> Passages | None:
+        """None if it has no body that can be the home of a passage."""
+        if not self.body or self.noindex or not is_prose(self.media_type):
+            return None
+        return read_passages(url, self.body, self.media_type, header_value(self.head, "content-type"))
 
     def instead(self, result: Result, reason: str) -> "Outcome":
         """An outcome of the same fetch that has no body."""

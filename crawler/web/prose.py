@@ -13,7 +13,12 @@ _UNSEEN = rb"<(?:!--(?>[^-]++|-(?!->))*+(?:-->)?|(%s|style|select|textarea|svg)\
 UNSEEN = re.compile(_UNSEEN % b"script")
 # A script that is JSON may hold all that a page has to show.
 UNSEEN_BUT_JSON = re.compile(_UNSEEN % rb"script(?![^<>]{0,200}json)")
-_MARGINS = re.compile(rb"<(nav|aside|footer)[\s>](?>[^<]++|<(?!/?\1))*+</\1\s*+>")
+_MARGIN = rb"<(?P<margin>nav|aside|footer)[\s>](?>[^<]++|<(?!/?(?P=margin)%s))*+</(?P=margin)\s*+>"
+_MARGINS = re.compile(_MARGIN % b"")
+# Both in one pass, and the title too. What has a main heading is no margin.
+_OUTSIDE = re.compile(
+    rb"<(?=[!afnst][^ >])(?:%s|%s)" % ((_UNSEEN % b"script|title")[1:], (_MARGIN % b"|h1")[1:])
+)
 TAG = re.compile(rb"<[^<>]*+>")
 _SPACE = b" \t\r\n"
 
@@ -33,10 +38,6 @@ _BLOCK_TAG = re.compile(
 )
 _LINK_TAG = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>")
 _LINK_TEXT = re.compile(b"\2([^\2\3]*+)")
-_HEADING_TAG = re.compile(rb"<h[1-4](?=[\s>])[^<>]*+>")
-_HEADING = re.compile(
-    _HEADING_TAG.pattern + rb"""(?:\s*+(?:<span[^<>]*+>\s*+)?<a\s[^<>]*?\bhref=["']?([^\s"'<>#]*+))?"""
-)
 _PASSWORD = re.compile(rb"""<input\s[^<>]*?\btype=["']?password""")
 
 
@@ -47,8 +48,6 @@ class ProseBlock(NamedTuple):
     size: int
     linked: int  # the size of its links' text
     opens_with_link: bool
-    is_heading: bool
-    leads_to: str  # for a heading that is all one link: the reference, in lower case
 
 
 class Prose(NamedTuple):
@@ -72,7 +71,9 @@ def text_hash(body: bytes, content_type: str) -> int:
     It leaves out what differs between copies: the targets of links, navigation, asides and footers,
     and a clock near the start or the end.
     """
-    page = _shown(body, content_type)
+    from crawler.web.decoding import decode
+
+    page = _MARGINS.sub(b" ", UNSEEN.sub(b" ", decode(body, content_type).encode(errors="replace").lower()))
     title, _, rest = page.partition(b"</title>")
     words = TAG.sub(b" ", rest or title).split()
     if not words:
@@ -90,27 +91,27 @@ def text_hash(body: bytes, content_type: str) -> int:
 
 def read_prose(body: bytes, content_type: str) -> Prose:
     """The blocks of an HTML page, or of the start of a long one."""
-    page = _shown(body[: 5 * MOST_BYTES], content_type)[:MOST_BYTES].translate(None, b"\0\1\2\3")
-    references = iter(_HEADING.findall(page))
-    # Control bytes stand for tags: 0 ends a block, 1 starts a heading, 2 and 3 enclose a link.
-    marked = _BLOCK_TAG.sub(b"\0", _HEADING_TAG.sub(b"\0\1", page))
-    marked = TAG.sub(b"", _LINK_TAG.sub(b"\2", marked).replace(b"</a>", b"\3")).translate(None, _SPACE)
+    page = shown(body, content_type).translate(None, b"\0\2\3")
+    # Control bytes stand for tags: 0 ends a block, and 2 and 3 enclose a link.
+    marked = _LINK_TAG.sub(b"\2", _BLOCK_TAG.sub(b"\0", page)).replace(b"</a>", b"\3")
     blocks = []
-    for piece in filter(None, marked.split(b"\0")):
-        text = piece.translate(None, b"\1\2\3")
-        linked = sum(map(len, _LINK_TEXT.findall(piece))) if 2 in piece else 0
-        reference = next(references, b"") if piece[0] == 1 else b""
-        leads_to = reference.decode(errors="replace") if linked >= len(text) else ""
-        if text:
-            mark = hash32(text.translate(None, b"0123456789"))
-            blocks.append(ProseBlock(mark, len(text), linked, piece[0] == 2, piece[0] == 1, leads_to))
+    for piece in filter(None, TAG.sub(b"", marked).translate(None, _SPACE).split(b"\0")):
+        if text := piece.translate(None, b"\2\3"):
+            linked = sum(map(len, _LINK_TEXT.findall(piece))) if 2 in piece else 0
+            blocks.append(
+                ProseBlock(hash32(text.translate(None, b"0123456789")), len(text), linked, piece[0] == 2)
+            )
     return Prose(blocks, bool(_PASSWORD.search(page)))
 
 
-def _shown(body: bytes, content_type: str) -> bytes:
-    from crawler.web.decoding import decode  # most commands never read a page
+def shown(body: bytes, content_type: str, most: int = MOST_BYTES) -> bytes:
+    """The start of an HTML page's body in lower case, without scripts, navigation, asides and footers."""
+    from crawler.web.decoding import charset, decode  # most commands never read a page
 
-    return _MARGINS.sub(b" ", UNSEEN.sub(b" ", decode(body, content_type).encode(errors="replace").lower()))
+    if charset(body, content_type) != "utf-8":
+        body = decode(body[: 5 * MOST_BYTES], content_type).encode(errors="replace")
+    start = max(body.find(b"<body", 0, 4 * MOST_BYTES), 0)
+    return _OUTSIDE.sub(b" ", body[start : start + most].lower())
 
 
 def _without_clocks(text: bytes) -> bytes:

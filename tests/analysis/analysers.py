@@ -17,4 +17,11 @@ def analyse(body, content_type, url, *selectors):
         bytearray(3 << 30)
     if body == b"raise":
         raise ValueError
-    return {"title": url, "text": body.decode(), "kind": "content", "language": "en", "pid": os.getpid()}
+    empty = {"links": [], "images": [], "markdown": ""}
+    return {
+        "title": url,
+        "text": body.decode(),
+        "kind": "content",
+        "language": "en",
+        "pid": os.getpid(),
+    } | empty

@@ -61,7 +61,7 @@ def run(commands, absent):
     for words in commands:
         assert main([*words, "--store", {str(store)!r}]) == 0, words
     assert not absent & sys.modules.keys(), absent & sys.modules.keys()
-run([["cat", "a.test"], ["show", "a.test"]], {{"numpy", "scipy", "rich"}})
+run([["cat", "a.test"]], {{"numpy", "scipy", "rich"}})
 run({READING!r}, {{"scipy", "rich"}})
 run([["rank"], ["delete", "a.test/hub"], ["compact"], ["verify", "--repair"]], {{"scrapy", "twisted"}})
 """

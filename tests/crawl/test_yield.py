@@ -1,6 +1,7 @@
 """Learned yield as a user meets it: the summary, `explain`, and lifting a family."""
 
 import random
+import re
 
 import pytest
 
@@ -41,6 +42,16 @@ def test_a_family_that_is_set_aside_is_named_and_can_be_lifted(serve, opic, work
     opic.verify()
     opic.run("crawl", "-sDOWNLOAD_DELAY=0", "-sOPIC_MAX_BARREN_PAGES=100", *workers)
     assert {row["state"] for row in opic.rows("--all").values()} == {"fetched"}
+
+
+def test_a_run_that_ends_on_a_budget_says_what_is_left(serve, opic):
+    chance = random.Random(0)
+    posts = {f"/post/{n}": page(text=" ".join(words.sentence(chance) for _ in range(8))) for n in range(60)}
+    forms = {f"/w?do=edit&id={n}": page(text=f"Sign in to edit {n}", title=f"Edit {n}") for n in range(90)}
+    site = serve({"/": page(*forms, *posts)} | posts | forms)
+    said = re.search(r"About (\d+) of the 121 queued URLs are", opic.crawl(site.url, max_pages=30).stderr)
+    assert int(said[1]) == pytest.approx(len(posts.keys() - set(site.paths)), rel=0.3)
+    assert "queued URLs" not in opic.crawl().stderr
 
 
 def test_pages_that_the_former_rules_excluded_are_reconsidered(serve, opic):

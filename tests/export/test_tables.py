@@ -50,7 +50,7 @@ def test_filters_by_site_and_status(cli, store):
     [
         ("--fields url,titel", "did you mean title?"),
         ("--fields change", "needs --since"),
-        ("--kind page", "content, list, login, error"),
+        ("--kind page", "content, list, view, login, error"),
         ("--status 40", "no HTTP status or state '40'"),
         ("--language english", "not a language code"),
         ("--site c.test", "no site 'c.test'"),

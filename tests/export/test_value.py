@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.analysis import value, worth
+from crawler.analysis.homes import Standing
 from crawler.api import open_store
 from crawler.store.store import Store
 from crawler.web.prose import read_prose, text_hash
@@ -83,15 +84,15 @@ def test_every_reader_gives_the_same_figures(site, opic):
         assert [store.index.url(page) for page in value.quick_best_pages(store, 5)] == list(dict(whole[:5]))
 
 
-def test_the_quick_list_stops_reading_at_its_limit(site, monkeypatch):
-    def bytes_read():
-        with Store(site) as store:
-            assert len(value.quick_best_pages(store, 2)) == 2
-            return value.values_of(store).bytes_read
-
-    unlimited = bytes_read()
-    monkeypatch.setattr(value, "_QUICK_BYTES", 0)
-    assert bytes_read() < unlimited
+def test_a_ranking_reads_only_the_pages_that_can_reach_its_top(site, monkeypatch):
+    read, worth_of = [], value.Values._worth
+    monkeypatch.setattr(value.Values, "_worth", lambda self, page: read.append(page) or worth_of(self, page))
+    with Store(site) as store:
+        assert len(value.best_pages(store, 2, lambda *_: None)) == 2
+        assert not {store.index.url(page).removeprefix(f"{A}/") for page in read} & {"empty", *MENU}
+    read.clear()
+    with Store(site) as store:
+        assert len(value.best_pages(store, 5, lambda *_: None, most_read=3)) == len(read) == 3
 
 
 def test_the_summary_names_the_article(serve, opic):
@@ -120,5 +121,5 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=60)))
 def test_any_markup_has_a_worth_and_a_hash(pieces):
     body = "".join(pieces).encode()
-    assert 0 < worth.worth(f"{A}/", read_prose(body, "text/html"), ()) <= 1
+    assert 0 < worth.of_markup(f"{A}/", 1, Standing(), read_prose(body, "text/html"), ()) <= 1
     assert 0 <= text_hash(body, "text/html") < 1 << 32

@@ -86,4 +86,4 @@ def test_a_model_stays_bounded_and_keeps_its_large_families():
     assert len(model.stats) <= 600 and model.stats["/*?id=*"].fetched == 1500
     for value in range(200_000):
         hashes.add(value)
-    assert len(hashes) <= 80_000 and 170_000 in hashes and 5 not in hashes
+    assert len(hashes) <= 120_000 and 170_000 in hashes and 5 not in hashes

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from crawler.frontier.learning.forecast import promising_share
 from crawler.frontier.steering import Steering
 from crawler.web.outcome import Outcome, Result
 from tests.frontier.rig import A, fetched, prose
@@ -140,6 +141,87 @@ def test_a_plain_url_is_fetched_though_its_text_was_first_seen_with_a_query(rig)
         path: page(prose(n % 90)) for n, path in enumerate(old + plain)
     }
     assert set(plain) <= set(crawl(rig, web, order="bfs"))
+
+
+def test_a_post_goes_before_the_lists_that_quote_it(rig):
+    posts, tags = [f"/post-{n}.html" for n in range(60)], [f"/tag/{n}.html" for n in range(30)]
+
+    def excerpts(paths):
+        return "".join(f'<h2><a href="{path}">Read on</a></h2><p>{prose(path)}</p>' for path in paths)
+
+    web = {"/": page(excerpts(posts[:3]), [*tags, *posts[:3]])}
+    web |= {
+        tag: page(excerpts(posts[2 * n : 2 * n + 2]), [*tags, *posts[2 * n : 2 * n + 2]])
+        for n, tag in enumerate(tags)
+    }
+    web |= {post: page(prose(post), [*tags, *posts[n + 1 : n + 3]]) for n, post in enumerate(posts)}
+    order = crawl(rig, web)
+    assert set(posts) <= set(order[:70]) and set(order) == set(web)
+
+
+def test_rows_are_new_though_their_table_came_first_and_its_views_end(rig):
+    def table(rows):
+        return "".join(f"<tr><td>{n}</td><td>{prose(n)}</td></tr>" for n in rows)
+
+    def web(path):
+        if path.startswith("/row/"):
+            return page(table([int(path[5:])]))
+        chance = random.Random(path)
+        rows = range(70) if path == "/" else chance.sample(range(70), 8)
+        views = [f"/?colour={chance.randrange(10**6)}x&size={letter}" for letter in "abc"]
+        return page(
+            f"{chance.randrange(10**6)} rows match</p>{table(rows)}", [*views, *(f"/row/{n}" for n in rows)]
+        )
+
+    order = crawl(rig, web, limit=400)
+    assert {f"/row/{n}" for n in range(70)} <= set(order[:85]) and len(order) < 120
+
+
+def test_text_that_is_only_wrapped_anew_is_not_new(rig):
+    def lines(n, width):
+        text = prose(n) + prose(-n - 1)
+        return "".join(f"<div>+{text[at : at + width]}</div>" for at in range(0, len(text), width))
+
+    files = [f"/file/{n}" for n in range(20)]
+    diffs = {f"/diff/{n}?at=r{width}": page(lines(n, width)) for width in range(60, 75) for n in range(20)}
+    web = {"/": page(prose("home"), [*files, *diffs])} | diffs
+    web |= {path: page(lines(n, 1000)) for n, path in enumerate(files)}
+    assert len(crawl(rig, web)) < 70  # of 321
+
+
+@pytest.mark.parametrize(
+    "own", [lambda n: f"Level {n * 7.31:.2f} m", lambda n: prose(n)[:90]], ids=["figure", "line"]
+)
+def test_pages_that_share_most_of_their_text_are_all_fetched(rig, own):
+    paths = [f"/reading?id={n}" for n in range(200)]
+    web = articles(5, lambda n: paths)
+    web |= {path: page(f"{prose(f'station {n % 7}')}</p><p>{own(n)}") for n, path in enumerate(paths)}
+    assert set(crawl(rig, web)) == set(web)
+
+
+@pytest.mark.parametrize(("figures", "fetches"), [(1, range(60, 80)), (2, [200])])
+def test_a_chain_of_lone_figures_ends_and_one_of_readings_does_not(rig, figures, fetches):
+    def web(path):
+        n = 0 if path == "/" else int(path[3:])
+        text = "</p><p>".join(f"{label} {n * 7919 + 5}" for label in ["Height", "Flow"][:figures])
+        return page(text, [f"/c/{n + 1}"])
+
+    assert len(crawl(rig, web, limit=200, max_calendar_pages=20)) in fetches
+
+
+def test_files_of_an_unwanted_type_are_set_aside_by_their_extension(rig):
+    web = articles(120, lambda n: [f"/data/{n}.json", f"/download/{n}"])
+    unwanted = Outcome(Result.UNWANTED, "type", status=200, media_type="application/json")
+    order = crawl(rig, lambda path: web.get(path, unwanted))
+    assert sum("/download/" in path for path in order) == 120 and sum(".json" in path for path in order) < 60
+
+
+def test_the_forecast_counts_the_queued_urls_of_productive_families(rig):
+    real, forms = [f"/page/{n}" for n in range(100)], [f"/edit?id={n}" for n in range(300)]
+    web = {"/": page(prose("home"), forms + real)} | {path: page(prose(path)) for path in real}
+    left = set(real) - set(crawl(rig, web | {path: page("Sign in") for path in forms}, limit=40))
+    share = promising_share(rig.store, rig.frontier.learner.models)
+    assert share * rig.queued() == pytest.approx(len(left), rel=0.2)
 
 
 def test_a_counter_in_the_template_is_not_content(rig):

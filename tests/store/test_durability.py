@@ -145,14 +145,14 @@ def test_a_newer_format_is_refused(directory, name):
     data = (directory / name).read_bytes()
     if name == "catalog.db":
         with Store(directory, write=True) as store:
-            store.catalog.execute("PRAGMA user_version = 3")
+            store.catalog.execute("PRAGMA user_version = 99")
     else:
         (directory / name).write_bytes(
-            checksummed(data[:8] + struct.pack("<I", 3) + data[12:124]) + data[128:]
+            checksummed(data[:8] + struct.pack("<I", 99) + data[12:124]) + data[128:]
         )
     before = files(directory)
     for use in (Store, lambda path: Store(path, write=True), problems, lambda path: repair(path, quiet)):
-        with pytest.raises(StoreError, match=r"store format 3.*upgrade opic"):
+        with pytest.raises(StoreError, match=r"store format 99.*upgrade opic"):
             use(directory)
     assert files(directory) == before
 

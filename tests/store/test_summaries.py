@@ -132,7 +132,7 @@ def test_a_bound_that_has_become_loose_is_tightened(large):
 
 def test_verify_finds_and_repair_mends_false_summaries(large):
     with Store(large, write=True) as store:
-        store.catalog.execute("UPDATE blocks SET summary = ? WHERE first = 1", (checksummed(bytes(16)),))
+        store.catalog.execute("UPDATE blocks SET summary = ? WHERE first = 1", (checksummed(bytes(32)),))
         store.sites[3].importance += 1
         store.sites.dirty.add(store.sites[3])
     assert problems(large) == [

@@ -21,6 +21,7 @@ from crawler.web.change_detection import Difference
 from crawler.web.content import ContentHashes
 from crawler.web.cookie_jar import Cookie
 from crawler.web.outcome import Outcome, PackedBody, Result
+from crawler.web.passages import Passages
 from crawler.web.robots import RobotsRules
 from crawler.web.scope import Rules
 from crawler.web.sitemaps import SitemapEntry
@@ -77,7 +78,8 @@ def test_every_field_of_the_dataclasses_crosses():
         avoided={"c": "d"},
         dropped={"e": 1},
         packed=PackedBody(b"digest", 9, 3, b"data"),
-        content=ContentHashes([[1, 2, 3]], [], 4, 5),
+        content=ContentHashes([[1, 2, 3]], [], [], [6], 4, 5),
+        passages=Passages(7, 1, b"mark"),
         differences={b"digest": Difference(False, frozenset({6}))},
     )
     assert None not in [getattr(outcome, field.name) for field in fields(Outcome)]

@@ -7,7 +7,7 @@ import { watchStatus } from "./status.js";
 
 const STEP = 20;
 const MOST = 1000;
-const KINDS = ["content", "list", "login", "error"];
+const KINDS = ["content", "list", "view", "login", "error"];
 
 function hit({ url, title, snippet }) {
   const heading = element("h3", {}, link(address("page", { url }), title || url));

@@ -52,7 +52,7 @@ class Learner:
             return False
         site, path = split(url)
         if (verdict := self._policy.overrule(site, path)) is None:
-            depth, is_listed = public_depth(page.depth), bool(page.listed or not page.referrer)
+            depth, is_listed = public_depth(page.depth), page.needs_no_link
             verdict = self._policy.judge(self.models[site], path, depth, page.discount, is_listed)
         if isinstance(verdict, SetAside):
             if verdict.rule != STEERED:  # which says nothing of the family's yield

@@ -21,11 +21,14 @@ _LEAST_CONTRAST = 0.1
 _SUBSTANTIAL_PAGES = 3
 _TEXTLESS_PATIENCE = 20
 _TEXTLESS_DEPTH = 25
+# A chain of pages with one new figure each may be a gauge's readings, or count without end.
+_COUNTING_PATIENCE = 3  # times that of a calendar
 
 
 class Estimate(NamedTuple):
     score: float  # expected of the URL, from 0 to 1
     patterns: list[str]  # those whose record may set it aside, the most telling first
+    record: Stats | None = None  # the one that the score rests on
 
 
 class YieldPolicy:
@@ -52,7 +55,7 @@ class YieldPolicy:
         set aside.
         """
         family = family_of(path)
-        score, patterns = estimate(model, family)
+        score, patterns, _ = estimate(model, family)
         if not is_listed and (event := self._set_aside(model, path, family, patterns, depth)):
             return event
         wanted = min(round(-2 * math.log2(max(score, 1e-6))), LARGEST_DISCOUNT)  # cash times score squared
@@ -69,7 +72,11 @@ class YieldPolicy:
         if pattern := family.pairs and parameters.redundant_pattern(model, path, family):
             return None if _is_sample_due(model.stats[pattern]) else SetAside(path, pattern, parameters.RULE)
         for pattern in patterns:
-            if (stats := model.stats[pattern]).barren_run:
+            if (stats := model.stats[pattern]).counting_run >= _COUNTING_PATIENCE * max(
+                self._config.max_calendar_pages, 1
+            ):
+                return None if _is_sample_due(stats) else SetAside(path, pattern, "calendar")
+            if stats.barren_run:
                 rule, patience = self._patience(model, path, family, depth)
                 if stats.barren_run >= patience + min(stats.productive, patience):
                     return None if _is_sample_due(stats) else SetAside(path, pattern, rule)
@@ -113,11 +120,13 @@ def estimate(model: SiteModel, family: Family) -> Estimate:
         elif variant and (3 * distinct <= whole.fetched or (at < family.folders and distinct < _FEW_FOLDERS)):
             return Estimate(1.0, [])  # an untried value where there are few, as in action=view
     if best and best.mean > max(whole.mean, 0.5):
-        return Estimate(_expected(best, score), [])
+        return Estimate(_expected(best, score), [], best)
     patterns = [*(variant for variant in family.variants if variant in stats), family.pattern]
     # The longest barren run first, and among equals the pattern that says the most.
     patterns.sort(key=lambda pattern: -stats[pattern].barren_run)
-    return Estimate(_expected(best, score) if best else score, [*patterns, *parameter_patterns])
+    return Estimate(
+        _expected(best, score) if best else score, [*patterns, *parameter_patterns], best or whole
+    )
 
 
 def revives(model: SiteModel, visit: Visit) -> bool:

@@ -1,10 +1,11 @@
-"""Scoring a fetched page by how much it shows that its site has not shown before."""
+"""Scoring a page's first fetch: the event from which its site's model learns."""
 
 from collections.abc import Sequence
 
 from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.frontier.learning import parameters
+from crawler.frontier.learning.news import News, claims_of, find_news
 from crawler.frontier.learning.site_model import PRODUCTIVE, SUBSTANTIAL, SiteModel, Visit
 from crawler.web.content import ContentHashes, links_below, read_content
 from crawler.web.families import Family, family_of
@@ -13,14 +14,12 @@ from crawler.web.outcome import Outcome, Result
 from crawler.web.urls import split
 
 CREDITED_REFERRERS = 2  # a list, and the list of lists that led to it
-_FULL_SCORE_BYTES = 400
-_FIGURE_BYTES = 50  # what a passage with new figures is worth
 _TRUSTED_FETCHES = 5
 # Of a productive family's pages, about this much text is read for each fetch. The larger figure is for
 # sites that have shown barren pages, whose copies can only be told by the text that they repeat.
-_SAMPLE_BYTES = 2_000
+_SAMPLE_BYTES = 1_000
 _CAREFUL_SAMPLE_BYTES = 64_000
-_WITH_QUERY = 0x9E3779B9
+_QUOTED_WEIGHT = 0.05  # what a list or a view adds keeps its family going, but originals go first
 _CREDITED = 1  # the seed of a credited path's hash
 _MISSING = (400, 404, 410)
 
@@ -33,17 +32,38 @@ def score_visit(model: SiteModel, url: str, outcome: Outcome, referrers: Sequenc
     path, result = split(url)[1], outcome.result
     family = family_of(path)
     if result is Result.FETCHED or (result is Result.UNWANTED and outcome.body):
-        score, hashes, comparisons = _score_body(model, url, path, family, outcome)
-        score = 1.0 if outcome.items else score
+        news, hashes, comparisons = _score_body(model, url, path, family, outcome)
+        visit = Visit(path, 0.0, 0, [], hashes, comparisons, passages=news.passages)
+        is_chain = bool(referrers) and family_of(referrers[0]).pattern == family.pattern
+        if news.is_lone_figure and is_chain and not outcome.items:
+            return visit._replace(is_counting=True)
+        own = 1.0 if outcome.items else news.own
+        is_view = news.is_view and not outcome.items
+        score = min(own, _QUOTED_WEIGHT) if is_view else max(own, news.quoted * _QUOTED_WEIGHT)
         # A page earns credit once, or one long list would vouch for its whole family again and again.
         marks = {one: hash32(one.encode(), _CREDITED) for one in referrers if score >= PRODUCTIVE}
         credited = [one for one, mark in marks.items() if mark not in model.hashes]
-        return Visit(path, score, True, credited, [*hashes, *marks.values()], comparisons)
+        hashes += marks.values()
+        has_new_labels = news.quoted or family.pattern not in model.stats
+        is_original = not is_view and own >= (SUBSTANTIAL if has_new_labels else PRODUCTIVE)
+        barren = _weight_of_view(family, news) if is_view and score < PRODUCTIVE else 1
+        return visit._replace(score=score, barren=barren, referrers=credited, is_original=is_original)
     if result in (Result.REDIRECTED, Result.UNWANTED, Result.FAILED):
         # These have no links, so they cannot make a trap, and a broken link is worth reporting.
         conclusive = bool(family.pairs) and (result is not Result.FAILED or outcome.status in _MISSING)
-        return Visit(path, 0.0, conclusive, [], [], [])
+        is_other_type = outcome.reason == "type" and "." in family.pattern  # as its extension foretells
+        return Visit(path, 0.0, int(conclusive or is_other_type), [], [], [])
     return None
+
+
+def _weight_of_view(family: Family, news: News) -> int:
+    """For how many barren pages a view counts, as it is plainer evidence than a page that shows nothing.
+
+    A list of excerpts or a numbered page counts once, as the next may be the only way to some page.
+    """
+    if len(family.pairs) > 1:
+        return 3
+    return 1 if news.has_excerpts or any(value.isdigit() for _, value in family.pairs) else 2
 
 
 def sample_bytes(model: SiteModel, family: Family) -> int:
@@ -74,52 +94,24 @@ def is_text(outcome: Outcome) -> bool:
 
 def _score_body(
     model: SiteModel, url: str, path: str, family: Family, outcome: Outcome
-) -> tuple[float, list[int], list[tuple[str, bool]]]:
+) -> tuple[News, list[int], list[tuple[str, bool]]]:
     if not is_text(outcome):
         mark = hash32(outcome.body)
-        return float(mark not in model.hashes and not outcome.noindex), [mark], []
+        return News(float(mark not in model.hashes and not outcome.noindex)), [mark], []
     if not (content := sampled_content(url, outcome, sample_bytes(model, family))):
-        return model.stats[family.pattern].mean, [], []
+        return News(model.stats[family.pattern].mean), claims_of(family, outcome.passages), []
     # A spider may find its items in parts of the page that are not read here.
     signature = content.signature ^ (outcome.size if outcome.items else 0)
     comparisons, hashes = parameters.compare(model, path, family, signature)
     # A noindex page's text is not remembered, or the page that it copies would seem to bring nothing.
-    score = 0.0 if outcome.noindex else _novelty(model, family, content, hashes)
+    news = News() if outcome.noindex else find_news(model, family, content, outcome.passages, hashes)
     if content.subfolders:
         folders = [path[: at + 1] for at, character in enumerate(path.partition("?")[0]) if character == "/"]
         *above, own = (hash32(folder.encode(), content.subfolders) for folder in folders)
         hashes.append(own)
-        if score < PRODUCTIVE and sum(mark in model.hashes for mark in above) >= 2:
+        if max(news.own, news.quoted) < PRODUCTIVE and sum(mark in model.hashes for mark in above) >= 2:
             _drop_links_below(url, outcome)
-    return score, hashes, comparisons
-
-
-def _novelty(model: SiteModel, family: Family, content: ContentHashes, hashes: list[int]) -> float:
-    """The page's score. What is to be remembered is added to `hashes`."""
-    seen = model.hashes
-    # What a URL with a query has shown is still new at a plain URL, which is the better one to have.
-    salt = _WITH_QUERY if family.pairs else 0
-
-    def is_new(whole: int, own: int) -> bool:
-        for mark in {whole, own}:
-            if mark in seen:
-                hashes.append(mark)
-                return False
-        hashes.extend({whole ^ salt, own ^ salt})
-        return not salt or (whole ^ salt not in seen and own ^ salt not in seen)
-
-    new = sum(size for whole, own, size in content.passages if is_new(whole, own))
-    has_own_text = new >= SUBSTANTIAL * _FULL_SCORE_BYTES or not model.events
-    for label, whole, own in content.figures:
-        # A label that accompanies real text in two families belongs to the template, like a hit counter.
-        in_family, in_one, in_two = hash32(family.pattern.encode(), label), label ^ 1, label ^ 2
-        if label and in_two in seen:
-            hashes.append(in_two)
-            continue
-        if label and has_own_text and in_family not in seen:
-            hashes += [in_family, in_two if in_one in seen else in_one]
-        new += _FIGURE_BYTES * is_new(whole, own)
-    return min(new / _FULL_SCORE_BYTES, 1.0)
+    return news, hashes, comparisons
 
 
 def _drop_links_below(url: str, outcome: Outcome) -> None:

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple, Self
 
@@ -16,8 +17,11 @@ _LOW_SCORE = 0.5
 _LOW_SCORE_OFFSETS = 6  # barren pages
 _DECAY = 0.95
 _MOST_PATTERNS = 600
-_BYTES_A_PATTERN = 300
-_GENERATION = 40_000
+_BYTES_A_PATTERN = 350
+_GENERATION = 60_000
+WEAKEST_CLAIM = 15  # a passage's hash ends in the four bits of a page's claim to it
+_USUAL = 4
+_CREDIT_WEIGHT = 0.1  # in the order, of leading to a page against being that page
 _NO_HASHES = array("I")
 
 
@@ -45,6 +49,17 @@ class RecentHashes(Struct, gc=False):
                 return True
         return False
 
+    def best_claim(self, mark: int) -> int | None:
+        """The least of the claims with which a passage's hash has been added."""
+        best, first = None, mark & ~WEAKEST_CLAIM
+        for values in (self._young, self._old):
+            at = bisect_left(values, first)
+            if at < len(values) and (claim := values[at] - first) <= (
+                WEAKEST_CLAIM if best is None else best
+            ):
+                best = claim
+        return best
+
     def add(self, value: int) -> None:
         young = self._young
         at = bisect_left(young, value)
@@ -70,29 +85,56 @@ class Stats(Struct, gc=False):
     sampled_at: int = 0  # `set_aside` at the last fetch
     rule: str = ""
     example: str = ""
+    originals: float = -1.0  # as `total`, of the pages with text of their own; an earlier release had none
+    counting_run: int = 0  # pages since the last productive one whose only news was one figure
+    # For a family: its recent passages, as u32 whose last bits count how usual each is. See `template`.
+    passages: bytes = b""
 
     @property
     def mean(self) -> float:
         return self.total / self.weight if self.weight else 0.0
 
-    def count(self, score: float, conclusive: bool, dated: bool = False) -> None:
+    @property
+    def original_share(self) -> float:
+        return self.originals / self.weight if self.originals >= 0 and self.weight else self.mean
+
+    def count(self, score: float, barren: int, dated: bool = False, is_original: bool = False) -> None:
         self.fetched += 1
+        self.originals = self.original_share * self.weight * _DECAY + is_original
         self.weight, self.total = self.weight * _DECAY + 1, self.total * _DECAY
-        self.barren_run += conclusive
+        self.barren_run += barren
         self.sampled_at = self.set_aside
         self.credit(score, dated)
 
-    def credit(self, score: float, dated: bool = False) -> None:
+    def template(self) -> set[int]:
+        """The passages that most of the family's pages show, each with the weakest claim."""
+        least = min(self.fetched, _USUAL)
+        return {one | WEAKEST_CLAIM for one in array("I", self.passages) if one & WEAKEST_CLAIM >= least}
+
+    def note_passages(self, marks: Sequence[int]) -> None:
+        """Being shown counts 1 for a passage, and being absent counts 2 against it."""
+        if marks:
+            before = {one & ~WEAKEST_CLAIM: one & WEAKEST_CLAIM for one in array("I", self.passages)}
+            counts = {mark: count - 2 for mark, count in before.items() if count > 2}
+            shown = (mark & ~WEAKEST_CLAIM for mark in marks)
+            counts |= {mark: min(before.get(mark, 0) + 1, 2 * _USUAL) for mark in shown}
+            self.passages = array("I", [mark | count for mark, count in counts.items()]).tobytes()
+
+    def count_lone_figure(self) -> None:
+        self.counting_run += 1
+        self.barren_run = max(self.barren_run - _LOW_SCORE_OFFSETS, 0)
+
+    def credit(self, score: float, dated: bool = False, weight: float = 1) -> None:
         """A low score only shortens the barren run, since generated pages show a new figure now and then.
 
         On a calendar it ends the run, as one line may be all that an event has.
         """
-        self.total = min(self.total + score, self.weight)
+        self.total = min(self.total + score * weight, self.weight)
         if score >= PRODUCTIVE:
             self.productive = min(self.productive + 1, self.fetched)
             is_low = score < _LOW_SCORE and not dated
             self.barren_run = max(self.barren_run - _LOW_SCORE_OFFSETS, 0) if is_low else 0
-            self.set_aside = self.sampled_at = 0
+            self.set_aside = self.sampled_at = self.counting_run = 0
 
 
 class Visit(NamedTuple):
@@ -100,10 +142,13 @@ class Visit(NamedTuple):
 
     path: str
     score: float  # from 0 to 1: how much new content it brought
-    conclusive: bool  # whether a score of 0 counts towards setting its family aside
+    barren: int  # for how many barren pages a score of 0 counts, towards setting its family aside
     referrers: list[str]  # the paths that led to it, which share its credit
     hashes: list[int]  # to remember
     comparisons: list[tuple[str, bool]]  # for some of its parameters: a pattern, and whether it mattered
+    is_original: bool = False  # its score is for text of its own, and not for excerpts
+    is_counting: bool = False  # its own family led to it, and its only news is one figure
+    passages: Sequence[int] = ()  # their hashes
 
 
 class SetAside(NamedTuple):
@@ -146,13 +191,13 @@ class SiteModel(Struct, eq=False, gc=False):
         self._count(family_of(event.path), event)
         for path in event.referrers:
             for stats in self.matching(family_of(path)):
-                stats.credit(event.score, is_dated(path))
+                stats.credit(event.score, is_dated(path), _CREDIT_WEIGHT)
         for pattern, mattered in event.comparisons:
-            self._stats(pattern).count(mattered, conclusive=True)
+            self._stats(pattern).count(mattered, barren=1)
         for value in event.hashes:
             self.hashes.add(value)
         self.substantial_pages += event.score >= SUBSTANTIAL
-        self.barren_pages += event.score < PRODUCTIVE and event.conclusive
+        self.barren_pages += event.score < PRODUCTIVE and event.barren > 0
         if len(self.stats) > _MOST_PATTERNS:
             ranked = sorted(self.stats.items(), key=lambda pair: pair[1].fetched + pair[1].set_aside)
             self.stats = dict(ranked[_MOST_PATTERNS // 3 :])
@@ -183,11 +228,14 @@ class SiteModel(Struct, eq=False, gc=False):
 
     def _count(self, family: Family, visit: Visit) -> None:
         own, dated = self._stats(family.pattern), is_dated(visit.path)
+        own.note_passages(visit.passages)
         are_new = [variant not in self.stats for variant in family.variants]
         own.distinct = tuple(map(sum, zip_longest(own.distinct, are_new, fillvalue=0)))
         for pattern in dict.fromkeys((family.pattern, *family.variants, *family.parameters)):
             if pattern:
-                self._stats(pattern).count(visit.score, visit.conclusive, dated)
+                self._stats(pattern).count(visit.score, visit.barren, dated, visit.is_original)
+                if visit.is_counting:
+                    self.stats[pattern].count_lone_figure()
 
     def _stats(self, pattern: str) -> Stats:
         return self.stats.get(pattern) or self.stats.setdefault(pattern, Stats())

@@ -97,10 +97,7 @@ class FirstVisits:
         named = (
             one
             for one in pages
-            if one.visits > 1
-            or one.listed
-            or not one.referrer
-            or store.pages[one.referrer].site_id != site_id
+            if one.visits > 1 or one.needs_no_link or store.pages[one.referrer].site_id != site_id
         )
         if len({store.index.url(one).partition("?")[0] for one in named}) < ALIKE_PAGES:
             return None

@@ -11,6 +11,7 @@ from crawler.frontier.robots_cache import ROBOTS_SECONDS, stored_robots
 from crawler.frontier.sitemap_queue import stored_sitemaps
 from crawler.frontier.walls.known import copy_walls
 from crawler.store import assets, canonicals, changes
+from crawler.store.passages import may_be_home
 from crawler.store.records import UNIT, Page, PageFlag, SiteFlag, State
 from crawler.store.store import Store
 from crawler.store.version_merging import add_copies
@@ -39,6 +40,7 @@ class StoreCopy:
         self._writer = Visits(store)
         self._ids = array("I", [0])  # by the source's doc ids
         self._dictionaries: dict[int, int | None] = {}
+        self._visited_sites: set[int] = set()
         self._has_versions = any(source.versions.doc_ids())
         self._has_assets = any(source.totals.assets().values())
 
@@ -60,6 +62,9 @@ class StoreCopy:
                 self._commit_if_due()
                 source.pages.trim_cache()
                 yield doc_id
+        for site_id in self._visited_sites:
+            store.menus.survey(site_id)
+            self._commit_if_due()
         for name, links in source.totals.dropped.items():
             store.totals.dropped[name] = max(links, store.totals.dropped.get(name, 0))
         store.commit()
@@ -138,6 +143,7 @@ class StoreCopy:
         if is_newer and (found := self._read(theirs)):
             self._write(page, url, *found)
             self.visits += 1
+            self._visited_sites.add(page.site_id)
         if page.visits and (
             (self._has_versions and source.versions.of(theirs.id))
             or (not is_newer and theirs.digest != page.digest)
@@ -156,6 +162,7 @@ class StoreCopy:
                     source.contents.headers(theirs),
                 )
                 outcome.body, outcome.packed = self._body(theirs)
+                outcome.passages = source.passages.of(theirs) if may_be_home(theirs) else None
                 return theirs, outcome
             except StoreDamagedError:
                 if source.is_current:
@@ -228,6 +235,7 @@ class StoreCopy:
         store.set_state(page, State.FETCHED, outcome.reason)
         page.status, page.latency_ms = theirs.status, theirs.latency_ms
         page.media_type, page.dividend_mark = store.labels.number(outcome.media_type), store.totals.dividend
+        store.passages.keep(page, outcome.passages)
         self._take_canonical(page, url, theirs, outcome)
 
     def _take_canonical(self, page: Page, url: str, theirs: Page, outcome: Outcome) -> None:

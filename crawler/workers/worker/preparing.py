@@ -27,6 +27,7 @@ class Preparer:
             content_type = header_value(outcome.head, "content-type")
             found = self._change_rule.compare(url, copy.body, copy.content_type, body, content_type)
             outcome.differences = {copy.digest: found}
+        outcome.passages = outcome.read_passages(url)
         if assignment.sample_bytes is not None:
             outcome.content = sampled_content(url, outcome, assignment.sample_bytes)
         if not assignment.wants_body and is_text(outcome) and outcome.canonical in ("", url):
