@@ -34,6 +34,7 @@ class Members:
         self.extra, self.unlinked = {}, {}  # more answers for members; the home page links to the first
         self.sessions, self.issued = set(), []
         self.password = PASSWORD
+        self.lapse_in = 0  # requests for articles
 
     @property
     def posts(self):
@@ -59,7 +60,8 @@ class Members:
             if dict(parse_qsl(request.body.decode())) != wanted:
                 return _FORM.format("")
             return redirect("/", 303, {"Set-Cookie": f"id={self.open_session()}; Path=/; HttpOnly"})
-        if path in self.lapse_at or path in SIGN_OUTS:
+        self.lapse_in -= (is_article := path in self.articles)
+        if path in self.lapse_at or path in SIGN_OUTS or (is_article and not self.lapse_in):
             self.lapse_at.discard(path)
             self.sessions.clear()
         return (

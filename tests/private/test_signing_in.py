@@ -48,7 +48,7 @@ def lapsing(tmp_path_factory):
         first = opic.run("crawl", "--config", file, "-L", "DEBUG", env=ENV)
         stored = bodies(opic)
         for members in sites.values():
-            members.lapse_at.add("/2")
+            members.lapse_in = 5  # with four at a time, a page has by then shown that the password works
         second = opic.run(
             "crawl", "--mode", "refresh", "--workers", 2, "-s", "CONCURRENT_REQUESTS_PER_DOMAIN=4", env=ENV
         )
