@@ -5,6 +5,7 @@ Entries may be repeated or come late. Whatever their order, a visit outranks a p
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from itertools import starmap
 from typing import NamedTuple, Self
 
 import msgpack
@@ -19,7 +20,6 @@ IMPORTED = ""  # in place of a member's name: the store that the swarm was loade
 PAGE_FLAGS = PageFlag.SEED | PageFlag.BARRED | PageFlag.TRY_HTTP | PageFlag.ASSET
 # A row's further flags.
 WITH_STARTING_CASH = 1 << 16
-AGAIN = 1 << 17  # its member has visited it, and has queued it anew
 LOGIN = 1 << 18  # a seed that came with a password
 DUPLICATE = 1 << 19
 LISTED = 1 << 20  # in a sitemap
@@ -49,6 +49,7 @@ class Row(NamedTuple):
     status: int = 0
     history: float = 0.0
     target: str = ""  # of a redirect or a duplicate
+    supersedes: int = 0  # for a page that is queued anew: the time of its last visit
 
     @property
     def importance(self) -> float:
@@ -93,7 +94,7 @@ class Entry:
     def unpack(cls, data: bytes) -> Self:
         try:
             pages, links, *others = msgpack.unpackb(zstandard.decompress(data), use_list=False)
-            rows = ([*map(Row._make, zip(*columns, strict=True))] for columns in (pages, links))
+            rows = ([*starmap(Row, zip(*columns, strict=True))] for columns in (pages, links))
             return cls(*rows, *map(list, others))  # type: ignore[arg-type]
         except (zstandard.ZstdError, ValueError, TypeError) as error:
             raise DamagedEntryError(f"an entry of the swarm's log is damaged ({error})") from None
@@ -104,16 +105,17 @@ def replay(entries: Iterable[Entry], forgotten: Forgotten) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for entry in entries:
         for row in entry.links:
-            if (old := rows.get(row.url)) is None or _revives(row, old):
+            if (old := rows.get(row.url)) is None or 0 < old.last_visit <= row.supersedes:
                 rows[row.url] = row
         for row in entry.pages:
-            if (old := rows.get(row.url)) is None or row.last_visit >= old.last_visit or _revives(row, old):
+            if (old := rows.get(row.url)) is None or _recency(row) >= _recency(old):
                 rows[row.url] = row
     return {url: row.as_queued() if row.is_lost(forgotten) else row for url, row in rows.items()}
 
 
-def _revives(row: Row, visited: Row) -> bool:
-    return bool(row.flags & AGAIN) and row.member == visited.member
+def _recency(row: Row) -> tuple[int, bool]:
+    """Orders a URL's rows. Being queued anew comes after the visit that it supersedes."""
+    return row.last_visit or row.supersedes, bool(row.supersedes)
 
 
 class Message(NamedTuple):

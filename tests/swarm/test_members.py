@@ -15,11 +15,13 @@ from crawler.store.records import UNIT, State
 from crawler.store.store import Store
 from crawler.swarm.admin import checkpoint, loading
 from crawler.swarm.admin.merge import merge
+from crawler.swarm.entries import Entry, Row, replay
 from crawler.swarm.redis import logs, registry
 from crawler.swarm.redis.address import Address
 from crawler.swarm.redis.client import METADATA, SwarmClient
 from crawler.swarm.redis.shared_config import SharedConfig
 from crawler.web.outcome import Outcome, Result
+from crawler.web.scope import root_of
 from crawler.web.seeds import Seed
 from tests.frontier.rig import config_of, fetched, prose, redirect
 from tests.support.needs import shared_redis
@@ -169,6 +171,20 @@ def test_a_link_to_another_slot_is_paid_once_however_often_it_is_sent(simulated)
         for doc_id in filter(None, map(member.store.index.find, targets))
     ]
     assert Counter(filter(None, cash)) == {UNIT + UNIT // len(targets): len(targets)} and 0 in cash
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["visit first", "retry first"])
+def test_a_retry_outlives_the_visit_that_it_supersedes(simulated, order):
+    url = f"{SITES[0]}/broken"
+    failed = Row(url, 1, UNIT, member="x", state=State.FAILED, reason="http_500", last_visit=1000)
+    entries = [Entry([failed]), Entry(links=[Row(url, 1, UNIT, supersedes=1000)])][::order]
+    member = simulated.join("a")
+    partition, store = member.member.partition, member.store
+    partition.inbox._discovery.add_root(root_of(url))
+    for entry in entries:
+        list(partition.inbox.apply(entry))
+    told = partition.index.row(store.pages[store.index.find(url)])
+    assert (told.state, told.supersedes) == (replay(entries, {})[url].state, 1000) == (State.QUEUED, 1000)
 
 
 def test_a_silent_members_slots_pass_on_and_it_then_asks_for_nothing(simulated):

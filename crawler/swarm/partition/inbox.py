@@ -6,7 +6,7 @@ from crawler.frontier import admission, cash, priority_ranges
 from crawler.frontier.frontier import Frontier
 from crawler.store.records import UNIT, Page, PageFlag, State
 from crawler.store.store import Store
-from crawler.swarm.entries import AGAIN, LISTED, LOGIN, WITH_STARTING_CASH, Entry, Forgotten, Row
+from crawler.swarm.entries import LISTED, LOGIN, WITH_STARTING_CASH, Entry, Forgotten, Row
 from crawler.swarm.partition.index import SlotIndex
 from crawler.web.outcome import ACTION, SECRET, SIGN_OUT
 from crawler.web.scope import Root
@@ -106,11 +106,12 @@ class Inbox:
 
     def _admit(self, page: Page, row: Row, amount: int) -> None:
         self._describe(page, row)
+        if row.supersedes and not page.visits:  # a snapshot may yet bring the old visit, which must not count
+            page.visits, page.first_visit, page.last_visit = 1, row.supersedes, row.supersedes
         self._discovery.admit_anew(page, row.url, amount)
 
     def _note_known(self, page: Page, row: Row) -> None:
-        is_others = page.reason == self._index.visited_by_other
-        if is_others and row.flags & AGAIN and row.member == self._index.visitor(page):
+        if page.reason == self._index.visited_by_other and page.last_visit <= row.supersedes:
             self._requeue(page)
         if row.flags & PageFlag.SEED and not page.flags & PageFlag.SEED:
             self._add_seed(row)

@@ -10,7 +10,7 @@ import numpy as np
 from crawler.frontier.admission import OTHER_WORKER, VISITED_BY_OTHER
 from crawler.store.records import Page, PageFlag, SiteFlag, State, count_name
 from crawler.store.store import Store
-from crawler.swarm.entries import AGAIN, DUPLICATE, LISTED, LOGIN, PAGE_FLAGS, Row
+from crawler.swarm.entries import DUPLICATE, LISTED, LOGIN, PAGE_FLAGS, Row
 from crawler.swarm.slots import slot_of
 
 UNLOGGED = "scope"  # the rule of most known URLs. Every member can tell it for itself
@@ -91,8 +91,8 @@ class SlotIndex:
         start = self._url(page.id), page.depth, page.cash
         referrer = self._url(page.referrer)
         if page.state == State.QUEUED or page.reason == self.other_member:
-            is_again = page.state == State.QUEUED and page.visits > 0
-            return Row(*start, flags | AGAIN * is_again, page.hops, self._name * is_again, referrer=referrer)
+            supersedes = page.last_visit if page.state == State.QUEUED and page.visits else 0
+            return Row(*start, flags, page.hops, referrer=referrer, supersedes=supersedes)
         member, state, reason = self._name, page.state, store.labels[page.reason]
         if page.reason == self.visited_by_other:
             member, state, reason = json.loads(store.labels[page.latency_ms])
