@@ -103,12 +103,11 @@ def standings(pages: Sequence[Page], texts: Sequence[Passages]) -> Iterator[Stan
     import numpy as np
 
     count, lengths = len(pages), np.array([len(text.marks) // 4 for text in texts], "i8")
-    if not lengths.any():
-        return iter([Standing()] * count)
     marks = np.frombuffer(b"".join(text.marks for text in texts), "<u4")
-    order = np.argsort(marks >> 1, kind="stable")
-    # From here on there is an entry for each page that shows a passage, by passage and then by importance.
-    page, marks = np.repeat(np.arange(count, dtype="i4"), lengths)[order], marks[order]
+    page, marks, alone, alone_quoted = _shared(marks, np.repeat(np.arange(count, dtype="u4"), lengths), count)
+    if not len(page):
+        return map(Standing, alone.tolist(), alone_quoted.tolist())
+    # From here on there is an entry for each page that shows a passage, in the order of the passages.
     quoted, is_first = marks & QUOTED != 0, np.diff(marks >> 1, prepend=marks[0] >> 1 ^ 1) != 0
     starts, passage = is_first.nonzero()[0], is_first.cumsum(dtype="i4") - 1
 
@@ -122,21 +121,37 @@ def standings(pages: Sequence[Page], texts: Sequence[Passages]) -> Iterator[Stan
         return found
 
     sizes = np.array([_claim_size(one, text) for one, text in zip(pages, texts, strict=True)])
-    at_home = of_each_page(homes(sizes) == page)
+    at_home = alone + alone_quoted + of_each_page(homes(sizes) == page)
     has_text = (at_home >= _OWN_PASSAGES) & (at_home >= _OWN_SHARE * lengths)
     beside_text = np.add.reduceat(has_text[page] & ~quoted, starts, dtype="i4")[passage]
     quotes = np.add.reduceat(quoted, starts, dtype="i4")[passage]
     is_teaser = quoted & (quotes >= max(_TEMPLATE_PAGES, count / 2))
     counts = (beside_text < _TEMPLATE_PAGES) & ~is_teaser
-    home = homes(sizes * (of_each_page(counts) + 1) / (lengths + 1))
+    home = homes(sizes * (alone + alone_quoted + of_each_page(counts) + 1) / (lengths + 1))
     own, borrowed = counts & (home == page), counts & (home != page)
     pairs, shared = np.unique(page[borrowed].astype("i8") * count + home[borrowed], return_counts=True)
     main_home, pairs = np.zeros(count, "i8"), pairs[np.argsort(shared, kind="stable")]
     main_home[pairs // count] = np.array([one.id for one in pages])[pairs % count]  # the last one stays
-    kinds = own & ~quoted, own & quoted, borrowed, borrowed & quoted, own & ~quoted & (quotes > 0)
-    columns = list(map(of_each_page, kinds))
+    columns = [alone + of_each_page(own & ~quoted), alone_quoted + of_each_page(own & quoted)]
+    columns += map(of_each_page, (borrowed, borrowed & quoted, own & ~quoted & (quotes > 0)))
     columns += [np.bincount(pairs // count, minlength=count), main_home]
     return map(Standing._make, np.column_stack(columns).tolist())
+
+
+def _shared(marks: "NDArray[Any]", pages: "NDArray[Any]", count: int) -> tuple["NDArray[Any]", ...]:
+    """The pages and marks of the passages that are shown more than once, sorted.
+
+    Most are not. Those are only counted for each page: its plain ones, and its quoted ones.
+    """
+    import numpy as np
+
+    keys = marks.astype("u8") << 32 | pages
+    keys.sort()
+    marks, pages = (keys >> 32).astype("u4"), keys.astype("i4")
+    repeats = np.concatenate([[False], marks[1:] >> 1 == marks[:-1] >> 1, [False]])
+    is_shared = (repeats[1:] | repeats[:-1])[: len(marks)]
+    alone = np.bincount((2 * pages + (marks & QUOTED).astype("i4"))[~is_shared], minlength=2 * count)
+    return pages[is_shared], marks[is_shared], alone[::2], alone[1::2]
 
 
 def _claim_size(page: Page, text: Passages) -> float:
