@@ -18,8 +18,6 @@ from practice.log import Hit
 
 CRAWLERS = ["opic", "bfs", "wget2"]
 
-_WGET_SERVER_ERROR = 8  # its exit status if any page was missing
-
 
 class Crawl(NamedTuple):
     found: list[int]  # the distinct articles after each fetch
@@ -80,8 +78,11 @@ def _run_to_cap(command: Sequence[object], work: Path, served: Served, cap: int)
     finally:
         process.terminate()
         process.wait()
-    if process.returncode not in ((0, _WGET_SERVER_ERROR) if words[0] == "wget2" else (0,)):
+    # wget2 has an exit status for each kind of error that it met, and sometimes crashes. What it got counts.
+    if process.returncode and words[0] != "wget2":
         raise RuntimeError(f"{' '.join(words)} failed:\n{output.read_text(errors='replace')[-3000:]}")
+    if process.returncode < 0:
+        print(f"{words[0]} crashed after {len(served.requested):,} fetches.", flush=True)
     return True
 
 

@@ -10,6 +10,7 @@ from practice.applications.dokuwiki import DokuWiki
 from practice.applications.mediawiki import MediaWiki
 from practice.applications.oscar import Oscar
 from practice.applications.pelican import Pelican
+from practice.applications.trac import Trac
 from practice.applications.wordpress import WordPress
 
 APPLICATIONS: dict[str, type[Application]] = {
@@ -20,4 +21,5 @@ APPLICATIONS: dict[str, type[Application]] = {
     "datasette": Datasette,
     "oscar": Oscar,
     "pelican": Pelican,
+    "trac": Trac,
 }
