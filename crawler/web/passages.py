@@ -5,25 +5,26 @@ so pages that show the same text have the same passages, in any language and how
 """
 
 import re
-from array import array
 from html import unescape
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urljoin
-
-from mmh3 import mmh3_32_uintdigest as hash32
 
 from crawler.web.families import parameters_of
 from crawler.web.prose import MOST_BYTES, is_markup, shown
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 QUOTED = 1  # a mark's lowest bit: the passage stands under a heading that links to another page
 PARAMETER_FACTOR = 4  # a page's claim is that of one so many times its size, for each parameter of its URL
 
 _WINDOW = 24
-_LEAST_LETTERS = 18  # ids and columns of figures are no prose
-_DIGITS = b"0123456789"
+_MOST_DIGITS = 6  # of a passage. Ids and columns of figures are no prose.
+_FLAWS = bytes(_MOST_DIGITS + 1 if not byte else byte in b"0123456789" for byte in range(256))
 _ONE_IN = 24  # places start a passage
-_FIRST, _OTHERS = 24, 104  # passages are kept. Excerpts are taken from a page's start.
+_KEPT, _STORED = 256, 128  # passages of a page
+_FIRST = 24  # of them are always among those, as excerpts are taken from a page's start
 _FIRST_BYTES = 48_000  # of a page are read, and more if they have too few letters
 _ENOUGH_LETTERS, _MOST_LETTERS = 2000, 12_000
 _MOST_HEADINGS = 1000
@@ -42,12 +43,10 @@ class Passages(NamedTuple):
     marks: bytes  # the passages' hashes as u32, in the order of the text
 
     def thinned(self) -> "Passages":
-        """With only the first passages and those with the lowest hashes, which other pages choose too."""
-        if len(marks := array("I", self.marks)) <= _FIRST + _OTHERS:
-            return self
-        highest = sorted(marks[_FIRST:])[_OTHERS - 1]
-        kept = marks[:_FIRST] + array("I", [mark for mark in marks[_FIRST:] if mark <= highest])
-        return self._replace(marks=kept.tobytes())
+        """With as many as are stored."""
+        import numpy as np
+
+        return self._replace(marks=_thinned(np.frombuffer(self.marks, "<u4"), _STORED).tobytes())
 
 
 def is_prose(media_type: str) -> bool:
@@ -61,12 +60,12 @@ def read_passages(url: str, body: bytes, media_type: str, content_type: str) -> 
     else:
         for most in _FIRST_BYTES, MOST_BYTES:
             parts = split_quoted(url, shown(body, content_type, most))
-            own, quoted = (_letters(_RUN.findall(part)) for part in parts)
+            own, quoted = (_letters(_RUN.findall(part)) if part else b"" for part in parts)
             if len(body) <= most or len(own) >= _ENOUGH_LETTERS:
                 break
-    marks = [mark & ~QUOTED for mark in _marks(own)] + [mark | QUOTED for mark in _marks(quoted)]
+    marks = _marks(own + b"\0" + quoted, len(own))
     parameters = min(len(parameters_of(url.partition("?")[2])), 255)
-    return Passages(len(own) + len(quoted), parameters, array("I", dict.fromkeys(marks)).tobytes())
+    return Passages(len(own) + len(quoted), parameters, marks)
 
 
 def split_quoted(url: str, markup: bytes) -> tuple[bytes, bytes]:
@@ -100,15 +99,31 @@ def _letters(runs: list[bytes]) -> bytes:
     return _ENTITY.sub(b"", b"\0".join(runs)).translate(None, _NOT_LETTERS)
 
 
-def _marks(letters: bytes) -> list[int]:
-    """The hashes of the passages that lie within one run of text. Zero bytes divide the runs."""
+def _marks(letters: bytes, own: int) -> bytes:
+    """The hashes of the passages within runs of text, which zero bytes divide. Past `own` they are quoted."""
     import numpy as np
 
     if (places := min(len(letters), _MOST_LETTERS) - _WINDOW + 1) <= 0:
-        return []
+        return b""
+    mix = np.uint64(_MIX)
     words = np.ndarray(places, "<u8", letters, strides=1)  # the eight bytes from each place
-    starts = (words * np.uint64(_MIX) < (1 << 64) // _ONE_IN).nonzero()[0].tolist()
-    windows = [letters[at : at + _WINDOW] for at in starts]
-    return [
-        hash32(one) for one in windows if 0 not in one and len(one.translate(None, _DIGITS)) >= _LEAST_LETTERS
-    ]
+    starts = (words * mix < (1 << 64) // _ONE_IN).nonzero()[0]
+    windows = np.ndarray(places, f"V{_WINDOW}", letters, strides=1)[starts]
+    flaws = np.frombuffer(windows.tobytes().translate(_FLAWS), "u1").reshape(-1, _WINDOW)
+    is_text = flaws.sum(1) <= _MOST_DIGITS
+    first, second, third = windows[is_text].view("<u8").reshape(-1, 3).T
+    hashes = ((first * mix + second) * mix + third) * mix
+    marks = ((hashes ^ hashes >> 29) * mix >> 33 << 1).astype("<u4") | (starts[is_text] > own)
+    return _thinned(marks[np.sort(np.unique(marks, return_index=True)[1])], _KEPT).tobytes()
+
+
+def _thinned(marks: "NDArray[Any]", most: int) -> "NDArray[Any]":
+    """The first passages and those with the lowest hashes, which other pages choose too."""
+    import numpy as np
+
+    if len(marks) <= most:
+        return marks
+    wanted = marks <= np.sort(marks[_FIRST:])[most - _FIRST - 1]
+    wanted[:_FIRST] = True
+    kept: NDArray[Any] = marks[wanted]
+    return kept

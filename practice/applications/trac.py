@@ -1,5 +1,7 @@
 """Trac with a wiki page for each article, in place of its own guide. The crawler was not tuned on it."""
 
+import sqlite3
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from practice.applications.application import run
@@ -31,6 +33,9 @@ class Trac(PythonApplication):
         )
         for words in steps:
             run([self.program("trac-admin"), self.directory / "project", *words], {})
+        # A page whose author is "trac", as that of a loaded one is, says noindex and nofollow.
+        with closing(sqlite3.connect(self.directory / "project/db/trac.db")) as db, db:
+            db.execute("UPDATE wiki SET author = 'admin'")
 
     def command(self, port: int) -> list[object]:
         address = "--hostname=127.0.0.1", f"--port={port}"
