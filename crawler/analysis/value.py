@@ -40,7 +40,7 @@ class Values:
 
     def __init__(self, store: Store) -> None:
         self.homes = Homes(store)
-        self.template = lru_cache(_CACHED_SITES)(self._template)
+        self._template = lru_cache(_CACHED_SITES)(self._find_template)
         self._store = store
         self._menu = lru_cache(_CACHED_SITES)(lambda site_id: store.menus.find(site_id))
         self._worths: dict[tuple[int, bytes], float] = {}
@@ -48,8 +48,8 @@ class Values:
     def of(self, page: Page) -> float:
         if not may_be_home(page) or original_of(self._store, page):
             return 0.0
-        weight = importance(self._store, page)
-        return (_unearned(damped(weight)) if self.is_in_menu(page) else damped(weight)) * self.worth(page)
+        weight = ceiling(self._store, page)
+        return (_unearned(weight) if self._is_in_menu(page) else weight) * self.worth(page)
 
     def worth(self, page: Page) -> float:
         if (key := (page.id, page.digest)) not in self._worths:
@@ -58,10 +58,10 @@ class Values:
             self._worths[key] = self._worth(page)
         return self._worths[key]
 
-    def is_in_menu(self, page: Page) -> bool:
+    def _is_in_menu(self, page: Page) -> bool:
         return bool(page.in_menu) if self._store.totals.summarised else page.id in self._menu(page.site_id)
 
-    def read(self, page: Page) -> Prose:
+    def _read(self, page: Page) -> Prose:
         """A damaged body counts as empty, so that it cannot stop the ranking of other pages."""
         try:
             _, head, body = self._store.read_content(page)
@@ -77,15 +77,15 @@ class Values:
             return worth.of_file(url, most)
         standing = self.homes.standing(page)
         if is_markup(media_type):
-            return worth.of_markup(url, most, standing, self.read(page), self.template(page.site_id))
+            return worth.of_markup(url, most, standing, self._read(page), self._template(page.site_id))
         return worth.of_text(url, most, standing, page.length)
 
-    def _template(self, site_id: int) -> frozenset[int]:
+    def _find_template(self, site_id: int) -> frozenset[int]:
         """The marks of the blocks of text that most of the site's pages repeat."""
         store = self._store
         pages = [page for page in store.menus.sample_of(site_id) if is_markup(store.labels[page.media_type])]
         pages.sort(key=lambda page: page.length > _SAMPLED_BYTES)
-        texts = map(self.read, pages[:_SAMPLED_TEXTS] if len(pages) >= menus.LEAST_SAMPLE else ())
+        texts = map(self._read, pages[:_SAMPLED_TEXTS] if len(pages) >= menus.LEAST_SAMPLE else ())
         marks = [
             {block.mark for block in text.blocks} | {worth.PASSWORD * text.asks_password} for text in texts
         ]

@@ -166,8 +166,5 @@ def _original(store: Store, page: Page) -> Page:
 
 
 def _links_to(store: Store, page: Page, doc_id: int) -> bool:
-    try:
-        links = store.index.links(page.id)
-    except StoreDamagedError:
-        return False
+    links = store.index.undamaged_links(page.id)
     return doc_id in links or any(target.points_to == doc_id for target in store.pages.whole(links))

@@ -33,7 +33,7 @@ def of_markup(url: str, most: float, standing: Standing, prose: Prose, template:
     for block in prose.blocks:
         if block.mark in template:
             continue
-        if is_navigation(block):
+        if _is_navigation(block):
             links += block.size
         else:
             text += block.size * (1 if block.size >= _SENTENCE_BYTES else _FRAGMENT_WEIGHT)
@@ -43,7 +43,7 @@ def of_markup(url: str, most: float, standing: Standing, prose: Prose, template:
 
 def of_text(url: str, most: float, standing: Standing, size: float, links: float = 0) -> float:
     """The worth of so many bytes of prose, beside so many of links."""
-    own = size * own_share(standing)
+    own = size * _own_share(standing)
     share = min(own / (size + links) / _FULL_SHARE, 1) if own else 0
     return of_file(url, min(own / FULL_BYTES, most) * share**2)
 
@@ -52,12 +52,12 @@ def of_file(url: str, most: float) -> float:
     return max(most * (_SERVICE_WEIGHT if _has_service_name(url) else 1), LEAST)
 
 
-def own_share(standing: Standing) -> float:
+def _own_share(standing: Standing) -> float:
     own = standing.own + _QUOTED_WEIGHT * standing.own_quoted
     return own / standing.passages if standing.passages else 1
 
 
-def is_navigation(block: ProseBlock) -> bool:
+def _is_navigation(block: ProseBlock) -> bool:
     """Whether it is mostly links, or a link with a short description, as in a table of contents."""
     return 2 * block.linked > block.size or (block.opens_with_link and block.size < _ENTRY_BYTES)
 

@@ -88,6 +88,13 @@ class Index:
         blob = self._catalog.value("SELECT targets FROM links WHERE doc_id = ?", (doc_id,))
         return () if blob is None else _targets(doc_id, blob)
 
+    def undamaged_links(self, doc_id: int) -> Sequence[int]:
+        """As `links`, for a ranking, which one damaged list must not stop."""
+        try:
+            return self.links(doc_id)
+        except StoreDamagedError:
+            return ()
+
     def sources(self, doc_id: int, after: int = 0) -> Iterator[int]:
         """The pages that link to one, by doc id. SQLite searches the lists, in reads that each stay short."""
         needle, last = (

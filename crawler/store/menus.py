@@ -5,7 +5,7 @@ A crawl surveys it now and then, and marks the pages' records, so that a ranking
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -48,7 +48,8 @@ class Menus:
 
     def find(self, site_id: int) -> set[int]:
         """The doc ids of the site's menu. A page without links, such as a PDF, has no say in it."""
-        linked = [{page.id, *links} for page in self.sample_of(site_id) if (links := self._links(page))]
+        links_of = self._index.undamaged_links
+        linked = [{page.id, *links} for page in self.sample_of(site_id) if (links := links_of(page.id))]
         return {page.id for page in self._pages.whole(common(linked, _SITE_WIDE)) if page.site_id == site_id}
 
     def keep_up(self, page: Page) -> None:
@@ -74,9 +75,3 @@ class Menus:
                 self.survey(site_id)
                 if len(self._pages.dirty) >= _BATCH:
                     commit()
-
-    def _links(self, page: Page) -> Sequence[int]:
-        try:
-            return self._index.links(page.id)
-        except StoreDamagedError:
-            return ()

@@ -1,6 +1,6 @@
 """A page's content as hashes, which tell whether it shows anything that its site has not shown before.
 
-The text outside links is cut into passages: sentences, headings and table rows. Regular expressions
+The text outside links is cut into segments: sentences, headings and table rows. Regular expressions
 over the bytes are enough for that, and cost a fraction of a parse. None of them backtracks.
 """
 
@@ -16,10 +16,10 @@ from crawler.web.passages import split_quoted
 from crawler.web.prose import MINUTES, TAG, UNSEEN_BUT_JSON
 
 _MOST_BYTES = 1 << 20
-_MOST_PASSAGES = 1000
+_MOST_SEGMENTS = 1000
 _MOST_IMAGES = 20
-LONG_PASSAGE = 40
-_THINNING = 4  # a long text is represented by one in so many of its long passages
+LONG_SEGMENT = 40
+_THINNING = 4  # a long text is represented by one in so many of its long segments
 
 _IMAGE = re.compile(rb"""<(?:img|source|video|audio)\s[^<>]{0,500}?\bsrc=["']?([^\s"'<>?]{1,300})""")
 _LINK = re.compile(rb"<a\s(?=[^<>]*?href)[^<>]*+>((?>[^<]++|<(?!/?a\b))*+)")
@@ -46,14 +46,14 @@ _DATE_WORDS = frozenset([*_CALENDAR_NAMES, *(name[:3] for name in _CALENDAR_NAME
 
 
 class ContentHashes(NamedTuple):
-    # Each passage: the hash of its words, that hash without the words that echo the URL, and its weight.
-    passages: Sequence[Sequence[int]]
+    # Each segment: the hash of its words, that hash without the words that echo the URL, and its weight.
+    segments: Sequence[Sequence[int]]
     quoted: Sequence[Sequence[int]]  # the same, of those under headings that link to other pages
-    # Each passage with figures: the hash of its label, or 0 for under two words; its hash with the
+    # Each segment with figures: the hash of its label, or 0 for under two words; its hash with the
     # figures; and that without the words and figures that echo the URL.
     figures: Sequence[Sequence[int]]
     pictures: Sequence[int]  # the hashes of their addresses
-    signature: int  # equal for pages that show the same passages and links, in any order
+    signature: int  # equal for pages that show the same segments and links, in any order
     subfolders: int  # a hash of the relative links that lead below the page's folder, or 0
 
 
@@ -69,14 +69,14 @@ def read_content(url: str, path: str, body: bytes, is_html: bool, links: Sequenc
             for parts in (own_parts, quoted_parts)
         )
     echoes = unquote_to_bytes(path).lower()
-    passages, figures, whole = _hash_passages(_pieces(text), echoes)
-    excerpts, more_figures, rest = _hash_passages(_pieces(quoted), echoes) if quoted else ([], [], 0)
+    segments, figures, whole = _hash_segments(_pieces(text), echoes)
+    excerpts, more_figures, rest = _hash_segments(_pieces(quoted), echoes) if quoted else ([], [], 0)
     pictures = list(map(hash32, images))
     whole += rest + sum(pictures) + sum(hash32(TAG.sub(b"", anchor)) for anchor in set(anchors))
     signature = hash32(_link_targets(url, links).encode(), whole & 0xFFFFFFFF)
     subfolders = _subfolders(url, links)
     return ContentHashes(
-        _thinned(passages), _thinned(excerpts), figures + more_figures, pictures, signature, subfolders
+        _thinned(segments), _thinned(excerpts), figures + more_figures, pictures, signature, subfolders
     )
 
 
@@ -84,7 +84,7 @@ def _pieces(text: bytes) -> list[bytes]:
     for end in _ENDS:
         text = text.replace(end, b"\0")
     pieces = list(dict.fromkeys(map(bytes.strip, text.split(b"\0"))))
-    return sorted(pieces, key=len)[-_MOST_PASSAGES:] if len(pieces) > _MOST_PASSAGES else pieces
+    return sorted(pieces, key=len)[-_MOST_SEGMENTS:] if len(pieces) > _MOST_SEGMENTS else pieces
 
 
 def links_below(url: str, links: Sequence[str]) -> list[str]:
@@ -95,14 +95,14 @@ def links_below(url: str, links: Sequence[str]) -> list[str]:
     ]
 
 
-def _hash_passages(
+def _hash_segments(
     pieces: list[bytes], path: bytes
 ) -> tuple[list[tuple[int, int, int]], list[tuple[int, int, int]], int]:
     url_words = set(path.translate(_WORD_BYTES, _DIGITS).split())
     noise, unspaced = url_words | _DATE_WORDS, [word for word in url_words if not word.isascii()]
     # One more or less too, as page 3 may be `page=2`.
     numbers = {b"%d" % (int(n) + step) for n in re.findall(rb"\d{1,18}", path) for step in (-1, 0, 1)}
-    passages, figures, whole = [], [], 0
+    segments, figures, whole = [], [], 0
     for piece in pieces:
         found = None
         if _HAS_DIGIT(piece):
@@ -118,24 +118,24 @@ def _hash_passages(
         with_figures = hash32(b" ".join(found), mark) if found else mark
         whole += with_figures
         if text:
-            passages.append((mark, mark if own is text else hash32(own), len(own)))
+            segments.append((mark, mark if own is text else hash32(own), len(own)))
         if found and _DATE_WORDS.isdisjoint(words):
             found = [figure for figure in found if (figure.lstrip(b"0") or b"0") not in numbers]
             if found:
                 figures.append(
                     (mark if len(words) > 1 else 0, with_figures, hash32(b" ".join(found), hash32(own)))
                 )
-    return passages, figures, whole
+    return segments, figures, whole
 
 
-def _thinned(passages: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-    """The choice goes by hash, so that two pages with the same text choose the same passages."""
+def _thinned(segments: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    """The choice goes by hash, so that two pages with the same text choose the same segments."""
     chosen = [
-        (a, b, size * _THINNING) for a, b, size in passages if size >= LONG_PASSAGE and not a % _THINNING
+        (a, b, size * _THINNING) for a, b, size in segments if size >= LONG_SEGMENT and not a % _THINNING
     ]
     if len(chosen) < 8:
-        return passages
-    return chosen + [passage for passage in passages if passage[2] < LONG_PASSAGE]
+        return segments
+    return chosen + [segment for segment in segments if segment[2] < LONG_SEGMENT]
 
 
 def _link_targets(url: str, links: Sequence[str]) -> str:

@@ -5,16 +5,15 @@ so pages that show the same text have the same passages, in any language and how
 """
 
 import re
+from array import array
+from collections.abc import Sequence
 from html import unescape
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, urljoin
 
 from crawler.web.families import parameters_of
 from crawler.web.prose import MOST_BYTES, is_markup, shown
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 QUOTED = 1  # a mark's lowest bit: the passage stands under a heading that links to another page
 PARAMETER_FACTOR = 4  # a page's claim is that of one so many times its size, for each parameter of its URL
@@ -29,6 +28,8 @@ _FIRST_BYTES = 48_000  # of a page are read, and more if they have too few lette
 _ENOUGH_LETTERS, _MOST_LETTERS = 2000, 12_000
 _MOST_HEADINGS = 1000
 _MIX = 0x9E3779B97F4A7C15
+_POWERS = array("Q", [pow(_MIX, power, 1 << 64) for power in (3, 2, 1)]).tobytes()
+_ONES = b"\1" * _WINDOW
 _RUN = re.compile(rb">([^<]{%d,}+)(?!</a>)" % _WINDOW)
 _ENTITY = re.compile(rb"&#?\w{1,8};")
 _NOT_LETTERS = bytes(byte for byte in range(1, 128) if not chr(byte).isalnum())
@@ -44,9 +45,7 @@ class Passages(NamedTuple):
 
     def thinned(self) -> "Passages":
         """With as many as are stored."""
-        import numpy as np
-
-        return self._replace(marks=_thinned(np.frombuffer(self.marks, "<u4"), _STORED).tobytes())
+        return self._replace(marks=_thinned(array("I", self.marks), _STORED))
 
 
 def is_prose(media_type: str) -> bool:
@@ -108,22 +107,18 @@ def _marks(letters: bytes, own: int) -> bytes:
     mix = np.uint64(_MIX)
     words = np.ndarray(places, "<u8", letters, strides=1)  # the eight bytes from each place
     starts = (words * mix < (1 << 64) // _ONE_IN).nonzero()[0]
-    windows = np.ndarray(places, f"V{_WINDOW}", letters, strides=1)[starts]
-    flaws = np.frombuffer(windows.tobytes().translate(_FLAWS), "u1").reshape(-1, _WINDOW)
-    is_text = flaws.sum(1) <= _MOST_DIGITS
-    first, second, third = windows[is_text].view("<u8").reshape(-1, 3).T
-    hashes = ((first * mix + second) * mix + third) * mix
-    marks = ((hashes ^ hashes >> 29) * mix >> 33 << 1).astype("<u4") | (starts[is_text] > own)
-    return _thinned(marks[np.sort(np.unique(marks, return_index=True)[1])], _KEPT).tobytes()
+    windows = np.ndarray(places, f"V{_WINDOW}", letters, strides=1)[starts].tobytes()
+    shape = len(starts), _WINDOW // 8
+    hashes = np.ndarray(shape, "<u8", windows).dot(np.frombuffer(_POWERS, "<u8"))
+    flaws = np.ndarray(shape, "<u8", windows.translate(_FLAWS)).dot(np.frombuffer(_ONES, "<u8"))
+    marks = (hashes ^ hashes >> 29) * mix >> 33 << 1 | (starts > own)
+    is_text = flaws < _MOST_DIGITS + 1 << 56  # the product's highest byte is the sum of all
+    return _thinned(list(dict.fromkeys(marks[is_text].tolist())), _KEPT)
 
 
-def _thinned(marks: "NDArray[Any]", most: int) -> "NDArray[Any]":
+def _thinned(marks: Sequence[int], most: int) -> bytes:
     """The first passages and those with the lowest hashes, which other pages choose too."""
-    import numpy as np
-
-    if len(marks) <= most:
-        return marks
-    wanted = marks <= np.sort(marks[_FIRST:])[most - _FIRST - 1]
-    wanted[:_FIRST] = True
-    kept: NDArray[Any] = marks[wanted]
-    return kept
+    if len(marks) > most:
+        highest = sorted(marks[_FIRST:])[most - _FIRST - 1]
+        marks = [*marks[:_FIRST], *[mark for mark in marks[_FIRST:] if mark <= highest]]
+    return array("I", marks).tobytes()

@@ -88,7 +88,7 @@ def sign_of(url: str, outcome: Outcome, has_copy: bool) -> str:
 def form_signature(url: str, body: bytes) -> int:
     """Equal for pages that differ only in what echoes their URLs."""
     content = read_content(url, split(url)[1], body, True, ())
-    words = [own for _, own, size in (*content.passages, *content.quoted) if size]
+    words = [own for _, own, size in (*content.segments, *content.quoted) if size]
     return hash((*words, *content.pictures, *(own for _, _, own in content.figures)))
 
 

@@ -48,7 +48,7 @@ def test_dated_paths():
 
 def test_links_scripts_and_markup_are_not_content():
     def passages(body):
-        return read_content(f"{A}/", "/", body, True, []).passages
+        return read_content(f"{A}/", "/", body, True, []).segments
 
     noisy = b"<script>var a = '<p>x'</script><!-- y --><p>Some <b>bold</b> words<A HREF=/z>Menu</A>"
     assert passages(noisy) == passages(b"<p>Some bold\n words</p>") != passages(b"<p>Some other words</p>")
@@ -84,6 +84,6 @@ def test_a_model_stays_bounded_and_keeps_its_large_families():
         name = "".join(chr(97 + int(digit)) for digit in str(n))
         model.apply(Visit(f"/{name}/x?{name}=1" if n % 2 else f"/edit?id={n}", 0.0, True, [], [], []))
     assert len(model.stats) <= 600 and model.stats["/*?id=*"].fetched == 1500
-    for value in range(200_000):
-        hashes.add(value)
+    for first in range(0, 200_000, 100):
+        hashes.add(range(first, first + 100))
     assert len(hashes) <= 120_000 and 170_000 in hashes and 5 not in hashes

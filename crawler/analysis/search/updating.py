@@ -25,8 +25,9 @@ from crawler.analysis.value import ceiling, values_of
 from crawler.formatting import plural
 from crawler.store import manifest
 from crawler.store.canonicals import original_of
+from crawler.store.passages import may_be_home
 from crawler.store.problems import Progress
-from crawler.store.records import Page, PageFlag, State, original_pages
+from crawler.store.records import Page, PageFlag, original_pages
 from crawler.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -68,8 +69,7 @@ def current_index(store: Store, progress: Progress) -> Iterator[sqlite3.Connecti
 
 
 def is_searchable(store: Store, page: Page) -> bool:
-    is_shown = page.state == State.FETCHED and not page.flags & (PageFlag.NOINDEX | PageFlag.ASSET)
-    return is_shown and not page.points_to and not original_of(store, page)
+    return may_be_home(page) and not page.points_to and not original_of(store, page)
 
 
 def remove_outdated(db: sqlite3.Connection, marks: NDArray[Any], progress: Progress) -> list[int]:

@@ -6,14 +6,15 @@ parameters, and an excerpt has the weakest. Text is new unless a page with about
 
 from array import array
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from math import log2
 from typing import NamedTuple
 
 from mmh3 import mmh3_32_uintdigest as hash32
 
-from crawler.frontier.learning.site_model import PRODUCTIVE, SUBSTANTIAL, WEAKEST_CLAIM, SiteModel
-from crawler.web.content import LONG_PASSAGE, ContentHashes
+from crawler.frontier.learning.site_model import HASH_MASK, PRODUCTIVE, SUBSTANTIAL, WEAKEST_CLAIM, SiteModel
+from crawler.web.content import LONG_SEGMENT, ContentHashes
 from crawler.web.families import Family
 from crawler.web.passages import PARAMETER_FACTOR, QUOTED, Passages
 
@@ -37,21 +38,23 @@ class News(NamedTuple):
     passages: Sequence[int] = ()  # their hashes
 
 
+@dataclass
 class _Claimant:
     """One page's claims. The hashes to remember are added to a list."""
 
-    def __init__(self, model: SiteModel, family: Family, size: int, hashes: list[int]) -> None:
-        self._seen, self._hashes = model.hashes, hashes
-        self._claim = _claim(family, size)
+    claim: int
+    earlier: dict[int, int]  # the best claims that other pages have to its hashes
+    hashes: list[int]
 
     def takes(self, *marks: int, is_quoted: bool = False) -> bool:
         """Whether the text that has these hashes is new."""
-        claim = WEAKEST_CLAIM if is_quoted else self._claim
-        for mark in (distinct := set(marks)):
-            if (best := self._seen.best_claim(mark)) is not None and best < claim + _STRONGER:
-                self._hashes.append(mark & ~WEAKEST_CLAIM | min(best, claim))
+        claim = WEAKEST_CLAIM if is_quoted else self.claim
+        for mark in marks:
+            if (best := self.earlier.get(mark)) is not None and best < claim + _STRONGER:
+                self.hashes.append(mark & HASH_MASK | min(best, claim))
                 return False
-        self._hashes += [mark & ~WEAKEST_CLAIM | claim for mark in distinct]
+        for mark in marks:
+            self.hashes.append(mark & HASH_MASK | claim)
         return True
 
 
@@ -59,16 +62,19 @@ def find_news(
     model: SiteModel, family: Family, content: ContentHashes, passages: Passages | None, hashes: list[int]
 ) -> News:
     """What is to be remembered is added to `hashes`."""
-    page = _Claimant(model, family, sum(size for _, _, size in (*content.passages, *content.quoted)), hashes)
-    sizes = [size for whole, own, size in content.passages if page.takes(whole, own)]
+    marks, segments = _marks_of(passages), [*content.segments, *content.quoted]
+    shown = [*marks, *content.pictures, *(mark for segment in segments for mark in segment[:2])]
+    shown += (mark for figure in content.figures for mark in figure[1:])
+    claim = _claim(family, sum(size for _, _, size in segments))
+    page = _Claimant(claim, model.hashes.best_claims(shown), hashes)
+    sizes = [size for whole, own, size in content.segments if page.takes(whole, own)]
     quoted = sum(size for whole, own, size in content.quoted if page.takes(whole, own, is_quoted=True))
     pictures = _PICTURE_BYTES * sum(map(page.takes, content.pictures))
     has_own_text = sum(sizes) + pictures >= SUBSTANTIAL * _FULL_SCORE_BYTES or not model.events
     figures = sum(page.takes(*marks) for marks in _figures(model, family, content, has_own_text, hashes))
     text = sum(sizes) + _FIGURE_BYTES * figures
-    marks = _marks_of(passages)
-    if borrowed := _borrowed_bytes(model, family, page, marks, hashes):
-        sentences = sum(size for size in sizes if size >= LONG_PASSAGE)
+    if borrowed := _borrowed_bytes(model, family, page, marks):
+        sentences = sum(size for size in sizes if size >= LONG_SEGMENT)
         quoted = 0
         if family.pairs and text - sentences < borrowed:
             text = 0  # queries are without number, and each has its own labels and counts
@@ -87,7 +93,7 @@ def claims_of(family: Family, passages: Passages | None) -> list[int]:
         return []
     claim, salt, hashes = _claim(family, passages.size), _salt(family), []
     for mark in _marks_of(passages):
-        hashes += [mark ^ salt, mark & ~WEAKEST_CLAIM | (WEAKEST_CLAIM if mark & QUOTED else claim)]
+        hashes += [mark ^ salt, mark & HASH_MASK | (WEAKEST_CLAIM if mark & QUOTED else claim)]
     return hashes
 
 
@@ -106,20 +112,19 @@ def _marks_of(passages: Passages | None) -> list[int]:
     return array("I", passages.marks if passages else b"").tolist()
 
 
-def _borrowed_bytes(
-    model: SiteModel, family: Family, page: _Claimant, marks: list[int], hashes: list[int]
-) -> int:
+def _borrowed_bytes(model: SiteModel, family: Family, page: _Claimant, marks: list[int]) -> int:
     """Roughly how much of other families' text a view shows, or 0 if it has prose of its own.
 
     Text that a family repeats among its own pages says nothing, as they may differ in their figures.
     """
     stats, salt, are_new = model.stats.get(family.pattern), _salt(family), []
     template = stats.template() if stats else set()
+    of_family = model.hashes.among([mark ^ salt for mark in marks])
     for mark in marks:
-        if mark | WEAKEST_CLAIM not in template and mark ^ salt not in model.hashes:
+        if mark & HASH_MASK not in template and mark ^ salt not in of_family:
             are_new.append(page.takes(mark, is_quoted=bool(mark & QUOTED)))
-            if are_new[-1] and model.hashes.best_claim(mark) is None:
-                hashes.append(mark ^ salt)
+            if mark not in page.earlier:
+                page.hashes.append(mark ^ salt)
     borrowed, new = are_new.count(False), are_new.count(True)
     has_prose = any(is_new and len(list(run)) >= _NEW_IN_A_ROW for is_new, run in groupby(are_new))
     # Queries are without number, so a page that has one must bring more than a few lines.

@@ -4,12 +4,16 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import NamedTuple, Self
+from operator import or_
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgpack
 from msgspec import Struct, field, structs
 
 from crawler.web.families import Family, family_of, is_dated
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 PRODUCTIVE = 0.025  # the least score of a page that has brought something
 SUBSTANTIAL = 0.25
@@ -19,7 +23,9 @@ _DECAY = 0.95
 _MOST_PATTERNS = 600
 _BYTES_A_PATTERN = 350
 _GENERATION = 60_000
-WEAKEST_CLAIM = 15  # a passage's hash ends in the four bits of a page's claim to it
+HASH_MASK = 0xFFFFFFF0  # the other bits of a passage's hash hold a page's claim to it, or a count
+_LOW_MASK = 0xF
+WEAKEST_CLAIM = 15
 _USUAL = 4
 _CREDIT_WEIGHT = 0.1  # in the order, of leading to a page against being that page
 _NO_HASHES = array("I")
@@ -49,27 +55,45 @@ class RecentHashes(Struct, gc=False):
                 return True
         return False
 
-    def best_claim(self, mark: int) -> int | None:
-        """The least of the claims with which a passage's hash has been added."""
-        best, first = None, mark & ~WEAKEST_CLAIM
-        for values in (self._young, self._old):
-            at = bisect_left(values, first)
-            if at < len(values) and (claim := values[at] - first) <= (
-                WEAKEST_CLAIM if best is None else best
-            ):
-                best = claim
-        return best
+    def best_claims(self, marks: Sequence[int]) -> dict[int, int]:
+        """For those of these hashes that were added with claims, the least of the claims."""
+        import numpy as np
 
-    def add(self, value: int) -> None:
+        wanted, best = np.array(marks, "u4"), np.full(len(marks), WEAKEST_CLAIM + 1, "u4")
+        first = wanted & HASH_MASK
+        for values in filter(None, (self._young, self._old)):
+            best = np.minimum(best, _next(values, first) - first)  # a lower hash wraps around
+        found = best <= WEAKEST_CLAIM
+        return dict(zip(wanted[found].tolist(), best[found].tolist(), strict=True))
+
+    def among(self, values: Sequence[int]) -> set[int]:
+        """Those of these hashes that are remembered."""
+        import numpy as np
+
+        wanted, found = np.array(values, "u4"), set[int]()
+        for known in filter(None, (self._young, self._old)):
+            found.update(wanted[_next(known, wanted) == wanted].tolist())
+        return found
+
+    def add(self, values: Sequence[int]) -> None:
         young = self._young
-        at = bisect_left(young, value)
-        if at == len(young) or young[at] != value:
-            young.insert(at, value)
-            if len(young) >= _GENERATION:
-                self._young, self._old = array("I"), young
+        for value in values:
+            at = bisect_left(young, value)
+            if at == len(young) or young[at] != value:
+                young.insert(at, value)
+        if len(young) >= _GENERATION:
+            self._young, self._old = array("I"), young
 
     def pack(self) -> tuple[bytes, bytes]:
         return self._young.tobytes(), self._old.tobytes()
+
+
+def _next(values: "array[int]", wanted: "NDArray[Any]") -> "NDArray[Any]":
+    """For each that is wanted, the first of the sorted values that is not below it, or else the last."""
+    import numpy as np
+
+    known = np.frombuffer(values, "u4")
+    return known.take(known.searchsorted(wanted), mode="clip")
 
 
 class Stats(Struct, gc=False):
@@ -107,18 +131,20 @@ class Stats(Struct, gc=False):
         self.credit(score, dated)
 
     def template(self) -> set[int]:
-        """The passages that most of the family's pages show, each with the weakest claim."""
+        """The masked hashes of the passages that most of the family's pages show."""
         least = min(self.fetched, _USUAL)
-        return {one | WEAKEST_CLAIM for one in array("I", self.passages) if one & WEAKEST_CLAIM >= least}
+        return {one & HASH_MASK for one in array("I", self.passages) if one & _LOW_MASK >= least}
 
     def note_passages(self, marks: Sequence[int]) -> None:
         """Being shown counts 1 for a passage, and being absent counts 2 against it."""
         if marks:
-            before = {one & ~WEAKEST_CLAIM: one & WEAKEST_CLAIM for one in array("I", self.passages)}
-            counts = {mark: count - 2 for mark, count in before.items() if count > 2}
-            shown = (mark & ~WEAKEST_CLAIM for mark in marks)
-            counts |= {mark: min(before.get(mark, 0) + 1, 2 * _USUAL) for mark in shown}
-            self.passages = array("I", [mark | count for mark, count in counts.items()]).tobytes()
+            counts = dict.fromkeys([mark & HASH_MASK for mark in marks], 1)
+            for one in array("I", self.passages):
+                if (mark := one & HASH_MASK) in counts:
+                    counts[mark] = min((one & _LOW_MASK) + 1, 2 * _USUAL)
+                elif one & _LOW_MASK > 2:
+                    counts[mark] = (one & _LOW_MASK) - 2
+            self.passages = array("I", map(or_, counts, counts.values())).tobytes()
 
     def count_lone_figure(self) -> None:
         self.counting_run += 1
@@ -194,8 +220,7 @@ class SiteModel(Struct, eq=False, gc=False):
                 stats.credit(event.score, is_dated(path), _CREDIT_WEIGHT)
         for pattern, mattered in event.comparisons:
             self._stats(pattern).count(mattered, barren=1)
-        for value in event.hashes:
-            self.hashes.add(value)
+        self.hashes.add(event.hashes)
         self.substantial_pages += event.score >= SUBSTANTIAL
         self.barren_pages += event.score < PRODUCTIVE and event.barren > 0
         if len(self.stats) > _MOST_PATTERNS:
