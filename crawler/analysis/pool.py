@@ -32,7 +32,8 @@ def cores() -> int:
 class Pool:
     """Analyses pages in worker processes, under limits of time and memory. A bad page fails alone."""
 
-    def __init__(self, workers: int | None = None) -> None:
+    def __init__(self, workers: int | None = None, analyser: str = "") -> None:
+        self._analyser = analyser or ANALYSER
         self.size = cores() if workers is None else workers
         if self.size < 1:
             raise UsageError("analysis needs at least one worker")
@@ -81,7 +82,7 @@ class Pool:
             if self._closed:
                 raise OpicError("the analysis was stopped")
             try:
-                process = launch("crawler.analysis.worker", ANALYSER, SECONDS, MEMORY)
+                process = launch("crawler.analysis.worker", self._analyser, SECONDS, MEMORY)
             except OSError as error:
                 raise OpicError(f"cannot start an analysis worker: {error}") from error
             self._processes[threading.get_ident()] = process

@@ -54,7 +54,7 @@ def main(analyser: str, seconds: str, memory: str) -> None:
 def _answer(analyse: Callable[..., dict[str, Any]], job: list[Any]) -> dict[str, Any]:
     try:
         result = {"analysis_error": None, **analyse(*job)}
-        return {"result": result | {"simhash": simhash(result["text"] or "")}}
+        return {"result": result | {"simhash": simhash(result.get("text") or "")}}
     except MemoryError:
         return {"failed": "memory"}
     except ImportError as error:  # no fault of the page

@@ -19,7 +19,7 @@ from crawler.service.search import Hit, search
 from crawler.store import records
 from crawler.store.store import Store, storage_errors
 from crawler.store.versions import Copy
-from crawler.web.urls import canonical
+from crawler.web.routes import page_url
 
 
 class Heading(NamedTuple):
@@ -116,7 +116,7 @@ class StoreReader:
     def page(self, url: str, *, text: bool = False) -> Page | None:
         """The page at an absolute URL, whatever its state, or None if the store does not know it."""
         with self._reading() as store:
-            if not (known := canonical(url)) or not (doc_id := store.index.find(known)):
+            if not (known := page_url(url)) or not (doc_id := store.index.find(known)):
                 return None
             record = page_at(store, doc_id)
             if not text:
@@ -129,7 +129,7 @@ class StoreReader:
     def history(self, url: str) -> list[Version]:
         """The copies of the page at an absolute URL, newest first. Empty if the store has none."""
         with self._reading() as store:
-            if not (known := canonical(url)) or not (doc_id := store.index.find(known)):
+            if not (known := page_url(url)) or not (doc_id := store.index.find(known)):
                 return []
             return [_version(copy) for copy in store.read_copies(page_at(store, doc_id))[1]]
 

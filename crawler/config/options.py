@@ -117,6 +117,7 @@ class _OwnSettings:
     max_combinations: Annotated[int, whole(0)] = FrontierConfig.max_combinations
     max_links: Annotated[int, whole(1)] = 10_000
     max_wait: Annotated[float, number()] = 600
+    render_rounds: Annotated[int, whole(0)] = 100
     render_wait: Annotated[float, number()] = 10
     retry_delay: Annotated[float, number()] = Politeness.retry_delay
     revisit_share: Annotated[float, number(0, 1)] = FrontierConfig.revisit_share

@@ -1,7 +1,7 @@
 """Fetches what a site needs besides its pages: its address, robots.txt, sitemaps and probes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Protocol
@@ -19,7 +19,7 @@ from crawler.run import outcomes
 from crawler.run.fetch import AbortedError, Fetch
 from crawler.run.session import Session
 from crawler.web.outcome import Outcome, Result
-from crawler.web.sitemaps import read_sitemap
+from crawler.web.sitemaps import SITEMAP_SIZE, SitemapCutError, SitemapEntry, read_sitemap
 from crawler.web.urls import host_of, split
 
 _ROBOTS_REDIRECTS = 5
@@ -101,12 +101,10 @@ class PrerequisiteFetcher:
         outcome = await self._download(fetch, lease.url)
         if is_missing_sitemap(lease.url, outcome, lease.robots):
             return replace(outcome, result=Result.FAILED, reason="no_sitemap", location="")
-        entries = read_sitemap(outcome.body, lease.url)
+        entries = _entries(lease.url, outcome)
         # A file can hold megabytes between two entries, so it is read off the event loop.
         while batch := await asyncio.to_thread(lambda: list(islice(entries, _ENTRIES_AT_ONCE))):
             await session.add_listed(fetch, batch)
-        if outcome.reason == "too_large":
-            outcome.dropped = {"sitemap_size": 1}
         return outcome
 
     async def _download(self, fetch: Fetch, url: str) -> Outcome:
@@ -119,3 +117,10 @@ class PrerequisiteFetcher:
         except Exception as error:
             return outcomes.of_error(fetch, error)
         return outcomes.of_response(fetch, answer, outcomes.SERVER_ERRORS)
+
+
+def _entries(url: str, outcome: Outcome) -> Iterator[SitemapEntry]:
+    try:
+        yield from read_sitemap(outcome.body, url)
+    except SitemapCutError:
+        outcome.dropped = {SITEMAP_SIZE: 1}

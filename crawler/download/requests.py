@@ -53,7 +53,7 @@ class Requests:
         if lease.kind is Kind.ROBOTS:
             return Fetch(lease, MAX_ROBOTS_BYTES + 1, trusted, may_cut=True)
         if lease.kind is Kind.SITEMAP:
-            return Fetch(lease, MAX_SITEMAP_BYTES, trusted)
+            return Fetch(lease, MAX_SITEMAP_BYTES + 1, trusted, may_cut=True)
         if lease.asset:
             return Fetch(lease, self._max_size, trusted)
         return Fetch(lease, self._max_size, trusted, self._wants_type, sniffs=lease.depth == 0)

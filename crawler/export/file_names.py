@@ -10,6 +10,7 @@ from base64 import b32encode
 from hashlib import sha256
 from urllib.parse import quote, unquote
 
+from crawler.web.routes import is_route
 from crawler.web.urls import split
 
 SUFFIX = ".md"
@@ -22,7 +23,7 @@ _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z)", re.IGNORECASE)
 
 def file_name(url: str) -> str:
     """A relative path such as `example.org/guide/intro.html.md`."""
-    site, target = split(url)
+    site, target = split(re.sub("/?#!?/?", "/", url) if is_route(url) else url)
     path, mark, query = target.partition("?")
     *segments, last = path.split("/")[1:]
     found = _SITE.fullmatch(site)
@@ -35,7 +36,7 @@ def file_name(url: str) -> str:
         folders.pop()
         exact = False
     folders[0] = "+".join(filter(None, [folders[0], port, "http" if scheme == "http" else ""]))
-    if mark or last == _INDEX or not exact:
+    if mark or is_route(url) or last == _INDEX or not exact:
         name += "~" + b32encode(sha256(url.encode()).digest())[:12].decode().lower()
     return "/".join([*folders, name + SUFFIX])
 

@@ -23,10 +23,12 @@ from crawler.store.records import NO_DIGEST, Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.versions import Copy
 from crawler.web.headers import parse_head
+from crawler.web.routes import document_of, is_route
 from crawler.web.text import printable
 from crawler.web.urls import split
 
 _ENDING = re.compile(r"(\.warc)?(\.gz)?\Z", re.IGNORECASE)
+_ROUTE = "urn:route:"
 _RENAMED = "X-Crawler-"  # as in Common Crawl's files
 _CODINGS = {"content-encoding", "transfer-encoding"}
 _CHECKSUMS = {"content-md5", "digest", "content-digest", "repr-digest"}
@@ -110,7 +112,12 @@ class Records:
     ) -> Iterator[bytes]:
         """A request and a response for each date. A body is written once, and revisits refer to it."""
         digest = "sha1:" + b32encode(sha1(copy.body, usedforsecurity=False).digest()).decode()
-        source = original and (str(original.id), url_of(self._store, original.id), self._dates[original.id])
+        source = original and (
+            str(original.id),
+            _target(url_of(self._store, original.id) or ""),
+            self._dates[original.id],
+        )
+        url = _target(url)
         for number, date in enumerate(_dates(copy)):
             record_id = self._record_id(name + " again" * number)
             fields, head = {"WARC-Record-ID": record_id, "WARC-Date": iso_time(date)}, _head(copy, location)
@@ -140,7 +147,7 @@ class Records:
         )
 
     def _request(self, url: str, date: int, response_id: str) -> Any:
-        site, path = split(url)
+        site, path = split(document_of(url.removeprefix(_ROUTE)))
         headers = [("Host", site.partition("://")[2])]
         if self._agent:
             headers.append(("User-Agent", self._agent.encode().decode("latin-1")))
@@ -158,6 +165,11 @@ class Records:
         self._writer.out = buffer = BytesIO()
         self._writer.write_record(record)
         return gzip.compress(buffer.getvalue(), 6, mtime=0) if self._gzipped else buffer.getvalue()
+
+
+def _target(url: str) -> str:
+    """Replay drops a URL's fragment, so under its own URL a route would be shown in place of its document."""
+    return _ROUTE + url if is_route(url) else url
 
 
 def _head(copy: Copy, location: str | None) -> _Head:

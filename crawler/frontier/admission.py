@@ -9,6 +9,7 @@ from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
 from crawler.web import named_links
 from crawler.web.outcome import IGNORED
+from crawler.web.routes import ROUTE
 from crawler.web.scope import Root, domain_of
 
 STEERED = "steered"  # the rule of a family that `opic set` has set aside
@@ -19,7 +20,15 @@ YIELD_RULES = frozenset({"calendar", "query_combinations", "barren", "duplicate_
 # A site's pages under these are listed, so that a new robots.txt or a family's revival can let them in.
 LISTED_RULES = YIELD_RULES | {"robots"}
 # Rules that put a URL outside the crawl, so that it gets no cash. Limits such as max_depth do not.
-BARRING_RULES = YIELD_RULES | {"scope", "allow", "deny", "url_length", "repeating_path", "repeating_query"}
+BARRING_RULES = YIELD_RULES | {
+    "scope",
+    "allow",
+    "deny",
+    "url_length",
+    "repeating_path",
+    "repeating_query",
+    ROUTE,
+}
 # Exclusions that other arguments or settings can undo.
 REVERSIBLE = BARRING_RULES | {
     "max_depth",

@@ -10,6 +10,7 @@ from crawler.store.catalog import Catalog
 from crawler.web.scope import Rules
 
 _DAY = 24 * 3600.0
+_RENDER_CHANGED = "render_changed"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,16 @@ class FrontierConfig:
 
 def stored_rules(catalog: Catalog) -> Rules:
     return migrations.current_rules(catalog, Rules(**catalog.get("rules", {})))
+
+
+def note_change_of_render(catalog: Catalog, rules: Rules, now: float) -> None:
+    """Call before the rules are saved."""
+    if catalog.get("rules") and stored_rules(catalog).render != rules.render:
+        catalog.set(_RENDER_CHANGED, now)
+
+
+def render_changed_at(catalog: Catalog) -> float:
+    return float(catalog.get(_RENDER_CHANGED, 0))
 
 
 def save_rules(catalog: Catalog, rules: Rules) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crawler.frontier import admission, cash
+from crawler.frontier import admission, cash, priority_ranges
 from crawler.frontier.cash_flow import CashFlow
 from crawler.frontier.config import FrontierConfig, save_rules
 from crawler.frontier.page_queue import PageQueue, Postponed
@@ -16,6 +16,7 @@ from crawler.store.store import Store
 from crawler.web.depth import UNLINKED, one_deeper
 from crawler.web.links import is_html
 from crawler.web.outcome import AVOIDING_RULES, NOT_GET, SECRET, Outcome
+from crawler.web.routes import ROUTE, document_of
 from crawler.web.scope import Root, Scope, folder_root, site_names, type_filter
 from crawler.web.seeds import Seed
 from crawler.web.urls import MAX_URL_LENGTH, host_of, split
@@ -44,6 +45,8 @@ class Discovery:
         if len(seed.url) > MAX_URL_LENGTH:
             self.count_dropped("url_length")
             return
+        if self.scope.patterns.route_refusal(seed.url):
+            self.add_seed(seed._replace(url=document_of(seed.url)))
         page, is_new = self.seen.find_or_add(seed.url)
         site = store.sites[page.site_id]
         site.flags |= SiteFlag.SEED | (SiteFlag.LOGIN if seed.credentials else 0)
@@ -72,7 +75,9 @@ class Discovery:
         site, path = split(url)
         rule = self.scope.refusal(url, site, path)
         lacks_prefix = rule == "scope" and self.scope.has_site(site) and len(url) <= MAX_URL_LENGTH
-        if rule and not lacks_prefix:
+        if rule == ROUTE:
+            self.add_listed(document_of(url), given)
+        elif rule and not lacks_prefix:
             self.count_dropped(rule)
             return None
         page, is_new = self.seen.find_or_add(url)
@@ -270,12 +275,14 @@ class Discovery:
         starting_cash = UNIT if page.flags & PageFlag.BARRED and not page.cash else 0
         page.flags &= ~PageFlag.BARRED
         page.discount = 0
+        if self._config.mode == "refresh" and self._store.labels[page.reason] == ROUTE:
+            page.rank = priority_ranges.FOUND  # a refresh that begins to render fetches the routes too
         self._store.set_state(page, State.QUEUED)
         self._admit(page, self._scope_rule(page, self._store.index.url(page)), starting_cash)
 
     def _scope_rule(self, page: Page, url: str) -> str | None:
         if page.flags & (PageFlag.SEED | PageFlag.REQUEST):
-            return None
+            return self.scope.patterns.route_refusal(url)
         return self.scope.refusal(url, *split(url), from_seed=page.depth == 0)
 
     def _limit(self, page: Page) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from crawler.frontier.admission import IMPOSED_RULES
 from crawler.frontier.assets import Assets
+from crawler.frontier.config import render_changed_at
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
@@ -14,6 +15,7 @@ from crawler.store import canonicals
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
+from crawler.web.links import is_html
 from crawler.web.outcome import IGNORED, Outcome, Result
 from crawler.web.urls import MAX_URL_LENGTH
 
@@ -40,9 +42,13 @@ class Disposition:
         self._assets = assets
         self._visits = Visits(store)
         self._needs_body: set[int] = set()  # pages whose 304 has changed their directives
+        self._render_changed = render_changed_at(store.catalog) or -1
 
     def validators(self, page: Page) -> dict[str, str] | None:
-        return {} if page.id in self._needs_body else self._visits.validators(page)
+        found = self._visits.validators(page)
+        # A 304 would keep a page from the browser.
+        is_outdated = page.last_visit <= self._render_changed and is_html(self._store.labels[page.media_type])
+        return {} if page.id in self._needs_body or (found and is_outdated) else found
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:
         """Follow the page's links, follow its redirect, retry it later, or give it up."""

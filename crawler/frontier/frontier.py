@@ -10,7 +10,7 @@ from typing import Self
 from crawler.frontier import orders, priority_ranges
 from crawler.frontier.assets import Assets
 from crawler.frontier.clock_watch import ClockWatch
-from crawler.frontier.config import FrontierConfig, save_rules, stored_rules
+from crawler.frontier.config import FrontierConfig, note_change_of_render, save_rules, stored_rules
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.disposition import Disposition
 from crawler.frontier.learning.learner import Learner
@@ -57,6 +57,7 @@ class Frontier:
         self.only_assets = False  # set while the budget allows no more pages
         self._store, self._clock = store, clock
         self.health = health = SiteHealth(started := clock())
+        note_change_of_render(store.catalog, config.rules, started)
         self._order = request_rank if config.own_requests else orders.ranker(config, store.index.url)
         is_plain = config.mode == "discover" and not config.rules.assets  # spares each link a call
         self.queue = queue = PageQueue(store, self._order if is_plain else self._rank)
@@ -109,6 +110,10 @@ class Frontier:
     def has_doubts(self) -> bool:
         """Whether some replies wait for checks, which a spent budget does not stop."""
         return self.walls.is_waiting
+
+    @property
+    def leases(self) -> Iterable[Lease]:
+        return self._scheduler.leases
 
     def add(self, seeds: Sequence[Seed]) -> None:
         """Queue seeds and widen the scope to them. A known URL keeps its state."""

@@ -43,6 +43,7 @@ class Lease:
     address: bytes = bytes(16)  # the site's, as last recorded
     robots: RobotsRules | None = None
     revisit: bool = False
+    was_rendered: bool = False  # its copy
     asset: bool = False  # of the kind PAGE, but fetched because a page needs it
     is_named: bool = False  # by a seed or by `allow`, so that no rule for a signed-in crawl refuses it
     hops: int = 0  # redirects in a row that lead to the page; 0 if a link does

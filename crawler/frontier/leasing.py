@@ -105,6 +105,7 @@ class LeaseBuilder:
         lease.copy_size = 0 if page.points_to else page.length
         if page.state != State.QUEUED:
             lease.revisit, lease.validators = True, self._disposition.validators(page)
+            lease.was_rendered = bool(page.flags & PageFlag.RENDERED)
         return lease
 
     def _refusal(self, site: Site, page: Page, url: str) -> str | None:

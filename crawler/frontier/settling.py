@@ -21,8 +21,8 @@ from crawler.store.records import Page, PageFlag, Site, SiteFlag
 from crawler.store.store import Store
 from crawler.web.addresses import pack_address
 from crawler.web.outcome import OWN_FAULTS, Outcome, Result
+from crawler.web.routes import page_url
 from crawler.web.seeds import Seed
-from crawler.web.urls import canonical
 
 
 @dataclass(eq=False, repr=False)
@@ -125,7 +125,7 @@ class Settler:
         for page in self._queue.pages_of(site.id, 10_000):
             if page.flags & PageFlag.TRY_HTTP and page.id not in self._scheduler.leased_pages:
                 url = self._store.index.url(page)
-                plain = canonical(url.replace("https", "http", 1)) or url
+                plain = page_url(url.replace("https", "http", 1)) or url
                 self._discovery.add_seed(Seed(plain, None, None))
                 self._disposition.settle(
                     page, url, Outcome(Result.REDIRECTED, "https_unreachable", location=plain), now

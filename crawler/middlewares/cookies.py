@@ -9,7 +9,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler.middlewares.pacing import wait_site_delay
+from crawler.download.pacing import wait_site_delay
 from crawler.middlewares.session_language import SENT_AT, WITH_COOKIES, Probes, SessionLanguages
 from crawler.render.subresources import SUBRESOURCE
 from crawler.run.component import Component

@@ -30,6 +30,7 @@ from crawler.web.languages import sets_language
 from crawler.web.login_form import MULTIPART, URL_ENCODED
 from crawler.web.masking import MASK
 from crawler.web.outcome import SIGN_IN_FAILED, Result
+from crawler.web.routes import document_of
 from crawler.web.urls import canonical, split
 from crawler.web.walls import is_sign_in_url
 
@@ -229,7 +230,9 @@ async def _as_fetch_errors(fetch: Fetch, work: Awaitable[T]) -> T:
 
 
 def _rule_against(request: Request, fetch: Fetch, session: SiteSession, url: str) -> str | None:
-    is_let_in = fetch.lease.is_named and url == fetch.lease.url and SUBRESOURCE not in request.meta
+    is_let_in = (
+        fetch.lease.is_named and url == document_of(fetch.lease.url) and SUBRESOURCE not in request.meta
+    )
     return None if is_let_in else session.rule_against(url)
 
 

@@ -42,7 +42,9 @@ class RenderingMiddleware(Component):
         if not (self._mode != "never" if forced is None else forced):
             return response
         forced = bool(forced) or self._mode == "always"
-        work = asyncio.create_task(self._renderer.render(ParentPage(fetch, request), response, forced))
+        is_signed_in = fetch.private or b"Authorization" in request.headers or self._session.secret_headers
+        parent = ParentPage(fetch, request, bool(is_signed_in))
+        work = asyncio.create_task(self._renderer.render(parent, response, forced))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
                 if self._stopping:

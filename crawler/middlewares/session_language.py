@@ -11,8 +11,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawler.download.pacing import send_once, wait_site_delay
 from crawler.frontier.leases import Kind
-from crawler.middlewares.pacing import send_once, wait_site_delay
 from crawler.render.subresources import SUBRESOURCE
 from crawler.run.fetch import AbortedError, Fetch
 from crawler.run.outcomes import REDIRECTS, header_text

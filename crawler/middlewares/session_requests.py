@@ -7,8 +7,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawler.download.pacing import send_once, wait_site_delay
 from crawler.frontier.leases import Kind
-from crawler.middlewares.pacing import send_once, wait_site_delay
 from crawler.private.reply import SiteReply, SiteUnavailableError
 from crawler.private.site_session import SiteSession
 from crawler.run import outcomes

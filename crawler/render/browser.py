@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -13,7 +14,9 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from crawler import scrapy_compat
+from crawler.download.pacing import site_delay
 from crawler.errors import OpicError
+from crawler.render.growing import Growing
 from crawler.render.tab import Rendering, Tab
 from crawler.run.fetch import AbortedError, FetchError
 from crawler.web.outcome import Result
@@ -86,7 +89,10 @@ class _Instance:
 class Browser:
     """The run's Chromium, in which every tab is rendered."""
 
-    def __init__(self, crawler: Crawler, options: dict[str, Any], pages: int, seconds: float) -> None:
+    def __init__(
+        self, crawler: Crawler, options: dict[str, Any], pages: int, seconds: float, rounds: int
+    ) -> None:
+        self._growing = Growing(rounds, seconds, partial(site_delay, crawler))
         self._crawler, self._options, self._seconds = crawler, options, seconds
         self._open_pages = asyncio.Semaphore(pages)
         self._starting = asyncio.Lock()
@@ -109,6 +115,7 @@ class Browser:
                 async with asyncio.timeout(self._seconds):
                     await instance.handler.download_request(self._request(tab, name))
                     rendering = await tab.read()
+                await self._growing.grow(tab, rendering)
             except (FetchError, AbortedError) as error:
                 failure: Exception | None = error
             except Exception as error:  # a dead driver raises plain Exception
@@ -118,7 +125,7 @@ class Browser:
             else:
                 failure = None
             finally:
-                tab.close()
+                tab.requests.close()
             await instance.close_context(name)
         if failure:
             raise failure

@@ -18,6 +18,7 @@ from crawler.render.script_features import (
 from crawler.render.subresources import ParentPage, SubresourceLoader
 from crawler.run.fetch import FetchError, RefusedError
 from crawler.run.session import Session
+from crawler.web.growing_lists import has_control_after_list, has_list
 from crawler.web.links import ParsedPage
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ class RenderPredictor:
         self._trials: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def group_of(
-        self, parent: ParentPage, features: ScriptFeatures, original: ParsedPage
+        self, parent: ParentPage, features: ScriptFeatures, original: ParsedPage, body: bytes
     ) -> PageGroup | None:
         """The page's group, or None if its scripts cannot add to it."""
         lease, empty = parent.fetch.lease, looks_empty(original, features.has_slots)
@@ -49,7 +50,11 @@ class RenderPredictor:
         if not capabilities.writes and not (empty and not original.links):
             return None
         template = f"{features.template:x}{capabilities.mentioned_name(lease.url)}{'?' * empty}"
-        return PageGroup(template, pattern_of(lease.url), empty)
+        # Scripts that every page has may make a list grow, so pages with one are judged apart.
+        is_list = has_list(body)
+        if is_list:
+            template += "+" if has_control_after_list(body) else "="
+        return PageGroup(template, pattern_of(lease.url), empty, is_list)
 
     @asynccontextmanager
     async def deciding(self, site: str, group: PageGroup) -> AsyncIterator[bool]:
@@ -76,7 +81,7 @@ class RenderPredictor:
         if (capabilities := self._capabilities.get(source)) is None:
             try:
                 async with asyncio.timeout(_SCRIPT_SECONDS):
-                    answer = await self._loader.script(parent, source, {"accept": "*/*"})
+                    answer = await self._loader.shared(parent, source, {"accept": "*/*"})
             except RefusedError:
                 capabilities = Capabilities()  # the browser would not get it either
             except (FetchError, TimeoutError):

@@ -8,7 +8,7 @@ import mmh3
 from crawler.web.links import ParsedPage
 
 _SAMPLE_EVERY = 20
-_TRIES_WHEN_EMPTY = 3
+_TRIES_WHEN_EMPTY = 3  # or with a list, which may be too short to go on
 _TRIES_WITH_DATA = 5  # a page that asks for comments may happen to have none
 _TRIES_AFTER_GAIN = 10
 _NEW_GROUPS_WITHOUT_GAIN = 8  # new groups in a row without gain, after which a path pattern is only sampled
@@ -23,6 +23,7 @@ class PageGroup:
     template: str
     pattern: str
     empty: bool
+    has_list: bool = False
 
 
 @dataclass(slots=True)
@@ -83,7 +84,8 @@ class RenderStats:
             entry.tries, entry.misses, entry.addition = _TRIES_AFTER_GAIN, 0, added
         else:
             entry.misses += 1
-            entry.tries = max(entry.tries, _TRIES_WHEN_EMPTY * group.empty, _TRIES_WITH_DATA * asked_for_data)
+            is_likely = group.empty or group.has_list
+            entry.tries = max(entry.tries, _TRIES_WHEN_EMPTY * is_likely, _TRIES_WITH_DATA * asked_for_data)
 
     def _key(self, group: PageGroup) -> str:
         """The template, plus the path pattern once the template has gained or loaded data."""

@@ -18,6 +18,7 @@ from crawler.run.session import Session
 from crawler.web.decoding import decode
 from crawler.web.links import ParsedPage, media_type, parse_page
 from crawler.web.outcome import Result
+from crawler.web.routes import BLANK_END, document_of, is_route
 
 if TYPE_CHECKING:
     from crawler.render.browser import Browser
@@ -40,7 +41,8 @@ class Renderer:
             raise UsageError(f"PLAYWRIGHT_MAX_PAGES_PER_CONTEXT: {pages!r} is not a number of pages")
         self._pages = int(pages) or _OPEN_PAGES
         timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
-        self._wait = min(settings.getfloat("OPIC_RENDER_WAIT", 10), timeout / 2)
+        options = Session.of(crawler).options
+        self._wait, self._rounds = min(options.render_wait, timeout / 2), options.render_rounds
         self._seconds = min(self._wait + _GRACE_SECONDS, timeout)
         self._loader = SubresourceLoader(crawler)
         self._predictor = RenderPredictor(Session.of(crawler), self._loader)
@@ -54,25 +56,27 @@ class Renderer:
             return response
         original = parse_page(response.body, lease.url, content_type, obey=False)
         empty = features is not None and looks_empty(original, features.has_slots)
-        if forced:
+        # A guess must not cost a copy what it has gained before.
+        if forced or lease.was_rendered or is_route(lease.url):
             rendering, added = await self._run(parent, response, original, empty)
         else:
             assert features
-            if not (group := await self._predictor.group_of(parent, features, original)):
+            if not (group := await self._predictor.group_of(parent, features, original, response.body)):
                 return response
             async with self._predictor.deciding(lease.site, group) as wanted:
                 if not wanted:
                     return response
                 rendering, added = await self._run(parent, response, original, empty)
                 await self._predictor.record(lease.site, group, added, rendering.asked_for_data)
-            if not added and not empty:
-                return response  # as sent, it can be revisited with a conditional request
+        parent.fetch.unreached = rendering.unreached
+        if not (forced or added or empty):
+            return response  # as sent, it can be revisited with a conditional request
         target = rendering.navigated_to
         if target and _is_only_a_redirect(_parse(rendering.html, lease.url), target):
             return Response(response.url, status=302, headers={"Location": target})
         if empty and not added:
             # Blank routes of one application must not be stored as duplicates of each other.
-            rendering.html += f"<!-- {escape(lease.url).replace('--', '-%2D')} -->"
+            rendering.html += f"<!-- {escape(lease.url).replace('--', '-%2D')}{BLANK_END}"
         return _as_response(parent.fetch, response, rendering.html)
 
     async def close(self) -> None:
@@ -86,7 +90,9 @@ class Renderer:
         from crawler.render.browser import Browser
         from crawler.render.tab import Tab
 
-        self._browser = self._browser or Browser(self._crawler, self._options, self._pages, self._seconds)
+        self._browser = self._browser or Browser(
+            self._crawler, self._options, self._pages, self._seconds, self._rounds
+        )
         private = parent.fetch.private
         # Masked scripts would ask the site for other things than they do in a user's browser.
         source = response.replace(body=private.body) if private else response
@@ -118,7 +124,7 @@ def _parse(html: str, url: str) -> ParsedPage:
 
 
 def _is_only_a_redirect(page: ParsedPage, target: str) -> bool:
-    return looks_empty(page, has_slots=True) and set(page.links) <= {target}
+    return looks_empty(page, has_slots=True) and set(page.links) <= {target, document_of(target)}
 
 
 def _is_blank(rendered: ParsedPage, original: ParsedPage, added: int) -> bool:

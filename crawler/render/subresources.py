@@ -1,4 +1,4 @@
-"""Fetches a rendered page's scripts and data through the crawl's downloader, and so its guards."""
+"""Fetches a rendered page's scripts, styles and data through the crawl's downloader, and so its guards."""
 
 import time
 from collections import OrderedDict
@@ -8,6 +8,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from crawler.download.downloader import DirectDownloader
+from crawler.download.pacing import wait_site_delay
 from crawler.run.fetch import META_KEY, Fetch, FetchError, RefusedError
 from crawler.run.outcomes import REDIRECTS, header_text
 from crawler.web import content_encoding
@@ -38,6 +39,7 @@ class ParentPage:
 
     fetch: Fetch
     request: Request
+    is_signed_in: bool
 
 
 class SubresourceLoader:
@@ -45,23 +47,26 @@ class SubresourceLoader:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._scripts: OrderedDict[tuple[str, str], tuple[float, Subresource]] = OrderedDict()
+        self._shared: OrderedDict[tuple[str, str], tuple[float, Subresource]] = OrderedDict()
         self._cached_bytes = 0
 
-    async def script(self, parent: ParentPage, url: str, headers: dict[str, str]) -> Subresource:
-        """Fetch a script. Scripts are cached, since a site's pages share them."""
+    async def wait_site_delay(self, parent: ParentPage) -> None:
+        await wait_site_delay(self._crawler, parent.fetch.lease)
+
+    async def shared(self, parent: ParentPage, url: str, headers: dict[str, str]) -> Subresource:
+        """Fetch a script or a style sheet. They are cached, since a site's pages share them."""
         key = parent.fetch.lease.site, url
-        expires, answer = self._scripts.get(key, (0.0, None))
+        expires, answer = self._shared.get(key, (0.0, None))
         if answer and expires > time.monotonic():
-            self._scripts.move_to_end(key)
+            self._shared.move_to_end(key)
             return answer
         answer = await self.send(parent, "GET", url, headers)
         if answer.status in (200, 404) and "no-store" not in answer.headers.get("cache-control", ""):
             self._forget(key)
-            self._scripts[key] = time.monotonic() + _CACHE_SECONDS, answer
+            self._shared[key] = time.monotonic() + _CACHE_SECONDS, answer
             self._cached_bytes += len(answer.body) + _ENTRY_BYTES
             while self._cached_bytes > _CACHE_BYTES:
-                self._forget(next(iter(self._scripts)))
+                self._forget(next(iter(self._shared)))
         return answer
 
     async def send(
@@ -116,5 +121,5 @@ class SubresourceLoader:
         return Subresource(site, response.status, returned, b"" if still_coded else response.body)
 
     def _forget(self, key: tuple[str, str]) -> None:
-        if entry := self._scripts.pop(key, None):
+        if entry := self._shared.pop(key, None):
             self._cached_bytes -= len(entry[1].body) + _ENTRY_BYTES

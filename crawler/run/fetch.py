@@ -55,6 +55,7 @@ class Fetch:
     seconds: float = 0.0
     memory: int = 0
     rendered: bool = False
+    unreached: str = ""  # the reason of a rendered page that has more to show
     loaded: dict[str, None] | None = None  # the URLs that the page asked for in the browser
 
 

@@ -10,6 +10,7 @@ from crawler.config.options import Options
 from crawler.frontier.leases import Check, Kind, Lease
 from crawler.store.tally import History, Tally
 from crawler.web.outcome import WALL_REASONS, Outcome, Result
+from crawler.web.sitemaps import SITEMAP_SIZE
 
 _RATE_SECONDS = 10.0
 
@@ -65,6 +66,7 @@ class RunStats:
             busy = outcome.status in (429, 503)
             (self._unread_sitemaps.add if busy else self._unread_sitemaps.discard)(lease.url)
             self.tally.unread_sitemaps = len(self._unread_sitemaps)
+            self.tally.cut_sitemaps += SITEMAP_SIZE in outcome.dropped
 
     def _count_page(self, lease: Lease, outcome: Outcome) -> None:
         if outcome.result is Result.REFUSED and lease.validators is not None:

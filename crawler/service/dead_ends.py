@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from crawler.formatting import plural
 from crawler.store.totals import Totals
-from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW
+from crawler.web.outcome import GROWING_LIST, LIST_LIMIT, LIST_REFUSED, NEEDS_JAVASCRIPT, NOFOLLOW
 
 
 class DeadEnd(NamedTuple):
@@ -12,7 +12,8 @@ class DeadEnd(NamedTuple):
     remedy: str
 
 
-# By a fetched page's reason. A new store is needed because a fetched page is not read again.
+_RENDER = "crawl with --render auto (-a render=auto), and for pages in the store with --mode refresh too"
+# By a fetched page's reason. Only a refresh, or a new store, reads a fetched page again.
 DEAD_ENDS = {
     NOFOLLOW: DeadEnd(
         "nofollow forbids following the links",
@@ -21,7 +22,18 @@ DEAD_ENDS = {
     ),
     NEEDS_JAVASCRIPT: DeadEnd(
         "JavaScript seems to be needed to see the text and links",
-        "crawl into a new store with -a render=auto",
+        _RENDER,
+    ),
+    GROWING_LIST: DeadEnd(
+        "a list seems to grow by scrolling or with a button, which needs a browser", _RENDER
+    ),
+    LIST_LIMIT: DeadEnd(
+        "a list was still growing when it reached its limit or the page stopped answering",
+        "crawl with --mode refresh and a larger -s OPIC_RENDER_ROUNDS=",
+    ),
+    LIST_REFUSED: DeadEnd(
+        "a list may have more entries, but the request for them might act and was not sent",
+        "give the entries or a sitemap as seeds",
     ),
 }
 _UNUSED_SITEMAP = DeadEnd(
@@ -39,6 +51,9 @@ def dead_ends(totals: Totals) -> list[DeadEnd]:
     # A few empty pages among many others are not what ended the crawl.
     if (pages := reasons.get(NEEDS_JAVASCRIPT, 0)) and 2 * pages >= fetched:
         found.append(_of(NEEDS_JAVASCRIPT, plural(pages, "page")))
+    found += [
+        _of(one, plural(reasons[one], "page")) for one in (GROWING_LIST, LIST_REFUSED) if reasons.get(one)
+    ]
     unused = not fetched and not totals.count("queued") and not totals.count("failed")
     if unused and totals.reasons("excluded").get("sitemap"):
         found.append(_UNUSED_SITEMAP)

@@ -56,6 +56,7 @@ _RULES = {
     "url_length": (f"it is longer than {MAX_URL_LENGTH} characters", None),
     "repeating_path": ("its path repeats itself, as in an endless trap", _AS_SEED),
     "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),
+    "route": ("it is a route after a #, which only a browser shows", "crawl again with --render auto"),
     "redirect_chain": ("too many redirects in a row lead to it", None),
     "assets": ("it is an asset of a page, and assets is off", "crawl again with -a assets=true"),
     "asset_chain": ("too many imports and redirects in a row lead to this asset", None),

@@ -10,7 +10,8 @@ from crawler.export.rows import page_at
 from crawler.store import changes
 from crawler.store.records import STATE_NAMES, Page, Site, State
 from crawler.store.store import Store, storage_errors
-from crawler.web.urls import canonical, split
+from crawler.web.routes import page_url
+from crawler.web.urls import split
 
 _WEB_SCHEME = re.compile(r"https?:", re.IGNORECASE)
 _OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:/|(?:mailto|javascript|tel|data):", re.IGNORECASE)
@@ -39,7 +40,7 @@ def candidate_urls(text: str) -> list[str]:
     text = text.strip()
     bare = text.removeprefix("//")
     spellings = [text] if _WEB_SCHEME.match(text) else [f"https://{bare}", f"http://{bare}"]
-    urls = [url for spelling in spellings if (url := canonical(spelling))]
+    urls = [url for spelling in spellings if (url := page_url(spelling))]
     if not urls or has_other_scheme(text) or bare.startswith("/"):
         raise UsageError(f"{text[:200]!r} is not an http or https URL")
     return urls

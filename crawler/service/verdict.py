@@ -10,10 +10,13 @@ from typing import Any
 
 from crawler.formatting import plural
 from crawler.frontier.steering import Steering
+from crawler.service.dead_ends import DEAD_ENDS
 from crawler.store.tally import Tally, total_tally
 from crawler.store.totals import Totals
 from crawler.web import outcome
-from crawler.web.outcome import SIGN_IN_FAILED
+from crawler.web.outcome import LIST_LIMIT, SIGN_IN_FAILED
+from crawler.web.routes import ROUTE
+from crawler.web.sitemaps import MAX_SITEMAP_BYTES
 
 BUDGETS = ("max_pages", "max_time")
 ENDINGS = ("finished", *BUDGETS)  # of a run that was not cut short
@@ -61,6 +64,7 @@ def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store
         limit = REFRESH_LIMIT if limit is None and has_ended else limit
     found = Verdict("Finished", failed_share=share)
     _note_what_is_left(found, run["mode"], tally, totals, steering, store_flag)
+    _note_what_was_not_reached(found, tally, totals)
     causes = _causes(tally)
     if SIGN_IN_FAILED in tally.held_sites.values():
         found.word, found.exit_status = "Failed", FAILED_STATUS
@@ -132,3 +136,20 @@ def _note_what_is_left(
         remedies.append(wall_remedy(next(iter(tally.walls)) if len(tally.walls) == 1 else "SITE", store_flag))
     if problems and steering.paused:
         remedies.append(f"The next crawl starts paused, until `opic resume{store_flag}`.")
+
+
+def _note_what_was_not_reached(found: Verdict, tally: Tally, totals: Totals) -> None:
+    """What the same command would not reach either."""
+    if routes := totals.reasons("excluded").get(ROUTE):
+        found.problems.append(
+            f"Not followed: {plural(routes, 'route')} after a #, which only a browser shows."
+        )
+        found.remedies.append("Crawl again with --render auto to fetch them.")
+    if pages := totals.reasons("fetched").get(LIST_LIMIT):
+        cause, remedy = DEAD_ENDS[LIST_LIMIT]
+        found.problems.append(f"On {plural(pages, 'page')}, {cause}.")
+        found.remedies.append(f"To find more, {remedy}.")
+    if tally.cut_sitemaps:
+        most = f"{MAX_SITEMAP_BYTES >> 20} MB or millions of entries"
+        found.problems.append(f"Read only in part: {plural(tally.cut_sitemaps, 'sitemap')} of over {most}.")
+        found.remedies.append("Give the rest of its URLs as seeds.")

@@ -99,14 +99,14 @@ class OpicSpider(Spider):
 
     def _parser(self) -> PageParser:
         if not self._page_parser:
-            self._page_parser = PageParser(self._session(), anchors=self._hooks.weighs)
+            self._page_parser = PageParser(self.crawler, anchors=self._hooks.weighs)
         return self._page_parser
 
     async def _on_response(self, response: Response) -> PageItem | AsyncIterator[Any] | None:
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        return await self._on_report(fetch, *self._parser().read(fetch, response), response)
+        return await self._on_report(fetch, *await self._parser().read(fetch, response), response)
 
     async def _on_report(
         self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None

@@ -18,8 +18,9 @@ from crawler.run.outcomes import header_text
 from crawler.web.decoding import charset
 from crawler.web.links import ParsedPage, is_html
 from crawler.web.outcome import Outcome
+from crawler.web.routes import page_url
 from crawler.web.text import printable
-from crawler.web.urls import canonical, redact
+from crawler.web.urls import redact
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +116,7 @@ class Hooks:
 
     def _link(self, request: Request) -> list[str]:
         own = getattr(self._spider, self._method)
-        url = canonical(request.url)
+        url = page_url(request.url)
         extras = {
             f"the method {request.method}": request.method != "GET",
             "a callback": request.callback not in (None, own),

@@ -1,17 +1,25 @@
 """Parsing a response into an outcome with its links, directives and link weights."""
 
 import logging
+from collections import Counter
+from collections.abc import Sequence
 from zlib import crc32
 
+from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawler.frontier.leases import Lease
 from crawler.frontier.topic import Topic
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.web.links import ParsedPage, is_html, media_type, parse_page
-from crawler.web.outcome import NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
+from crawler.spiders.document_links import DocumentLinks
+from crawler.web.growing_lists import seems_to_grow
+from crawler.web.links import PDF, ParsedPage, is_html, media_type, parse_page
+from crawler.web.outcome import GROWING_LIST, NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
 from crawler.web.prose import is_markup, raw_title
+from crawler.web.routes import route_in
 from crawler.web.scope import type_filter
 from crawler.web.sitemaps import is_sitemap
 from crawler.web.text import printable
@@ -20,11 +28,15 @@ from crawler.web.walls import sign_of
 
 logger = logging.getLogger(__name__)
 
+_FIRST_EXAMINED = 20  # pages of a site, for a growing list; then one in so many
+_MOST_SITES = 20_000
+
 
 class PageParser:
     """Reads a response under the run's rules. It needs no store, so a worker has one too."""
 
-    def __init__(self, session: Session, anchors: bool = False) -> None:
+    def __init__(self, crawler: Crawler, anchors: bool = False) -> None:
+        session = Session.of(crawler)
         self._politeness = session.config.politeness
         self._retry_codes = {int(code) for code in session.settings.getlist("RETRY_HTTP_CODES")}
         self._max_links = session.options.max_links
@@ -34,10 +46,17 @@ class PageParser:
         self._never_renders = session.config.rules.render == "never"
         self._wants_assets = session.config.rules.assets
         self._anchors = anchors or self._topic is not None
+        self._examined: Counter[str] = Counter()
+        self._documents = DocumentLinks()
+        crawler.signals.connect(self._documents.close, signals.spider_closed)
 
-    def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
+    async def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
         """The outcome, and the parsed page if there is a body."""
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
+        if outcome.location and fetch.lease.is_page and not self._never_renders:
+            # As in a browser, a redirect without a fragment of its own keeps the route.
+            named = outcomes.header_text(response, b"Location")
+            outcome.location += route_in(named if "#" in named else fetch.lease.url)
         if fetch.private and outcome.location:
             _avoid(outcome, fetch.private.avoided([outcome.location]))
         if fetch.lease.asset:
@@ -48,8 +67,9 @@ class PageParser:
             outcome.sign = sign_of(fetch.lease.url, outcome, has_copy)
             outcome.title = crc32(raw_title(outcome.body)) if is_markup(outcome.media_type) else 0
         if outcome.result is Result.FETCHED:
+            listed = await self._references(fetch, outcome) if outcome.media_type == PDF else ()
             try:
-                found = self._parse(fetch, response, outcome)
+                found = self._parse(fetch, response, outcome, listed)
             except Exception as error:
                 logger.warning("Kept %s without its links: %s", fetch.lease.url, printable(repr(error)))
                 found = ParsedPage()
@@ -68,7 +88,8 @@ class PageParser:
         """Add canonical URLs that the page names in some other way than by a link."""
         if not links:
             return
-        outcome.reason = ""  # the page leads somewhere after all
+        if outcome.reason in (NOFOLLOW, NEEDS_JAVASCRIPT, GROWING_LIST):
+            outcome.reason = ""  # the spider knows the way on
         outcome.content = None  # its signature covers the links
         every = list(dict.fromkeys([*found.links, *links]))
         outcome.links = found.links = every[: self._max_links]
@@ -98,7 +119,22 @@ class PageParser:
         if (over := len(assets) - self._max_links) > 0:
             outcome.dropped["max_links"] = outcome.dropped.get("max_links", 0) + over
 
-    def _parse(self, fetch: Fetch, response: Response, outcome: Outcome) -> ParsedPage:
+    async def _references(self, fetch: Fetch, outcome: Outcome) -> Sequence[str]:
+        if (found := await self._documents.of_pdf(fetch.lease.url, outcome.body)) is None:
+            outcome.dropped["unread_pdf"] = 1
+        return found or ()
+
+    def _may_show_list(self, lease: Lease, outcome: Outcome) -> bool:
+        """A site's first pages are examined, as lists lie near its start, and a sample of the others."""
+        if not self._never_renders or outcome.rendered or not is_markup(outcome.media_type):
+            return False
+        if len(self._examined) > _MOST_SITES:
+            self._examined.clear()
+        self._examined[lease.site] += 1
+        count = self._examined[lease.site]
+        return (count <= _FIRST_EXAMINED or not count % _FIRST_EXAMINED) and seems_to_grow(outcome.body)
+
+    def _parse(self, fetch: Fetch, response: Response, outcome: Outcome, listed: Sequence[str]) -> ParsedPage:
         lease, body = fetch.lease, response.body
         headers: dict[bytes, list[bytes]] = dict(dict.items(response.headers))  # far quicker to look in
         found = parse_page(
@@ -114,6 +150,8 @@ class PageParser:
             anchors=self._anchors,
             obey=self._politeness.obey_robots,
             text=self._anchors,
+            buttons=not fetch.private and not fetch.hide_secrets,
+            listed=listed,
         )
         if fetch.private:
             _avoid(outcome, fetch.private.avoided(found.links))
@@ -125,10 +163,16 @@ class PageParser:
         outcome.canonical = found.canonical
         if self._topic:
             outcome.weights = self._topic.weights(found)
-        if found.withheld and lease.depth == 0:
+        if fetch.unreached:
+            outcome.reason = fetch.unreached
+        elif found.withheld and lease.depth == 0:
             outcome.reason = NOFOLLOW
         elif found.needs_javascript and self._never_renders:
             outcome.reason = NEEDS_JAVASCRIPT
+        elif self._may_show_list(lease, outcome):
+            outcome.reason = GROWING_LIST
+        if found.may_act:
+            outcome.dropped["acting_button"] = found.may_act
         if found.over_limit:
             outcome.dropped["max_links"] = found.over_limit
         return found

@@ -13,6 +13,7 @@ from crawler.store.store import Store
 from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome
 from crawler.web.prose import is_markup, raw_title, text_hash
+from crawler.web.routes import BLANK_END, is_route
 
 _LONGEST_CHAIN = 10
 
@@ -23,6 +24,8 @@ def record(store: Store, page: Page, url: str, outcome: Outcome) -> None:
     named = page.id if canonical == url else (canonical and store.index.find(canonical)) or 0
     if named and store.pages[named].flags & (PageFlag.BARRED | PageFlag.ASSET):
         named = 0
+    if page.flags & PageFlag.RENDERED:
+        named = _same_page(store, page, url) or named
     if named != page.canonical:
         if page.text_hash:
             changes.touched(store.catalog, page)
@@ -61,6 +64,42 @@ def affected_since(store: Store, page: Page, moment: float) -> bool:
     if len(chain) > 1 and (named := store.pages[page.canonical]).state == State.REDIRECTED:
         return named.last_visit + 1 > moment or chain[1].last_visit + 1 > moment
     return any(store.catalog.value(query, (other.id, moment)) for other in chain[1:])
+
+
+def _same_page(store: Store, page: Page, url: str) -> int:
+    """The rendered page with the same text, of which this one is only another route or query; or 0.
+
+    Of several, the one with the shortest URL is the original, whichever was fetched first.
+    """
+    if page.points_to or _is_blank(store, page):
+        return 0
+    _hash_text(store, page)
+    if not page.text_hash:
+        return 0
+    key = page.site_id, page.text_hash
+    doc_id = store.catalog.value("SELECT doc_id FROM texts WHERE site_id = ? AND hash = ?", key)
+    if doc_id and doc_id != page.id and (other := store.pages[doc_id]).text_hash == page.text_hash:
+        other_url = store.index.url(other)
+        if len(other_url) <= len(url):
+            return other.id if _is_variant(url, other_url) else 0
+        if _is_variant(other_url, url):
+            other.canonical = page.id
+            store.pages.dirty.add(other)
+            changes.touched(store.catalog, other)
+            _name(store, page)
+    store.catalog.execute("REPLACE INTO texts VALUES (?, ?, ?)", (*key, page.id))
+    return 0
+
+
+def _is_blank(store: Store, page: Page) -> bool:
+    try:
+        return store.contents.body(page).endswith(BLANK_END.encode())
+    except StoreDamagedError:
+        return True
+
+
+def _is_variant(url: str, other: str) -> bool:
+    return is_route(url) or url.partition("?")[0] == other.partition("?")[0]
 
 
 def _chain(store: Store, page: Page) -> list[Page]:
@@ -120,7 +159,9 @@ def _hash_text(store: Store, page: Page) -> None:
         return
     try:
         content_type = header_value(store.contents.headers(page), "content-type")
-        page.text_hash = text_hash(store.contents.body(page), content_type)
+        # Scripts retitle a page after the section that is in view.
+        with_title = not page.flags & PageFlag.RENDERED
+        page.text_hash = text_hash(store.contents.body(page), content_type, with_title)
     except StoreDamagedError:
         return  # without a hash it is nobody's copy
     store.pages.dirty.add(page)

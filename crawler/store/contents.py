@@ -122,6 +122,9 @@ class Contents:
             )
             if not self._hand_over(page):
                 self._file.free(page.body_at, body_key(page))
+        if page.text_hash:
+            row = page.site_id, page.text_hash, page.id
+            self._catalog.execute("DELETE FROM texts WHERE site_id = ? AND hash = ? AND doc_id = ?", row)
         if page.amount:
             self._catalog.execute(
                 "DELETE FROM passages WHERE site_id = ? AND doc_id = ?", (page.site_id, page.id)

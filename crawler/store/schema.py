@@ -29,12 +29,23 @@ TABLES = {
     "versions": "(doc_id INTEGER PRIMARY KEY, list BLOB)",
     "blocks": "(first INTEGER PRIMARY KEY, summary BLOB)",
     "passages": "(site_id INTEGER, doc_id INTEGER, data BLOB, PRIMARY KEY (site_id, doc_id)) WITHOUT ROWID",
+    "texts": "(site_id INTEGER, hash INTEGER, doc_id INTEGER, PRIMARY KEY (site_id, hash)) WITHOUT ROWID",
 }
 
 # The format in which each table or index first appeared, unless it was the first.
-ADDED_IN = {"versions": 2, "blocks": 2, "changes_by_time": 2, "passages": 3}
+ADDED_IN = {"versions": 2, "blocks": 2, "changes_by_time": 2, "passages": 3, "texts": 3}
 
-DERIVED = ("holes", "originals", "duplicates", "queue", "site_queue", "forbidden", "blocks", "passages")
+DERIVED = (
+    "holes",
+    "originals",
+    "duplicates",
+    "queue",
+    "site_queue",
+    "forbidden",
+    "blocks",
+    "passages",
+    "texts",
+)
 
 INDEXES = {
     "urls_by_fingerprint": "urls (site_id, fingerprint)",

@@ -20,9 +20,10 @@ class Tally:
     held_sites: dict[str, str] = field(default_factory=dict)  # sites with work that cannot be asked, and why
     walls: dict[str, str] = field(default_factory=dict)  # sites that `opic accept` applies to, and why
     unread_sitemaps: int = 0
+    cut_sitemaps: int = 0
 
     def add(self, other: "Tally") -> None:
-        for name in ("pages", "failed", "revisits", "failed_revisits", "unread_sitemaps"):
+        for name in ("pages", "failed", "revisits", "failed_revisits", "unread_sitemaps", "cut_sitemaps"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.causes = dict(Counter(self.causes) + Counter(other.causes))
         self.held_sites |= other.held_sites

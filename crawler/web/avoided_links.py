@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crawler.web import actions, fallback_tokenizer, markup
 from crawler.web.decoding import charset, decode
 from crawler.web.outcome import ACTION, NOT_GET, SIGN_OUT
+from crawler.web.routes import document_of, page_url
 from crawler.web.sign_out import is_sign_out_label, is_sign_out_url
 from crawler.web.urls import canonical, split
 
@@ -32,10 +33,10 @@ def read_links(body: bytes, content_type: str, url: str, lasting: Collection[str
     tokens = actions.declared_tokens(text)
     found: dict[str, set[str]] = {rule: set() for rule in ("", NOT_GET, ACTION, SIGN_OUT)}
     for name, attributes, label in page.elements:
-        if name not in ("a", "area") or not (link := canonical(attributes.get("href") or "", base, codec)):
+        if name not in ("a", "area") or not (link := page_url(attributes.get("href") or "", base, codec)):
             continue
         # A script does the work of a link that leads here or home, and those pages do nothing.
-        is_for_script = link == url or split(link)[1] == "/"
+        is_for_script = link in (url, document_of(url)) or split(link)[1] == "/"
         if is_sign_out_url(link) or (not is_for_script and is_sign_out_label(label, attributes)):
             found[SIGN_OUT].add(link)
         elif is_for_script:

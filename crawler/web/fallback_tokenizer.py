@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 from html.entities import html5
 
-from crawler.web.markup import ATTRIBUTE, MAX_LABEL, Markup
+from crawler.web.markup import ATTRIBUTE, MAX_LABEL, SCRIPTED, Markup
 
 MAX_ELEMENTS = 250_000
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
 _REST = rf"(?>{ATTRIBUTE})*+[\s/]*+"
 _RAW = "script|style|title|textarea|xmp|iframe|noembed|noframes"
-_WANTED = rf"(?:{_RAW}|a|area|frame|link|meta|base|template|/a|/template)(?=[\s/>])"
+_WANTED = (
+    rf"(?:{_RAW}|a|area|button|frame|object|embed|link|meta|base|template|/a|/button|/template)(?=[\s/>])"
+)
 _OTHER = rf"<(?:/?[a-z][^\s/>]*+{_REST}>?|!(?=--).*?(?:--!?>|\Z)|[!?/][^>]*+>?)"
 _OTHER_MARKUP = re.compile(_OTHER, _FLAGS)
 # Bounded, so that a long stretch is handled in pieces of modest size.
@@ -22,7 +24,9 @@ _STEP = re.compile(
 _START_TAG = re.compile(rf"<([a-z][^\s/>]*+)({_REST})>|{_OTHER}", _FLAGS)
 _RAW_END = {name: re.compile(rf"</{name}[\s/>]|\Z", _FLAGS) for name in _RAW.split("|")}
 _VALUES = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""", re.ASCII)
-_USED = frozenset(("href", "src", "rel", "name", "content", "http-equiv", "alt", "hreflang", "type"))
+_USED = frozenset(
+    ("href", "src", "rel", "name", "content", "http-equiv", "alt", "hreflang", "type", "data", *SCRIPTED)
+)
 _REFERENCE = re.compile(r"&(?:#[0-9]{1,8}+(?![0-9]);?|#[xX][0-9a-fA-F]{1,8}+;?|([a-zA-Z0-9]{1,32}+[;=]?))")
 
 
@@ -44,7 +48,7 @@ def scan(page: str, anchors: bool, wanted: frozenset[str] | None = _USED) -> Mar
             texts.append(text)
             if label is not None and len(label) < MAX_LABEL:
                 label = f"{label} {text}".lstrip()[:MAX_LABEL]
-                elements[link] = ("a", elements[link][1], label)
+                elements[link] = (*elements[link][:2], label)
         if not closed:
             continue
         name = name.lower()
@@ -59,15 +63,15 @@ def scan(page: str, anchors: bool, wanted: frozenset[str] | None = _USED) -> Mar
         if name in ("template", "/template"):
             templates = templates + 1 if name == "template" else max(0, templates - 1)
         elif not templates:
-            if name in ("a", "/a"):
+            if name in ("a", "/a", "/button"):
                 label = None
             if (
                 attributes
-                and name != "/a"
+                and name[0] != "/"
                 and len(elements) < MAX_ELEMENTS
                 and (values := _values(attributes, wanted))
             ):
-                if anchors and name == "a":
+                if (anchors and name == "a") or (name == "button" and label is None):
                     label, link = "", len(elements)
                 elements.append((name, values, ""))
     return Markup(elements, title or "", " ".join(texts))

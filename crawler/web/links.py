@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from crawler.web import fallback_tokenizer, markup, skimmer
 from crawler.web.decoding import charset, decode
 from crawler.web.link_relations import header_links, leads_to_page
+from crawler.web.routes import page_url, route_in
 from crawler.web.script_redirects import redirect_targets
+from crawler.web.scripted_links import embedded_document, may_act, scripted_references
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each, split
 
 PDF, PDF_START = "application/pdf", b"%PDF-"
@@ -44,6 +47,7 @@ _COMMON_OTHER_RELATIONS = frozenset(  # passed over at once, for speed
     ("stylesheet", "icon", "shortcut icon", "apple-touch-icon", "preload", "preconnect", "dns-prefetch", None)
 )
 _SCRIPT = re.compile(rb"<(?:script|body[^<>]*?onload)", re.IGNORECASE)
+_ROUTE_LIKE_ID = re.compile(rb"""\s(?:id|name)=["']?+([/!][^\s"'<>]*+)""")
 # A page with more links or characters of text than these does not depend on its scripts.
 _FEW_LINKS = 10
 _LITTLE_TEXT = 300
@@ -60,6 +64,7 @@ class ParsedPage:
     noindex: bool = False
     nofollow: bool = False
     over_limit: int = 0  # links dropped beyond max_links
+    may_act: int = 0  # addresses of buttons that are left out, as they may buy, delete or the like
     withheld: bool = False  # it has links, and `nofollow` forbids them all
     needs_javascript: bool = False  # it has scripts, but little text and no link into its own site
 
@@ -78,11 +83,14 @@ def parse_page(
     obey: bool = True,
     text: bool = True,
     scripts: bool = False,
+    buttons: bool = True,
+    listed: Sequence[str] = (),
 ) -> ParsedPage:
     """Parse the page fetched from `url`.
 
     `robots_tags`, `link_headers` and `refresh` are its X-Robots-Tag, Link and Refresh header values.
-    With `scripts`, the scripts of a nearly empty page are searched for a redirect.
+    With `scripts`, the scripts of a nearly empty page are searched for a redirect. Without `buttons`, no
+    address is taken from a handler or the like. `listed` are the references of a file that is not HTML.
 
     Without `text` and `anchors` it is quicker, and the title and text may be empty.
     """
@@ -95,8 +103,10 @@ def parse_page(
     result.canonical = _header_canonical(url, link_headers) if link_headers else ""
     from_headers = _header_links(url, link_headers, refresh, obey) if link_headers or refresh else {}
     if kind not in _HTML_TYPES:
-        if from_headers and not result.nofollow:
-            _add_links(result, from_headers, url, url, "utf-8", max_links, anchors)
+        if (from_headers or listed) and not result.nofollow:
+            _add_links(
+                result, from_headers | dict.fromkeys(listed, ""), url, url, "utf-8", max_links, anchors
+            )
         return result
 
     codec = charset(body, content_type)
@@ -111,11 +121,17 @@ def parse_page(
     references = dict(from_headers)
     unseen = set(from_headers)  # references that a reader of the page is not shown
     for name, attributes, label in page.elements:
+        if obey and "rel" in attributes and name != "link" and "nofollow" in _words(attributes["rel"]):
+            result.withheld = True
+            continue
+        if len(attributes) > 1 or name != "a" or ":" in (attributes.get("href") or ":"):
+            for target in scripted_references(attributes):
+                if buttons and not may_act(target, attributes, "" if name == "a" else label, url):
+                    references.setdefault(target, label)
+                else:
+                    result.may_act += 1
         if name == "a" or name == "area":
             reference = attributes.get("href")
-            if obey and "rel" in attributes and "nofollow" in _words(attributes["rel"]):
-                result.withheld = True
-                continue
         elif name == "link":
             if reference := _related_page(attributes, obey):
                 unseen.add(reference)
@@ -129,11 +145,13 @@ def parse_page(
             if base is None and "href" in attributes:
                 base = attributes["href"] or ""
             continue
+        elif name == "object" or name == "embed":
+            reference = embedded_document(name, attributes)
         else:
-            reference = attributes.get("src") or None
+            reference = (name.endswith("frame") and attributes.get("src")) or None
         if reference is None:
             continue
-        if "#" in reference:
+        if "#" in reference and not _leads_to_route(reference, body):
             # The `#` stays, so that a space before it is still inside the URL.
             reference = reference[: reference.index("#") + 1]
         if not references.get(reference):
@@ -211,6 +229,22 @@ def _related_page(attributes: Mapping[str, str | None], obey: bool) -> str | Non
     return attributes.get("href") if followed else None
 
 
+def _leads_to_route(reference: str, body: bytes) -> bool:
+    """A fragment that leads within a page without scripts, or to one of its elements, is an anchor."""
+    address, _, fragment = reference.partition("#")
+    if not fragment.startswith(("/", "!")):
+        return False
+    if address:
+        return True
+    has_scripts, ids = _anchors_in(body)
+    return has_scripts and fragment.encode(errors="replace") not in ids
+
+
+@lru_cache(1)
+def _anchors_in(body: bytes) -> tuple[bool, set[bytes]]:
+    return _SCRIPT.search(body) is not None, set(_ROUTE_LIKE_ID.findall(body))
+
+
 def _is_short(text: str) -> bool:
     return len(" ".join(text.split(maxsplit=_LITTLE_TEXT))) < _LITTLE_TEXT
 
@@ -218,13 +252,21 @@ def _is_short(text: str) -> bool:
 def _add_links(
     result: ParsedPage, references: dict[str, str], url: str, base: str, codec: str, limit: int, anchors: bool
 ) -> None:
-    itself, resolved = canonical(url), canonical_each(references, base, codec)
-    if not anchors and len(references) <= limit:
+    itself, resolved = page_url(url), canonical_each(references, base, codec)
+    labels = list(references.values())
+    if "#/" in (joined := "".join(references)) or "#!" in joined:
+        # A route's document is a link too, for a crawl that follows no routes.
+        for at, reference in enumerate(references):
+            if (document := resolved[at]) and (route := route_in(reference)):
+                resolved[at] = document + route
+                resolved.append(document)
+                labels.append("")
+    if not anchors and len(resolved) <= limit:
         result.links = [link for link in dict.fromkeys(resolved) if link and link != itself]
         return
     links: dict[str, str] = {}
     dropped: set[int] = set()
-    for link, label in zip(resolved, references.values(), strict=True):
+    for link, label in zip(resolved, labels, strict=True):
         if link is None or link == itself:
             continue
         if len(links) >= limit and link not in links:

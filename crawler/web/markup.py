@@ -27,7 +27,8 @@ _HARMLESS = (
 _UNUSUAL_TAG = re.compile(rf"<(?!{_HARMLESS})(?=(?P<tag>/?[a-zA-Z][^\s/>]*+(?>{ATTRIBUTE})++))".encode())
 _ATTRIBUTES = re.compile(ATTRIBUTE.encode())
 _CLONED = re.compile(rf"(?:(a)|{_FORMATTING})[\s/]".encode(), re.IGNORECASE)
-_SELECTOR = "a,area,frame,iframe,link,meta,base,title"
+SCRIPTED = ("onclick", "hx-get", "data-hx-get", "data-href")  # attributes that may name an address
+_SELECTOR = f":is(a,area,frame,iframe,object,embed,link,meta,base,title,[{'],['.join(SCRIPTED)}])"
 CODE_TYPE = re.compile(r"|module|.*(?:java|ecma|j)script.*")
 _HIDDEN = ["script", "style", "noframes", "noembed"]
 
@@ -77,6 +78,7 @@ def parse(page: bytes, anchors: bool) -> Markup:
     title = None
     frames = []
     room = 4 * len(page) if anchors else 0  # nested links each repeat the text of those inside
+    label_room = 4 * len(page)
     for node in tree.css(_SELECTOR):
         name = node.tag or ""
         label = ""
@@ -94,6 +96,10 @@ def parse(page: bytes, anchors: bool) -> Markup:
             continue
         elif name == "iframe":
             frames.append(node)
+        elif name not in ("link", "meta") and label_room > 0:  # whether it may act is judged by its text too
+            label = node.text(separator=" ")
+            label_room -= len(label)
+            label = label.lstrip()[:MAX_LABEL]
         elements.append((name, node.attributes, label))
     for frame in reversed(frames):
         frame.decompose(recursive=False)  # what is written inside is never shown

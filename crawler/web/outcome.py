@@ -14,6 +14,10 @@ from crawler.web.urls import MAX_URL_LENGTH
 # The reasons of a fetched page that leads nowhere.
 NOFOLLOW = "nofollow"
 NEEDS_JAVASCRIPT = "needs_javascript"
+# The reasons of a fetched page that may have more to show.
+GROWING_LIST = "growing_list"  # it seems to have one, and was not rendered
+LIST_LIMIT = "list_limit"  # its list was still growing when the browser left it
+LIST_REFUSED = "list_refused"  # the request for more was not sent, as it might have acted
 # The rules under which a signed-in crawl avoids a link.
 SIGN_OUT = "sign_out"
 ACTION = "action"  # it asks for confirmation, or carries a token that permits an action

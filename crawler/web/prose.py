@@ -65,7 +65,7 @@ def raw_title(body: bytes) -> bytes:
     return found[1].translate(None, _SPACE) if found else b""
 
 
-def text_hash(body: bytes, content_type: str) -> int:
+def text_hash(body: bytes, content_type: str, with_title: bool = True) -> int:
     """A hash of an HTML page's title, text and images, or 0 if it shows no text.
 
     It leaves out what differs between copies: the targets of links, navigation, asides and footers,
@@ -80,7 +80,7 @@ def text_hash(body: bytes, content_type: str) -> int:
         return 0
     end = max(len(words) - _EDGE_WORDS, _EDGE_WORDS)
     text = [
-        TAG.sub(b"", title) if rest else b"",
+        TAG.sub(b"", title) if rest and with_title else b"",
         _without_clocks(b" ".join(words[:_EDGE_WORDS])),
         *words[_EDGE_WORDS:end],
         _without_clocks(b" ".join(words[end:])),
@@ -110,6 +110,11 @@ def shown(body: bytes, content_type: str, most: int = MOST_BYTES) -> bytes:
 
     if charset(body, content_type) != "utf-8":
         body = decode(body[: 5 * MOST_BYTES], content_type).encode(errors="replace")
+    return outside_margins(body, most)
+
+
+def outside_margins(body: bytes, most: int = 5 * MOST_BYTES) -> bytes:
+    """As `shown`, in the page's own charset."""
     start = max(body.find(b"<body", 0, 4 * MOST_BYTES), 0)
     return _OUTSIDE.sub(b" ", body[start : start + most].lower())
 

@@ -65,6 +65,7 @@ class RobotsRules:
     def allows(self, url: str) -> bool:
         if not (rules := self._rules):
             return True
+        url = url.partition("#")[0]
         try:
             if self._starts and not (path := unquote(urlsplit(url).path) or "/").startswith("//"):
                 rules = list(compress(rules, map(path.startswith, self._starts)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from crawler.web.addresses import literal_address
 from crawler.web.depth import NO_DEPTH_LIMIT
+from crawler.web.routes import ROUTE, document_of, is_route
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
@@ -100,24 +101,24 @@ def is_public_suffix(domain: str) -> bool:
 
 
 def root_of(url: str) -> Root:
-    site, path = split(url)
+    site, path = split(document_of(url))
     directory = path.partition("?")[0].rpartition("/")[0]
     return Root(host_key(site), f"{directory}/", domain_of(site))
 
 
 def folder_root(url: str) -> Root:
     """The root of the URL itself and of whatever lies below it: `/docs/` for `/docs`."""
-    site, path = split(url)
+    site, path = split(document_of(url))
     return Root(host_key(site), f"{path.partition('?')[0].removesuffix('/')}/", domain_of(site))
 
 
 def first_root(url: str) -> Root:
     """A seed's root until it has answered. `/docs` may be a folder, so it does not yet admit all of `/`."""
-    return root_of(url) if _FILE.search(split(url)[1].partition("?")[0]) else folder_root(url)
+    return root_of(url) if _FILE.search(split(document_of(url))[1].partition("?")[0]) else folder_root(url)
 
 
 def _directories(path: str) -> list[str]:
-    path = path.partition("?")[0] + "/"  # /docs belongs to the prefix /docs/
+    path = document_of(path).partition("?")[0] + "/"  # /docs belongs to the prefix /docs/
     return [path[: at + 1] for at, character in enumerate(path) if character == "/"][:100]
 
 
@@ -127,6 +128,11 @@ class Patterns:
     def __init__(self, rules: Rules) -> None:
         self._allow = re.compile(rules.allow).search if rules.allow else None
         self._deny = re.compile(rules.deny).search if rules.deny else None
+        self._renders = rules.render != "never"
+
+    def route_refusal(self, url: str) -> str | None:
+        """It holds even for a seed, since without a browser a route shows only its document."""
+        return ROUTE if not self._renders and is_route(url) else None
 
     def refusal(self, url: str, site: str, path: str, from_seed: bool = False) -> str | None:
         """The name of the rule that refuses the URL, if any. `allow` exempts a seed's redirect target."""
@@ -134,7 +140,7 @@ class Patterns:
             return "deny"
         if self._allow and not from_seed and not self._allow(url):
             return "allow"
-        return trap_rule(site, path)
+        return trap_rule(site, path) or self.route_refusal(url)
 
 
 class Scope:

@@ -17,6 +17,7 @@ _NAVIGATION = re.compile(
     r"(?:(?:\.href|\.pathname)?\s*+=|\.(?:replace|assign)\s*+\()\s*+"
     rf"(?:{_LOCATION}\.origin\s*+\+\s*+)?({_STRING}|{_NAME}){_END}"
 )
+_OPENING = re.compile(rf"(?<![\w$.])(?:window\.)?open\s*+\(\s*+({_STRING}){_END}")
 _ASSIGNMENT = re.compile(rf"(?<![\w$.])({_NAME})\s*+=\s*+({_STRING}){_END}")
 _STRING_OR_COMMENT = re.compile(
     r"""("(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|`[^`]*+`?)|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"""
@@ -31,4 +32,13 @@ def redirect_targets(code: str) -> Iterator[str]:
     variables = dict(_ASSIGNMENT.findall(code)) if values else {}
     for value in values:
         if literal := value if value[0] in "\"'`" else variables.get(value):
-            yield _ESCAPE.sub(lambda found: found[3] or chr(int(found[1] or found[2], 16)), literal[1:-1])
+            yield _value(literal)
+
+
+def click_targets(code: str) -> list[str]:
+    """As `redirect_targets`, with what the code opens in another window."""
+    return [*redirect_targets(code), *map(_value, _OPENING.findall(code[:_LONGEST_CODE])[:_MOST_TARGETS])]
+
+
+def _value(literal: str) -> str:
+    return _ESCAPE.sub(lambda found: found[3] or chr(int(found[1] or found[2], 16)), literal[1:-1])

@@ -10,15 +10,16 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from crawler.web.decoding import charset
-from crawler.web.urls import canonical
+from crawler.web.routes import document_of, page_url
 
-MAX_ENTRIES = 50_000
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
-_MAX_TOKENS = 2_000_000  # tags or lines: forty for each entry
+SITEMAP_SIZE = "sitemap_size"  # under which a sitemap that was cut short is counted
+_MAX_MEMBERS = 50_000  # of a gzip file
+_MAX_TOKENS = 4_000_000  # tags or lines
 _MAX_FIELD = 16 * 1024
 _CHUNK = 64 * 1024
 _CUT = b"\0\0"  # ends a stream that was cut short, so that half a line is not taken for a URL
@@ -43,22 +44,31 @@ class SitemapEntry(NamedTuple):
     is_sitemap: bool
 
 
+class SitemapCutError(Exception):
+    """The file goes on beyond a limit."""
+
+
 def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
-    """The entries of the sitemap fetched from `url`, as far as it can be read."""
+    """The entries of the sitemap fetched from `url`, as far as it can be read.
+
+    Past a limit, SitemapCutError follows them.
+    """
     chunks = _decoded(_inflated(body))
     for first in chunks:
         if first := first.lstrip("\ufeff \t\r\n"):
             # A server's warning may come before the XML.
             is_xml = first.startswith("<") or _ROOT.search(first)
             rest = chain([first], chunks)
-            entries = _xml_entries(_tags(rest, _prefix(first)), url) if is_xml else _text_entries(rest)
-            yield from islice(entries, MAX_ENTRIES)
+            yield from _xml_entries(_tags(rest, _prefix(first)), url) if is_xml else _text_entries(rest)
             return
 
 
 def is_sitemap(body: bytes) -> bool:
     """Whether a file, of which the start is enough, is a sitemap, an index, a feed or a list of URLs."""
-    start = next(_decoded(_inflated(body)), "").lstrip("\ufeff \t\r\n")
+    try:
+        start = next(_decoded(_inflated(body)), "").lstrip("\ufeff \t\r\n")
+    except SitemapCutError:  # it has nothing at all so far
+        return False
     if start.startswith("<"):
         return bool(_DOCUMENT.match(start))
     lines = start.splitlines()[:20]
@@ -81,8 +91,7 @@ def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield chunk[:room]
         room -= len(chunk)
         if room < 0:
-            yield _CUT
-            return
+            raise SitemapCutError
 
 
 def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -100,8 +109,8 @@ def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
             data = inflater.unconsumed_tail
             if inflater.eof:
                 members += 1
-                if members > MAX_ENTRIES:
-                    return
+                if members > _MAX_MEMBERS:
+                    raise SitemapCutError
                 data, inflater = inflater.unused_data, zlib.decompressobj(wbits=31)
             if not data and not out:
                 break
@@ -118,9 +127,11 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 
 
 def _text_entries(chunks: Iterable[str]) -> Iterator[SitemapEntry]:
-    for line in islice(_lines(chunks), _MAX_TOKENS):
+    for number, line in enumerate(_lines(chunks)):
+        if number == _MAX_TOKENS:
+            raise SitemapCutError
         line = line.strip()
-        if _ABSOLUTE.match(line) and len(line) < _MAX_FIELD and "\0" not in line and (url := canonical(line)):
+        if _ABSOLUTE.match(line) and len(line) < _MAX_FIELD and "\0" not in line and (url := page_url(line)):
             yield SitemapEntry(url, None, False)
 
 
@@ -172,7 +183,7 @@ def _tags(chunks: Iterable[str], prefix: str) -> Iterator[tuple[str, str, str]]:
             else:
                 until = "-->" if tag[1] else "]]>"
         else:
-            return
+            raise SitemapCutError
 
 
 def _xml_entries(tags: Iterable[tuple[str, str, str]], base: str) -> Iterator[SitemapEntry]:
@@ -208,8 +219,9 @@ def _entry(record: str, fields: dict[str, str], base: str) -> Iterator[SitemapEn
     if not reference or len(reference) >= _MAX_FIELD or "<" in reference:
         return
     # Only XML's own entities: the `&copy=1` of a careless sitemap is a parameter.
-    if url := canonical(_ENTITY.sub(lambda entity: html.unescape(entity[0]), reference), base):
+    if url := page_url(_ENTITY.sub(lambda entity: html.unescape(entity[0]), reference), base):
         date = next((fields[name] for name in _DATES if name in fields), None)
+        url = document_of(url) if record == "sitemap" else url
         yield SitemapEntry(url, _timestamp(date.strip()[:64]) if date else None, record == "sitemap")
 
 

@@ -2,7 +2,11 @@
 
 import gzip
 
+import pytest
+
+from crawler.web.sitemaps import MAX_SITEMAP_BYTES
 from tests.support import Reply, page, redirect
+from tests.support.pdfs import pdf
 from tests.support.site import Site
 
 
@@ -136,3 +140,31 @@ def test_a_sweep_seeds_what_answers(serve, opic):
     assert set(opic.rows("--all")) == {first.url + "/", first.url + "/a", second.url + "/"}
     assert mute.connections == 1 and not beyond.connections
     assert second.log[0].start - first.log[0].start >= 0.9
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_links_in_an_embedded_pdf_are_followed_within_the_scope(serve, opic, workers):
+    outside, as_pdf = serve(), {"Content-Type": "application/pdf"}
+    links = ["appendix#part", outside.url + "/", "mailto:a@a.test"]
+    site = serve(
+        {
+            "/": page("/broken.pdf", "/closed.pdf", text='<object data="/d/agenda.pdf"></object>'),
+            "/d/agenda.pdf": Reply(pdf([("Agenda", 700)], links=links), headers=as_pdf),
+            "/d/appendix": page(),
+            "/broken.pdf": Reply(b"%PDF-1.4 /URI", headers=as_pdf),
+            "/closed.pdf": Reply(pdf([], links=["/no"]), headers=as_pdf | {"X-Robots-Tag": "nofollow"}),
+        }
+    )
+    assert "Finished" in opic.crawl(site.url, {"OPIC_WORKERS": workers}).stderr
+    assert sorted(site.paths) == sorted(site.routes)
+    assert outside.connections == 0
+
+
+def test_a_sitemap_that_is_cut_short_gives_its_start_and_is_reported(serve, opic):
+    site = serve({"/": page(), "/first": page()})
+    entries = [f"<url><loc>{site.url}{path}</loc></url>" for path in ("/first", "/last")]
+    site.routes["/sitemap.xml"] = "<urlset>" + (" " * MAX_SITEMAP_BYTES).join(entries)
+    said = opic.crawl(site.url).stderr
+    assert "Incomplete" in said
+    assert "Read only in part: 1 sitemap" in said
+    assert set(opic.rows()) == {site.url + "/", site.url + "/first"}

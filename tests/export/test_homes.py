@@ -122,7 +122,7 @@ def test_a_store_without_passages_has_the_same_values_before_and_after_its_upgra
     store = shutil.copytree(site, opic.store)
     expected = {name: row["value"] for name, row in rows(opic, site, "--by", "value").items()}
     with closing(sqlite3.connect(store / "catalog.db")) as db:
-        db.executescript("DROP TABLE passages; PRAGMA user_version = 2;")
+        db.executescript("DROP TABLE passages; DROP TABLE texts; PRAGMA user_version = 2;")
     (store / "seal").unlink()
     for _ in "before", "after":
         assert {name: row["value"] for name, row in rows(opic, store, "--by", "value").items()} == expected

@@ -53,6 +53,7 @@ SETTINGS = {
     "OPIC_REVISIT_SHARE": 0.5,
     "OPIC_CHROMIUM": "chromium",
     "OPIC_RENDER_WAIT": 2,
+    "OPIC_RENDER_ROUNDS": 10,
     "OPIC_LEASE_SECONDS": 20,
     "OPIC_STORE_ROOT": "stores",
     "OPIC_MAX_LINKS": 100,

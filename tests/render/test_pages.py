@@ -117,7 +117,7 @@ def test_the_browser_reaches_only_what_the_crawl_may(serve, opic):
     opic.crawl(f"http://ann:pw@{site.host}/", {"OPIC_ALLOW_NETWORKS": allowed.address}, render="always")
     assert "fromlib" in body(opic, site.url + "/")
     assert private.connections == 0
-    assert sorted(site.paths) == ["/", "/api", "/bounce"]
+    assert sorted(site.paths) == ["/", "/api", "/bounce", "/style.css"]
     assert {request.headers["Authorization"] for request in site.log} == {
         "Basic " + b64encode(b"ann:pw").decode()
     }

@@ -1,7 +1,7 @@
 """Small PDFs for tests."""
 
 
-def pdf(*pages, info="", locked=False):
+def pdf(*pages, info="", locked=False, links=()):
     """Each page is a list of lines: (text, y), then perhaps a size, a font and x."""
 
     def shown(text, y, size=10, font="Helvetica", x=72):
@@ -18,11 +18,12 @@ def pdf(*pages, info="", locked=False):
         f"<<{info}>>",
         f"<</Filter/Standard/V 1/R 2/P -4/O<{'11' * 32}>/U<{'22' * 32}>>>",
     ]
+    notes = "".join(f"<</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI({link})>>>>" for link in links)
     for lines in pages:
         stream = "\n".join(shown(*line) for line in lines)
         objects.append(
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R"
-            f"/Resources<</Font<<{fonts}>>>>>>"
+            f"/Annots[{notes}]/Resources<</Font<<{fonts}>>>>>>"
         )
         objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

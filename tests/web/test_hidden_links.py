@@ -60,7 +60,7 @@ def test_a_page_that_is_only_a_script_redirect(page, text):
         "<script>var location = 'no'; shop.location = 'no'; if (location.href == '/no') stop()</script>",
         "<script type=text/template>location = '/no'</script><!-- <script>location = '/no'</script> -->",
         "<script>location = `/no/${id}`; location = 'javascript:no'</script>",
-        "<button onclick=\"location = '/no'\"></button><script></script>",
+        "<button onblur=\"location = '/no'\"></button><script></script>",
         "<meta name=robots content=nofollow><script>location = '/no'</script>",
     ],
 )

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crawler.web import markup
 from crawler.web.links import is_html, media_type, parse_page
-from crawler.web.urls import canonical
+from crawler.web.routes import page_url
 
 SITE = "http://a.test"
 URL = SITE + "/d/page"
@@ -134,4 +134,4 @@ PIECES = (
 )
 def test_any_bytes_give_distinct_canonical_links(parts, large):
     links = read(b"".join(parts) + b"<" * (markup.MAX_TREE_TAGS + 1) * large, anchors=True).links
-    assert links == [canonical(link) for link in dict.fromkeys(links)]
+    assert links == [page_url(link) for link in dict.fromkeys(links)]

@@ -49,9 +49,12 @@ def test_entities_are_not_expanded():
 
 
 def test_limits():
-    assert len(paths(urlset(*range(50_010)))) == 50_000
+    assert len(paths(urlset(*range(50_010)))) == 50_010
     padding = b" " * sitemaps.MAX_SITEMAP_BYTES
-    assert paths(gzip.compress(urlset("/a") + padding + urlset("/b"), 1)) == ["/a"]
+    entries = read_sitemap(gzip.compress(urlset("/a") + padding + urlset("/b"), 1), SITE)
+    assert next(entries).url == SITE + "/a"
+    with pytest.raises(sitemaps.SitemapCutError):
+        next(entries)
 
 
 def test_a_cut_file_gives_only_whole_urls():

@@ -20,6 +20,7 @@ from crawler.analysis.page.inline import image_source
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.decoding import charset, decode
 from crawler.web.links import PDF, is_html, media_type
+from crawler.web.routes import page_url, route_in
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
 MAX_LABEL = 1000  # characters of a title, description, anchor or alt text
@@ -92,7 +93,7 @@ def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analy
         images=[Image(url=u, alt=alt) for u, alt in _resolve(_images(root), base, codec).items()],
         links=[
             Link(url=link, anchor=anchor)
-            for link, anchor in _resolve(_links(root), base, codec, itself=canonical(url)).items()
+            for link, anchor in _resolve(_links(root), base, codec, itself=page_url(url)).items()
         ],
         kind=_kind(page, title),
         published=page.declared.published(),
@@ -123,7 +124,7 @@ def _links(root: Element) -> list[tuple[str, str]]:
             text_of(link)[:MAX_LABEL] or _label(next(filter(None, (e.get("alt") for e in link.iter())), "")),
         )
         for link in root.iter("a", "area")
-        if (href := link.get("href")) is not None and not href.startswith("#")
+        if (href := link.get("href")) is not None and (not href.startswith("#") or route_in(href))
     ]
 
 
@@ -132,7 +133,9 @@ def _resolve(
 ) -> dict[str, str]:
     """Each distinct http(s) URL with the first label that it was given."""
     labels: dict[str, str] = {}
-    for url, (_, label) in zip(canonical_each((ref for ref, _ in found), base, codec), found, strict=True):
+    documents = canonical_each((reference for reference, _ in found), base, codec)
+    for document, (reference, label) in zip(documents, found, strict=True):
+        url = document and document + route_in(reference)
         if url and url != itself and not labels.get(url):
             labels[url] = label
             if len(labels) == MAX_REFERENCES:

@@ -8,6 +8,7 @@ from crawler.analysis.page import zones
 from crawler.analysis.page.blocks import BOXES, HEADINGS
 from crawler.analysis.page.inline import image_source
 from crawler.analysis.page.tree import Element
+from crawler.web.routes import route_in
 
 _UNSEEN = {"title", "script", "style", "template", "datalist", "annotation", "annotation-xml"}
 _LINES = {*BOXES, *HEADINGS, "br", "legend", "option"} - {"td", "th"}
@@ -82,7 +83,7 @@ class Visible:
 
     def _read_attributes(self, element: Element) -> None:
         tag, get = element.tag, element.get
-        if tag == "a" and not (href := get("href", "#")).startswith("#"):
+        if tag == "a" and (not (href := get("href", "#")).startswith("#") or route_in(href)):
             self.links.append(href)
         elif (tag == "img" and (source := image_source(element))) or (
             tag in _MEDIA and (source := get("src"))

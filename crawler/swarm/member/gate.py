@@ -48,6 +48,9 @@ class SlotGate:
 
     def set_open(self, slots: dict[int, float]) -> None:
         self._open = slots
+        for lease in self._frontier.leases:  # a page whose list grows sends requests for minutes
+            if self._index.of(lease.site_id) in slots:
+                lease.good_until = self.good_until
         for slot in slots.keys() & self._held.keys():
             self._frontier.reschedule(self._held.pop(slot))
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crawler.web.routes import page_url
 from crawler.web.seeds.json_entries import is_json
-from crawler.web.urls import MAX_URL_LENGTH, canonical, credentials, redact, split
+from crawler.web.urls import MAX_URL_LENGTH, credentials, redact, split
 
 BLANK = " \t\r\n\x00\x0c\x1a\xa0\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 _QUOTES = {'"': '"', "'": "'", "`": "`", "<": ">", "“": "”", "‘": "’", "„": "“", "«": "»"}
@@ -73,8 +74,8 @@ def read_seed(text: str) -> Seed | None:
         if bare is None or (not bare["port"] and _FILE_NAME.fullmatch(bare["host"])):
             return None
         text = text.removeprefix("//")
-        fallback, text = canonical(f"http://{text}"), f"https://{text}"
-    url = canonical(text)
+        fallback, text = page_url(f"http://{text}"), f"https://{text}"
+    url = page_url(text)
     # The URL standard lets a host have commas and quotes, but in a seed they are a typo.
     if url is None or len(url) > MAX_URL_LENGTH or not _SITE.fullmatch(split(url)[0]):
         return None

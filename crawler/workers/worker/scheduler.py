@@ -69,7 +69,7 @@ class WorkerScheduler(LeaseScheduler):
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        (outcome, found), parts = self._parser.read(fetch, response), None
+        (outcome, found), parts = await self._parser.read(fetch, response), None
         if (assignment := self._session.assignments.get(fetch)) and assignment.wants_response:
             body = None if outcome.body is response.body else response.body
             headers = dict(response.headers.items())

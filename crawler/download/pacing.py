@@ -17,9 +17,13 @@ from crawler.run.session import Session
 _WATCH_SECONDS = 0.5
 
 
+def site_delay(crawler: Crawler, lease: Lease) -> float:
+    return delay_under(lease.robots, Session.of(crawler).config.politeness, lease.site)
+
+
 async def wait_site_delay(crawler: Crawler, lease: Lease) -> None:
     """Raises AbortedError if the crawl stops meanwhile."""
-    until = time.monotonic() + delay_under(lease.robots, Session.of(crawler).config.politeness, lease.site)
+    until = time.monotonic() + site_delay(crawler, lease)
     while (left := until - time.monotonic()) > 0:
         if scrapy_compat.is_closing(crawler.engine):
             raise AbortedError
