@@ -37,3 +37,8 @@ def is_route(url: str) -> bool:
 def document_of(url: str) -> str:
     """What is requested for a page's URL."""
     return url.partition("#")[0]
+
+
+def names_anchor(reference: str, name: str | None) -> bool:
+    """Whether a link within a page names this anchor, by itself or after a route."""
+    return bool(name) and reference.startswith("#") and reference.endswith((f"#{name}", f"={name}"))

@@ -33,6 +33,7 @@ def crawled(serve, opic, build, *arguments, falls_back=False):
 def test_docsify(serve, opic, mode):
     rows, pages = crawled(serve, opic, scripted_sites.docsify, 2, mode, falls_back=mode == "history")
     assert rows.keys() == pages.keys()  # a link to a heading is no page
+    assert mode == "history" or "# [" not in opic.run("export", "--fields", "markdown").stdout
 
 
 def test_htmx(serve, opic):

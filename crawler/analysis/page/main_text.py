@@ -11,6 +11,7 @@ from crawler.analysis.page.blocks import HEADINGS, Block, Box, size, split
 from crawler.analysis.page.inline import PLAIN
 from crawler.analysis.page.metadata import ARTICLES, THREADS, Declared
 from crawler.analysis.page.tree import Element
+from crawler.web.routes import names_anchor
 
 STOPS = tuple('.!?。！？”"')
 _SCANT = 300  # bytes of prose
@@ -149,7 +150,9 @@ def _says_nothing(page: Reading) -> bool:
 
 def _links_to_itself(heading: Element) -> bool:
     names = heading.get("id"), heading.getparent().get("id")
-    return any(link.get("href") == f"#{name}" for link in islice(heading.iter("a"), 5) for name in names)
+    return any(
+        names_anchor(link.get("href", ""), name) for link in islice(heading.iter("a"), 5) for name in names
+    )
 
 
 def _main_region(page: Reading, title: Block | None, unwanted: int) -> Box:

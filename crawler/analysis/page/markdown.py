@@ -18,6 +18,7 @@ from crawler.analysis.page import Heading, inline
 from crawler.analysis.page.blocks import HEADINGS, Block, Box, tidy
 from crawler.analysis.page.inline import BREAK, Span
 from crawler.analysis.page.tree import Element
+from crawler.web.routes import names_anchor
 from crawler.web.urls import MAX_URL_LENGTH, canonical
 
 _MAX_NESTING = 16  # lists, their items and quotations
@@ -142,9 +143,9 @@ class _Writer:
         if block.tag in HEADINGS:
             spans = block.spans
             if (
-                spans[0][1].href
-                and spans[0][1].href == f"#{_anchor(block)}"
+                (href := spans[0][1].href)
                 and block.linked >= len(block.text)
+                and names_anchor(href, _anchor(block))
             ):
                 spans = [(text, style._replace(href=None)) for text, style in spans]  # a link to itself
             return f"<{block.tag}>{self.line(spans, ' ', emphasis=False)}</{block.tag}>"
