@@ -7,14 +7,16 @@ import asyncio
 import sys
 from hashlib import sha1
 from pathlib import Path
+from typing import Literal
 
 from crawlee import ConcurrencySettings, Request, RequestOptions
 from crawlee.crawlers import PlaywrightCrawler, PlaywrightCrawlingContext
 
 
-def as_route(options: RequestOptions) -> RequestOptions:
-    options["keep_url_fragment"] = "#/" in options["url"]
-    return options
+def as_route(options: RequestOptions) -> RequestOptions | Literal["skip"]:
+    """Unlike opic, it is told that Docsify's links with `?id=` lead to headings."""
+    options["keep_url_fragment"] = not options["url"].endswith("#/")
+    return "skip" if "?id=" in options["url"] else options
 
 
 async def main(seed: str, browser: str, pages: str, at_once: str, selector: str) -> None:

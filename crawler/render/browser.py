@@ -5,11 +5,12 @@ import logging
 import os
 import signal
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
 
-from playwright.async_api import CDPSession
+from playwright.async_api import CDPSession, Page
 from scrapy import Request
 from scrapy.crawler import Crawler
 
@@ -26,6 +27,26 @@ logger = logging.getLogger(__name__)
 _START_SECONDS = 60.0
 _ANSWER_SECONDS = 10.0
 _CLOSE_SECONDS = 4.0
+_CONTEXT_USES = 50  # after which its process gives its memory back
+
+
+@dataclass(eq=False)
+class _Context:
+    """A browser context with one page. Making one costs as much as rendering, so a site's pages share it."""
+
+    name: str
+    site: str
+    page: Page | None = None
+    session: CDPSession | None = None
+    uses: int = 0
+
+    async def clear(self) -> None:
+        """So that no page sees what another has left. watch.js clears the session storage."""
+        assert self.page
+        await self.page.goto("about:blank", wait_until="commit")
+        self.session = self.session or await self.page.context.new_cdp_session(self.page)
+        await self.session.send("Storage.clearDataForOrigin", {"origin": self.site, "storageTypes": "all"})
+        await self.page.context.clear_cookies()
 
 
 class _Instance:
@@ -43,6 +64,8 @@ class _Instance:
         config.target_closed_max_retries = 0  # the frontier counts the retries
         config.navigation_timeout_ms = 0
         config.restart_disconnected_browser = False
+        self._idle: list[_Context] = []
+        self._names = count()
         self._session: CDPSession | None = None
         self._browser_id: int | None = None
         self._closing: asyncio.Task[None] | None = None
@@ -61,6 +84,25 @@ class _Instance:
                     await self._session.send("Browser.getVersion")
                 return True
         return False
+
+    async def take_context(self, site: str, room: int) -> _Context:
+        """At most `room` others stay open, but for those in use."""
+        if found := next((one for one in self._idle if one.site == site), None):
+            self._idle.remove(found)
+            return found
+        while len(self._idle) > room:
+            await self.close_context(self._idle.pop(0).name)
+        return _Context(f"opic-{next(self._names)}", site)
+
+    async def give_back(self, context: _Context, is_sound: bool) -> None:
+        context.uses += 1
+        if is_sound and context.uses < _CONTEXT_USES:
+            with suppress(Exception):
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await context.clear()
+                self._idle.append(context)
+                return
+        await self.close_context(context.name)
 
     async def close_context(self, name: str) -> None:
         """A browser that cannot close a page is closed itself."""
@@ -98,7 +140,7 @@ class Browser:
         self._starting = asyncio.Lock()
         self._instance: _Instance | None = None
         self._start_error: OpicError | None = None
-        self._names = count()
+        self._free_pages = pages
         self._context = {
             "user_agent": crawler.settings["USER_AGENT"],
             "accept_downloads": False,
@@ -110,23 +152,31 @@ class Browser:
     async def render(self, tab: Tab) -> Rendering:
         async with self._open_pages:
             instance = await self._running()
-            name = f"opic-{next(self._names)}"  # a context each, so that no page sees what another left
+            self._free_pages -= 1
             try:
-                async with asyncio.timeout(self._seconds):
-                    await instance.handler.download_request(self._request(tab, name))
-                    rendering = await tab.read()
-                await self._growing.grow(tab, rendering)
-            except (FetchError, AbortedError) as error:
-                failure: Exception | None = error
-            except Exception as error:  # a dead driver raises plain Exception
-                logger.debug("Could not render %s: %r", tab.url, error)
-                timed_out = isinstance(error, TimeoutError) and await instance.is_responsive()
-                failure = FetchError(Result.RETRY, "render_timeout" if timed_out else "browser_crash")
-            else:
-                failure = None
+                return await self._render(instance, tab)
             finally:
-                tab.requests.close()
-            await instance.close_context(name)
+                self._free_pages += 1
+
+    async def _render(self, instance: _Instance, tab: Tab) -> Rendering:
+        context = await instance.take_context(tab.lease.site, self._free_pages)
+        try:
+            async with asyncio.timeout(self._seconds):
+                await instance.handler.download_request(self._request(tab, context))
+                rendering = await tab.read()
+            await self._growing.grow(tab, rendering)
+        except (FetchError, AbortedError) as error:
+            failure: Exception | None = error
+        except Exception as error:  # a dead driver raises plain Exception
+            logger.debug("Could not render %s: %r", tab.url, error)
+            timed_out = isinstance(error, TimeoutError) and await instance.is_responsive()
+            failure = FetchError(Result.RETRY, "render_timeout" if timed_out else "browser_crash")
+        else:
+            failure = None
+        finally:
+            tab.requests.close()
+        context.page = tab.page
+        await instance.give_back(context, is_sound=not failure and not rendering.unreached)
         if failure:
             raise failure
         return rendering
@@ -135,13 +185,14 @@ class Browser:
         if self._instance:
             await self._instance.close()
 
-    def _request(self, tab: Tab, context: str) -> Request:
+    def _request(self, tab: Tab, context: _Context) -> Request:
         meta = {
             "verbatim_url": True,
             "playwright": True,
-            "playwright_context": context,
+            "playwright_context": context.name,
+            "playwright_page": context.page,
             "playwright_context_kwargs": self._context,
-            "playwright_page_init_callback": tab.prepare,
+            "playwright_page_init_callback": partial(tab.prepare, is_new=not context.page),
             "playwright_page_goto_kwargs": {"wait_until": "commit"},
             "playwright_include_page": True,
         }

@@ -50,7 +50,8 @@ class Growing:
                 is_changed = await tab.run(scripts.ACT)
                 if is_changed or requests.count > count:
                     await tab.wait_until_stable(tab.wait + waits, quiet_steps=1)
-                was_press, (html, action) = action != "scroll", await tab.run(scripts.LOOK)
+                was_press = action != "scroll"
+                html, action = await tab.run(scripts.LOOK, was_press or requests.count > count)
             if requests.is_stopping and time.time() < tab.lease.good_until:
                 raise AbortedError
             rendering.html = html or rendering.html

@@ -11,16 +11,16 @@ _WATCH, _COPY, _WRITE, _ROWS, _CONTROLS, _GROW = (
 )
 
 STEP = "mayHurry => window.__opic ? window.__opic.step(mayHurry) : ''"
-READ = f"([most, base]) => {_WRITE}({_COPY}(), most, base)"
+READ = f"([most, base]) => {_WRITE}((window.__opic ?? {{}}).loaded = {_COPY}(), most, base)"
 FIRST_PLAN = f"""() => {{
   const watch = window.__opic, rows = {_ROWS}();
   watch.grow = {_GROW}(watch, {_COPY}, rows, {_CONTROLS}(rows, watch, {json.dumps(ACTING)}));
   return watch.grow.plan();
 }}"""
 ACT = "() => window.__opic.grow.act()"
-LOOK = f"""([most, base]) => {{
+LOOK = f"""([most, base, hasAsked]) => {{
   const grow = window.__opic.grow;
-  return [{_WRITE}(grow.look(), most, base), grow.plan()];
+  return [{_WRITE}(grow.look(hasAsked), most, base), grow.plan()];
 }}"""
 
 

@@ -46,26 +46,27 @@ class Tab:
             loader, parent, charset(response.body, header_text(response, b"Content-Type"))
         )
         self.can_grow = False
-        self._page: Page | None = None
+        self.page: Page | None = None
         self._response, self._most_bytes = response, parent.fetch.max_size
         self._served = False
         self._navigated_to: str | None = None
         self._base = ""
 
-    async def prepare(self, page: Page, _request: object) -> None:
-        self._page = page
+    async def prepare(self, page: Page, _request: object, is_new: bool) -> None:
+        self.page = page
         with suppress(BrowserError):  # then the navigation fails too
-            await page.add_init_script(scripts.watch(self.wait))
+            if is_new:
+                await page.add_init_script(scripts.watch(self.wait))
             await page.route("**", self._route)
 
     async def read(self) -> Rendering:
         """The page as it is once it has loaded."""
-        assert self._page
+        assert self.page
         await self.wait_until_stable(self.wait)
         if self.requests.is_stopping:
             raise AbortedError
         retry_reason = "render_timeout" if self.requests.loading else self.requests.retry_reason
-        if (now_at := page_url(self._page.url)) is None:  # about:blank or a blob, which no route sees
+        if (now_at := page_url(self.page.url)) is None:  # about:blank or a blob, which no route sees
             return Rendering(self._source())
         moved = _path(now_at) != _path(self.url)
         self._base = document_of(now_at) if moved else ""
@@ -75,14 +76,14 @@ class Tab:
         self.can_grow = not self._navigated_to and not self.requests.loading
         return Rendering(html, self._navigated_to, history_url, self.requests.asked_for_data, retry_reason)
 
-    async def run(self, script: str) -> Any:
-        """Its argument is what writing the document needs."""
-        assert self._page
-        return await self._page.evaluate(script, [self._most_bytes, self._base])
+    async def run(self, script: str, *more: object) -> Any:
+        """Its argument is a list that begins with what writing the document needs."""
+        assert self.page
+        return await self.page.evaluate(script, [self._most_bytes, self._base, *more])
 
     async def wait_until_stable(self, seconds: float, quiet_steps: int = _QUIET_STEPS) -> None:
-        assert self._page
-        page, loading, deadline = self._page, self.requests.loading, time.monotonic() + seconds
+        assert self.page
+        page, loading, deadline = self.page, self.requests.loading, time.monotonic() + seconds
         before, quiet, unstable = None, 0, 0
         while (
             quiet < quiet_steps and unstable < _UNSTABLE_STEPS and (self.can_grow or not self._navigated_to)
@@ -118,11 +119,11 @@ class Tab:
                 headers["set-cookie"] = b"\n".join(cookies).decode("latin-1")
             await route.fulfill(headers=headers, body=self._source().encode(errors="replace"))
             return
-        assert self._page
+        assert self.page
         target = page_url(request.url)
         is_elsewhere = target not in (self.url, document_of(self.url))
         with suppress(BrowserError):  # a new window's first request has no frame
-            if request.frame == self._page.main_frame and request.method == "GET" and is_elsewhere:
+            if request.frame == self.page.main_frame and request.method == "GET" and is_elsewhere:
                 self._navigated_to = self._navigated_to or target
         await route.fulfill(status=204)  # which leaves the document in place
 

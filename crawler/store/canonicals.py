@@ -12,7 +12,7 @@ from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome
-from crawler.web.prose import is_markup, raw_title, text_hash
+from crawler.web.prose import is_markup, raw_title, text_hash, without_title
 from crawler.web.routes import BLANK_END, is_route
 
 _LONGEST_CHAIN = 10
@@ -159,9 +159,10 @@ def _hash_text(store: Store, page: Page) -> None:
         return
     try:
         content_type = header_value(store.contents.headers(page), "content-type")
-        # Scripts retitle a page after the section that is in view.
-        with_title = not page.flags & PageFlag.RENDERED
-        page.text_hash = text_hash(store.contents.body(page), content_type, with_title)
+        body = store.contents.body(page)
+        page.text_hash = text_hash(
+            without_title(body) if page.flags & PageFlag.RENDERED else body, content_type
+        )
     except StoreDamagedError:
         return  # without a hash it is nobody's copy
     store.pages.dirty.add(page)

@@ -65,7 +65,12 @@ def raw_title(body: bytes) -> bytes:
     return found[1].translate(None, _SPACE) if found else b""
 
 
-def text_hash(body: bytes, content_type: str, with_title: bool = True) -> int:
+def without_title(body: bytes) -> bytes:
+    """For comparing rendered pages, whose scripts may retitle them after the section that is in view."""
+    return _TITLE.sub(b"<title>", body, count=1)
+
+
+def text_hash(body: bytes, content_type: str) -> int:
     """A hash of an HTML page's title, text and images, or 0 if it shows no text.
 
     It leaves out what differs between copies: the targets of links, navigation, asides and footers,
@@ -80,7 +85,7 @@ def text_hash(body: bytes, content_type: str, with_title: bool = True) -> int:
         return 0
     end = max(len(words) - _EDGE_WORDS, _EDGE_WORDS)
     text = [
-        TAG.sub(b"", title) if rest and with_title else b"",
+        TAG.sub(b"", title) if rest else b"",
         _without_clocks(b" ".join(words[:_EDGE_WORDS])),
         *words[_EDGE_WORDS:end],
         _without_clocks(b" ".join(words[end:])),

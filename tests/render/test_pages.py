@@ -132,3 +132,19 @@ def test_a_pages_requests_use_the_proxy_and_the_crawls_certificates(serve, opic,
     opic.crawl(site.url, render="always", env=proxy.env | ca.env)
     assert "Through the tunnel" in body(opic, site.url + "/")
     assert len(proxy.log) == site.connections
+
+
+def test_no_page_sees_what_another_has_left(serve, opic):
+    code = """(async () => {
+      const found = [document.cookie, window.name, localStorage.a, sessionStorage.a];
+      found.push(...await indexedDB.databases());
+      const leave = () => { document.cookie = window.name = localStorage.a = sessionStorage.a = 'left' };
+      leave(); onpagehide = leave; indexedDB.open('left');
+      document.body.append(`${location.pathname} found [${found.filter(Boolean)}]`);
+    })()"""
+    site = serve({f"/{n}": f"<body><script>{code}</script>" for n in range(3)})
+    said = opic.crawl(
+        [site.url + path for path in site.routes], {"LOG_LEVEL": "INFO"}, render="always"
+    ).stderr
+    assert all(f"{path} found []" in body(opic, site.url + path) for path in site.routes)
+    assert "'playwright/page_count': 1," in said

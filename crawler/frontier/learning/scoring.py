@@ -11,6 +11,7 @@ from crawler.web.content import ContentHashes, links_below, read_content
 from crawler.web.families import Family, family_of
 from crawler.web.links import is_html
 from crawler.web.outcome import Outcome, Result
+from crawler.web.prose import without_title
 from crawler.web.urls import split
 
 CREDITED_REFERRERS = 2  # a list, and the list of lists that led to it
@@ -79,12 +80,14 @@ def sampled_content(url: str, outcome: Outcome, sample: int) -> ContentHashes | 
     """The page's content, or None if it may go unread, given its family's `sample_bytes`."""
     if not is_sampled(url, outcome, sample):
         return None
-    html = is_html(outcome.media_type)
-    return outcome.content or read_content(url, split(url)[1], outcome.body, html, outcome.links)
+    body = without_title(outcome.body) if outcome.rendered else outcome.body
+    return outcome.content or read_content(
+        url, split(url)[1], body, is_html(outcome.media_type), outcome.links
+    )
 
 
 def is_sampled(url: str, outcome: Outcome, sample: int) -> bool:
-    one_in = 1 + outcome.size // sample if sample and not outcome.noindex else 1
+    one_in = 1 + outcome.size // sample if sample and not (outcome.noindex or outcome.rendered) else 1
     return is_text(outcome) and not hash32(split(url)[1].encode()) % min(one_in, 32)
 
 

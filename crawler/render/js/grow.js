@@ -4,7 +4,7 @@
   const STEPS = 40, STEP_MILLISECONDS = 2000, LOST_SHARE = 0.25, MOST_SCROLLERS = 6;
   const page = document.scrollingElement ?? document.documentElement;
   const barren = new Set(), ended = new Set();  // the names of controls; scrollers
-  let kept = null, seen = null, pressed = null, before = null, gain = 0, isChanged = false, isLost = false;
+  let kept = watch.loaded, seen = null, pressed = null, before = null, gain = 0, isChanged = false, isLost = false;
 
   const piecesOf = root => {
     const pieces = new Set(), walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
@@ -18,15 +18,13 @@
   const isGain = fresh => fresh.length >= 3 || fresh.some(piece => piece[0] === ' ' || piece.replace(/\d/g, '').length >= 30);
   const place = () => [location.pathname + location.hash, document.querySelector('h1')?.textContent.replace(/\d/g, '')];
 
-  const begin = () => {
-    kept = copy();
-    seen = piecesOf(kept);
-    new MutationObserver(() => { isChanged = true; })
-      .observe(document, {subtree: true, childList: true, characterData: true});
-    addEventListener('submit', event => { event.preventDefault(); event.stopImmediatePropagation(); }, true);
-  };
+  new MutationObserver(() => { isChanged = true; })
+    .observe(document, {subtree: true, childList: true, characterData: true});
+  addEventListener('submit', event => { event.preventDefault(); event.stopImmediatePropagation(); }, true);
+
   const absorb = () => {
     isChanged = false;
+    seen ??= piecesOf(kept);
     const now = copy(), fresh = [...piecesOf(now)].filter(piece => !seen.has(piece));
     for (const piece of fresh) seen.add(piece);
     if (!isGain(fresh)) return;
@@ -68,7 +66,7 @@
     for (let step = 0; step < STEPS && watch.clock() < until && !watch.busy(); step++) {
       const from = scroller.scrollTop, height = scroller.scrollHeight;
       // Past a long stretch in which nothing has changed, only the end is of interest.
-      scroller.scrollTo({top: from + (still > 10 ? height : stepOf(scroller)), behavior: 'instant'});
+      scroller.scrollTo({top: from + (still >= (watch.isObserving() ? 10 : 2) ? height : stepOf(scroller)), behavior: 'instant'});
       const isAtEnd = scroller.scrollTop + scroller.clientHeight >= height - 1;
       if (scroller.scrollTop === from) {  // it is too short to scroll, or at its end already
         (scroller === page ? document : scroller).dispatchEvent(new Event('scroll', {bubbles: scroller === page}));
@@ -91,16 +89,15 @@
     },
     // Returns whether the page may have more to do.
     async act() {
-      if (!kept) begin();
       watch.beginRound();
       before = place();
       if (pressed) pressed.element.click();
       await (pressed ? watch.pass() : scroll(this.scroller));
       return !!pressed || gain > 0 || watch.busy();
     },
-    // The document, if it has gained since the last look.
-    look() {
-      absorb();
+    // The document, if it has gained since the last look. No observer sees into a shadow tree.
+    look(hasAsked) {
+      if (isChanged || hasAsked) absorb();
       if (pressed && !gain) barren.add(pressed.name);
       const found = gain ? kept : null;
       gain = 0;

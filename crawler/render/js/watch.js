@@ -37,6 +37,9 @@ horizon => {
     try { return send.apply(this, given); } catch (error) { end(); throw error; }
   };
   window.open = () => null;
+  history.back = history.forward = history.go = () => {};
+  // An earlier page of the site may have had this tab.
+  if (window === top) try { window.name = ''; sessionStorage.clear(); } catch {}
   delete window.RTCPeerConnection;
   delete window.webkitRTCPeerConnection;
 
@@ -99,6 +102,7 @@ horizon => {
       for (const [id, timer] of [...timers]) if (id <= lastOld && timer.isPoll && !busy()) try { timer.run(); } catch {}
       if (await hurry() || observed.size) await frame();
     },
+    isObserving: () => observed.size > 0,
     heedsScrolling: () => heedsScrolling || observed.size > 0 || !!(window.onscroll ?? document.onscroll) ||
       [...timers.values()].some(timer => timer.isPoll) ||
       Array.prototype.some.call(document.querySelectorAll('*'), element => element.onscroll),
