@@ -76,6 +76,21 @@ def test_controls_of_many_kinds_and_languages(serve, opic):
     assert "/story" not in site.paths
 
 
+def test_rows_that_are_reused_are_kept_and_a_ticker_is_no_list(serve, opic):
+    reuse = """main = list.parentNode; main.style.height = '30000px';
+        const rows = Array.from({length: 25}, () => list.appendChild(document.createElement('li')));
+        (onscroll = () => {
+          const first = Math.min(Math.floor(scrollY / 100), 275);
+          list.style.transform = `translateY(${first * 100}px)`;
+          rows.forEach((row, n) => { row.style.height = '100px'; row.textContent = `Entry ${first + n}` });
+        })()"""
+    tick = "setInterval(() => [...list.children].forEach(row => row.textContent = Math.random()), 200)"
+    site = serve({"/reused": listing("", reuse, rows=" "), "/ticker": listing("", tick)})
+    said = crawl(opic, [site.url + path for path in site.routes], AT_ONCE, render="always").stderr
+    assert shown(opic, site.url + "/reused") == list(range(300))
+    assert "Finished" in said
+
+
 def test_a_shop_gets_no_request_that_acts(serve, opic):
     def button(label, code):
         return f'<button type="button" onclick="{code}">{label}</button>'

@@ -1,21 +1,30 @@
 // The controls that may load more of a list: those that stand just after its last row, and that are no link,
 // submit no form, belong to no single row and do not look as if they act.
 (rows, watch, acting) => {
-  const MOST_CONTROLS = 8, NEAR_CHARACTERS = 120, NEAR_ELEMENTS = 60, LONGEST_LABEL = 80, LEAST_PLAIN_ROWS = 5;
+  const MOST_CONTROLS = 8, NEAR_CHARACTERS = 120, NEAR_ELEMENTS = 60, NEAR_LEVELS = 7;
+  const LONGEST_LABEL = 80, LEAST_PLAIN_ROWS = 5;
   const CONTROL = 'button, input[type=button], a, [role=button], [onclick], [hx-get], [data-hx-get]';
-  const MARGIN = 'nav, header, footer, aside, dialog, [role=dialog], [role=alertdialog], [role=menu], [aria-modal=true]';
-  const NO_LIST = `${MARGIN}, pre, code, select, svg, p, tr`;
+  const MARGIN = 'nav, header, footer, aside, [role=navigation], [role=menu]';
+  const DIALOG = 'dialog, [role=dialog], [role=alertdialog], [aria-modal=true]';
+  const NO_LIST = `${MARGIN}, ${DIALOG}, pre, code, select, svg, p, tr`;
   const ACTS = '[hx-post], [hx-put], [hx-patch], [hx-delete], [hx-confirm], [data-confirm], [data-method], [formaction]';
   const acts = new RegExp(acting);
 
   const labelOf = element =>
     [element.textContent, ...['value', 'aria-label', 'title'].map(name => element.getAttribute(name))]
       .join(' ').replace(/\s+/g, ' ').trim();
-  const isLink = element => element.matches('a[href]') && !/^\s*(#(?![!/].)|javascript:|$)/i.test(element.getAttribute('href'));
-  const isControl = element => element.matches(CONTROL) || element.onclick || watch.clickable.has(element);
+  const isLink = element => {
+    const href = element.localName === 'a' ? element.getAttribute('href')?.trim() : null;
+    if (href == null || /^javascript:/i.test(href)) return false;
+    return href[0] !== '#' || /^#[!/]./.test(href) || !!document.getElementById(href.slice(1));
+  };
+  const isPointer = element => getComputedStyle(element).cursor === 'pointer';
+  const isControl = element => element.matches(CONTROL) || element.onclick || watch.clickable.has(element) ||
+    (isPointer(element) && !isPointer(element.parentElement));
   const hasLink = row => isLink(row) || Array.prototype.some.call(row.querySelectorAll('a[href]'), isLink);
   const ancestors = function* (element) { for (; element?.parentElement; element = element.parentElement) yield element; };
 
+  const isNear = (one, other) => [...ancestors(one)].slice(0, NEAR_LEVELS).some(above => above.contains(other));
   const isPerRow = control => {
     const kind = rows.kindOf(control);
     const holdsOne = row => [...row.getElementsByTagName(control.localName)]
@@ -29,8 +38,9 @@
     if (form && (!form.contains(row) || ['submit', 'reset', 'image'].includes(control.type))) return false;
     if (control.matches(`${ACTS}, input:not([type=button]), label, select, :disabled, [aria-haspopup]`)) return false;
     if ([...ancestors(control)].some(isLink) || control.querySelector('a[href], button, input, select')) return false;
+    if (!isNear(control, row) || !isNear(row, control) || control.closest('header, aside')) return false;
     const isOverlay = element => !element.contains(row) && getComputedStyle(element).position === 'fixed';
-    if (control.closest('dialog, [role=dialog], [aria-modal=true]') || [...ancestors(control)].some(isOverlay)) return false;
+    if (control.closest(DIALOG) || [...ancestors(control)].some(isOverlay)) return false;
     return control.checkVisibility() && !isPerRow(control);
   };
 
@@ -52,8 +62,7 @@
     for (walker.currentNode = last; walker.lastChild(););
     for (let text = 0, count = 0, node; text < NEAR_CHARACTERS && count < NEAR_ELEMENTS && (node = walker.nextNode());) {
       if (node instanceof Text) text += node.parentElement.matches('script, style, noscript') ? 0 : node.data.trim().length;
-      else if (count++, isControl(node) || (!node.parentElement.closest(CONTROL) && getComputedStyle(node).cursor === 'pointer'))
-        yield node;
+      else if (count++, isControl(node)) yield node;
     }
   }
 

@@ -5,6 +5,8 @@
   const page = document.scrollingElement ?? document.documentElement;
   const barren = new Set(), ended = new Set();  // the names of controls; scrollers
   let kept = watch.loaded, seen = null, pressed = null, before = null, gain = 0, isChanged = false, isLost = false;
+  const sizeIn = root => root?.getElementsByTagName('*').length;
+  let elements = sizeIn(kept), hasMoved = false;
 
   const piecesOf = root => {
     const pieces = new Set(), walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
@@ -27,7 +29,10 @@
     seen ??= piecesOf(kept);
     const now = copy(), fresh = [...piecesOf(now)].filter(piece => !seen.has(piece));
     for (const piece of fresh) seen.add(piece);
-    if (!isGain(fresh)) return;
+    const earlier = elements;
+    elements = sizeIn(now);
+    // What changes in place and by itself, as prices do, is no list.
+    if (!isGain(fresh) || !(pressed || hasMoved || elements > earlier)) return;
     const had = pressed && piecesOf(kept);
     rows.keep(pressed ? kept.cloneNode(true) : kept, now);
     // A press that leads to another page, or hides this one, is taken back.
@@ -68,6 +73,7 @@
       // Past a long stretch in which nothing has changed, only the end is of interest.
       scroller.scrollTo({top: from + (still >= (watch.isObserving() ? 10 : 2) ? height : stepOf(scroller)), behavior: 'instant'});
       const isAtEnd = scroller.scrollTop + scroller.clientHeight >= height - 1;
+      hasMoved ||= scroller.scrollTop !== from;
       if (scroller.scrollTop === from) {  // it is too short to scroll, or at its end already
         (scroller === page ? document : scroller).dispatchEvent(new Event('scroll', {bubbles: scroller === page}));
         watch.observeAgain();
@@ -91,9 +97,10 @@
     async act() {
       watch.beginRound();
       before = place();
+      hasMoved = false;
       if (pressed) pressed.element.click();
       await (pressed ? watch.pass() : scroll(this.scroller));
-      return !!pressed || gain > 0 || watch.busy();
+      return isChanged || gain > 0 || watch.busy();
     },
     // The document, if it has gained since the last look. No observer sees into a shadow tree.
     look(hasAsked) {
