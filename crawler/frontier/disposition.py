@@ -16,7 +16,7 @@ from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
 from crawler.web.links import is_html
-from crawler.web.outcome import IGNORED, Outcome, Result
+from crawler.web.outcome import IGNORED, LIST_LIMIT, Outcome, Result
 from crawler.web.urls import MAX_URL_LENGTH
 
 _COOKIE_TRIES = 2
@@ -47,7 +47,10 @@ class Disposition:
     def validators(self, page: Page) -> dict[str, str] | None:
         found = self._visits.validators(page)
         # A 304 would keep a page from the browser.
-        is_outdated = page.last_visit <= self._render_changed and is_html(self._store.labels[page.media_type])
+        labels = self._store.labels
+        is_outdated = labels[page.reason] == LIST_LIMIT or (
+            page.last_visit <= self._render_changed and is_html(labels[page.media_type])
+        )
         return {} if page.id in self._needs_body or (found and is_outdated) else found
 
     def settle(self, page: Page, url: str, outcome: Outcome, now: float) -> None:

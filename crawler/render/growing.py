@@ -65,9 +65,11 @@ class Growing:
                 return
             if html:
                 rendering.unreached = ""
-            elif requests.loading or (requests.retry_reason and (gains or was_press)):
+            elif (requests.loading or requests.retry_reason) and (
+                gains or was_press or requests.asked_own_site
+            ):
                 rendering.unreached = LIST_LIMIT
-            elif requests.has_refused and (gains or was_press):
+            elif requests.has_refused:
                 rendering.unreached = LIST_REFUSED
 
     def _note_endless(self, url: str, requests: list[int]) -> None:

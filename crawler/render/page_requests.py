@@ -9,7 +9,7 @@ from playwright.async_api import Error as BrowserError
 from playwright.async_api import Request as BrowserRequest
 from playwright.async_api import Route
 
-from crawler.render.request_guard import RequestGuard
+from crawler.render.request_guard import RequestGuard, is_paging
 from crawler.render.subresources import ParentPage, Subresource, SubresourceLoader
 from crawler.run.fetch import AbortedError, RefusedError
 from crawler.web.decoding import decode
@@ -31,14 +31,16 @@ class PageRequests:
     """Once the page has loaded, its requests belong to rounds of scrolling and pressing."""
 
     def __init__(self, loader: SubresourceLoader, parent: ParentPage, codec: str) -> None:
-        self.loading: set[asyncio.Task[Subresource | None]] = set()
+        self.loading: dict[asyncio.Task[Subresource | None], str] = {}  # with their URLs
         self.count = 0
         self.asked_for_data = self.is_stopping = False
         self.retry_reason = ""  # why a script or its data did not arrive, if the failure is retryable
         # Of the current round:
         self.sent: list[int] = []  # hashes of the requests for data
         self.has_refused = False  # one that may have been for more of a list
+        self.asked_own_site = False
         self._action = ""
+        self._stalled: set[str] = set()
         fetch = parent.fetch
         self._loader, self._parent, self._codec, self._site = loader, parent, codec, fetch.lease.site
         self._guard = RequestGuard(fetch.lease.url, parent.is_signed_in)
@@ -48,8 +50,11 @@ class PageRequests:
         self._requests_left, self._bytes_left = _MOST_REQUESTS, _MOST_BODIES * fetch.max_size
 
     def begin_round(self, action: str, has_gained: bool) -> None:
+        if not self._action:  # what outlasts the loading is a long poll, which would hold up each round
+            self._stalled = {url.partition("?")[0] for url in self.loading.values()}
+            self.close()
         self._action, self._requests_left = action, _MOST_IN_A_ROUND
-        self.sent, self.has_refused, self.retry_reason = [], False, ""
+        self.sent, self.has_refused, self.asked_own_site, self.retry_reason = [], False, False, ""
         if has_gained:  # a server may itself remember how far the list has come
             self._repeats.clear()
 
@@ -62,8 +67,8 @@ class PageRequests:
         request, answer = route.request, None
         if self._may_load(request):
             task = asyncio.create_task(self._load(request))
-            self.loading.add(task)
-            task.add_done_callback(self.loading.discard)
+            self.loading[task] = request.url
+            task.add_done_callback(self.loading.pop)
             await asyncio.wait([task])
             answer = None if task.cancelled() else task.result()
         with suppress(BrowserError):  # the page has been closed
@@ -79,9 +84,14 @@ class PageRequests:
         if not self._action:
             if kind in _DATA_TYPES:
                 self._guard.note_loading(method, url, body or b"")
+        elif url.partition("?")[0] in self._stalled:
+            return False
         elif not self._guard.allows(method, url, body or b"", self._action == "doubtful_press"):
-            may_be_for_rows = kind in _DATA_TYPES and method in ("GET", "POST") and self._is_own(url)
-            self.has_refused |= may_be_for_rows and not self._guard.acts(url, body or b"")
+            if kind in _DATA_TYPES and method in ("GET", "POST") and not self._guard.acts(url, body or b""):
+                # Scrolling is also reported to statistics services.
+                self.has_refused |= self._action != "scroll" or (
+                    self._is_own(url) and is_paging(url, body or b"")
+                )
             return False
         if method == "GET" and kind in _ASSET_TYPES and len(self._loaded) < _MOST_ASSETS:
             self._loaded[url] = None
@@ -92,7 +102,9 @@ class PageRequests:
         self._repeats[key] += 1
         self._requests_left -= 1
         self.count += 1
-        self.sent += [key] * (kind in _DATA_TYPES)
+        if kind in _DATA_TYPES:
+            self.sent.append(key)
+            self.asked_own_site |= self._is_own(url)
         return True
 
     def _is_own(self, url: str) -> bool:

@@ -49,8 +49,8 @@ class RequestGuard:
         if self.acts(url, body):
             return False
         if method == "GET":
-            is_paging = _path_shape(url) in self._paths or _PAGING.search(_target(url))
-            return bool(is_paging) or not (is_doubtful or self._is_signed_in)
+            is_next_part = _path_shape(url) in self._paths or is_paging(url, b"")
+            return is_next_part or not (is_doubtful or self._is_signed_in)
         fields, earlier = _fields(url, body), self._posts.get(url.partition("?")[0], ())
         return not self._is_signed_in and any(self._continues(fields, one) for one in earlier)
 
@@ -65,6 +65,11 @@ class RequestGuard:
 
     def _was_given(self, value: str) -> bool:
         return not acting_words(value) and json.dumps(value).encode() in self._answers
+
+
+def is_paging(url: str, body: bytes) -> bool:
+    """Whether the request seems to ask for a part of a list."""
+    return bool(_PAGING.search(" ".join([_target(url), *(f"{name}=" for name in _fields(url, body))])))
 
 
 def _target(url: str) -> str:

@@ -73,7 +73,7 @@ class Tab:
         if not isinstance(html := await self.run(scripts.READ), str):
             raise FetchError(Result.FAILED, "too_large")
         history_url = now_at if moved or route_in(now_at) != route_in(self.url) else None
-        self.can_grow = not self._navigated_to and not self.requests.loading
+        self.can_grow = not self._navigated_to
         return Rendering(html, self._navigated_to, history_url, self.requests.asked_for_data, retry_reason)
 
     async def run(self, script: str, *more: object) -> Any:

@@ -28,7 +28,7 @@ from crawler.web.walls import sign_of
 
 logger = logging.getLogger(__name__)
 
-_FIRST_EXAMINED = 20  # pages of a site, for a growing list; then one in so many
+_FIRST_EXAMINED, _THEN_ONE_IN = 20, 100  # pages of a site, for a growing list
 _MOST_SITES = 20_000
 
 
@@ -132,7 +132,7 @@ class PageParser:
             self._examined.clear()
         self._examined[lease.site] += 1
         count = self._examined[lease.site]
-        return (count <= _FIRST_EXAMINED or not count % _FIRST_EXAMINED) and seems_to_grow(outcome.body)
+        return (count <= _FIRST_EXAMINED or not count % _THEN_ONE_IN) and seems_to_grow(outcome.body)
 
     def _parse(self, fetch: Fetch, response: Response, outcome: Outcome, listed: Sequence[str]) -> ParsedPage:
         lease, body = fetch.lease, response.body

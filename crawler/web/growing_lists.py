@@ -22,8 +22,9 @@ _CONTROL = re.compile(
     rb"""|(?:a|div|span)(?=[^<>]*?role=["']?button))"""
     rb"(?![^<>]*?(?:submit|hx-get|aria-expanded|aria-haspopup|location))[^<>]*+>"
 )
-_WATCHES_SCROLL = re.compile(rb"""intersectionobserver|onscroll|["']scroll["']|\.scroll\(""")
-_LOADS = re.compile(rb"fetch\(|xmlhttprequest|\.(?:ajax|get|getjson|load)\(|axios")
+_CONTROL_SIGNS = (b"<button", b'="button', b"=button", b"='button", b'"#"', b"'#'", b'"#!"', b"javascript:")
+_WATCHES_SCROLL = (b"intersectionobserver", b"onscroll", b'"scroll"', b"'scroll'", b".scroll(")
+_LOADS = (b"fetch(", b"xmlhttprequest", b".ajax(", b".get(", b".getjson(", b".load(", b"axios")
 _DECLARED = re.compile(rb"infinite.?scroll")
 
 
@@ -46,8 +47,10 @@ def seems_to_grow(body: bytes) -> bool:
     if b"<script" not in body:
         return False
     source = body.lower()
-    loads_on_scroll = _DECLARED.search(source) or (_WATCHES_SCROLL.search(source) and _LOADS.search(source))
-    return bool(loads_on_scroll and has_list(body)) or has_control_after_list(body)
+    loads_on_scroll = all(any(sign in source for sign in signs) for signs in (_WATCHES_SCROLL, _LOADS))
+    if (loads_on_scroll or _DECLARED.search(source)) and has_list(body):
+        return True
+    return any(sign in source for sign in _CONTROL_SIGNS) and has_control_after_list(body)
 
 
 def _has_rows(page: bytes) -> bool:

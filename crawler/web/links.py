@@ -47,6 +47,7 @@ _COMMON_OTHER_RELATIONS = frozenset(  # passed over at once, for speed
     ("stylesheet", "icon", "shortcut icon", "apple-touch-icon", "preload", "preconnect", "dns-prefetch", None)
 )
 _SCRIPT = re.compile(rb"<(?:script|body[^<>]*?onload)", re.IGNORECASE)
+_SCRIPTED = frozenset(markup.SCRIPTED)
 _ROUTE_LIKE_ID = re.compile(rb"""\s(?:id|name)=["']?+([/!][^\s"'<>]*+)""")
 # A page with more links or characters of text than these does not depend on its scripts.
 _FEW_LINKS = 10
@@ -124,7 +125,7 @@ def parse_page(
         if obey and "rel" in attributes and name != "link" and "nofollow" in _words(attributes["rel"]):
             result.withheld = True
             continue
-        if len(attributes) > 1 or name != "a" or ":" in (attributes.get("href") or ":"):
+        if not _SCRIPTED.isdisjoint(attributes) or "cript:" in (attributes.get("href") or ""):
             for target in scripted_references(attributes):
                 if buttons and not may_act(target, attributes, "" if name == "a" else label, url):
                     references.setdefault(target, label)

@@ -170,6 +170,25 @@ def test_a_page_that_hangs_keeps_what_it_has_shown(serve, opic):
     assert "On 1 page, a list was still growing" in said.stderr
 
 
+def test_a_long_poll_holds_up_no_list_and_a_failed_part_is_reported(serve, opic):
+    poll = "(function poll() { fetch('/poll?' + Date.now()).finally(poll) })();"
+    routes = {
+        "/": listing("", MORE % "/part/" + ON_SCROLL + poll),
+        "/failing": listing("", MORE % "/broken/" + ON_SCROLL),
+        "/poll": Reply(delay=60),
+        "/broken/1": Reply(status=503),
+    }
+    site = serve(
+        routes | parts(3),
+        default=lambda request: routes.get(request.path.partition("?")[0], Reply(status=404)),
+    )
+    said = crawl(
+        opic, [site.url, site.url + "/failing"], {"OPIC_RENDER_WAIT": 3} | AT_ONCE, render="always"
+    ).stderr
+    assert shown(opic, site.url + "/") == list(range(18))
+    assert "On 1 page, a list was still growing" in said
+
+
 def test_auto_finds_a_list_among_static_pages_with_the_same_script(serve, opic):
     code = MORE % "/part/" + "document.querySelector('button')?.addEventListener('click', more)"
     shared = '<script src="/site.js"></script>'

@@ -4,6 +4,7 @@ import json
 import pytest
 from warcio import ArchiveIterator
 
+from tests.support.needs import swarm_flags
 from tests.support.replies import Reply, page, redirect
 
 pytestmark = pytest.mark.usefixtures("chromium")
@@ -72,3 +73,10 @@ def test_without_a_browser_routes_are_named_and_a_refresh_takes_them_up(serve, o
     opic.crawl(mode="refresh", render="never")
     assert "anchors" in opic.run("cat", site.url + "/#/a").stdout.partition("<script>")[0]
     opic.verify()
+
+
+def test_routes_and_their_duplicates_outlast_a_merge(serve, opic, tmp_path):
+    site = serve({"/": app(TEXTS)})
+    opic.run("crawl", site.url, "--render", "auto", "-s", "DOWNLOAD_DELAY=0", *swarm_flags())
+    opic.run("merge", opic.store, store=tmp_path / "merged")
+    assert paths(site, opic.rows(store=tmp_path / "merged")) == {"/", "/#/a", "/#!b", "/#/%C3%BC"}

@@ -35,9 +35,10 @@
     if (!isGain(fresh) || !(pressed || hasMoved || elements > earlier)) return;
     const had = pressed && piecesOf(kept);
     rows.keep(pressed ? kept.cloneNode(true) : kept, now);
+    const shown = pressed && piecesOf(now);
     // A press that leads to another page, or hides this one, is taken back.
     isLost = pressed && (place().every((part, at) => part !== before[at]) ||
-      sizeOf(had.difference(piecesOf(now))) > LOST_SHARE * sizeOf(had) + 100);
+      sizeOf([...had].filter(piece => !shown.has(piece))) > LOST_SHARE * sizeOf(had) + 100);
     if (isLost) return;
     kept = now;
     gain++;
@@ -68,7 +69,7 @@
   const scroll = async scroller => {
     const until = watch.clock() + STEP_MILLISECONDS;
     let still = 0;
-    for (let step = 0; step < STEPS && watch.clock() < until && !watch.busy(); step++) {
+    for (let step = 0; !step || (step < STEPS && watch.clock() < until && !watch.busy()); step++) {
       const from = scroller.scrollTop, height = scroller.scrollHeight;
       // Past a long stretch in which nothing has changed, only the end is of interest.
       scroller.scrollTo({top: from + (still >= (watch.isObserving() ? 10 : 2) ? height : stepOf(scroller)), behavior: 'instant'});
