@@ -42,7 +42,7 @@ class StoredPassages:
     def keep(self, page: Page, passages: Passages | None = None) -> None:
         """Call when a page has been stored. Without its `passages`, its body is read again."""
         if may_be_home(page):
-            passages = passages.thinned() if passages else self._read(page)
+            passages = passages or self._read(page)
             data = _HEAD.pack(page.digest, passages.size, passages.parameters) + passages.marks
             row = page.site_id, page.id, checksummed(data)
             self._catalog.execute("REPLACE INTO passages VALUES (?, ?, ?)", row)
@@ -97,5 +97,5 @@ class StoredPassages:
                 content_type = header_value(self._contents.headers(page), "content-type")
                 return read_passages(
                     self._index.url(page), self._contents.body(page), media_type, content_type
-                ).thinned()
+                )
         return _NONE

@@ -6,7 +6,6 @@ so pages that show the same text have the same passages, in any language and how
 
 import re
 from array import array
-from collections.abc import Sequence
 from html import unescape
 from itertools import islice
 from typing import NamedTuple
@@ -22,8 +21,8 @@ _WINDOW = 24
 _MOST_DIGITS = 6  # of a passage. Ids and columns of figures are no prose.
 _FLAWS = bytes(_MOST_DIGITS + 1 if not byte else byte in b"0123456789" for byte in range(256))
 _ONE_IN = 24  # places start a passage
-_KEPT, _STORED = 256, 128  # passages of a page
-_FIRST = 24  # of them are always among those, as excerpts are taken from a page's start
+_FIRST_LETTERS = 600  # give all their passages, as excerpts are taken from a page's start
+_SAMPLED, _MOST = 160, 300  # passages of a long page: about so many besides those, and never more in all
 _FIRST_BYTES = 48_000  # of a page are read, and more if they have too few letters
 _ENOUGH_LETTERS, _MOST_LETTERS = 2000, 12_000
 _MOST_HEADINGS = 1000
@@ -42,10 +41,6 @@ class Passages(NamedTuple):
     size: int  # bytes of running text outside links
     parameters: int  # of the page's URL
     marks: bytes  # the passages' hashes as u32, in the order of the text
-
-    def thinned(self) -> "Passages":
-        """With as many as are stored."""
-        return self._replace(marks=_thinned(array("I", self.marks), _STORED))
 
 
 def is_prose(media_type: str) -> bool:
@@ -106,19 +101,15 @@ def _marks(letters: bytes, own: int) -> bytes:
         return b""
     mix = np.uint64(_MIX)
     words = np.ndarray(places, "<u8", letters, strides=1)  # the eight bytes from each place
-    starts = (words * mix < (1 << 64) // _ONE_IN).nonzero()[0]
+    values = words * mix
+    # A long page takes the places with the lowest values, which other pages choose too.
+    is_start = values < (1 << 64) // max(_ONE_IN, places // _SAMPLED)
+    np.less(values[:_FIRST_LETTERS], (1 << 64) // _ONE_IN, out=is_start[:_FIRST_LETTERS])
+    starts = is_start.nonzero()[0]
     windows = np.ndarray(places, f"V{_WINDOW}", letters, strides=1)[starts].tobytes()
     shape = len(starts), _WINDOW // 8
     hashes = np.ndarray(shape, "<u8", windows).dot(np.frombuffer(_POWERS, "<u8"))
     flaws = np.ndarray(shape, "<u8", windows.translate(_FLAWS)).dot(np.frombuffer(_ONES, "<u8"))
     marks = (hashes ^ hashes >> 29) * mix >> 33 << 1 | (starts > own)
     is_text = flaws < _MOST_DIGITS + 1 << 56  # the product's highest byte is the sum of all
-    return _thinned(list(dict.fromkeys(marks[is_text].tolist())), _KEPT)
-
-
-def _thinned(marks: Sequence[int], most: int) -> bytes:
-    """The first passages and those with the lowest hashes, which other pages choose too."""
-    if len(marks) > most:
-        highest = sorted(marks[_FIRST:])[most - _FIRST - 1]
-        marks = [*marks[:_FIRST], *[mark for mark in marks[_FIRST:] if mark <= highest]]
-    return array("I", marks).tobytes()
+    return array("I", dict.fromkeys(marks[is_text].tolist()))[:_MOST].tobytes()

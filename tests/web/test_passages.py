@@ -69,8 +69,8 @@ def test_text_under_a_link_to_another_page_of_the_site_is_quoted(reference, is_q
 
 
 def test_a_long_page_keeps_the_passages_of_its_start():
-    long = read_passages(URL, text(1, 20_000).encode(), "text/plain", "").thinned()
-    assert len(long.marks) == 4 * 128 and marks(text(1, 20_000)[:300], "text/plain") < set(
+    long = read_passages(URL, text(1, 20_000).encode(), "text/plain", "")
+    assert 150 < len(long.marks) // 4 < 220 and marks(text(1, 20_000)[:300], "text/plain") < set(
         array("I", long.marks)
     )
 
