@@ -42,7 +42,7 @@ def file_name(url: str) -> str:
 
 
 def _folder(segment: str) -> str:
-    name = _safe(unquote(segment).casefold()).casefold()
+    name = _cut(_safe(unquote(segment).casefold()).casefold())  # folding may make it longer
     return f"{name}_" if name.endswith(SUFFIX) else name  # only files end so
 
 
@@ -52,5 +52,9 @@ def _safe(text: str) -> str:
         letter if letter in "._-" or unicodedata.category(letter)[0] in "LMN" else " "
         for letter in unicodedata.normalize("NFKC", text)
     )
-    name = "-".join("".join(kept).split()).encode()[:_NAME_BYTES].decode(errors="ignore").strip(".-")
+    name = _cut("-".join("".join(kept).split()))
     return f"_{name}" if not name or _DEVICE.match(name) else name
+
+
+def _cut(name: str) -> str:
+    return name.encode()[: _NAME_BYTES + name.startswith("_")].decode(errors="ignore").strip(".-")

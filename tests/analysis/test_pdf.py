@@ -50,12 +50,33 @@ def test_declared_facts_are_used_but_a_file_name_is_no_title():
 
 
 def test_running_heads_and_page_numbers_are_dropped():
-    names = ["Rope", "Tar", "Sails", "Oars"]
+    names, chapters = ["Rope", "Tar", "Sails", "Oars"], ["Stores", "Stores", "Rigging", "Rigging"]
     pages = [
-        [(f"About {name} {n}", 760), (f"{name} is dear.", 700), (f"Page {n} of 4", 40)]
+        [(f"About {chapters[n - 1]} {n}", 760), (f"{name} is dear.", 700), (f"Page {n} of 4", 40)]
         for n, name in enumerate(names, 1)
     ]
     assert read(pdf(*pages))["text"].splitlines() == [f"{name} is dear." for name in names]
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_lines_that_only_look_alike_are_kept(turned):
+    totals = [f"Total {1000 + 37 * n * n}.50" for n in range(4)]
+    rows = [[f"2026-0{n}-{day} {day * n}.25" for day in range(10, 15)] for n in range(4)]
+    pages = [
+        [
+            (totals[n], 560),
+            *((row, 500 - 14 * at) for at, row in enumerate(rows[n])),
+            (f"Page {n + 1} of 4", 40),
+        ]
+        for n in range(4)
+    ]
+    text = read(pdf(*pages, turned=turned))["text"]
+    assert text.split() == " ".join(line for n in range(4) for line in (totals[n], *rows[n])).split()
+
+
+def test_an_accent_that_is_drawn_over_a_letter_joins_it():
+    drawn = r"BT /Helvetica 11 Tf 72 720 Td [(caf) -111 (\264) 444 (e, x^2, `a` and it\264s)] TJ ET"
+    assert read(pdf([drawn]))["text"] == "café, x^2, `a` and it´s"
 
 
 def test_chinese_lines_are_joined_without_a_space():

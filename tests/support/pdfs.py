@@ -1,8 +1,8 @@
 """Small PDFs for tests."""
 
 
-def pdf(*pages, info="", locked=False, links=()):
-    """Each page is a list of lines: (text, y), then perhaps a size, a font and x."""
+def pdf(*pages, info="", locked=False, links=(), turned=False):
+    """Each page is a list of lines: (text, y), then perhaps a size, a font and x; or raw operators."""
 
     def shown(text, y, size=10, font="Helvetica", x=72):
         return f"BT /{font} {size} Tf {x} {y} Td <{text.encode('cp1252').hex()}> Tj ET"
@@ -20,10 +20,11 @@ def pdf(*pages, info="", locked=False, links=()):
     ]
     notes = "".join(f"<</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI({link})>>>>" for link in links)
     for lines in pages:
-        stream = "\n".join(shown(*line) for line in lines)
+        stream = "0 1 -1 0 612 0 cm\n" * turned
+        stream += "\n".join(line if isinstance(line, str) else shown(*line) for line in lines)
         objects.append(
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R"
-            f"/Annots[{notes}]/Resources<</Font<<{fonts}>>>>>>"
+            f"/Rotate {90 * turned}/Annots[{notes}]/Resources<</Font<<{fonts}>>>>>>"
         )
         objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

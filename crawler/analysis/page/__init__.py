@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 __all__ = ["VERSION", "Analysis", "Content", "Heading", "Image", "Kind", "Link", "analyse_page"]
 
-VERSION = 3  # raise it when stored analyses should be made again
+VERSION = 4  # raise it when stored analyses should be made again
 
 Kind = Literal["content", "list", "login", "error"]
 

@@ -54,7 +54,7 @@ _UNSEEN += " annotation annotation-xml rt rp datalist"
 _BOXES = "p div li ul ol dl dt dd table tr td th caption main article section nav aside header footer form"
 _BOXES += " blockquote pre hr figure figcaption address details summary center fieldset dialog body menu"
 BOXES = _BOXES.split()
-_SPECIAL = "a code tt kbd samp em i strong b br img sup sub msup msub mfrac math button del s strike"
+_SPECIAL = "a code tt kbd samp em i strong b br img sup sub msup msub mfrac math button del s strike input"
 _KINDS = (
     dict.fromkeys(_UNSEEN.split(), "unseen")
     | dict.fromkeys([*BOXES, *HEADINGS], "box")
@@ -199,6 +199,10 @@ class _Splitter:
             before, after = inline.script_marks(element)
         elif tag in ("del", "s", "strike"):
             before = after = "~~" if text_of(element) and not self.listing else ""
+        elif tag == "input":
+            if element.get("type") == "checkbox" and self.box.role == "li" and not self.spans:
+                box = "[x]" if "checked" in element.attrib else "[ ]"
+                self.spans += [(box, _as_mark(box, PLAIN)), (" ", PLAIN)]
         elif tag == "button":
             # The label of folded content is text; other buttons are controls.
             return self.box.role in HEADINGS or self.box.role == "dt" or _unfolds(element)
@@ -209,7 +213,7 @@ class _Splitter:
             self.spans.append((inline.operation(element, _OPERATORS), style))
             return False
         if before:
-            self.spans.append((before, style))
+            self.spans.append((before, _as_mark(before, style)))
         self.restore.append((element, style, after))
         self.style = Style(href, code, emphasis)
         return True
@@ -219,7 +223,7 @@ class _Splitter:
         if mark == "\n":
             self.end_line()
         elif mark:
-            self.spans.append((mark, self.style))
+            self.spans.append((mark, _as_mark(mark, self.style)))
 
     def end_line(self) -> None:
         if self.spans and not self.spans[-1][0].endswith("\n"):
@@ -277,6 +281,10 @@ class _Splitter:
             self.boxes[first:] = [box for box in self.boxes[first:] if box.end <= end]
             for block in captions:
                 block.box = block.box if block.box.end <= end else table
+
+
+def _as_mark(text: str, style: Style) -> Style:
+    return style._replace(emphasis="mark") if text in inline.MARKS else style
 
 
 def is_hidden(element: Element) -> bool:

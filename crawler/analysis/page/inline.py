@@ -13,12 +13,13 @@ BREAK = "\0"  # stands for <br>; the parser lets no NUL through
 class Style(NamedTuple):
     href: str | None = None
     code: bool = False
-    emphasis: str = ""  # em or strong
+    emphasis: str = ""  # em, strong, or mark for one of MARKS
     image: Element | None = None
 
 
 Span = tuple[str, Style]
 PLAIN = Style()
+MARKS = ("~~", "[x]", "[ ]")  # Markdown's own, which are not escaped
 LINES = {"line", "code-line", "token-line"}  # classes of an element that holds one line of code
 
 _ANCHOR_MARKS = {"¶", "#", "§", "🔗", "⚓", "∞", "◆"}
@@ -33,6 +34,7 @@ _LANGUAGE = re.compile(
     r"(?:^| )(?:language-|lang-|highlight-(?:source-)?|brush: ?|sourceCode |src-)([\w+#-]{1,20})"
 )
 _NO_LANGUAGE = {"default", "none", "text", "plain", "plaintext"}
+_LAZY_SOURCE = re.compile(r"data-(?:original|lazy(?:load)?|(?:lazy|cf|orig|original|actual)?-?src)")
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|[\W_]+|\[.*\]|TM|SM")
 
 
@@ -92,11 +94,13 @@ def image_source(image: Element) -> str | None:
     """An image's address; None for a tracking pixel. A lazily loaded image has a placeholder in `src`."""
     if image.get("width") in ("0", "1") and image.get("height") in ("0", "1"):
         return None
-    for name in ("data-src", "data-original", "data-lazy-src", "src"):
-        if (source := image.get(name, "").strip()) and not source.startswith("data:"):
+    lazy = sorted(name for name in image.attrib if _LAZY_SOURCE.fullmatch(name))
+    for name in (*lazy, "src", "data-srcset", "srcset"):
+        source = image.get(name, "").strip()
+        source = "".join(source.split()[:1]).rstrip(",") if name.endswith("srcset") else source
+        if source and not source.startswith("data:"):
             return str(source)
-    sources = [first.rstrip(",") for first in image.get("srcset", "").split()[:1]]
-    return next((source for source in sources if not source.startswith("data:")), None)
+    return None
 
 
 def code_language(listing: Element) -> str:

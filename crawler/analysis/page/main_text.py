@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from crawler.analysis.page import article, tree, zones
+from crawler.analysis.page import article, restoring, tree, zones
 from crawler.analysis.page.blocks import HEADINGS, Block, Box, size, split
 from crawler.analysis.page.inline import PLAIN
 from crawler.analysis.page.metadata import ARTICLES, THREADS, Declared
@@ -34,7 +34,9 @@ class Choice(NamedTuple):
 
 
 def read(source: str) -> Reading:
-    return read_tree(tree.parse(source))
+    root = tree.parse(restoring.without_fallbacks(source))
+    restoring.restore(root, source)
+    return read_tree(root)
 
 
 def read_tree(root: Element) -> Reading:

@@ -40,6 +40,9 @@ _ENTITY = re.compile(r"\\?#|\w{1,40};")
 _UNSAFE_IN_URL = re.compile(r"[^\w!#$%&*+,./:;=?@~-]|&(?=#?\w+;)", re.ASCII)
 _UNSAFE_IN_ALT = re.compile(r"[\s\\`\[\]<>|*]+")
 _MAIL = re.compile(r"mailto:[\w.+-]+@[\w.-]+", re.ASCII)
+# Noncharacters carry Markdown's own marks past the library, which would escape them.
+_STAND_INS = dict(zip(inline.MARKS, "\ufdd0\ufdd1\ufdd2", strict=True))
+_MARKS = {ord(stand_in): mark for mark, stand_in in _STAND_INS.items()}
 
 _Run: TypeAlias = tuple[str | Element, list[str]]  # a tag or an image, and its text
 
@@ -60,7 +63,7 @@ def verbatim(text: str) -> str:
 
 
 def _convert(html: str) -> str:
-    return _CODE_OR_ESCAPE.sub(_unescape, convert(html, _OPTIONS).content or "").strip("\n")
+    return _CODE_OR_ESCAPE.sub(_unescape, convert(html, _OPTIONS).content or "").strip("\n").translate(_MARKS)
 
 
 def _unescape(found: re.Match[str]) -> str:
@@ -225,6 +228,8 @@ def _runs(spans: Sequence[Span], emphasis: bool) -> list[tuple[str | None, list[
         if not links or links[-1][0] != href:
             runs = []
             links.append((href, runs))
+        if stress == "mark":
+            text, stress = _STAND_INS[text], ""
         tag = image if image is not None else "code" if code else stress if emphasis and not href else ""
         if runs and runs[-1][0] == tag:
             runs[-1][1].append(text)

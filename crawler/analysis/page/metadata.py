@@ -6,9 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from html import unescape
 from itertools import islice
 from typing import Any
+
+from lxml import etree
+from lxml.cssselect import CSSSelector
 
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.urls import MAX_URL_LENGTH, canonical
@@ -24,6 +28,15 @@ _PUBLISHED += " citation_date dcterms.issued dc.date.issued dcterms.created dc.d
 _PUBLISHED += " publish_date publish-date parsely-pub-date sailthru.date date"
 _MODIFIED = "article:modified_time og:updated_time dcterms.modified dc.date.modified last-modified lastmod"
 _AUTHOR = "author article:author citation_author dc.creator dcterms.creator parsely-author sailthru.author"
+_MICROFORMATS = {
+    "datePublished": ("published", "dt-published"),
+    "dateModified": ("updated", "dt-updated"),
+    "author": ("author", "p-author"),
+}
+_CLASSED = etree.XPath(
+    "//@class[contains(., 'published') or contains(., 'updated') or contains(., 'author')]"
+)
+_NAME = CSSSelector(".fn, .p-name")
 _NUMERIC_DATE = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
 
 
@@ -85,6 +98,25 @@ class Declared:
             named = element.find(".//*[@itemprop='name']")
             element = element if named is None else named
             yield element.get("content") or element.get("datetime") or text_of(element)
+        yield from self._microformat(key)
+
+    def _microformat(self, key: str) -> Iterator[str]:
+        """The value, if the page gives only one: a list of posts has one for each."""
+        values = set()
+        for element in (one for name in _MICROFORMATS.get(key, ()) for one in self._classed.get(name, ())):
+            if key != "author":
+                values.add(element.get("datetime") or element.get("title") or text_of(element))
+            elif names := _NAME(element) or [element] * ("p-author" in element.get("class")):
+                values.add(text_of(names[0]))
+        yield from values if len(values) == 1 else ()
+
+    @cached_property
+    def _classed(self) -> dict[str, list[Element]]:
+        found: dict[str, list[Element]] = {}
+        for classes in _CLASSED(self._root)[:_MAX_NODES]:
+            for name in classes.split():
+                found.setdefault(name, []).append(classes.getparent())
+        return found
 
     def _name(self, person: Any) -> str:
         if isinstance(person, dict):

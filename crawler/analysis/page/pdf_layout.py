@@ -1,9 +1,9 @@
 """Joins a PDF's lines into paragraphs, headings and code, and drops its running heads and feet."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from crawler.analysis.page.pdf_lines import SOFT_HYPHEN, Line
@@ -17,8 +17,8 @@ _BULLET = re.compile(r"[•◦▪‣●■∙\uf0b7\uf0a7]\s*")
 _NUMBER = re.compile(r"\(?\d{1,3}[.)]\s")
 _STOP = re.compile(r"[.!?:;。！？：；][\"')”’]?\Z")
 _LEADER = re.compile(r"(?: ?\.){5,} ?")
-_PAGE_NUMBER = re.compile(r"\d+|\b[ivxlc]+\b")
-_OUTER_NUMBER = re.compile(r"\A\d{1,5}\b|\b\d{1,5}\Z")
+_PAGE_NUMBER = re.compile(r"\b(?:[0-9]{1,5}|[ivxlc]{1,8})\b")
+_MOST_NUMBERS = 12  # of a line
 _SECTION_NUMBER = re.compile(r"(?:\d+\.(?=\d))*")
 _BROKEN_WORD = re.compile(rf"\b(\w*+){SOFT_HYPHEN}(\w*)")
 _COMPOUND = re.compile(r"\b(?=(\w++-\w+))")
@@ -126,21 +126,33 @@ def _commonest(weighted: Iterable[tuple[float, int]], default: float) -> float:
 
 
 def _without_running_lines(pages: Sequence[Sequence[Line]], size: float) -> Iterator[list[Line]]:
-    """A running line stands apart at a page's head or foot, at a height where such lines mostly repeat."""
-    edges = [_edge_lines(page, size) for page in pages]
-    texts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    offsets: defaultdict[int, Counter[int]] = defaultdict(Counter)  # a page number less the page's index
-    for index, lines in enumerate(edges):
-        for line in lines:
-            texts[round(line.top)][_PAGE_NUMBER.sub("0", line.text)] += 1
-            offsets[round(line.top)].update({int(n) - index for n in _OUTER_NUMBER.findall(line.text)})
-    running = set()
-    for height, counts in texts.items():
-        repeats = max([sum(n for n in counts.values() if n > 1), *offsets[height].values()])
-        if repeats >= max(3, counts.total() / 2, len(pages) / 4):
-            running.add(height)
-    for page, lines in zip(pages, edges, strict=True):
+    """A running line stands apart at a page's head or foot, and repeats there but for the page's number."""
+    edges = [
+        {line: _forms(line.text, index) for line in _edge_lines(page, size)}
+        for index, page in enumerate(pages)
+    ]
+    counts = Counter(
+        (round(line.top), form) for lines in edges for line, forms in lines.items() for form in forms
+    )
+    repeats = [
+        {line for line, forms in lines.items() if any(counts[round(line.top), form] > 1 for form in forms)}
+        for lines in edges
+    ]
+    every, repeated = (
+        Counter(round(line.top) for lines in found for line in lines) for found in (edges, repeats)
+    )
+    running = {top for top, count in repeated.items() if count >= max(3, every[top] / 2, len(pages) / 4)}
+    for page, lines in zip(pages, repeats, strict=True):
         yield [line for line in page if line not in lines or round(line.top) not in running]
+
+
+def _forms(text: str, index: int) -> set[tuple[str, int]]:
+    """The text as it is, and without each number that may be the page's, with that number less the index."""
+    forms = {(text, 0)}
+    for found in islice(_PAGE_NUMBER.finditer(text), _MOST_NUMBERS):
+        rest = " ".join(f"{text[: found.start()]} {text[found.end() :]}".split())
+        forms.add((f"{rest}\0", int(found[0]) - index) if found[0].isdigit() else (f"{rest}\0i", 0))
+    return forms
 
 
 def _edge_lines(page: Sequence[Line], size: float) -> set[Line]:

@@ -15,6 +15,15 @@ SOFT_HYPHEN = "\ufffe"  # PDFium's mark where it has joined two lines at a hyphe
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\ud800-\udfff]")
 _LIGATURE = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")  # and radicals, which fonts confuse with characters
+_ACCENTS = dict(
+    zip(
+        "´`ˆ^¨˜~¸˚ˇ¯˘˙˝˛",
+        "\u0301\u0300\u0302\u0302\u0308\u0303\u0303\u0327\u030a\u030c\u0304\u0306\u0307\u030b\u0328",
+        strict=True,
+    )
+)
+_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+_LONGEST_LINE = 2000
 _MONOSPACED = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|nimbusmon|tt\d", re.IGNORECASE)
 
 
@@ -35,7 +44,8 @@ def lines_of(page: Any) -> Iterator[Line]:
         start = 0
         for source in characters.get_text_range(errors="surrogatepass").split("\r\n"):
             length = len(source.encode("utf-16-le", "surrogatepass")) // 2
-            text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), source)
+            text = _with_accents(characters.raw, source, start) if _ACCENT.search(source) else source
+            text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
             if text := " ".join(_CONTROL.sub("", text).split()):
                 first, last = len(source) - len(source.lstrip()), length - 1
                 last -= len(source) - len(source.rstrip())
@@ -54,10 +64,42 @@ def _line(characters: Any, text: str, places: list[int]) -> Line:
     return Line(text, left, right + size / 2, top, bottom, size, is_code)
 
 
+def _with_accents(characters: Any, source: str, start: int) -> str:
+    """TeX draws an accent as a character of its own, above or below its letter."""
+    pieces = list(source)
+
+    def extent(at: int) -> tuple[float, float]:
+        sides = [ctypes.c_double() for _ in range(4)]
+        place = start + len(source[:at].encode("utf-16-le", "surrogatepass")) // 2
+        pdfium.FPDFText_GetCharBox(
+            characters, pdfium.FPDFText_GetCharIndexFromTextIndex(characters, place), *sides
+        )
+        return sides[0].value, sides[1].value
+
+    for at in [found.start() for found in _ACCENT.finditer(source[:_LONGEST_LINE])]:
+        middle = sum(extent(at)) / 2
+        for other in (at + 1, at - 1, at + 2, at - 2):
+            if 0 <= other < len(source) and source[other].isalpha() and source[other] not in _ACCENTS:
+                left, right = extent(other)
+                if left <= middle <= right:
+                    letter = pieces[other].replace("ı", "i") + _ACCENTS[source[at]]
+                    pieces[other], pieces[at] = unicodedata.normalize("NFC", letter), ""
+                    # PDFium takes the step back to the letter for a space.
+                    between = (at + other) // 2
+                    pieces[between] = pieces[between].strip()
+                    break
+    return "".join(pieces)
+
+
 def _origin(characters: Any, index: int) -> tuple[float, float]:
-    x, y = ctypes.c_double(), ctypes.c_double()
+    """As seen with the page turned so that the character stands upright."""
+    x, y, matrix = ctypes.c_double(), ctypes.c_double(), pdfium.FS_MATRIX()
     pdfium.FPDFText_GetCharOrigin(characters, index, x, y)
-    return (x.value, y.value) if math.isfinite(x.value + y.value) else (0, 0)
+    pdfium.FPDFText_GetMatrix(characters, index, matrix)
+    if not math.isfinite(x.value + y.value + matrix.a + matrix.b):
+        return 0, 0
+    turned = complex(x.value, y.value) * (-1j) ** round(math.atan2(matrix.b, matrix.a) / (math.pi / 2))
+    return turned.real, turned.imag
 
 
 def _size(characters: Any, index: int) -> float:

@@ -38,6 +38,17 @@ def text_of(element: Element) -> str:
     return " ".join(etree.tostring(element, method="text", encoding=str, with_tail=False).split())
 
 
+def remove(element: Element) -> None:
+    """Take an element out of its tree, and leave the text after it."""
+    if (parent := element.getparent()) is None:
+        return
+    if (previous := element.getprevious()) is None:
+        parent.text = (parent.text or "") + (element.tail or "")
+    else:
+        previous.tail = (previous.tail or "") + (element.tail or "")
+    parent.remove(element)
+
+
 def select(root: Element, selectors: str) -> list[Element]:
     """The elements that a list of CSS selectors matches, in the page's order."""
     return list(_compile(selectors)(root)) if selectors.strip() else []

@@ -57,6 +57,8 @@ _NAMES = {
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These classes tell a state or a subject, not what the element is: `has-sidebar`, `tag-social`.
 _STATE = re.compile(r"(?:^|[-_])(?:has|with|no|is|not)[-_]|^(?:tag|category|topic)-|[:\[]|embed")
+_CONSENT = re.compile("cookie|consent|gdpr", re.IGNORECASE)
+_LEAST_PARAGRAPH, _MOST_PARAGRAPH_BLOCKS = 30, 8  # bytes of prose; blocks
 _SECTION = re.compile(r"sect|chapter|appendix|refentry|level")
 _HIDING = {"hidden", "hide", "d-none"}
 _SHOWING = re.compile(r":|d-(?:sm|md|lg|xl)")
@@ -82,12 +84,16 @@ def mark(blocks: Sequence[Block], boxes: Sequence[Box]) -> None:
         for word in _words(box):
             if word not in common:
                 named |= _NAMES[word]
+        if _is_cookie_panel(box) and titles[box.end] == titles[box.start] and not _holds(box, mains):
+            box.zone = outer | FRAME
+            continue
+        if named and outer & (MAIN | ARTICLE) and _is_paragraph(box, blocks, total):
+            named &= ~(FRAME | EXTRA)
         if (said | named) & ~(MAIN | ARTICLE | QUOTE):
             share = (total[box.end] - total[box.start]) / (total[-1] or 1)
             has_title = titles[box.end] > titles[box.start]
-            holds_main = any(box.start <= main.start and main.end <= box.end for main in mains)
             # A wrapper of the whole text may be called `sidebar-layout`, be a form, or wait to be shown.
-            if holds_main or (has_title and share > 0.3):
+            if _holds(box, mains) or (has_title and share > 0.3):
                 said, named = said & (MAIN | ARTICLE), 0
             elif has_title:
                 named = 0
@@ -99,6 +105,30 @@ def mark(blocks: Sequence[Block], boxes: Sequence[Box]) -> None:
     for block in blocks:
         if block.linked and block.size < 300 and block.tag == "p" and _is_pager(block.box):
             block.box.zone |= FRAME
+
+
+def _holds(box: Box, others: Sequence[Box]) -> bool:
+    return any(box.start <= other.start and other.end <= box.end for other in others)
+
+
+def _is_cookie_panel(box: Box) -> bool:
+    """Whether it is named for cookies or consent, and has something to press."""
+    if not _CONSENT.search(box.names) and not _CONSENT.search(box.element.get("id", "")[:200]):
+        return False
+    return not _is_section(box) and next(box.element.iter("button", "input"), None) is not None
+
+
+def _is_paragraph(box: Box, blocks: Sequence[Block], total: Sequence[int]) -> bool:
+    """Whether it is running text among more of it, so that its class may only name its subject."""
+    inside = blocks[box.start : min(box.end, box.start + _MOST_PARAGRAPH_BLOCKS + 1)]
+    if len(inside) > _MOST_PARAGRAPH_BLOCKS or total[box.end] - total[box.start] < _LEAST_PARAGRAPH:
+        return False
+    if 5 * sum(block.linked for block in inside) > sum(len(block.text) for block in inside):
+        return False
+    if next(box.element.iter("button", "input", "img"), None) is not None or not box.parent:
+        return False
+    before, after = total[box.start] - total[box.parent.start], total[box.parent.end] - total[box.end]
+    return bool(before or after) if box.tag == "p" else bool(before and after)
 
 
 def _is_pager(box: Box) -> bool:
