@@ -58,7 +58,8 @@ class Growing:
             rendering.asked_for_data = requests.asked_for_data
             gains, barren = (gains + 1, 0) if html else (gains, barren + 1)
             sent += requests.sent if html else ()
-            is_repeat = html and any(self._endless.get(key, tab.url) != tab.url for key in requests.sent)
+            readers = {self._endless.get(key, tab.url) for key in requests.sent}
+            is_repeat = html and readers and tab.url not in readers
             if html is None or requests.is_stopping or is_repeat or gains >= self._rounds:
                 rendering.unreached = LIST_LIMIT
                 self._note_endless(tab.url, sent if gains >= self._rounds else [])

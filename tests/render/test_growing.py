@@ -85,9 +85,16 @@ def test_rows_that_are_reused_are_kept_and_a_ticker_is_no_list(serve, opic):
           rows.forEach((row, n) => { row.style.height = '100px'; row.textContent = `Entry ${first + n}` });
         })()"""
     tick = "setInterval(() => [...list.children].forEach(row => row.textContent = Math.random()), 200)"
-    site = serve({"/reused": listing("", reuse, rows=" "), "/ticker": listing("", tick)})
+    last = "onscroll = () => list.children[6] || list.insertAdjacentHTML('beforeend', '<li>Entry ' + 6)"
+    pages = {
+        "/reused": listing("", reuse, rows=" "),
+        "/ticker": listing("", tick),
+        "/last": listing("", last),
+    }
+    site = serve(pages)
     said = crawl(opic, [site.url + path for path in site.routes], AT_ONCE, render="always").stderr
     assert shown(opic, site.url + "/reused") == list(range(300))
+    assert shown(opic, site.url + "/last") == list(range(7))
     assert "Finished" in said
 
 

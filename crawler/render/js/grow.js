@@ -18,6 +18,8 @@
   const sizeOf = pieces => [...pieces].reduce((sum, piece) => sum + piece.length, 0);
   // A clock or a counter is no gain, and rows that differ only in a number are.
   const isGain = fresh => fresh.length >= 3 || fresh.some(piece => piece[0] === ' ' || piece.replace(/\d/g, '').length >= 30);
+  const mostRows = root => [...root.querySelectorAll(':has(> :nth-child(3))')].reduce((most, parent) =>
+    Math.max(most, ...[...rows.byKind(parent.children).values()].map(group => group.length)), 0);
   const place = () => [location.pathname + location.hash, document.querySelector('h1')?.textContent.replace(/\d/g, '')];
 
   new MutationObserver(() => { isChanged = true; })
@@ -31,8 +33,9 @@
     for (const piece of fresh) seen.add(piece);
     const earlier = elements;
     elements = sizeIn(now);
+    const hasRow = () => fresh.length > 0 && mostRows(now) > mostRows(kept);  // a list's last part may be short
     // What changes in place and by itself, as prices do, is no list.
-    if (!isGain(fresh) || !(pressed || hasMoved || elements > earlier)) return;
+    if (!(isGain(fresh) || hasRow()) || !(pressed || hasMoved || elements > earlier)) return;
     const had = pressed && piecesOf(kept);
     rows.keep(pressed ? kept.cloneNode(true) : kept, now);
     const shown = pressed && piecesOf(now);
