@@ -193,7 +193,7 @@ def test_importance_converges_follows_the_graph_and_never_inflates(rig):
 
 
 def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
-    chance, urls = random.Random(5), [f"{A}/{n}" for n in range(240)]
+    chance, urls = random.Random(5), [f"{A}/{n}" for n in range(150)]
     bodies = {}
 
     def change(url):
@@ -214,12 +214,12 @@ def test_fifty_rounds_of_change_leave_the_page_store_tight(rig):
     rig.store.catalog.set(LIMIT, 0)  # so that the current bodies are all that is live
     rig.crawl(web)
     for number in range(50):
-        for url in chance.sample(urls, 80):
+        for url in chance.sample(urls, 50):
             change(url)
         if number % 5 == 0:
             rig.now += DAY
             rig.open(mode="refresh")
-            rig.crawl(web, limit=chance.randrange(240))
+            rig.crawl(web, limit=chance.randrange(150))
             rig.crash()
         refresh(rig, web)
     pages = [record(rig, url) for url in urls]

@@ -31,7 +31,7 @@ def crawled(serve, opic, build, *arguments, falls_back=False):
 
 @pytest.mark.parametrize("mode", ["hash", "history"])
 def test_docsify(serve, opic, mode):
-    rows, pages = crawled(serve, opic, scripted_sites.docsify, 2, mode, falls_back=mode == "history")
+    rows, pages = crawled(serve, opic, scripted_sites.docsify, 2, mode, 0, falls_back=mode == "history")
     assert rows.keys() == pages.keys()  # a link to a heading is no page
     assert mode == "history" or "# [" not in opic.run("export", "--fields", "markdown").stdout
 
