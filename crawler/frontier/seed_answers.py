@@ -5,7 +5,7 @@ import re
 from crawler.store.records import Page, State
 from crawler.web.outcome import Outcome, Result
 from crawler.web.robots import RobotsRules
-from crawler.web.routes import document_of
+from crawler.web.routes import without_query
 from crawler.web.scope import Root, first_root, root_of
 from crawler.web.urls import split
 
@@ -48,4 +48,4 @@ def is_missing_sitemap(url: str, outcome: Outcome, robots: RobotsRules | None) -
 
 
 def _path(url: str) -> str:
-    return split(document_of(url))[1].partition("?")[0]
+    return without_query(split(url)[1])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
 from crawler.web.acting import acting_words
+from crawler.web.routes import without_query
 from crawler.web.traps import shape
 
 _PAGING = re.compile(
@@ -77,7 +78,7 @@ def _target(url: str) -> str:
 
 
 def _path_shape(url: str) -> str:
-    return shape(url.partition("#")[0].partition("?")[0])
+    return shape(without_query(url))
 
 
 def _fields(url: str, body: bytes) -> Fields:

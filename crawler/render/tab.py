@@ -18,7 +18,7 @@ from crawler.run.outcomes import header_text
 from crawler.web.decoding import charset, decode
 from crawler.web.links import media_type
 from crawler.web.outcome import Result
-from crawler.web.routes import document_of, page_url, route_in
+from crawler.web.routes import document_of, page_url, route_in, without_query
 
 _QUIET_STEPS = 2
 _UNSTABLE_STEPS = 30  # after which content that keeps changing is accepted as it is
@@ -68,7 +68,7 @@ class Tab:
         retry_reason = "render_timeout" if self.requests.loading else self.requests.retry_reason
         if (now_at := page_url(self.page.url)) is None:  # about:blank or a blob, which no route sees
             return Rendering(self._source())
-        moved = _path(now_at) != _path(self.url)
+        moved = without_query(now_at) != without_query(self.url)
         self._base = document_of(now_at) if moved else ""
         if not isinstance(html := await self.run(scripts.READ), str):
             raise FetchError(Result.FAILED, "too_large")
@@ -129,7 +129,3 @@ class Tab:
 
     def _source(self) -> str:
         return decode(self._response.body, header_text(self._response, b"Content-Type"))
-
-
-def _path(url: str) -> str:
-    return document_of(url).partition("?")[0]

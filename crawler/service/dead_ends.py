@@ -47,12 +47,14 @@ def dead_ends(totals: Totals) -> list[DeadEnd]:
     reasons, fetched = totals.reasons("fetched"), totals.count("fetched")
     found = []
     if seeds := reasons.get(NOFOLLOW):
-        found.append(_of(NOFOLLOW, plural(seeds, "seed")))
+        found.append(on_pages(NOFOLLOW, plural(seeds, "seed")))
     # A few empty pages among many others are not what ended the crawl.
     if (pages := reasons.get(NEEDS_JAVASCRIPT, 0)) and 2 * pages >= fetched:
-        found.append(_of(NEEDS_JAVASCRIPT, plural(pages, "page")))
+        found.append(on_pages(NEEDS_JAVASCRIPT, plural(pages, "page")))
     found += [
-        _of(one, plural(reasons[one], "page")) for one in (GROWING_LIST, LIST_REFUSED) if reasons.get(one)
+        on_pages(one, plural(reasons[one], "page"))
+        for one in (GROWING_LIST, LIST_REFUSED)
+        if reasons.get(one)
     ]
     unused = not fetched and not totals.count("queued") and not totals.count("failed")
     if unused and totals.reasons("excluded").get("sitemap"):
@@ -64,6 +66,6 @@ def dead_end_lines(totals: Totals) -> list[str]:
     return [line for end in dead_ends(totals) for line in (end.cause, f"  To find more, {end.remedy}")]
 
 
-def _of(reason: str, pages: str) -> DeadEnd:
+def on_pages(reason: str, pages: str) -> DeadEnd:
     cause, remedy = DEAD_ENDS[reason]
     return DeadEnd(f"On {pages}, {cause}.", remedy)

@@ -10,7 +10,7 @@ from typing import Any
 
 from crawler.formatting import plural
 from crawler.frontier.steering import Steering
-from crawler.service.dead_ends import DEAD_ENDS
+from crawler.service.dead_ends import on_pages
 from crawler.store.tally import Tally, total_tally
 from crawler.store.totals import Totals
 from crawler.web import outcome
@@ -146,8 +146,8 @@ def _note_what_was_not_reached(found: Verdict, tally: Tally, totals: Totals) -> 
         )
         found.remedies.append("Crawl again with --render auto to fetch them.")
     if pages := totals.reasons("fetched").get(LIST_LIMIT):
-        cause, remedy = DEAD_ENDS[LIST_LIMIT]
-        found.problems.append(f"On {plural(pages, 'page')}, {cause}.")
+        cause, remedy = on_pages(LIST_LIMIT, plural(pages, "page"))
+        found.problems.append(cause)
         found.remedies.append(f"To find more, {remedy}.")
     if tally.cut_sitemaps:
         most = f"{MAX_SITEMAP_BYTES >> 20} MB or millions of entries"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from crawler.web import fallback_tokenizer, markup, skimmer
 from crawler.web.decoding import charset, decode
 from crawler.web.link_relations import header_links, leads_to_page
-from crawler.web.routes import page_url, route_in
+from crawler.web.routes import is_route, page_url, route_in
 from crawler.web.script_redirects import redirect_targets
 from crawler.web.scripted_links import embedded_document, may_act, scripted_references
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each, split
@@ -232,9 +232,9 @@ def _related_page(attributes: Mapping[str, str | None], obey: bool) -> str | Non
 
 def _leads_to_route(reference: str, body: bytes) -> bool:
     """A fragment that leads within a page without scripts, or to one of its elements, is an anchor."""
-    address, _, fragment = reference.partition("#")
-    if not fragment.startswith(("/", "!")):
+    if not is_route(reference):
         return False
+    address, _, fragment = reference.partition("#")
     if address:
         return True
     has_scripts, ids = _anchors_in(body)

@@ -39,6 +39,11 @@ def document_of(url: str) -> str:
     return url.partition("#")[0]
 
 
+def without_query(url: str) -> str:
+    """A URL or a path up to its query or its route."""
+    return document_of(url).partition("?")[0]
+
+
 def names_anchor(reference: str, name: str | None) -> bool:
     """Whether a link within a page names this anchor, by itself or after a route."""
     return bool(name) and reference.startswith("#") and reference.endswith((f"#{name}", f"={name}"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from crawler.web.addresses import literal_address
 from crawler.web.depth import NO_DEPTH_LIMIT
-from crawler.web.routes import ROUTE, document_of, is_route
+from crawler.web.routes import ROUTE, document_of, is_route, without_query
 from crawler.web.traps import trap_rule
 from crawler.web.urls import host_of, split
 
@@ -114,11 +114,11 @@ def folder_root(url: str) -> Root:
 
 def first_root(url: str) -> Root:
     """A seed's root until it has answered. `/docs` may be a folder, so it does not yet admit all of `/`."""
-    return root_of(url) if _FILE.search(split(document_of(url))[1].partition("?")[0]) else folder_root(url)
+    return root_of(url) if _FILE.search(without_query(split(url)[1])) else folder_root(url)
 
 
 def _directories(path: str) -> list[str]:
-    path = document_of(path).partition("?")[0] + "/"  # /docs belongs to the prefix /docs/
+    path = without_query(path) + "/"  # /docs belongs to the prefix /docs/
     return [path[: at + 1] for at, character in enumerate(path) if character == "/"][:100]
 
 

@@ -17,11 +17,10 @@
   const filled = parent => [...parent.children].filter(child => child.localName !== 'script' && contentOf(child));
 
   // Between two children that both copies have, a few that differ have changed, and more have been replaced.
-  // Returns how many rows were put back.
   const keep = (older, newer) => {
     const before = filled(older), after = filled(newer), kinds = byKind(before);
     const had = new Set(before.map(contentOf)), places = new Map(after.map((child, at) => [contentOf(child), at]));
-    let kept = 0, missing = [], next = 0;
+    let missing = [], next = 0;
     const closeGap = end => {
       const fresh = missing.length ? after.slice(next, end).filter(child => !had.has(contentOf(child))) : [];
       const dropped = byKind(missing), added = byKind(fresh);
@@ -30,12 +29,11 @@
       for (const child of missing) {
         const kind = kindOf(child), isFew = dropped.get(kind).length <= MOST_CHANGED || child.localName === 'td';
         const twin = isFew && (added.get(kind)?.shift() ?? (fresh.length === 1 && missing.length === 1 && fresh[0]));
-        if (twin && twin.localName === child.localName) kept += keep(child, twin);
+        if (twin && twin.localName === child.localName) keep(child, twin);
         else if (kinds.get(kind).length >= LEAST_ROWS) {
           if (following) following.before(child);
           else last ? last.after(child) : newer.append(child);
           last = child;
-          kept++;
         }
       }
       missing = [];
@@ -47,7 +45,6 @@
     }
     closeGap(after.length);
     contents.delete(newer);
-    return kept;
   };
   return {LEAST_ROWS, kindOf, byKind, keep};
 }
