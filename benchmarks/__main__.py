@@ -13,6 +13,7 @@ NAMES = [
     "extraction",
     "analysis",
     "search",
+    "search_questions",
     "rendering",
     "speed",
     "fast_path",

@@ -14,12 +14,16 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.measure import crawl_command, print_table, run
 from benchmarks.search_judges import Judged, postgresql_queries, python_queries
 from crawler.analysis.results import Result, Results, failure, originals
 from crawler.analysis.runner import analysed
-from crawler.analysis.search import database, ranking
+from crawler.analysis.search import database, model, ranking, terms, vectors
 from crawler.analysis.search.query import parse
 from crawler.analysis.search.updating import current_index
 from crawler.api import open_store
@@ -32,6 +36,7 @@ from practice.nginx import nginx
 
 PAGES = 100_000
 WORDS_A_PAGE = 400
+EMBEDDING_SECONDS = 15
 TITLE_WEIGHTS = (1, 3, 10, 30, 100)
 TIMED: list[tuple[str, dict[str, Any]]] = [
     ("asyncio", {}),
@@ -43,6 +48,8 @@ TIMED: list[tuple[str, dict[str, Any]]] = [
     ("file -the", {}),
     ("how to read a file", {}),
     ('"of the"', {}),
+    ("What is the difference between a list and a tuple, and when should I use each of them?", {}),
+    ("how to read a file", {"semantic": True}),
 ]
 
 Finder = Callable[[str], list[str]]  # the paths of the first ten pages
@@ -73,8 +80,8 @@ def reciprocal_ranks(find: Finder, judged: Judged) -> list[float]:
 
 def ours(store: Store, judged: Judged) -> list[float]:
     def find(query: str) -> list[str]:
-        found = ranking.best_matches(store, db, parse(query), 10)
-        return [split(store.index.url(page))[1] for _, page in found]
+        found = ranking.Ranking(db, parse(query)).best(store, 10)
+        return [split(store.index.url(page))[1] for _, page, _ in found]
 
     with current_index(store, lambda *_: None) as db:
         return reciprocal_ranks(find, judged)
@@ -84,7 +91,7 @@ def baselines(store: Store, judged: Judged) -> Iterator[tuple[list[float], str]]
     """FTS5's BM25 over the same titles and texts, in each of its usual forms."""
 
     def find(db: sqlite3.Connection, operator: str, weight: int, query: str) -> list[str]:
-        expression = f" {operator} ".join(f'"{part.text}"' for part in parse(query).wanted)
+        expression = f" {operator} ".join(f'"{word}"' for word in query.split() if terms.tokens(word))
         best = f"SELECT rowid FROM pages(?) ORDER BY bm25(pages, {weight}, 1) LIMIT 10"
         return [results[number - 1][0] for (number,) in db.execute(best, (expression,))]
 
@@ -145,10 +152,33 @@ def fill(directory: Path, sources: Iterable[Result]) -> None:
             store.contents.put_body(page, f"<p>The text of page {number}".encode())
             store.set_state(page, State.FETCHED)
             links = [{"url": url(chance.randrange(PAGES)), "anchor": passage(3)} for _ in range(10)]
-            texts = {"title": passage(6), "text": passage(WORDS_A_PAGE), "headings": [{"text": passage(8)}]}
+            heading, text = {"text": passage(8), "anchor": ""}, passage(WORDS_A_PAGE)
+            markdown = f"# {' '.join(heading['text'].split())}\n\n{text}"
+            texts = {"title": passage(6), "text": text, "markdown": markdown, "headings": [heading]}
             results.put(page, failure("") | texts | {"links": links, "language": "en", "kind": "content"})
             if store.commit_due:
                 store.commit()
+
+
+def embed(directory: Path) -> None:
+    """Time the model on the first pages. The others get random vectors, which cost as much to compare."""
+    loaded, chance, embedded = model.load(model.DEFAULT), np.random.default_rng(1), []
+
+    def counted(text: str) -> NDArray[Any]:
+        embedded.append(text)
+        return of_passage(text)
+
+    of_passage, started = loaded.of_passage, time.perf_counter()
+    with patch.object(loaded, "of_passage", counted):
+        vectors.update(directory, loaded, lambda *_: None, EMBEDDING_SECONDS)
+    if embedded:
+        print(f"Embedding took {(time.perf_counter() - started) / len(embedded) * 1000:.0f} ms a passage.")
+    width = len(loaded.of_query(""))
+    with patch.object(loaded, "of_passage", lambda _: chance.standard_normal(width) / width**0.5):
+        vectors.update(directory, loaded, lambda *_: None)
+    passages = len(vectors.similarities(directory, loaded, "").cosines)
+    size = (directory / database.EMBEDDINGS.name).stat().st_size
+    print(f"The vectors of {passages:,} passages take {size / 1e6:.0f} MB.\n")
 
 
 def timed(directory: Path, words: str, filters: dict[str, Any]) -> list[str]:
@@ -168,20 +198,16 @@ def speed(scratch: Path) -> None:
         with Store(crawled(PYTHON, scratch)) as store:
             fill(directory, (result for _, result in results_of(store)))
     started = time.process_time()
-    with Store(directory) as store, current_index(store, lambda *_: None) as db:
+    with Store(directory) as store, current_index(store, lambda *_: None):
         seconds, size = time.process_time() - started, (directory / database.NAME).stat().st_size
-        count = "SELECT count(*) FROM texts(?)"
-        matches = [db.execute(count, (parse(words).every_part(False),)).fetchone()[0] for words, _ in TIMED]
     print(
-        f"Updating the index of {PAGES:,} pages took {seconds:.0f} CPU-seconds. It has {size / 1e6:.0f} MB.\n"
+        f"Updating the index of {PAGES:,} pages took {seconds:.0f} CPU-seconds. It has {size / 1e6:.0f} MB."
     )
-    rows = [
-        [f"`{words}`" + " on one site" * bool(filters), f"{found:,}", *timed(directory, words, filters)]
-        for (words, filters), found in zip(TIMED, matches, strict=True)
-    ]
+    embed(directory)
+    rows = [[f"`{words}`", ", ".join(more), *timed(directory, words, more)] for words, more in TIMED]
     with Store(directory, write=True):
-        rows.append(["`the`, while a writer has the store", "", *timed(directory, "the", {})])
-    print_table(["Query", "Pages with the words", "CPU ms", "Wall ms"], rows)
+        rows.append(["`the`", "while a writer has the store", *timed(directory, "the", {})])
+    print_table(["Query", "With", "CPU ms", "Wall ms"], rows)
 
 
 def main() -> None:

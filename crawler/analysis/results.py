@@ -29,12 +29,13 @@ from crawler.store.importance import importance
 from crawler.store.problems import Progress
 from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
+from crawler.web import documents
 
 logger = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 
-MEDIA_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
+MEDIA_TYPES = documents.TYPES | {"text/html", "application/xhtml+xml", "text/plain", *documents.ALIASES}
 RETRIED_ERRORS = ("timeout", "memory", "crash")  # the machine may be the cause
 MOST_TRIES = 5
 _RETRY_SECONDS = 3600

@@ -25,7 +25,7 @@ class SideDamageError(StoreDamagedError):
 
 @dataclass(frozen=True)
 class SideDatabase:
-    """The files, lock, format and errors of `analysis.db`, `search.db` or `chunks.db`.
+    """The files, lock, format and errors of `analysis.db`, `search.db`, `embeddings.db` or `chunks.db`.
 
     None of them needs the crawl's lock. Only SQLite may open such a file, as closing any other descriptor
     of it would cancel the process's locks.
@@ -65,14 +65,47 @@ class SideDatabase:
             try:
                 yield
             except (sqlite3.DatabaseError, zstandard.ZstdError, UnicodeDecodeError) as error:
-                if "no such module: fts5" in str(error):
-                    raise StoreError("search needs FTS5, and this Python's SQLite lacks it") from error
                 code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
                 # A damaged header can make SQLite call a file read-only.
                 is_header = code == "READONLY" and self.is_writable(directory)
                 if code.startswith(_SYSTEM_ERRORS) and not is_header:
                     raise
                 raise SideDamageError(f"{self.name}: {error}") from error
+
+    @contextmanager
+    def reader(self, directory: Path) -> Iterator[sqlite3.Connection | None]:
+        """A connection under the shared lock, or None if there is nothing that this release can read."""
+        if not (directory / self.name).exists():
+            yield None
+            return
+        with self.locked(directory, fcntl.LOCK_SH), self.errors(directory), ExitStack() as opened:
+            db = self.open_reader(directory)
+            yield db and opened.enter_context(closing(db))
+
+    @contextmanager
+    def writer(self, directory: Path) -> Iterator[sqlite3.Connection]:
+        """A connection under the exclusive lock."""
+        if not self.is_writable(directory):
+            raise StoreError(
+                f"{self.name} is missing or outdated, and {directory} is read-only:"
+                " run this once as a user who may write to it, or on a writable copy"
+            )
+        with self.locked(directory), self.errors(directory), closing(self.open_writer(directory)) as db:
+            yield db
+
+    def discard(self, directory: Path) -> bool:
+        """Remove the database, and return whether there was one."""
+        if existed := (directory / self.name).exists():
+            with self.locked(directory):
+                self.remove(directory)
+        return existed
+
+    def copy(self, source: Path, target: Path) -> None:
+        """Copy the database, if there is one, to another directory."""
+        if db := self.open_reader(source):
+            target.mkdir(parents=True, exist_ok=True)
+            with closing(db), closing(sqlite3.connect(target / self.name)) as other:
+                db.backup(other)
 
     def open_reader(self, directory: Path) -> sqlite3.Connection | None:
         """A connection, or None if there is nothing that this release can read."""

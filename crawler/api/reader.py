@@ -148,12 +148,23 @@ class StoreReader:
         site: str | None = None,
         language: str | None = None,
         kind: str | None = None,
+        semantic: bool = False,
+        model: str | os.PathLike[str] | None = None,
     ) -> list[Hit]:
         """The hits of `opic search`, best first. It analyses and indexes the pages that need it."""
         if top < 0:
             raise ValueError(f"top must not be negative, and is {top}")
         with self._reading() as store:
-            return search(store, words, top, site=site, language=language, kind=kind)
+            return search(
+                store,
+                words,
+                top,
+                site=site,
+                language=language,
+                kind=kind,
+                semantic=semantic,
+                model=None if model is None else os.fspath(model),
+            )
 
     def _pages(self, query: PageQuery) -> Iterator[Page]:
         with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:

@@ -28,7 +28,7 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     from crawler.analysis.results import Results
     from crawler.analysis.runner import analyse_store
-    from crawler.analysis.search.database import discard
+    from crawler.analysis.search.database import SEARCH
 
     if args.workers is not None and not 1 <= args.workers <= _MOST_WORKERS:
         raise UsageError(f"--workers takes a number from 1 to {_MOST_WORKERS}")
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         if args.again:
             with Results(store) as results:
                 results.expire()
-            discard(args.store)
+            SEARCH.discard(args.store)
         with progress_bar() as progress:
             done = analyse_store(store, progress, args.workers)
         with Results(store) as results:
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         say_json({"analysed": done, "analysis": summary})
     elif summary is None:
-        say(["The store has no HTML, text or PDF pages to analyse."])
+        say(["The store has no pages or documents to analyse."])
     else:
         first = f"Analysed {plural(done, 'page')}." if done else "No page is new or changed."
         say([first, "", *labelled(summary_text(summary))])

@@ -26,7 +26,7 @@ COMMANDS = {
     "crawl": "start or resume a crawl",
     "status": "counts, sizes and rates",
     "top": "the best pages",
-    "search": "find pages by their words",
+    "search": "find the passages that answer a question",
     "sites": "the sites, best first",
     "show": "one page's whole record",
     "cat": "one page's body, byte for byte",

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from crawler.formatting import nearest
+from crawler.web import documents
 from crawler.web.depth import NO_DEPTH_LIMIT
+from crawler.web.scope import DEFAULT_TYPES, DOCUMENTS
 from crawler.web.times import seconds_in
 
 MOST_WORKERS = 256
@@ -18,6 +20,7 @@ _SIZE = re.compile(r"((?:\d{1,15}\.?\d*|\.\d+)(?:e\d\d?)?)\s*(?:([kmgt])(i?))?b?
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 _LEADING_FLAGS = re.compile(r"\A(?:\(\?[aimsux]+\))+")
 _TYPE_NAMES = {"*": "*/*", "all": "*/*", "text": "text/plain", "xhtml": "application/xhtml+xml"}
+_TYPE_NAMES |= documents.BY_EXTENSION | {"default": ",".join(DEFAULT_TYPES), DOCUMENTS: DOCUMENTS}
 
 
 def _parts(value: object) -> list[str]:
@@ -163,8 +166,9 @@ def _with_flags(compiled: re.Pattern[str]) -> str:
 def media_types(value: object) -> str:
     kinds = []
     for word in words(text(value).lower()) or [""]:
-        kind = _TYPE_NAMES.get(word) or mimetypes.types_map.get(f".{word.lstrip('.')}") or word
-        if not _TYPE.fullmatch(kind):
+        named = _TYPE_NAMES.get(word.lstrip("."))
+        kind = named or mimetypes.types_map.get(f".{word.lstrip('.')}") or word
+        if not (named or _TYPE.fullmatch(kind)):
             raise ValueError("expected media types such as text/html,application/pdf,image/*")
         kinds.append(kind)
     return ",".join(kinds)

@@ -139,10 +139,12 @@ def changes(target: Target, query: Query) -> Row:
 
 
 def hits(target: Target, query: Query, progress: Progress) -> Row:
-    filters = {name: query.get(name) or None for name in ("site", "language", "kind")}
+    site, language, kind = (query.get(name) or None for name in ("site", "language", "kind"))
     limit = _number(query, "limit", 20, 1, 1000)
     with target.open_store() as store:
-        found = search(store, query.get("q", ""), limit, progress=progress, **filters)
+        found = search(
+            store, query.get("q", ""), limit, site=site, language=language, kind=kind, progress=progress
+        )
         return {"hits": list(map(asdict, found)), "worker": (store.catalog.get(WORKER) or {}).get("name")}
 
 

@@ -1,5 +1,6 @@
 """A response as it arrives, held to the limits of its `Fetch`."""
 
+import re
 import time
 from collections.abc import Callable
 
@@ -8,7 +9,8 @@ from scrapy.http import Headers
 from crawler.download.framing import Head
 from crawler.run.fetch import Fetch, FetchError
 from crawler.run.network import SMALL_BODY
-from crawler.web.links import DOWNLOAD_TYPES, PDF, PDF_START, media_type
+from crawler.web import documents
+from crawler.web.links import DOWNLOAD_TYPES, is_vague, media_type
 from crawler.web.outcome import Result
 
 _ERROR_BODY = 32 << 10
@@ -16,6 +18,7 @@ _SNIFFED_BYTES = 256 << 10  # more than one block of any content coding
 _DRIP_SECONDS = 10.0
 _DRIP_BYTES_A_SECOND = 500
 _DRIP_PIECES = 5
+_FILE_TYPE = re.compile(r"application/(?!.*(?:json|xml|script)$)")
 
 
 class EnoughError(Exception):
@@ -35,7 +38,7 @@ class Reply:
         self.on_piece: Callable[[bytes], None] | None = None
         self._body = bytearray()
         self._pieces = 0
-        self._must_be_pdf = False
+        self._must_be_document = False
         self._asked = self._answered = time.monotonic()
 
     @property
@@ -61,11 +64,8 @@ class Reply:
                 raise EnoughError
             return
         if fetch.wants_type and not fetch.wants_type(self.media_type):
-            if not (self.media_type in DOWNLOAD_TYPES and fetch.wants_type(PDF)):
-                self._drop_unwanted()
-            else:  # a compressed body is judged once it is decoded
-                self._must_be_pdf = b"Content-Encoding" not in self.headers
-        if not self._must_be_pdf:
+            self._judge_label(fetch.wants_type)
+        if not self._must_be_document:
             self._check_length()
 
     def add(self, piece: bytes) -> None:
@@ -78,8 +78,8 @@ class Reply:
             if size > _ERROR_BODY:
                 raise EnoughError
             return
-        if self._must_be_pdf and size >= len(PDF_START):
-            self._check_pdf()
+        if self._must_be_document and size >= documents.START_BYTES:
+            self._check_document()
         if size > self.fetch.max_size:
             raise EnoughError if self.fetch.may_cut else FetchError(Result.FAILED, "too_large")
         if self._pieces >= _DRIP_PIECES:
@@ -88,15 +88,27 @@ class Reply:
                 raise FetchError(Result.RETRY, "too_slow")
 
     def end(self, is_whole: bool) -> None:
-        if self._must_be_pdf:
-            self._check_pdf()
+        if self._must_be_document:
+            self._check_document()
         if self.is_error and not is_whole:
             self._body.clear()
         self.fetch.seconds = time.monotonic() - self._asked
 
-    def _check_pdf(self) -> None:
-        self._must_be_pdf = False
-        if not self._body.startswith(PDF_START):
+    def _judge_label(self, wants_type: Callable[[str], bool]) -> None:
+        """A document may have any label of a file, so then the first bytes decide."""
+        named = documents.type_of_name(self.fetch.lease.url)
+        if named and is_vague(self.media_type) and wants_type(named):
+            return
+        is_encoded = b"Content-Encoding" in self.headers  # such a body is judged once it is decoded
+        is_file = self.media_type in DOWNLOAD_TYPES or (not is_encoded and _FILE_TYPE.match(self.media_type))
+        if is_file and any(map(wants_type, documents.TYPES)):
+            self._must_be_document = not is_encoded
+        else:
+            self._drop_unwanted()
+
+    def _check_document(self) -> None:
+        self._must_be_document = False
+        if not documents.may_start_document(bytes(self._body[: documents.START_BYTES])):
             self._drop_unwanted()
         self._check_length()
 

@@ -115,9 +115,7 @@ def opened(directory: Path, options: str) -> Iterator[History]:
 def copy(source: Path, target: Path) -> None:
     """Copy a store's history, if it has one, to another directory."""
     with _errors(source):
-        if db := CHUNKS.open_reader(source):
-            with closing(db), closing(sqlite3.connect(target / NAME)) as other:
-                db.backup(other)
+        CHUNKS.copy(source, target)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from hashlib import sha256
 from itertools import islice
 
@@ -21,14 +21,10 @@ _BATCH_PAGES = 64
 
 def of_page(page: Row, size: int) -> list[Row]:
     """The chunks of a row with `PAGE_FIELDS`. An id depends on the URL and the text alone."""
-    from crawler.export import passages  # markdown-it is slow to import
+    from crawler.analysis import chunking  # markdown-it is slow to import
 
-    if page["content_type"] == "text/plain":  # its Markdown is one block of code
-        found: Iterable[passages.Passage] = passages.of_text(page["text"] or "", size)
-    else:
-        found = passages.of_markdown(page["markdown"] or "", page["headings"] or (), size)
     rows, repeats = [], Counter[str]()
-    for text, headings, anchor, number in found:
+    for text, headings, anchor, number in chunking.of_analysis(page["content_type"], page, size):
         repeats[text] += 1
         chunk_id = _digest([page["url"], text, repeats[text]])
         values = (chunk_id, page["url"], anchor or None, page["title"], list(headings), number, text)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crawler.analysis.database import ANALYSIS
-from crawler.analysis.search.database import SEARCH
+from crawler.analysis.search.database import EMBEDDINGS, SEARCH
 from crawler.errors import UsageError
 from crawler.export import chunks, formats, markdown_folder
 from crawler.export.chunk_history import CHUNKS
@@ -18,7 +18,15 @@ from crawler.store import manifest
 from crawler.store.log_files import LOG_NAMES
 from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED
 
-_STORE_FILES = {*MAGICS, *SEALED, *LOG_NAMES, *ANALYSIS.files, *SEARCH.files, *CHUNKS.files}
+_STORE_FILES = {
+    *MAGICS,
+    *SEALED,
+    *LOG_NAMES,
+    *ANALYSIS.files,
+    *SEARCH.files,
+    *EMBEDDINGS.files,
+    *CHUNKS.files,
+}
 _STORE_FILES |= {BLOOM, manifest.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm"}
 _SMALLEST_CHUNK = 50
 

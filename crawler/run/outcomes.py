@@ -42,7 +42,9 @@ def of_response(fetch: Fetch, response: Response, retry_codes: Container[int]) -
     elif status in (200, 201, 202, 203):
         outcome = _outcome(fetch, Result.FETCHED, "")
         outcome.body, outcome.rendered = response.body, fetch.rendered
-        outcome.media_type = _label(media_type(header_text(response, b"Content-Type"), response.body))
+        outcome.media_type = _label(
+            media_type(header_text(response, b"Content-Type"), response.body, fetch.lease.url)
+        )
     elif status == 304 and fetch.lease.validators:
         outcome = _outcome(fetch, Result.UNCHANGED, "")
     elif status == 407:  # the proxy's word: the site has not answered

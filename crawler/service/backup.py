@@ -2,10 +2,12 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from crawler.analysis import database, upkeep
+from crawler.analysis.search import upkeep as search_upkeep
+from crawler.analysis.search.database import EMBEDDINGS
 from crawler.analysis.side_database import SideDamageError
 from crawler.errors import StoreError, UsageError
 from crawler.export import chunk_history
@@ -73,8 +75,9 @@ def _copy_worker(source: Path, target: Path, progress: Progress) -> None:
 def _copy_analysis(source: Path, target: Path) -> None:
     """What is damaged is left out, as it can be worked out again."""
     with suppress(SideDamageError), database.ANALYSIS.errors(source):
-        if reader := database.open_reader(source):
-            target.mkdir(parents=True, exist_ok=True)
-            with closing(reader), closing(sqlite3.connect(target / database.NAME)) as copy:
-                reader.backup(copy)
+        database.ANALYSIS.copy(source, target)
+    with suppress(SideDamageError), EMBEDDINGS.reader(source) as db:
+        if db:
+            EMBEDDINGS.copy(source, target)
     upkeep.repair(target, lambda *_: None)
+    search_upkeep.repair(target)

@@ -156,13 +156,14 @@ def _content(store: Store, url: str, copy: Copy) -> Content | None:
     from crawler.analysis.content_changes import rule_of
     from crawler.analysis.pool import Pool
     from crawler.web.decoding import decode
-    from crawler.web.links import PDF, is_html, media_type
+    from crawler.web.documents import TYPES
+    from crawler.web.links import is_html, media_type
 
     declared, rule = content_type(copy), rule_of(store, store.catalog.get("rules", {}).get("changes"))
-    media = media_type(declared, copy.body)
+    media = media_type(declared, copy.body, url)
     if is_html(media) and (content := rule.read(url, copy.body, declared)):
         return content
-    if is_html(media) or media == PDF:
+    if is_html(media) or (media in TYPES and not media.startswith("text/")):
         with closing(Pool(1)) as pool:  # under its limits of time and memory
             found = pool.submit(copy.body, declared, url).result()
         return (

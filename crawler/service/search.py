@@ -1,11 +1,9 @@
-"""Searching a store's pages by their words."""
+"""Searching a store's pages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf
 
-from crawler.analysis.search import database
-from crawler.analysis.search.documents import Document
-from crawler.analysis.search.query import Query, parse
-from crawler.analysis.search.snippets import snippet
+from crawler.analysis.search.database import EMBEDDINGS, SEARCH
 from crawler.analysis.side_database import SideDamageError
 from crawler.errors import OpicError, UsageError
 from crawler.service.lookup import named_site_ids
@@ -18,12 +16,15 @@ KINDS = ("content", "list", "view", "login", "error")
 
 @dataclass(frozen=True)
 class Hit:
-    """A page that a search found. `title` and `snippet` are plain text from the web."""
+    """A page that a search found, with the passage that answers best. All its text is from the web."""
 
     url: str
     title: str
     snippet: str
     score: float
+    passage: str = ""  # as a chunk has it
+    heading_path: list[str] = field(default_factory=list, hash=False)
+    anchor: str | None = None
 
 
 def search(
@@ -34,9 +35,15 @@ def search(
     site: str | None = None,
     language: str | None = None,
     kind: str | None = None,
+    semantic: bool = False,
+    model: str | None = None,
+    embedding_seconds: float = inf,
     progress: Progress = lambda *_: None,
 ) -> list[Hit]:
     """The best pages first. Whatever is new or changed is analysed and indexed before the search."""
+    from crawler.analysis.search import hits  # numpy is slow to import
+    from crawler.analysis.search.query import parse
+
     if kind is not None and kind not in KINDS:
         raise UsageError(f"there is no kind {kind!r}: choose from {', '.join(KINDS)}")
     if (store.directory / WORKER_STORES).exists() and not _has_pages(store):
@@ -47,30 +54,29 @@ def search(
         language=() if language is None else [language.lower().replace("_", "-").partition("-")[0]],
         kind=() if kind is None else [kind],
     )
-    if not query.wanted:
+    if query.is_empty:
         return []
+
+    def answer() -> list[Hit]:
+        meanings = (
+            hits.meanings(store, query, model, embedding_seconds, progress) if semantic or model else None
+        )
+        return [
+            Hit(store.index.url(page), title, snippet, round(score, 4), text, list(headings), anchor or None)
+            for page, score, title, (text, headings, anchor, _), snippet in hits.find(
+                store, query, min(top, store.pages.count), meanings, progress
+            )
+        ]
+
     try:
-        return _hits(store, query, top, progress)
-    except SideDamageError:
-        if not database.SEARCH.is_writable(store.directory):
+        return answer()
+    except SideDamageError as error:
+        damaged = EMBEDDINGS if EMBEDDINGS.name in error.what else SEARCH
+        if not damaged.is_writable(store.directory):
             raise
-        database.discard(store.directory)
-        return _hits(store, query, top, progress)
+        damaged.discard(store.directory)
+        return answer()
 
 
 def _has_pages(store: Store) -> bool:
     return bool(store.catalog.value("SELECT 1 FROM originals"))
-
-
-def _hits(store: Store, query: Query, top: int, progress: Progress) -> list[Hit]:
-    from crawler.analysis.search.ranking import best_matches  # numpy is slow to import
-    from crawler.analysis.search.updating import current_index
-
-    hits = []
-    with current_index(store, progress) as db:
-        for score, page in best_matches(store, db, query, min(top, store.pages.count)):
-            document = Document.read(db, page.id)
-            hits.append(
-                Hit(store.index.url(page), document.title, snippet(document.text, query), round(score, 4))
-            )
-    return hits

@@ -15,8 +15,9 @@ from crawler.run import outcomes
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
 from crawler.spiders.document_links import DocumentLinks
+from crawler.web.documents import PDF
 from crawler.web.growing_lists import seems_to_grow
-from crawler.web.links import PDF, ParsedPage, is_html, media_type, parse_page
+from crawler.web.links import ParsedPage, is_html, media_type, parse_page
 from crawler.web.outcome import GROWING_LIST, NEEDS_JAVASCRIPT, NOFOLLOW, NOT_GET, SIGN_OUT, Outcome, Result
 from crawler.web.prose import is_markup, raw_title
 from crawler.web.routes import route_in

@@ -14,12 +14,13 @@ from crawler.store.index import Index
 from crawler.store.record_file import RecordFile
 from crawler.store.records import FULL_AMOUNT, Page, PageFlag, State
 from crawler.store.totals import Labels
+from crawler.web import documents
 from crawler.web.headers import header_value
 from crawler.web.passages import Passages, is_prose, read_passages
 
 FULL_BYTES = 1000  # about 200 words
 _LEAST_AMOUNT = 0.1  # labels and figures are no running text, but are worth something
-_UNREAD_WORTH = {"application/pdf": 0.3}
+_DOCUMENT_WORTH = 0.3  # the crawl does not read its text
 _HEAD = struct.Struct("<4sIB")  # the start of the body's digest, then `Passages.size` and `parameters`
 _NONE = Passages(0, 0, b"")
 _BATCH = 2000
@@ -77,7 +78,7 @@ class StoredPassages:
         if is_prose(media_type := self._labels[page.media_type]):
             share = min(max(passages.size / FULL_BYTES, _LEAST_AMOUNT), 1)
         else:
-            share = _UNREAD_WORTH.get(media_type, 0) * min(page.length / FULL_BYTES, 1)
+            share = _DOCUMENT_WORTH * (media_type in documents.TYPES) * min(page.length / FULL_BYTES, 1)
         return max(ceil(share * FULL_AMOUNT), 1)
 
     def _stored(self, page: Page) -> Passages | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from crawler.web import fallback_tokenizer, markup, skimmer
+from crawler.web import documents, fallback_tokenizer, markup, skimmer
 from crawler.web.decoding import charset, decode
 from crawler.web.link_relations import header_links, leads_to_page
 from crawler.web.routes import is_route, page_url, route_in
@@ -13,8 +13,7 @@ from crawler.web.script_redirects import redirect_targets
 from crawler.web.scripted_links import embedded_document, may_act, scripted_references
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each, split
 
-PDF, PDF_START = "application/pdf", b"%PDF-"
-# Labels that say only "save this file". Object stores and download scripts put them on PDFs.
+# Labels that say only "save this file". Object stores and download scripts put them on documents.
 DOWNLOAD_TYPES = frozenset(
     ["binary/octet-stream"]
     + [
@@ -23,6 +22,7 @@ DOWNLOAD_TYPES = frozenset(
     ]
 )
 
+_EXCEL = documents.BY_EXTENSION["xls"]  # which Windows also calls CSV
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("", "unknown/unknown", "application/unknown", "*/*")
 _HTML_START = re.compile(
@@ -31,7 +31,6 @@ _HTML_START = re.compile(
     re.IGNORECASE,
 )
 _SIGNATURES = (
-    (PDF_START, PDF),
     (b"\x89PNG\r\n", "image/png"),
     (b"\xff\xd8\xff", "image/jpeg"),
     (b"GIF8", "image/gif"),
@@ -180,18 +179,34 @@ def is_html(content_type: str) -> bool:
     return media_type(content_type) in _HTML_TYPES
 
 
-def media_type(content_type: str, body: bytes = b"") -> str:
-    """The lower-case type without parameters, judged from the body when the header names none."""
+def media_type(content_type: str, body: bytes = b"", url: str = "") -> str:
+    """The lower-case type without parameters. The body decides for a document, and if the header names none.
+
+    With the URL, a text that is named as Markdown or CSV gets that type in place of a vague one.
+    """
     kind = content_type.partition(";")[0].partition(",")[0].strip().lower()
-    if kind in DOWNLOAD_TYPES and body.startswith(PDF_START):
-        return PDF
-    if kind not in _UNKNOWN_TYPES or not body:
+    kind = documents.ALIASES.get(kind, kind)
+    if not body:
         return kind
-    return sniffed_type(body)
+    if found := documents.type_of_bytes(body):
+        return found
+    named = documents.type_of_name(url) if url and is_vague(kind) else None
+    if named and sniffed_type(body).startswith("text/"):
+        return named
+    if kind == _EXCEL and sniffed_type(body) == "text/plain":
+        return documents.CSV
+    return sniffed_type(body) if kind in _UNKNOWN_TYPES else kind
+
+
+def is_vague(label: str) -> bool:
+    """Whether servers put this type on Markdown or CSV."""
+    return label in DOWNLOAD_TYPES or label in (*_UNKNOWN_TYPES, "text/plain", _EXCEL)
 
 
 def sniffed_type(body: bytes) -> str:
     """The media type that the start of a body suggests."""
+    if found := documents.type_of_bytes(body):
+        return found
     start = decode(body[:1024], "text/plain; charset=utf-8").encode()
     if _HTML_START.match(start):
         return "text/html"

@@ -44,7 +44,7 @@ class Passages(NamedTuple):
 
 
 def is_prose(media_type: str) -> bool:
-    return is_markup(media_type) or media_type in ("text/plain", "text/markdown")
+    return is_markup(media_type) or media_type in ("text/plain", "text/markdown", "text/csv")
 
 
 def read_passages(url: str, body: bytes, media_type: str, content_type: str) -> Passages:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
+from crawler.web import documents
 from crawler.web.addresses import literal_address
 from crawler.web.depth import NO_DEPTH_LIMIT
 from crawler.web.routes import ROUTE, document_of, is_route, without_query
@@ -18,8 +19,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SCOPES = ("prefix", "host", "domain", "web")
-_FILE = re.compile(r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml)$", re.IGNORECASE)
-DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "application/pdf")
+_FILE = re.compile(
+    r"\.(?:s?html?|xhtml|php|aspx?|jsp|txt|pdf|xml|md|csv|rtf|epub|od[tsp]|(?:doc|xls|ppt)x?)$", re.IGNORECASE
+)
+DOCUMENTS = "documents"  # in `types`, it stands for every type of document that is read
+DEFAULT_TYPES = ("text/html", "application/xhtml+xml", "text/plain", DOCUMENTS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Rules:
 
 def type_filter(types: str) -> Callable[[str], bool]:
     """Whether a media type is among the `types` of the rules."""
-    kinds = set(types.split(","))
+    kinds = {documents.ALIASES.get(kind, kind) for kind in types.split(",")}
+    if DOCUMENTS in kinds:
+        kinds |= documents.TYPES
     return lru_cache(256)(lambda kind: not kinds.isdisjoint((kind, f"{kind.partition('/')[0]}/*", "*/*")))
 
 

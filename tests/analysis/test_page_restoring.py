@@ -61,6 +61,14 @@ PICTURE = "![Map](http://127.0.0.1/m)"
         ("<ol><li value=4>A<li>B", "4. A\n5. B"),
         ("<ol reversed><li>A<li>B", "- (2) A\n- (1) B"),
         ("<ol type=I start=4><li><p>A<li>B", "- (IV) A\n\n- (V) B"),
+        ("<p>A<blockquote>B</blockquote><blockquote>C</blockquote>", "A\n\n> B\n\n> C"),
+        ("<blockquote><blockquote>B</blockquote><blockquote>C</blockquote></blockquote>", "> > B\n>\n> > C"),
+        ("<ul><li>A<blockquote>B</blockquote><blockquote>C</blockquote></ul>", "- A\n  > B\n\n  > C"),
+        (
+            "<pre><span style='user-select:none'>1</span>f(<span style='color:red'>2</span>)</pre>",
+            "```\nf(2)\n```",
+        ),
+        ("<div id=search-results>Searching…</div><p>A", "A"),
         ("<pre>f<span class=twoslash-popup-container>A function</span>(1)</pre>", "```\nf(1)\n```"),
     ],
 )

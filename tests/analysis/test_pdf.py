@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from crawler.analysis.page import analyse_page
 from crawler.analysis.page.pdf_layout import paragraphs
-from crawler.analysis.page.pdf_lines import Line
+from crawler.analysis.page.pdf_lines import Line, Piece
 from tests.support.pdfs import pdf
 
 MINUTES = [
@@ -81,10 +81,87 @@ def test_an_accent_that_is_drawn_over_a_letter_joins_it():
 
 def test_chinese_lines_are_joined_without_a_space():
     lines = [
-        Line("港口的旧墙必须在冬", 72, 500, 700, 700, 10, False),
-        Line("天以前修好。", 72, 130, 688, 688, 10, False),
+        Line(text, 72, right, y, y, 10, False, (Piece(text, 72, right),))
+        for text, right, y in (("港口的旧墙必须在冬", 500, 700), ("天以前修好。", 130, 688))
     ]
     assert paragraphs([lines]) == [[("p", "港口的旧墙必须在冬天以前修好。")]]
+
+
+def cells(rows, lefts, top=680, step=16):
+    """A cell's lines are parted by slashes."""
+    lines = []
+    for row in rows:
+        for left, cell in zip(lefts, row, strict=True):
+            lines += [
+                (text, top - 11 * n, 10, "Helvetica", left) for n, text in enumerate(cell.split("/")) if text
+            ]
+        top -= step + 11 * max(cell.count("/") for cell in row)
+    return lines
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_table_keeps_its_rows_and_columns(turned):
+    rows = [
+        ["Berth", "Notes", "Fee"],
+        ["North/pier", "Water and power,/but no crane", "340"],
+        ["Pontoon", "", "21|0"],
+        ["", "Dries out", "95"],
+    ]
+    table = cells(rows, (72, 160, 300), top=480)
+    found = read(
+        pdf(
+            [("The dues are these.", 500), *table, ("They hold until spring comes round.", 370)],
+            turned=turned,
+        )
+    )
+    assert found["markdown"].split("\n\n")[1:] == [
+        "The dues are these.",
+        "| Berth | Notes | Fee |\n| --- | --- | --- |\n| North pier | Water and power, but no crane | 340 |\n"
+        "| Pontoon |  | 21\\|0 |\n|  | Dries out | 95 |",
+        "They hold until spring comes round.",
+    ]
+    assert "North pier | Water and power, but no crane | 340" in found["text"].splitlines()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[f"{n}.", f"Mend the wall before storm {n}"] for n in range(1, 5)],
+        [[f"Part {n}", f". . . . . . . . {n}"] for n in range(1, 5)],
+        [["Left/column/of/prose", "Right/column/of/prose"]],
+    ],
+    ids=["list", "contents", "columns"],
+)
+def test_other_columns_are_no_table(rows):
+    assert "|" not in read(pdf(cells(rows, (72, 160))))["markdown"]
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 12), st.sampled_from([72, 130, 190, 300]), st.integers(1, 3)),
+        unique_by=lambda cell: cell[:2],
+        max_size=25,
+    ),
+    st.booleans(),
+)
+def test_no_layout_loses_a_word(places, in_order):
+    lines = [
+        (f"w{n}x" + "m" * length, 700 - 12 * row, 10, "Helvetica", left)
+        for n, (row, left, length) in enumerate(sorted(places) if in_order else places)
+    ]
+    assert sorted(read(pdf(lines))["text"].replace("|", " ").split()) == sorted(text for text, *_ in lines)
+
+
+def test_a_sparse_table_has_the_cells_that_its_makers_expect(test_data):
+    def rows(markdown):
+        found = (
+            [cell.strip() for cell in line.split("|")] for line in markdown.splitlines() if line[:1] == "|"
+        )
+        return [row for row in found if "--" not in row[1]]
+
+    path = test_data / "documents" / "SPARSE-2024-INV-1234_borderless_table.pdf"
+    assert rows(read(path.read_bytes())["markdown"]) == rows(path.with_suffix(".pdf.md").read_text()) != []
 
 
 @pytest.mark.parametrize(

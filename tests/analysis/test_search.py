@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from crawler.analysis import page as analyser
 from crawler.analysis import selectors
 from crawler.analysis.results import Results, failure
-from crawler.analysis.search import database, ranking, updating
+from crawler.analysis.search import database, ranking, segments, updating
 from crawler.analysis.search.documents import Document
+from crawler.analysis.side_database import SideDatabase
 from crawler.api import OpicError, open_store
 from crawler.cli import main
 from crawler.store.store import Store
@@ -93,25 +94,28 @@ def cli(store, capsys):
         ('"high water', ["/tides"]),
         ("water -night", ["/tides"]),
         ('water -"high water"', ["/moon"]),
-        ("water unheard", []),
+        ("water unheard", ["/tides", "/moon"]),
+        ('unheard "high water"', ["/tides"]),
+        ('water "unheard"', []),
         ("-water", []),
-        ("water OR NOT", []),
         ("lighthouse -html", ["/lighthouse.html"]),
         ("cafe", ["/tides"]),
         ("os.path.join", ["/join"]),
         ("classes.object", ["/init"]),
+        ("调用os.path.join", ["/join"]),
         ("__init__", ["/init", "/apart"]),
         ('"__init__"', ["/init"]),
         ("init -__init__", ["/apart"]),
         ("mem", ["/join"]),
         ('"C++"', ["/join"]),
         ("party wide", ["/odd"]),
-        ("数据库", ["/zh"]),
+        ("数据库", ["/zh", "/zh2"]),
+        ('"数据库"', ["/zh"]),
         ("满", ["/zh"]),
         ("装", ["/zh"]),
-        ("C盘", ["/zh"]),
+        ('"C盘"', ["/zh"]),
         ("debian系统", ["/zh"]),
-        ("在Debian", ["/zh"]),
+        ('"在Debian"', ["/zh"]),
         ("软件包管理", ["/zh"]),
         ('"软件包管理"', []),
         ("数据 -安装", ["/zh2"]),
@@ -119,6 +123,20 @@ def cli(store, capsys):
 )
 def test_queries(indexed, words, expected):
     assert paths(indexed, words) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "first"),
+    [
+        ("Which method is it that sets objects up?", "/init"),
+        ("How do I visit a cafe?", "/tides"),
+        ("sky reflects", "/moon"),
+        ("pontoon ask", "/map"),
+        ("怎样管理我的数据库？", "/zh"),
+    ],
+)
+def test_a_question_finds_its_answer_first(indexed, question, first):
+    assert paths(indexed, question)[0] == first
 
 
 def test_filters(indexed):
@@ -138,10 +156,39 @@ def test_anchors_lift_a_page_until_their_source_is_deleted(store, cli):
     assert paths(store, "pontoon") == ["/one", "/two"]
 
 
-def test_a_title_is_found_beyond_the_pages_that_are_scored(indexed, monkeypatch):
-    monkeypatch.setattr(ranking, "MOST_SCORED", 1)
-    assert paths(indexed, "sky", top=1) == ["/moon"]
-    assert paths(indexed, "sky -night", top=1) == ["/tides"]
+def test_the_best_page_is_found_however_late_it_came(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "_FURTHER_CANDIDATES", 0)
+    monkeypatch.setattr(segments, "MOST_PAGES", 4)
+    texts = [f"A gull sat on post {n}." for n in range(10)] + ["A gull chased a gull past a gull."]
+    answers = {f"{A}/{n}": page(html("Notes", text)) for n, text in enumerate(texts)}
+    assert paths(build(tmp_path, list(answers), answers), "gull", top=1) == ["/10"]
+
+
+def test_a_hit_is_the_chunk_that_answers(tmp_path, opic):
+    sections = {
+        "Mooring": "Tie up at the north pier. For `fenders`, see [the fuel dock](/fuel).",
+        "Fuel": f"{FILLER * 25}<p>Diesel is sold by the litre, and paid for at the office.<p>{FILLER * 25}",
+        "Showers": "Tokens for the showers are sold at the office.",
+    }
+    body = "".join(f"<h2 id={name.lower()}>{name}</h2><p>{text}</p>" for name, text in sections.items())
+    answers = {f"{A}/": page(f"<title>Guide</title><main><h1>Harbour</h1>{body}</main>".encode())}
+    store = build(tmp_path / "store", list(answers), answers)
+    chunks = [
+        (row["text"], row["heading_path"], row["anchor"])
+        for row in opic.run("export", "--chunks", store=store).json_lines()
+    ]
+    with open_store(store) as reader:
+        for question, anchor, shown in (
+            ("Where is diesel sold?", "fuel", "Diesel is sold by the litre"),
+            ("where can I take a shower", "showers", "Tokens for the showers"),
+            ('diesel litre paid "north pier"', "mooring", "north pier"),
+        ):
+            [hit] = reader.search(question)
+            assert (hit.passage, hit.heading_path, hit.anchor) in chunks
+            assert hit.heading_path == ["Harbour", anchor.title()] and hit.anchor == anchor
+            assert shown in hit.snippet and shown in hit.passage
+    lines = opic.run("search", "tokens", store=store).stdout.splitlines()
+    assert lines[:3] == [" 1. Guide", f"    {A}/#showers", "    Harbour › Showers"]
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
@@ -166,7 +213,7 @@ def test_a_long_query(indexed, words):
 
 def test_the_command(cli):
     [hit] = json.loads(cli("search", "--json", "water", "-night", "-html", "-n5"))
-    assert list(hit) == ["url", "title", "snippet", "score"]
+    assert list(hit) == ["url", "title", "snippet", "score", "passage", "heading_path", "anchor"]
     assert (hit["url"], hit["title"]) == (f"{A}/tides", "Tide tables")
     assert "High water follows the moon" in hit["snippet"]
     assert "Night sky" in cli("search", "--", "--reflects")
@@ -228,7 +275,7 @@ def test_a_new_analyser_has_pages_indexed_again(store, monkeypatch):
     monkeypatch.setattr(analyser, "VERSION", analyser.VERSION + 1)
     with Store(store) as opened, Results(opened) as results:
         for doc_id in range(1, opened.pages.count + 1):
-            results.put(opened.pages[doc_id], failure("") | {"text": "narwhal"})
+            results.put(opened.pages[doc_id], failure("") | {"markdown": "narwhal"})
     assert paths(store, "narwhal") and not paths(store, "cafe")
 
 
@@ -241,7 +288,7 @@ def test_new_selectors_have_pages_indexed_again(store):
 
 def test_a_current_index_is_not_written(store, monkeypatch):
     paths(store, "moon")
-    monkeypatch.delattr(database, "writer")
+    monkeypatch.delattr(SideDatabase, "writer")
     monkeypatch.delattr(updating, "marks_of")
     assert paths(store, "cafe") == ["/tides"]
 
@@ -251,7 +298,7 @@ def test_an_interrupted_update_resumes(store, monkeypatch):
         if done == 5:
             raise KeyboardInterrupt
 
-    database.discard(store)
+    database.SEARCH.discard(store)
     monkeypatch.setattr(updating, "_BATCH_PAGES", 2)
     totals = []
     with Store(store) as opened:
@@ -263,7 +310,7 @@ def test_an_interrupted_update_resumes(store, monkeypatch):
 
 
 def test_searches_at_once(store):
-    database.discard(store)
+    database.SEARCH.discard(store)
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(paths, [store] * 4, ["cafe"] * 4)) == [["/tides"]] * 4
 
@@ -286,7 +333,7 @@ def test_unmerged_workers(tmp_path, store, cli):
 
 
 @pytest.mark.parametrize("mend", [("verify", "--repair"), ("search", "cafe"), ("compact",)])
-@pytest.mark.parametrize("damage", ["header", "cut", "text"])
+@pytest.mark.parametrize("damage", ["header", "cut", "text", "postings", "segment"])
 def test_damage(store, cli, damage, mend):
     path = store / database.NAME
     if damage == "header":
@@ -294,8 +341,13 @@ def test_damage(store, cli, damage, mend):
     elif damage == "cut":
         os.truncate(path, 8192)
     else:
+        statements = {
+            "text": "UPDATE documents SET data = substr(data, 1, length(data) - 1)",
+            "postings": "UPDATE postings SET pages = x'ffff003c'",
+            "segment": "DELETE FROM segments WHERE index_name = 'labels'",
+        }
         with closing(sqlite3.connect(path)) as db, db:
-            db.execute("UPDATE documents SET data = substr(data, 1, length(data) - 1)")
+            db.execute(statements[damage])
     assert database.NAME in cli("verify", status=1)
     cli(*mend)
     assert paths(store, "cafe") == ["/tides"]

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.export import chunk_history, chunks, passages
+from crawler.analysis import chunking
+from crawler.export import chunk_history, chunks
 from crawler.store.store import Store
 from tests.export.conftest import SITE, article
 from tests.support.pdfs import pdf
@@ -20,7 +21,7 @@ HEADER = "| a | b |\n| --- | --- |"
 
 
 def cut(markdown, size, headings=()):
-    return list(passages.of_markdown(markdown, headings, size))
+    return list(chunking.of_markdown(markdown, headings, size))
 
 
 def test_passages_begin_at_headings_and_know_their_path():

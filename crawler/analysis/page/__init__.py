@@ -2,9 +2,19 @@
 
 from typing import Literal, NamedTuple, TypedDict
 
-__all__ = ["VERSION", "Analysis", "Content", "Heading", "Image", "Kind", "Link", "analyse_page"]
+__all__ = [
+    "VERSION",
+    "Analysis",
+    "Content",
+    "DocumentAnalysis",
+    "Heading",
+    "Image",
+    "Kind",
+    "Link",
+    "analyse_page",
+]
 
-VERSION = 4  # raise it when stored analyses should be made again
+VERSION = 5  # raise it when stored analyses should be made again
 
 Kind = Literal["content", "list", "login", "error"]
 
@@ -43,6 +53,10 @@ class Analysis(TypedDict):
     canonical: str | None
 
 
+class DocumentAnalysis(Analysis):
+    analysis_error: str | None  # "encrypted", "damaged", "too_large" or "no_text"
+
+
 class Content(NamedTuple):
     """What two copies of a page are compared by."""
 
@@ -54,7 +68,7 @@ class Content(NamedTuple):
 
 
 def analyse_page(body: bytes, content_type: str, url: str, content: str = "", remove: str = "") -> Analysis:
-    """Analyse HTML, XHTML, plain text or PDF; any other type has empty fields. `url` only resolves links.
+    """Analyse HTML, XHTML, plain text or a document; any other type has empty fields. Nothing is fetched.
 
     `content` and `remove` are lists of CSS selectors: the main regions, and the parts to leave out.
     If `content` matches nothing, the regions are found automatically.

@@ -1,9 +1,11 @@
 """Puts a page's analysis together."""
 
 import re
+from urllib.parse import unquote
 
 from crawler.analysis.page import (
     Analysis,
+    DocumentAnalysis,
     Image,
     Kind,
     Link,
@@ -19,7 +21,8 @@ from crawler.analysis.page.blocks import Block
 from crawler.analysis.page.inline import image_source
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.decoding import charset, decode
-from crawler.web.links import PDF, is_html, media_type
+from crawler.web.documents import CSV, MARKDOWN, PDF, TYPES
+from crawler.web.links import is_html, media_type, sniffed_type
 from crawler.web.routes import page_url, route_in
 from crawler.web.urls import MAX_URL_LENGTH, canonical, canonical_each
 
@@ -30,14 +33,40 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def analyse(body: bytes, content_type: str, url: str, content: str, remove: str) -> Analysis:
-    media = media_type(content_type, body)
+    media = media_type(content_type, body, url)
+    if media in TYPES - {PDF, MARKDOWN} and is_html(
+        sniffed_type(body)
+    ):  # as many "Word" and "Excel" exports are
+        media = "text/html"
     if media == PDF:
         from crawler.analysis.page import pdf  # most workers never need PDFium
 
         return pdf.analyse(body)
+    if media in TYPES:
+        return _document(body, media, content_type, url)
     if is_html(media):
         return _html(decode(body, content_type), url, charset(body, content_type), content, remove)
     return _plain(decode(body, content_type) if media == "text/plain" else "")
+
+
+def _document(body: bytes, media: str, content_type: str, url: str) -> DocumentAnalysis:
+    from crawler.analysis.page import documents
+
+    try:
+        if media == CSV:
+            found = _plain(decode(body, content_type))
+            found.update({"title": "", "summary": "", "markdown": documents.csv_table(found["text"])})
+        else:
+            found = _html(documents.as_html(body, media, content_type), url, "utf-8", "body", "")
+        error = None if found["text"] or media in (CSV, MARKDOWN) else "no_text"
+    except documents.UnreadableError as unreadable:
+        found, error = _plain(""), str(unreadable)
+    name = unquote(url.partition("?")[0].rpartition("/")[2])
+    # A workbook's headings only name its sheets.
+    is_titled = found["headings"] and "sheet" not in media and "excel" not in media
+    found["title"] = found["title"] or _label(found["headings"][0]["text"] if is_titled else name)
+    found["kind"] = "content"
+    return {**found, "analysis_error": error}
 
 
 def _plain(source: str) -> Analysis:

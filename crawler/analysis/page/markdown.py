@@ -43,6 +43,9 @@ _MAIL = re.compile(r"mailto:[\w.+-]+@[\w.-]+", re.ASCII)
 # Noncharacters carry Markdown's own marks past the library, which would escape them.
 _STAND_INS = dict(zip(inline.MARKS, "\ufdd0\ufdd1\ufdd2", strict=True))
 _MARKS = {ord(stand_in): mark for mark, stand_in in _STAND_INS.items()}
+# The library puts no blank line before a quotation, so two in a row would become one.
+_BLANK_LINE = "\ufdd3"
+_AROUND_BLANK_LINE = re.compile(rf"(?:^[ >]*+\n)?^((?> *+>)*+) *+{_BLANK_LINE}\n(?:[ >]*+\n)?", re.MULTILINE)
 
 _Run: TypeAlias = tuple[str | Element, list[str]]  # a tag or an image, and its text
 
@@ -63,7 +66,10 @@ def verbatim(text: str) -> str:
 
 
 def _convert(html: str) -> str:
-    return _CODE_OR_ESCAPE.sub(_unescape, convert(html, _OPTIONS).content or "").strip("\n").translate(_MARKS)
+    written = convert(html, _OPTIONS).content or ""
+    if _BLANK_LINE in written:
+        written = _AROUND_BLANK_LINE.sub(r"\1\n", written)
+    return _CODE_OR_ESCAPE.sub(_unescape, written).strip("\n").translate(_MARKS)
 
 
 def _unescape(found: re.Match[str]) -> str:
@@ -109,6 +115,13 @@ class _Writer:
             while shared < min(len(path), len(opened)) and path[shared] is opened[shared]:
                 shared += 1
             parts += [f"</{box.tag}>" for box in reversed(opened[shared:])]
+            if (
+                shared < len(path)
+                and path[shared].tag == "blockquote"
+                and parts
+                and parts[-1].endswith(("</p>", "</blockquote>"))
+            ):
+                parts.append(f"<p>{_BLANK_LINE}</p>")
             parts += [self.opening(box, path[at + 1 : at + 2]) for at, box in enumerate(path) if at >= shared]
             alone = path and block.tag == "li" and block.box is path[-1] and len(path) > shared
             parts.append(html[3:-4] if alone else html)

@@ -6,7 +6,7 @@ from datetime import date
 
 import pypdfium2
 
-from crawler.analysis.page import Analysis, Heading, words
+from crawler.analysis.page import DocumentAnalysis, Heading, words
 from crawler.analysis.page.pdf_layout import Paragraph, paragraphs
 from crawler.analysis.page.pdf_lines import Line, lines_of
 
@@ -19,11 +19,7 @@ _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)")
 _NO_TITLE = re.compile(r"untitled\b.*|.*\.(?:docx?|dvi|indd|odt|pdf|pptx?|ps|rtf|tex|xlsx?)", re.IGNORECASE)
 
 
-class PdfAnalysis(Analysis):
-    analysis_error: str | None  # "encrypted", "damaged" or "no_text"
-
-
-def analyse(body: bytes) -> PdfAnalysis:
+def analyse(body: bytes) -> DocumentAnalysis:
     try:
         with closing(pypdfium2.PdfDocument(body)) as document:
             lines = [_lines(document, number) for number in range(len(document))]
@@ -48,7 +44,7 @@ def _declared(document: pypdfium2.PdfDocument, key: str) -> str:
     return "".join(filter(str.isprintable, text[:_LONGEST_LABEL]))
 
 
-def _analysis(pages: list[list[Paragraph]], declared: dict[str, str], error: str | None) -> PdfAnalysis:
+def _analysis(pages: list[list[Paragraph]], declared: dict[str, str], error: str | None) -> DocumentAnalysis:
     everything = [paragraph for page in pages for paragraph in page]
     prose = [text for tag, text in everything if tag != "pre"]
     title = declared.get("Title", "")
@@ -65,11 +61,11 @@ def _analysis(pages: list[list[Paragraph]], declared: dict[str, str], error: str
             for tag, text in page
             if tag[0] == "h"
         ]
-    return PdfAnalysis(
+    return DocumentAnalysis(
         title=title,
         description=declared.get("Subject", ""),
         language=language,
-        text="\n".join(text for _, text in everything),
+        text="\n".join(text for _, text in everything).replace("\t", " | "),
         markdown="\n\n".join(blocks),
         headings=headings,
         keywords=keywords,
@@ -88,7 +84,7 @@ def _analysis(pages: list[list[Paragraph]], declared: dict[str, str], error: str
 def _first_heading(page: list[Paragraph]) -> str:
     """The page's first heading of the highest level, or else its first line."""
     best = min(page, key=lambda paragraph: paragraph.tag if paragraph.tag[0] == "h" else "p", default=None)
-    return best.text.partition("\n")[0].strip()[:_LONGEST_LABEL] if best else ""
+    return best.text.partition("\n")[0].replace("\t", " ").strip()[:_LONGEST_LABEL] if best else ""
 
 
 def _markdown(paragraph: Paragraph) -> str:
@@ -97,6 +93,9 @@ def _markdown(paragraph: Paragraph) -> str:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         return f"{fence}\n{text}\n{fence}"
     text = _MARKUP.sub(r"\\\g<0>", text)
+    if tag == "table":
+        head, *rows = (line.split("\t") for line in text.split("\n"))
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, ["---"] * len(head), *rows))
     if tag[0] == "h":
         return f"{'#' * int(tag[1])} {text}"
     return "- " * (tag == "li") + _LIST_NUMBER.sub(r"\1\\\2", text)

@@ -1,4 +1,4 @@
-"""Joins a PDF's lines into paragraphs, headings and code, and drops its running heads and feet."""
+"""Joins a PDF's lines into paragraphs, headings, code and tables, and drops its running heads and feet."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from crawler.analysis.page import pdf_tables
 from crawler.analysis.page.pdf_lines import SOFT_HYPHEN, Line
 
 _HEADING_SCALE = 1.15
@@ -25,17 +26,14 @@ _COMPOUND = re.compile(r"\b(?=(\w++-\w+))")
 
 
 class Paragraph(NamedTuple):
-    tag: str  # "p", "li", "pre", or "h1" to "h6"
-    text: str
+    tag: str  # "p", "li", "pre", "table", or "h1" to "h6"
+    text: str  # a table has a line for each row, with tabs between the cells
 
 
 def paragraphs(pages: Sequence[Sequence[Line]]) -> list[list[Paragraph]]:
     """Each page's paragraphs."""
     layout = _Layout(pages)
-    return [
-        [layout.paragraph(group) for group in layout.groups(lines)]
-        for lines in _without_running_lines(pages, layout.size)
-    ]
+    return [list(layout.paragraphs(lines)) for lines in _without_running_lines(pages, layout.size)]
 
 
 class _Layout:
@@ -57,7 +55,25 @@ class _Layout:
         self._heading_sizes = [size for size, count in larger.items() if count > 2 or len(pages) < 5]
         self._compounds = {word.lower() for line in lines for word in _COMPOUND.findall(line.text)}
 
-    def groups(self, lines: Sequence[Line]) -> Iterator[list[Line]]:
+    def paragraphs(self, page: Sequence[Line]) -> Iterator[Paragraph]:
+        prose: list[Line] = []
+        for lines, table in pdf_tables.split(page):
+            if table and not self._is_code(lines):
+                yield from map(self._paragraph, self._groups(prose))
+                yield Paragraph("table", "\n".join("\t".join(map(self._joined, row)) for row in table))
+                prose = []
+            else:
+                prose += lines
+        yield from map(self._paragraph, self._groups(prose))
+
+    def _is_code(self, lines: list[Line]) -> bool:
+        return self._has_code and all(line.is_code for line in lines)
+
+    def _joined(self, lines: str) -> str:
+        text = _WRAP.sub("", lines).replace("\n", " ")
+        return _BROKEN_WORD.sub(self._mended, text).replace(SOFT_HYPHEN, "")
+
+    def _groups(self, lines: Sequence[Line]) -> Iterator[list[Line]]:
         group: list[Line] = []
         for line in lines:
             if group and not self._continues(group, line):
@@ -67,14 +83,12 @@ class _Layout:
         if group:
             yield group
 
-    def paragraph(self, lines: list[Line]) -> Paragraph:
-        if self._has_code and all(line.is_code for line in lines):
+    def _paragraph(self, lines: list[Line]) -> Paragraph:
+        if self._is_code(lines):
             margin = min(line.left for line in lines)
             code = (" " * min(round((x.left - margin) / (0.55 * x.size)), 80) + x.text for x in lines)
             return Paragraph("pre", "\n".join(code).replace(SOFT_HYPHEN, "-\n"))
-        text = _WRAP.sub("", "\n".join(line.text for line in lines)).replace("\n", " ")
-        text = _BROKEN_WORD.sub(self._mended, text).replace(SOFT_HYPHEN, "")
-        text, is_entry = _LEADER.subn(" … ", text)
+        text, is_entry = _LEADER.subn(" … ", self._joined("\n".join(line.text for line in lines)))
         if (bullet := _BULLET.match(text)) and bullet.end() < len(text):
             return Paragraph("li", text[bullet.end() :])
         is_label = len(text) <= _LONGEST_HEADING and any(map(str.isalpha, text)) and not is_entry

@@ -24,7 +24,17 @@ _ACCENTS = dict(
 )
 _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _LONGEST_LINE = 2000
+_WORD = re.compile(r"\S+")
+_WIDEST_SPACE = 0.45  # ems
 _MONOSPACED = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|nimbusmon|tt\d", re.IGNORECASE)
+
+
+class Piece(NamedTuple):
+    """A part of a line that has no gap wider than a space."""
+
+    text: str
+    left: float
+    right: float
 
 
 class Line(NamedTuple):
@@ -37,31 +47,73 @@ class Line(NamedTuple):
     bottom: float  # and of its last, which is lower after a hyphen
     size: float
     is_code: bool
+    pieces: tuple[Piece, ...]
 
 
 def lines_of(page: Any) -> Iterator[Line]:
     with closing(page), closing(page.get_textpage()) as characters:
         start = 0
         for source in characters.get_text_range(errors="surrogatepass").split("\r\n"):
-            length = len(source.encode("utf-16-le", "surrogatepass")) // 2
-            text = _with_accents(characters.raw, source, start) if _ACCENT.search(source) else source
-            text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-            if text := " ".join(_CONTROL.sub("", text).split()):
-                first, last = len(source) - len(source.lstrip()), length - 1
-                last -= len(source) - len(source.rstrip())
-                middle = next((at for at in range(len(source) // 2, len(source)) if source[at] != " "), last)
-                places = [start + at for at in (first, middle, last)]
-                yield _line(characters.raw, text, places)
-            start += length + 2
+            if line := _line(characters.raw, source, start):
+                yield line
+            start += _length(source) + 2
 
 
-def _line(characters: Any, text: str, places: list[int]) -> Line:
+def _length(source: str) -> int:
+    """As PDFium counts it."""
+    return len(source.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _text(characters: Any, source: str, start: int) -> str:
+    text = _with_accents(characters, source, start) if _ACCENT.search(source) else source
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    return " ".join(_CONTROL.sub("", text).split())
+
+
+def _line(characters: Any, source: str, start: int) -> Line | None:
     """A line, judged by its first, middle and last characters."""
-    sample = [pdfium.FPDFText_GetCharIndexFromTextIndex(characters, at) for at in places]
+    if not (text := _text(characters, source, start)):
+        return None
+    first, last = len(source) - len(source.lstrip()), _length(source.rstrip()) - 1
+    middle = next((at for at in range(len(source) // 2, len(source)) if source[at] != " "), last)
+    sample = [
+        pdfium.FPDFText_GetCharIndexFromTextIndex(characters, start + at) for at in (first, middle, last)
+    ]
     (left, top), (right, bottom) = _origin(characters, sample[0]), _origin(characters, sample[-1])
     size = median_low(_size(characters, index) for index in sample)
     is_code = all(_is_monospaced(characters, index) for index in sample)
-    return Line(text, left, right + size / 2, top, bottom, size, is_code)
+    pieces = (
+        tuple(_pieces(characters, source, start, size, _turn(characters, sample[0])))
+        if len(source) < _LONGEST_LINE
+        else ()
+    )
+    return Line(
+        text, left, right + size / 2, top, bottom, size, is_code, pieces or (Piece(text, left, right),)
+    )
+
+
+def _pieces(characters: Any, source: str, start: int, size: float, turn: complex) -> Iterator[Piece]:
+    box = pdfium.FS_RECTF()
+
+    def sides(at: int) -> tuple[float, float]:
+        pdfium.FPDFText_GetLooseCharBox(
+            characters, pdfium.FPDFText_GetCharIndexFromTextIndex(characters, at), box
+        )
+        return (complex(box.left, box.top) * turn).real, (complex(box.right, box.bottom) * turn).real
+
+    found: list[tuple[int, int, float, float]] = []
+    is_narrow = _length(source) == len(source)
+    for word in _WORD.finditer(source):
+        first, end = word.span() if is_narrow else (_length(source[:at]) for at in word.span())
+        edges = (*sides(start + first), *sides(start + end - 1))
+        begin, left, right = word.start(), min(edges), max(edges)
+        if found and left - found[-1][3] < _WIDEST_SPACE * size:
+            begin, _, other_left, other_right = found.pop()
+            left, right = min(left, other_left), max(right, other_right)
+        found.append((begin, word.end(), left, right))
+    for begin, end, left, right in found:
+        if text := _text(characters, source[begin:end], start + _length(source[:begin])):
+            yield Piece(text, left, right) if math.isfinite(left + right) else Piece(text, 0, 0)
 
 
 def _with_accents(characters: Any, source: str, start: int) -> str:
@@ -70,7 +122,7 @@ def _with_accents(characters: Any, source: str, start: int) -> str:
 
     def extent(at: int) -> tuple[float, float]:
         sides = [ctypes.c_double() for _ in range(4)]
-        place = start + len(source[:at].encode("utf-16-le", "surrogatepass")) // 2
+        place = start + _length(source[:at])
         pdfium.FPDFText_GetCharBox(
             characters, pdfium.FPDFText_GetCharIndexFromTextIndex(characters, place), *sides
         )
@@ -93,13 +145,18 @@ def _with_accents(characters: Any, source: str, start: int) -> str:
 
 def _origin(characters: Any, index: int) -> tuple[float, float]:
     """As seen with the page turned so that the character stands upright."""
-    x, y, matrix = ctypes.c_double(), ctypes.c_double(), pdfium.FS_MATRIX()
+    x, y = ctypes.c_double(), ctypes.c_double()
     pdfium.FPDFText_GetCharOrigin(characters, index, x, y)
-    pdfium.FPDFText_GetMatrix(characters, index, matrix)
-    if not math.isfinite(x.value + y.value + matrix.a + matrix.b):
-        return 0, 0
-    turned = complex(x.value, y.value) * (-1j) ** round(math.atan2(matrix.b, matrix.a) / (math.pi / 2))
+    turned = complex(x.value, y.value) * _turn(characters, index) if math.isfinite(x.value + y.value) else 0j
     return turned.real, turned.imag
+
+
+def _turn(characters: Any, index: int) -> complex:
+    """The rotation, in quarter turns, that makes a character stand upright."""
+    matrix = pdfium.FS_MATRIX()
+    pdfium.FPDFText_GetMatrix(characters, index, matrix)
+    angle = math.atan2(matrix.b, matrix.a)
+    return (-1j) ** round(angle / (math.pi / 2)) if math.isfinite(angle) else 1
 
 
 def _size(characters: Any, index: int) -> float:

@@ -29,6 +29,10 @@ _HAS_TABS = re.compile(r"""=["']?(?:tab|radio)\b""")
 _PICTURE_ROLE = re.compile("role=[\"']?img")
 _ICONS = etree.XPath("descendant::*[@aria-label or @title or title][self::svg or self::i or self::span]")
 _SPOKEN = etree.XPath("descendant::span[@class='sr-only' or @class='visually-hidden']")
+_UNSELECTABLE = etree.XPath(
+    "descendant::span[contains(@style, 'user-select')][ancestor::pre or ancestor::code]"
+)
+_NOT_SELECTED = re.compile(r"user-select\s*:\s*none")
 _ROMAN = ((100, "c"), (90, "xc"), (50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
 _VERBATIM = ("pre", "code", "script", "style", "textarea", "title", "math", "kbd", "samp", "tt")
 
@@ -48,6 +52,8 @@ def restore(root: Element, source: str) -> None:
     _name_icons(root, source)
     _number_lists(root)
     _mark_formulas(root, source)
+    if "user-select" in source:
+        _remove_line_numbers(root)
     if _HAS_TABS.search(source):
         tabs.label_panels(root)
     for element in list(root.iter("div", "aside", "details", "dl")):
@@ -61,6 +67,13 @@ def restore(root: Element, source: str) -> None:
             is_named = _TOOLTIP.search(element.get("class", "")[:300]) and not _holds_tooltip(element)
             if is_named or element.get("role") == "tooltip":
                 remove(element)
+
+
+def _remove_line_numbers(root: Element) -> None:
+    """Numbers in a listing that cannot be selected are no part of its code."""
+    for number in _UNSELECTABLE(root):
+        if _NOT_SELECTED.search(number.get("style")) and text_of(number).replace(" ", "").isdecimal():
+            remove(number)
 
 
 def _holds_tooltip(element: Element) -> bool:

@@ -43,11 +43,11 @@ rather read really right said same say says see several shall she should since s
 such sure take than that the their them themselves then there therefore these they thing things think this
 those though three through thus time told too two under until upon use used uses using very via want was way
 well were what when where whether which while who whom whose why will with within without would year years yes
-yet you your"""
+yet you your a am an as at be by do he i if in is it me my of on or so to we"""
 
 
 @cache
-def _stopwords(language: str | None) -> set[str]:
+def stopwords(language: str | None) -> set[str]:
     """Words too common to be keywords: the language's own, and those of English, which is everywhere."""
     own = stopwordsiso.stopwords(language) if language and language != "en" else ()
     return {*_STOPWORDS.split(), *own}
@@ -146,7 +146,7 @@ def _summary(prose: list[str], weights: dict[str, float], code: str | None) -> s
 def _words(text: str, code: str | None) -> dict[str, int]:
     """How often each word occurs that could be a keyword."""
     found: dict[str, int] = {}
-    stop = _stopwords(code)
+    stop = stopwords(code)
     for run, count in Counter(_WORD.findall(text.lower().replace("’", "'"))).items():
         if run in stop:
             continue

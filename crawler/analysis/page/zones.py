@@ -58,6 +58,8 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These classes tell a state or a subject, not what the element is: `has-sidebar`, `tag-social`.
 _STATE = re.compile(r"(?:^|[-_])(?:has|with|no|is|not)[-_]|^(?:tag|category|topic)-|[:\[]|embed")
 _CONSENT = re.compile("cookie|consent|gdpr", re.IGNORECASE)
+_RESULTS = re.compile("search.?results", re.IGNORECASE)
+_LONGEST_PLACEHOLDER = 60  # bytes
 _LEAST_PARAGRAPH, _MOST_PARAGRAPH_BLOCKS = 30, 8  # bytes of prose; blocks
 _SECTION = re.compile(r"sect|chapter|appendix|refentry|level")
 _HIDING = {"hidden", "hide", "d-none"}
@@ -87,6 +89,8 @@ def mark(blocks: Sequence[Block], boxes: Sequence[Box]) -> None:
         if _is_cookie_panel(box) and titles[box.end] == titles[box.start] and not _holds(box, mains):
             box.zone = outer | FRAME
             continue
+        if sizes[box.end] - sizes[box.start] < _LONGEST_PLACEHOLDER and _awaits_results(box):
+            said |= HIDDEN
         if named and outer & (MAIN | ARTICLE) and _is_paragraph(box, blocks, total):
             named &= ~(FRAME | EXTRA)
         if (said | named) & ~(MAIN | ARTICLE | QUOTE):
@@ -116,6 +120,12 @@ def _is_cookie_panel(box: Box) -> bool:
     if not _CONSENT.search(box.names) and not _CONSENT.search(box.element.get("id", "")[:200]):
         return False
     return not _is_section(box) and next(box.element.iter("button", "input"), None) is not None
+
+
+def _awaits_results(box: Box) -> bool:
+    """Whether it is the place for a search's results, and has none."""
+    name = box.element.get("id")
+    return bool(name and _RESULTS.search(name[:200])) and box.element.find(".//a") is None
 
 
 def _is_paragraph(box: Box, blocks: Sequence[Block], total: Sequence[int]) -> bool:

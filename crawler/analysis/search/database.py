@@ -1,69 +1,53 @@
-"""`search.db`, the SQLite database of the search index: its schema and locking.
+"""The schemas of `search.db`, the search index, and of `embeddings.db`, its passages' vectors.
 
-Searches share a lock, and an update holds it alone. So the database needs no write-ahead log, where the text
-of a deleted page could stay behind. Everything in it is derived: one that cannot be used is discarded.
+Searches share a lock, and an update holds it alone. So neither needs a write-ahead log, where the text of a
+deleted page could stay behind. Everything in them is derived: one that cannot be used is discarded.
+Whoever holds both locks takes that of `embeddings.db` first.
 """
 
-import fcntl
-import sqlite3
 import unicodedata
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+import zlib
 
-from crawler.analysis.search.terms import TOKENIZER
+import Stemmer
+
 from crawler.analysis.side_database import SideDatabase
-from crawler.errors import StoreError
 
 NAME = "search.db"
-FORMAT = 1  # raise it when the schema or a page's terms change
+FORMAT = 2  # raise it when the schema or a page's terms change
 _SCHEMA = (
     "CREATE TABLE stamps (stamp TEXT PRIMARY KEY)",
-    "CREATE TABLE pages (doc_id INTEGER PRIMARY KEY, mark INTEGER, url_key INTEGER, worth REAL)",
+    "CREATE TABLE pages (doc_id INTEGER PRIMARY KEY, mark INTEGER, url_key INTEGER, value REAL, worth REAL)",
     "CREATE INDEX pages_by_url ON pages (url_key)",
     "CREATE TABLE documents (doc_id INTEGER PRIMARY KEY, data BLOB)",
     "CREATE TABLE anchors (url_key INTEGER, text TEXT, count INTEGER, PRIMARY KEY (url_key, text))"
     " WITHOUT ROWID",
     "CREATE TABLE relabel (url_key INTEGER PRIMARY KEY)",
-    "CREATE VIRTUAL TABLE texts USING fts5"
-    f"(title, headings, leads, text, extras, filters, content='', tokenize=\"{TOKENIZER}\")",
-    f'CREATE VIRTUAL TABLE labels USING fts5(title, headings, anchors, filters, tokenize="{TOKENIZER}")',
+    "CREATE TABLE segments"
+    " (id INTEGER PRIMARY KEY, index_name TEXT, languages TEXT, checksum INTEGER, pages BLOB, fields BLOB)",
+    "CREATE TABLE members"
+    " (index_name TEXT, doc_id INTEGER, segment INTEGER, PRIMARY KEY (index_name, doc_id)) WITHOUT ROWID",
+    "CREATE INDEX members_by_segment ON members (segment)",
+    "CREATE TABLE postings"
+    " (segment INTEGER, term TEXT NOT NULL, pages BLOB NOT NULL, positions BLOB NOT NULL)",
+    "CREATE UNIQUE INDEX postings_by_term ON postings (segment, term)",
 )
+# A query must be given the terms that the pages were, and those depend on these versions too.
+_VERSIONS = f"{unicodedata.unidata_version} {Stemmer.version()}"
 SEARCH = SideDatabase(
     NAME,
-    # A row of `texts` is removed by giving its terms again, and those depend on Python's Unicode tables.
-    format=FORMAT * 1000 + int(unicodedata.unidata_version.partition(".")[0]),
+    format=FORMAT << 16 | zlib.crc32(_VERSIONS.encode()) & 0xFFFF,
     schema=_SCHEMA,
     pragmas=("secure_delete = ON", "cache_size = -65536"),
     replaces_other_formats=True,
 )
-
-
-@contextmanager
-def reader(directory: Path) -> Iterator[sqlite3.Connection | None]:
-    """A connection, or None if there is no index that this release can use."""
-    if not (directory / NAME).exists():
-        yield None
-        return
-    with SEARCH.locked(directory, fcntl.LOCK_SH), SEARCH.errors(directory), ExitStack() as opened:
-        db = SEARCH.open_reader(directory)
-        yield db and opened.enter_context(closing(db))
-
-
-@contextmanager
-def writer(directory: Path) -> Iterator[sqlite3.Connection]:
-    if not SEARCH.is_writable(directory):
-        raise StoreError(
-            f"the search index is missing or outdated, and {directory} is read-only:"
-            " search once as a user who may write to it, or search a writable copy"
-        )
-    with SEARCH.locked(directory), SEARCH.errors(directory), closing(SEARCH.open_writer(directory)) as db:
-        yield db
-
-
-def discard(directory: Path) -> bool:
-    """Remove the index, and return whether there was one."""
-    if existed := (directory / NAME).exists():
-        with SEARCH.locked(directory):
-            SEARCH.remove(directory)
-    return existed
+EMBEDDINGS = SideDatabase(
+    "embeddings.db",
+    format=1,
+    schema=(
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)",
+        "CREATE TABLE pages (doc_id INTEGER PRIMARY KEY, mark INTEGER, batch INTEGER)",
+        "CREATE TABLE batches (id INTEGER PRIMARY KEY, checksum INTEGER, keys BLOB, vectors BLOB)",
+    ),
+    pragmas=("page_size = 16384", "secure_delete = ON"),
+    replaces_other_formats=True,
+)

@@ -1,27 +1,33 @@
-"""A page in the search index: what is kept of it, and adding and removing it."""
+"""A page in the search index: what is kept of it, and the fields in which its words are found."""
 
 import json
 import re
 import sqlite3
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 import mmh3
 import zstandard
 
+from crawler.analysis import chunking
+from crawler.analysis.chunking import Passage
 from crawler.analysis.results import Result
 from crawler.analysis.search import terms
 from crawler.analysis.search.database import NAME
+from crawler.analysis.search.segments import Field
 from crawler.analysis.side_database import SideDamageError
 from crawler.web.urls import split
 
+# Against 1 for a word of the text. They were tuned with benchmarks/search.py.
+TITLE_WEIGHT = 3
+LEAD_WEIGHT = 3  # also of a heading
+TITLE_LABEL_WEIGHT = 3  # against 1 for a heading or an anchor
+
 _ANCHOR_CHARACTERS = 100
-_MOST_ANCHORS = 100  # different texts for one page
-# A line's first few words, if a break follows: a signature, a defined term or the first cell of a row.
+# A line's first few words, if a break follows: a heading, a signature, a defined term or a row's first cell.
 _LEAD = re.compile(r"^[^\w\n]*+(\w[^\n(:=,\t|]{0,60}+)(?:[(:=,\t|]|$)", re.MULTILINE)
 _EXTENSION = re.compile(r"\.[A-Za-z]{2,5}(?=\?|$)")  # or `html` would match every page
-_COLUMNS = "rowid, title, headings, leads, text, extras, filters"
 
 
 def url_key(url: str) -> int:
@@ -29,28 +35,31 @@ def url_key(url: str) -> int:
 
 
 class Document(NamedTuple):
-    """The parts of an analysis that are searched. They are stored, for snippets and for removing the page."""
+    """The parts of an analysis that are searched. They are stored, for hits and for indexing them again."""
 
     title: str
     path: str
-    headings: str
-    text: str
-    filters: str
+    language: str  # that of its stemmer
+    is_markdown: bool
+    passages: list[Passage]
+    filters: list[str]
     anchors: list[tuple[int, str]]  # the key of each link's target, and its text
 
     @classmethod
-    def of(cls, url: str, site_id: int, result: Result) -> Self:
+    def of(cls, url: str, site_id: int, media_type: str, result: Result) -> Self:
         values = {"site": site_id, "language": result["language"], "kind": result["kind"]}
-        anchors = (
-            (link["url"], terms.normal(link["anchor"][:_ANCHOR_CHARACTERS])) for link in result["links"]
-        )
         return cls(
             result["title"],
             _EXTENSION.sub("", unquote(split(url)[1])),
-            "\n".join(heading["text"] for heading in result["headings"]),
-            result["text"],
-            " ".join(terms.filter_term(name, value) for name, value in values.items()),
-            [(url_key(target), text) for target, text in anchors if text],
+            terms.stemming_language(result["language"]),
+            chunking.is_markdown(media_type),
+            chunking.of_analysis(media_type, result),
+            [terms.filter_token(name, value) for name, value in values.items()],
+            [
+                (url_key(link["url"]), anchor)
+                for link in result["links"]
+                if (anchor := terms.normal(link["anchor"][:_ANCHOR_CHARACTERS]))
+            ],
         )
 
     @classmethod
@@ -58,82 +67,57 @@ class Document(NamedTuple):
         row = db.execute("SELECT data FROM documents WHERE doc_id = ?", (doc_id,)).fetchone()
         if row is None or not isinstance(row[0], bytes):
             raise SideDamageError(f"{NAME} lacks the text of page {doc_id}")
-        return cls.from_json(zstandard.decompress(row[0]))
-
-    @classmethod
-    def from_json(cls, data: bytes) -> Self:
-        title, path, headings, text, filters, anchors = json.loads(data)
-        return cls(title, path, headings, text, filters, [(key, anchor) for key, anchor in anchors])
-
-    def columns(self) -> tuple[str, ...]:
-        """Its row of `texts`."""
-        text = terms.normal(self.text)
-        short = (f"{self.title}\n{self.path}", self.headings, "\n".join(_LEAD.findall(text)))
-        return *map(_all_terms, short), terms.words(text), terms.extras(text), self.filters
-
-
-def _all_terms(text: str) -> str:
-    text = terms.normal(text)
-    return f"{terms.words(text)}\n{terms.extras(text)}"
-
-
-class Editor:
-    """Changes the index within one transaction of the caller's. `flush` must come before the commit.
-
-    A page's row of `labels` holds other pages' anchor texts. It is listed in `relabel` when they change, and
-    rewritten once, by `relabel`, at the end of an update.
-    """
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._anchors: Counter[tuple[int, str]] = Counter()
-        self._compressor = zstandard.ZstdCompressor(write_checksum=True)
-
-    def add(self, doc_id: int, mark: int, url: str, worth: float, document: Document) -> None:
-        execute, data = self._db.execute, json.dumps(document, ensure_ascii=False).encode(errors="replace")
-        document = Document.from_json(data)  # exactly as `remove` will read it
-        execute("INSERT INTO pages VALUES (?, ?, ?, ?)", (doc_id, mark, url_key(url), worth))
-        execute("INSERT INTO documents VALUES (?, ?)", (doc_id, self._compressor.compress(data)))
-        execute(f"INSERT INTO texts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", (doc_id, *document.columns()))
-        execute("INSERT OR IGNORE INTO relabel VALUES (?)", (url_key(url),))
-        self._anchors.update(document.anchors)
-
-    def remove(self, doc_id: int) -> None:
-        execute, document = self._db.execute, Document.read(self._db, doc_id)
-        execute(
-            f"INSERT INTO texts (texts, {_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?, ?)",
-            (doc_id, *document.columns()),
+        found = cls(*json.loads(zstandard.decompress(row[0])))
+        return found._replace(
+            passages=[
+                Passage(text, tuple(path), anchor, page) for text, path, anchor, page in found.passages
+            ],
+            anchors=[(key, text) for key, text in found.anchors],
         )
-        for table in ("pages", "documents", "labels"):
-            execute(f"DELETE FROM {table} WHERE rowid = ?", (doc_id,))
-        self._anchors.subtract(document.anchors)
 
-    def flush(self) -> None:
-        changed = sorted((*anchor, step) for anchor, step in self._anchors.items() if step)
-        self._anchors.clear()
-        many = self._db.executemany
-        many(
-            "INSERT INTO anchors VALUES (?1, ?2, ?3)"
-            " ON CONFLICT (url_key, text) DO UPDATE SET count = count + ?3",
-            changed,
+    def to_json(self) -> bytes:
+        return json.dumps(self, ensure_ascii=False).encode(errors="replace")
+
+    def plain(self, passage: Passage) -> str:
+        """A passage as the normal text that is searched."""
+        return terms.normal(chunking.plain_text(passage.text) if self.is_markdown else passage.text)
+
+    def text_fields(self) -> Iterator[Field]:
+        texts = list(map(self.plain, self.passages))
+        for number, text in enumerate(texts):
+            yield Field(terms.tokens(text), 1, number)
+        for number, text in enumerate(texts):
+            yield Field([terms.BREAK, *terms.identifiers(text)], 1, number)
+            yield Field(_tokens(_LEAD.findall(text)), LEAD_WEIGHT, number)
+        yield Field(_tokens(self._headings()), LEAD_WEIGHT)
+        yield Field(_tokens([self.title, self.path]), TITLE_WEIGHT)
+        yield Field(self.filters, 1)
+
+    def label_fields(self, anchors: Iterable[str]) -> Iterator[Field]:
+        """What names the page, with the texts of the links to it."""
+        yield Field(_tokens([self.title]), TITLE_LABEL_WEIGHT)
+        yield Field(_tokens([*self._headings(), *anchors]), 1)
+
+    def embedded_texts(self) -> list[str]:
+        """Each passage with the title and the headings above it. A page without text has its title."""
+        texts = [
+            "\n".join(
+                dict.fromkeys([self.title, *passage.headings, *filter(None, self.plain(passage).split("\n"))])
+            )
+            for passage in self.passages
+        ]
+        return texts or [self.title] * bool(self.title)
+
+    def _headings(self) -> list[str]:
+        paths = (
+            passage.headings[: depth + 1]
+            for passage in self.passages
+            for depth in range(len(passage.headings))
         )
-        fewer = (row[:2] for row in changed if row[2] < 0)
-        many("DELETE FROM anchors WHERE url_key = ? AND text = ? AND count <= 0", fewer)
-        many("INSERT OR IGNORE INTO relabel VALUES (?)", (row[:1] for row in changed))
+        return [path[-1] for path in dict.fromkeys(paths)]
 
-    def relabel(self) -> None:
-        execute = self._db.execute
-        query = "SELECT doc_id, url_key FROM relabel JOIN pages USING (url_key) ORDER BY doc_id"
-        for doc_id, key in execute(query).fetchall():
-            document = Document.read(self._db, doc_id)
-            counted = execute(
-                "SELECT text, count FROM anchors WHERE url_key = ? ORDER BY count DESC LIMIT ?",
-                (key, _MOST_ANCHORS),
-            )
-            # A menu repeats its anchor on every page, so repeats count logarithmically.
-            anchors = "".join(f"{text}\n" * count.bit_length() for text, count in counted)
-            execute(
-                "REPLACE INTO labels (rowid, title, headings, anchors, filters) VALUES (?, ?, ?, ?, ?)",
-                (doc_id, *map(_all_terms, (document.title, document.headings, anchors)), document.filters),
-            )
-        execute("DELETE FROM relabel")
+
+def _tokens(lines: Iterable[str]) -> list[str]:
+    """The tokens and whole names of lines that no phrase may join."""
+    text = terms.normal("".join(terms.BREAK + line for line in lines))
+    return terms.tokens(text) + terms.identifiers(text)

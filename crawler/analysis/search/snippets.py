@@ -1,27 +1,25 @@
-"""Chooses the passage of a page that shows most of a query."""
+"""Chooses the lines of a passage that show most of a query."""
 
-import re
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from crawler.analysis.search import terms
-from crawler.analysis.search.query import Part, Query
+from crawler.analysis.search.query import Phrase
 
 _LENGTH = 200  # characters
 _BEFORE = 50
-_MOST_PLACES = 50  # for each part of the query
+_MOST_PLACES = 50  # for each word or phrase
 
 
-def snippet(text: str, query: Query) -> str:
-    """One line of plain text. It is the page's beginning if the words are only in its title or URL."""
-    lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
-    places = sorted((at, number) for number, part in enumerate(query.wanted) for at in _places(lower, part))
+def snippet(text: str, language: str, phrases: Mapping[Phrase, float]) -> str:
+    """One line of a normal text, around the weightiest of the phrases. Without any, it is the beginning."""
+    places = sorted(_places(text, language, phrases))
 
-    def merit(index: int) -> tuple[int, bool]:
+    def merit(index: int) -> tuple[float, bool]:
         at = places[index][0]
-        shown = {
-            number for other, number in places[index : index + _MOST_PLACES] if other < at + _LENGTH - _BEFORE
-        }
-        return len(shown), text[at - 1 : at] in ("", "\n")  # a definition tends to start a line
+        near = places[index : index + _MOST_PLACES]
+        shown = sorted({phrase for other, phrase in near if other < at + _LENGTH - _BEFORE})
+        return sum(map(phrases.__getitem__, shown)), text[at - 1 : at] in ("", "\n")  # as a definition does
 
     at = places[max(range(len(places)), key=merit)][0] if places else 0
     earliest = max(at - _BEFORE, 0)
@@ -35,16 +33,15 @@ def snippet(text: str, query: Query) -> str:
     return opening + " ".join(text[start:end].split()) + ("…" if end < len(text) else "")
 
 
-def _places(lower: str, part: Part) -> list[int]:
-    """Where the part occurs as typed, or else where a piece of it does, with any ending."""
-    typed = part.text.replace("İ", "I").lower().strip()
-    stems = [
-        piece[: 2 if terms.RUN.match(piece) else max(4, len(piece) - 3)] for piece in Part(typed).pieces()
-    ]
-    for sought, ending in [(typed, r"(?![a-z])"), (typed, ""), *((stem, "") for stem in stems)]:
-        literal = re.escape(sought)
-        # Looking behind after the literal, not before it, lets the search skip ahead.
-        pattern = literal if terms.RUN.search(sought) else f"{literal}(?<![a-z]{literal}){ending}"
-        if found := [match.start() for match in islice(re.finditer(pattern, lower), _MOST_PLACES)]:
-            return found
-    return []
+def _places(text: str, language: str, phrases: Mapping[Phrase, float]) -> Iterator[tuple[int, Phrase]]:
+    located = list(terms.located_tokens(text))
+    positions: defaultdict[str, set[int]] = defaultdict(set)
+    for position, (_, token) in enumerate(located):
+        for term in terms.indexed_terms(token, language):
+            positions[term].add(position)
+    for phrase in phrases:
+        starts = (
+            {at - offset for term in terms.sought_terms(token, language) for at in positions[term]}
+            for offset, token in enumerate(phrase)
+        )
+        yield from ((located[at][0], phrase) for at in sorted(set.intersection(*starts))[:_MOST_PLACES])

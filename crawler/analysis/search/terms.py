@@ -1,13 +1,20 @@
-"""Prepares text for FTS5's tokenizer, which splits at punctuation, folds case and accents, and stems.
+"""Text as search terms. A text is cut into tokens, and each token is indexed under one or two terms.
 
-The tokenizer would take a whole Chinese sentence for one word, and `__init__` for `init`. So scripts without
-spaces are cut into overlapping pairs of characters, and identifiers are also indexed whole.
+A token is a word or, in a script without spaces, a character with the one after it. A word's term is its
+stem in the page's language, without case or accents.
 """
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from functools import cache, lru_cache
 
-TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* Nd Nl M* Co'"
+import regex
+from Stemmer import Stemmer
+
+BREAK = "\x1e"  # a token without terms, which no phrase can span
+_VERBATIM = "\ue000"  # starts a token that is its own term; no word has it
+_LONGEST_WORD = 100
 
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul, without their punctuation. Korean has spaces, but joins
 # particles to its words.
@@ -16,51 +23,102 @@ _UNSPACED = (
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
 )
 RUN = re.compile(f"[{_UNSPACED}]+")
-
-# The tokenizer keeps private-use characters, so they can stand for what it would drop.
-_FILTER = "\ue000"
-_KEPT = str.maketrans("_+#", "\ue001\ue002\ue003")
-_UNUSABLE = re.compile(
-    "[\x00\ud800-\udfff\ue000-\ue003\U0001f000-\U0001faff]"
-)  # SQLite takes new emoji for letters
-_INVISIBLE = re.compile("[\xad\u200b\u2060\ufe00-\ufe0f]")
-_VARIANTS = re.compile("[\ufb00-\ufdff\uff00-\uffef]+")
+# Unlike `re`, `regex` knows the marks that Arabic and Indian words are written with.
+_WORD = regex.compile(rf"[\p{{L}}\p{{Nd}}\p{{Nl}}][\p{{L}}\p{{Nd}}\p{{Nl}}\p{{M}}\u200d]*|{BREAK}")
+_ASCII_WORD = re.compile(f"[A-Za-z0-9]+|{BREAK}")
 _IDENTIFIER = re.compile(r"(?<!\w)(?:[^\W_]*+_\w*+|[^\W\d]\w*+(?:\+\+|#)(?!\w))")
+_INVISIBLE = re.compile("[\xad\u200b\u2060\ud800-\udfff]")
+_HALF_WIDTH_KANA = re.compile("[\uff66-\uff9f]+")
+# Letters that people type for one another, although Unicode does not derive one from the other.
+_SAME_LETTERS = {"æ": "ae", "œ": "oe", "ı": "i", "ð": "d", "þ": "th"}
+_SAME_LETTERS |= {"ى": "ي", "ی": "ي", "ة": "ه", "ک": "ك", "ٱ": "ا", "\u0640": "", "\u200d": ""}
 
 
 def normal(text: str) -> str:
-    """One spelling for full-width letters, ligatures and composed accents."""
+    """The text as it is cut into tokens. It looks the same, but has one spelling for composed letters."""
     if text.isascii():
-        return text.replace("\0", " ")
-    text = _INVISIBLE.sub("", _UNUSABLE.sub(" ", text))
-    return unicodedata.normalize(
-        "NFC", _VARIANTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-    )
+        return text
+    text = _HALF_WIDTH_KANA.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFC", text)
 
 
-def pairs(run: str) -> list[str]:
-    """A term that starts at each character: the overlapping pairs, and then the last character."""
-    return [run[at : at + 2] for at in range(len(run))]
+def tokens(text: str) -> list[str]:
+    """The tokens of normal text, in order."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return [token for _, token in located_tokens(text)] if RUN.search(text) else _WORD.findall(text)
 
 
-def words(text: str) -> str:
-    """Normal text as it is indexed, in order."""
-    return text if text.isascii() else RUN.sub(lambda run: f" {' '.join(pairs(run[0]))} ", text)
+def located_tokens(text: str) -> Iterator[tuple[int, str]]:
+    """Each token of normal text with its offset. The last token of a run has only one character."""
+    start = 0
+    for run in RUN.finditer(text):
+        yield from ((word.start(), word[0]) for word in _WORD.finditer(text, start, run.start()))
+        start = run.end()
+        yield from ((at, text[at : min(at + 2, start)]) for at in range(*run.span()))
+    yield from ((word.start(), word[0]) for word in _WORD.finditer(text, start))
 
 
 def identifiers(text: str) -> list[str]:
-    """A single term for each name such as `__init__`, `work_mem` or `C++` in normal text."""
+    """A token for each whole name such as `__init__`, `work_mem` or `C++` in normal text."""
     if "_" not in text and "++" not in text and "#" not in text:
         return []
-    return [name.translate(_KEPT) for name in _IDENTIFIER.findall(RUN.sub(" ", text)) if name.strip("_")]
+    names = _IDENTIFIER.findall(RUN.sub(" ", text))
+    return [_VERBATIM + folded(name[:_LONGEST_WORD]) for name in names if name.strip("_")]
 
 
-def extras(text: str) -> str:
-    """The terms that `words` lacks: whole identifiers, and single characters of scripts without spaces."""
-    runs = [] if text.isascii() else RUN.findall(text)
-    return " ".join([*identifiers(text), *(character for run in runs for character in run[:-1])])
+def filter_token(name: str, value: object) -> str:
+    """The token of a page with this site, language or kind. No text gives such a token."""
+    return f"{_VERBATIM} {name} {value!a}"
 
 
-def filter_term(name: str, value: object) -> str:
-    """The term of a page with this site, language or kind. No text gives such a term."""
-    return f"{_FILTER}{name}{str(value).encode(errors='replace').hex()}{_FILTER}"
+def stemming_language(language: str | None) -> str:
+    """The language if it has a stemmer, and else English, whose words stand in texts of every language."""
+    code = "no" if language in ("nb", "nn") else language or "en"
+    return code if _stemmer(code) else "en"
+
+
+def indexed_terms(token: str, language: str) -> tuple[str, ...]:
+    """The terms under which a token is indexed. In a run they include its character alone."""
+    return (token, token[0]) if len(token) == 2 and RUN.match(token) else sought_terms(token, language)
+
+
+@lru_cache(1 << 16)
+def sought_terms(token: str, language: str) -> tuple[str, ...]:
+    """The terms that find a token in the pages of one `stemming_language`."""
+    if token == BREAK:
+        return ()
+    if token[0] == _VERBATIM or RUN.match(token):
+        return (token,)
+    word, stemmer = unicodedata.normalize("NFKC", token[:_LONGEST_WORD]).lower(), _stemmer(language)
+    # A stemmer needs the accents, and may cut a word that is typed without them elsewhere.
+    stems = {folded((stemmer and stemmer.stemWord(form)) or form) for form in {word, folded(word)}}
+    return tuple(f"{language} {stem}" for stem in sorted(stems))
+
+
+def folded(word: str) -> str:
+    """The word without case, accents and optional vowel marks."""
+    if word.isascii():
+        return word.lower()
+    return "".join(map(_base_letter, unicodedata.normalize("NFKD", word).casefold()))
+
+
+@cache
+def _base_letter(character: str) -> str:
+    # Other classes of marks belong to the spelling: those of Indian scripts, Thai, Tibetan and kana.
+    if (mark := unicodedata.combining(character)) == 7 or 10 <= mark <= 36 or mark >= 200:
+        return ""
+    if character.isdecimal():
+        return str(int(character))
+    # Such as "LATIN SMALL LETTER L WITH STROKE", which has no decomposition.
+    if base := re.match("LATIN SMALL LETTER (.) WITH ", unicodedata.name(character, "")):
+        return base[1].lower()
+    return _SAME_LETTERS.get(character, character)
+
+
+@cache
+def _stemmer(language: str) -> Stemmer | None:
+    try:
+        return Stemmer(language, 0)
+    except KeyError:
+        return None

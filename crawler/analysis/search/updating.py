@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from crawler.analysis.database import EVERY_PAGE
 from crawler.analysis.results import RETRIED_ERRORS, Results
-from crawler.analysis.search import database
-from crawler.analysis.search.documents import Document, Editor
+from crawler.analysis.search.database import SEARCH
+from crawler.analysis.search.documents import Document
+from crawler.analysis.search.editing import Editor
 from crawler.analysis.side_database import transaction
 from crawler.analysis.value import ceiling, values_of
 from crawler.formatting import plural
@@ -59,11 +60,11 @@ class _Analyses:
 @contextmanager
 def current_index(store: Store, progress: Progress) -> Iterator[sqlite3.Connection]:
     """The index, brought up to the store's last commit."""
-    with database.reader(store.directory) as db:
+    with SEARCH.reader(store.directory) as db:
         if db and _is_current(store, db):
             yield db
             return
-    with database.writer(store.directory) as db:
+    with SEARCH.writer(store.directory) as db:
         _update(store, db, progress)
         yield db
 
@@ -120,14 +121,21 @@ def _stamp_of(marks: NDArray[Any]) -> str:
     return f"marks {mmh3.hash128(ids.tobytes() + marks[ids].tobytes()):x}"
 
 
+def content_stamp(db: sqlite3.Connection) -> str:
+    """A stamp of the indexed pages and their marks. It is empty while an update is unfinished."""
+    return str(
+        db.execute("SELECT coalesce(max(stamp), '') FROM stamps WHERE stamp LIKE 'marks %'").fetchone()[0]
+    )
+
+
 def _is_current(store: Store, db: sqlite3.Connection) -> bool:
     stamps = {stamp for (stamp,) in db.execute("SELECT stamp FROM stamps")}
     seal, analyses = _catch_up(store), _Analyses(store)
-    if analyses.due and database.SEARCH.is_writable(store.directory):
+    if analyses.due and SEARCH.is_writable(store.directory):
         return False
     if f"{seal} {analyses.stamp}" in stamps:
         return True
-    if seal and database.SEARCH.is_writable(store.directory):
+    if seal and SEARCH.is_writable(store.directory):
         return False  # the update saves the new seal
     return _stamp_of(marks_of(store, analyses)) in stamps
 
@@ -149,9 +157,9 @@ def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
                 seal = None
             marks[page.id] = mark if result else 0
             if result:
-                url, most = store.index.url(page), ceiling(store, page)
-                worth = values_of(store).of(page) / most if most else 0
-                editor.add(page.id, mark, url, worth, Document.of(url, page.site_id, result))
+                url, value, most = store.index.url(page), values_of(store).of(page), ceiling(store, page)
+                document = Document.of(url, page.site_id, store.labels[page.media_type], result)
+                editor.add(page.id, mark, url, value, value / most if most else 0, document)
                 if result["analysis_error"] in RETRIED_ERRORS:
                     failed.add(page.id)
             progress("Analysing and indexing", done, len(missing))
@@ -159,18 +167,10 @@ def _update(store: Store, db: sqlite3.Connection, progress: Progress) -> None:
         pages = plural(len(failed), "page")
         logger.warning("The analysis of %s failed, so the index holds earlier text or none", pages)
     with transaction(db):
-        Editor(db).relabel()
-        if 2 * len(missing) > np.count_nonzero(marks):
-            merge_segments(db)
+        Editor(db).finish()
         db.execute("DELETE FROM stamps")
         stamps = [seal and f"{seal} {analyses.stamp}", _stamp_of(marks)]
         db.executemany("INSERT INTO stamps VALUES (?)", zip(filter(None, stamps)))
-
-
-def merge_segments(db: sqlite3.Connection) -> None:
-    """Rewrite the lists of terms in one piece. That speeds up searches, and drops removed pages' terms."""
-    for table in ("texts", "labels"):
-        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
 def _in_batches(db: sqlite3.Connection, items: Iterable[Item]) -> Iterator[tuple[Editor, Item]]:

@@ -1,4 +1,4 @@
-// Searching the stored pages by their words.
+// Searching the stored pages.
 
 import { address, get } from "./api.js";
 import { element, fill, later, link, note, onSubmit, section } from "./dom.js";
@@ -9,9 +9,10 @@ const STEP = 20;
 const MOST = 1000;
 const KINDS = ["content", "list", "view", "login", "error"];
 
-function hit({ url, title, snippet }) {
+function hit({ url, title, snippet, heading_path }) {
+  const place = [url, ...heading_path.filter((name) => !title.includes(name))].join(" › ");
   const heading = element("h3", {}, link(address("page", { url }), title || url));
-  return element("article", {}, heading, element("p", { className: "good" }, url), element("p", { dir: "auto" }, snippet));
+  return element("article", {}, heading, element("p", { className: "good" }, place), element("p", { dir: "auto" }, snippet));
 }
 
 async function results(box, values, signal) {
@@ -32,7 +33,7 @@ async function results(box, values, signal) {
 export function search(main, values, signal) {
   const field = (name, placeholder) => element("input", { name, placeholder, value: values[name] ?? "" });
   const kinds = ["", ...KINDS].map((kind) => element("option", { value: kind, selected: kind === values.kind }, kind || "any"));
-  const words = field("q", 'words, "a phrase", -without');
+  const words = field("q", 'a question, "a phrase", -without');
   const form = element(
     "form",
     { id: "search" },

@@ -11,6 +11,7 @@ from crawler.web.content import ContentHashes, links_below, read_content
 from crawler.web.families import Family, family_of
 from crawler.web.links import is_html
 from crawler.web.outcome import Outcome, Result
+from crawler.web.passages import is_prose
 from crawler.web.prose import without_title
 from crawler.web.urls import split
 
@@ -92,7 +93,7 @@ def is_sampled(url: str, outcome: Outcome, sample: int) -> bool:
 
 
 def is_text(outcome: Outcome) -> bool:
-    return is_html(outcome.media_type) or outcome.media_type in ("", "text/plain")
+    return not outcome.media_type or is_prose(outcome.media_type)
 
 
 def _score_body(

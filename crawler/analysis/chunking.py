@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "reference"])
+SIZE = 2000  # characters, unless the user chooses
+
+# A table is read as a paragraph, since a token for each of its cells would cost much.
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "reference"])
+_TABLE = re.compile(r"[^\n]*\|[^\n]*\n[ >]*(?:\| ?:?-+:? ?)+\|$", re.MULTILINE)
 _PAGE_MARK = re.compile(r"<!-- page (\d+) -->\s*")
 # A term, a signature or a sentence that belongs with the block after it.
 _LEAD_IN = re.compile(r"\A\*\*[^\n]*\*\*\Z|[:：]\Z")
@@ -16,6 +20,13 @@ _CONTAINERS = ("bullet_list", "ordered_list", "list_item", "blockquote")
 # What a cut must not divide: an escape, a code span, or a link or image.
 _UNBROKEN = re.compile(
     r"\\.|(?<!`)(`++).{1,2000}?(?<!`)\1(?!`)|!?\[(?>\\.|[^\[\]\\]|\[[^\[\]]*+\])*+\]\([^\s)]*+\)", re.DOTALL
+)
+_MARKUP = re.compile(
+    r"^[ >]*+(?>(?:-|\d+\.) )*+(?P<fence>```++)[^\n`]*+\n(?P<listing>.*?)\n?(?:^[ >]*+(?P=fence)$|\Z)"
+    r"|^[ >]*+(?>\| --- )++\|\n?|^(?>>++ ?)++|^#{1,6} |\\(?P<escaped>[^\w\s]|_)|\*++|~~"
+    r"|(?P<ticks>`++)(?P<code>[^\n]{1,2000}?)(?<!`)(?P=ticks)(?!`)"
+    r"|!?\[(?P<label>(?>\\.|[^\[\]\\]|\[[^\[\]]*+\])*+)\]\([^\s)]*+\)",
+    re.DOTALL | re.MULTILINE,
 )
 # Where to cut prose, best first: after a paragraph, a sentence, a line, a word, or any character.
 _CUTS = [
@@ -30,8 +41,27 @@ class Passage(NamedTuple):
     page: int | None = None
 
 
-def of_text(text: str, size: int) -> list[Passage]:
+def is_markdown(media_type: str) -> bool:
+    """Whether a page's passages are Markdown. That of plain text is one block of code, so it is not used."""
+    return media_type != "text/plain"
+
+
+def of_analysis(media_type: str, analysis: Mapping[str, Any], size: int = SIZE) -> list[Passage]:
+    if is_markdown(media_type):
+        return list(of_markdown(analysis["markdown"] or "", analysis["headings"] or (), size))
+    text = analysis["text"] or ""
     return [Passage(piece) for piece in _cut_prose(text, text, size)]
+
+
+def plain_text(markdown: str) -> str:
+    """A passage without its marks and addresses. It reads only the Markdown that the analyser writes."""
+    return _MARKUP.sub(_shown, markdown)
+
+
+def _shown(found: re.Match[str]) -> str:
+    if (label := found["label"]) is not None:
+        return plain_text(label)
+    return found["listing"] or found["code"] or found["escaped"] or ""
 
 
 def of_markdown(markdown: str, headings: Sequence[Mapping[str, Any]], size: int) -> Iterator[Passage]:
@@ -84,7 +114,7 @@ def _pieces(lines: list[str], node: SyntaxTreeNode, size: int) -> list[str]:
     text = _source(lines, node)
     if len(text) <= size:
         return [text]
-    if node.type == "table":
+    if node.type == "paragraph" and _TABLE.match(text):
         rows = text.split("\n")
         header = "\n".join(rows[:2])
         if len(header) > size // 2:  # too long to repeat
