@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -42,8 +41,6 @@ class Postings:
         self._slot_count = end
         self._live = every["doc_id"].argsort(kind="stable")[end - np.count_nonzero(every["doc_id"]) :]
         self.pages = every.take(self._live)
-        self._fields = cache(self._read_fields)
-        self._positions = cache(self._read_positions)
 
     def weights(self, tokens: Sequence[str]) -> Array:
         """For each page, the summed weight of the places where the tokens stand in a row."""
@@ -101,13 +98,13 @@ class Postings:
             starts = _common(starts, later[later.searchsorted(np.uint32(offset)) :] - offset)
         return starts
 
-    def _read_positions(self, segment: int, token: str) -> Array:
+    def _positions(self, segment: int, token: str) -> Array:
         query = "SELECT positions FROM postings WHERE segment = ? AND term = ?"
         rows = (row for term in self._terms(token) for row in self._db.execute(query, (segment, term)))
         found = [unpacked(data, POSITION) for (data,) in rows]
         return found[0] if len(found) == 1 else np.unique(np.concatenate([np.empty(0, POSITION), *found]))
 
-    def _read_fields(self, segment: int) -> Array:
+    def _fields(self, segment: int) -> Array:
         (data,) = self._db.execute("SELECT fields FROM segments WHERE id = ?", (segment,)).fetchone()
         fields = unpacked(data, FIELD)
         _check_slots(fields["slot"], len(self._slots[segment]))

@@ -7,6 +7,7 @@ from math import log, log2
 
 import numpy as np
 
+from crawler.analysis.search import terms
 from crawler.analysis.search.clauses import Clause, clauses_of
 from crawler.analysis.search.database import NAME
 from crawler.analysis.search.editing import ranked_value, stored_values
@@ -110,7 +111,9 @@ class Ranking:
             is_exact = phrase in self._query.required or phrase in self._query.names
             text = self._exact_weights(phrase) if is_exact else self._texts.weights(phrase)
             has_it, rarity = text > 0, weight * _rarity(text)
-            whole += rarity * finds
+            # Many pairs of Chinese characters are no words, so there the single ones count.
+            part = rarity * (len(phrase[0]) == 1 if terms.RUN.match(phrase[0]) else finds)
+            whole += part
             if not has_it.any():
                 continue
             self.rarities[phrase] = rarity
@@ -121,7 +124,7 @@ class Ranking:
             np.maximum(strongest, scores, out=strongest)
             if finds:
                 found += has_it
-                covered += has_it * np.float32(rarity)
+            covered += has_it * np.float32(part)
         self._matches = allowed & (found > 0)
         if not self._matches.any():
             return 0
@@ -132,7 +135,7 @@ class Ranking:
         self._relevance = total / total.max()
         # Value may outweigh one word, but not all the words of a question.
         self._value_weight *= float(strongest[self._matches].max() / total.max())
-        return float(covered[self._matches].max()) / whole
+        return float(covered[self._matches].max()) / whole if whole else 1
 
     def _score_meaning(self, allowed: Array, cosines: Array, coverage: float) -> None:
         """Every embedded page matches. One that is not embedded yet counts as average."""
