@@ -12,6 +12,7 @@ NAMES = [
     "comparing",
     "extraction",
     "analysis",
+    "records",
     "search",
     "search_questions",
     "rendering",

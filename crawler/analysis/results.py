@@ -47,6 +47,7 @@ def failure(cause: str) -> Result:
     """The empty result of a page that could not be analysed."""
     texts = dict.fromkeys(("title", "description", "text", "markdown", "summary"), "")
     unknown = dict.fromkeys(("language", "kind", "simhash", "published", "modified", "author", "canonical"))
+    unknown |= {"data": None, "product": None}
     lists: Result = {name: [] for name in ("keywords", "images", "links", "headings")}
     return {**texts, **unknown, **lists, "analysis_error": cause}
 

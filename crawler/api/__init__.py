@@ -1,7 +1,7 @@
 """Running and reading a crawl from Python. docs/python-api.md is the manual, and `__all__` the promise."""
 
 from crawler.api.crawling import Crawl, crawl
-from crawler.api.reader import Heading, Page, StoreReader, Version, open_store
+from crawler.api.reader import Heading, Page, Record, StoreReader, Version, open_store
 from crawler.errors import CrawlFailedError, OpicError, StoreError, StoreLockedError, UsageError
 from crawler.service.search import Hit
 from crawler.service.verdict import Verdict
@@ -13,6 +13,7 @@ __all__ = [
     "Hit",
     "OpicError",
     "Page",
+    "Record",
     "StoreError",
     "StoreLockedError",
     "StoreReader",

@@ -1,25 +1,32 @@
 """Reading a store from Python."""
 
+import logging
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from weakref import WeakSet
 
 from crawler.analysis.value import values_of
 from crawler.export.query import Match, PageQuery, matches
 from crawler.export.rows import analysis_row, page_at, page_row
 from crawler.export.selection import Selection
+from crawler.formatting import plural
 from crawler.service import history
 from crawler.service.search import Hit, search
-from crawler.store import records
+from crawler.store.records import Page as StoredPage
 from crawler.store.store import Store, storage_errors
 from crawler.store.versions import Copy
 from crawler.web.routes import page_url
+
+if TYPE_CHECKING:
+    from crawler.export.records import RecordQuery
+
+logger = logging.getLogger(__name__)
 
 
 class Heading(NamedTuple):
@@ -52,6 +59,8 @@ class Page:
     author: str | None = field(default=None, repr=False)
     canonical: str | None = field(default=None, repr=False)
     headings: tuple[Heading, ...] = field(default=(), repr=False)
+    data: dict[str, Any] | None = field(default=None, repr=False, hash=False)
+    product: dict[str, Any] | None = field(default=None, repr=False, hash=False)
     analysis_error: str | None = None
     _body: Callable[[], bytes | None] = field(repr=False, compare=False)
     _value: Callable[[], float] = field(repr=False, compare=False)
@@ -83,6 +92,17 @@ class Version:
 
     def body(self) -> bytes:
         return self._body
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row of `opic export --records`. A value is text, an int, a Decimal, a date, a datetime or None."""
+
+    url: str
+    table: str
+    fields: dict[str, Any]
+    change: str | None = None
+    former: dict[str, Any] | None = None
 
 
 class StoreReader:
@@ -166,6 +186,43 @@ class StoreReader:
                 model=None if model is None else os.fspath(model),
             )
 
+    def tables(self) -> list[dict[str, Any]]:
+        """The document of `opic tables --json`. It reads every page."""
+        from crawler.export.records import RecordQuery, scanned
+
+        with self._reading() as store, scanned(store, RecordQuery(), lambda *_: None) as found:
+            return found.described()
+
+    def records(
+        self,
+        table: str | None = None,
+        *,
+        fields: Mapping[str, str] | None = None,
+        each: str = "",
+        since: datetime | None = None,
+    ) -> Iterator[Record]:
+        """The records of `opic export --records`. `fields` gives columns of your own their selectors."""
+        from crawler.analysis.tables.own_fields import OwnFields
+        from crawler.export.records import RecordQuery
+
+        if table and fields:
+            raise ValueError("fields make a table of their own, so name none")
+        own = OwnFields.checked(fields or {}, each) if fields or each else None
+        moment = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else None
+        return self._records(table, RecordQuery(own, since=moment))
+
+    def _records(self, name: str | None, query: "RecordQuery") -> Iterator[Record]:
+        from crawler.export.records import columns_of, scanned
+
+        with self._reading() as store, scanned(store, query, lambda *_: None) as found:
+            table = found.table(name)
+            for warning in found.warnings():
+                logger.warning("%s", warning)
+            if failed := found.scan.failures.total():
+                logger.warning("%s could not be read, and gave no records", plural(failed, "page"))
+            for url, values, change, former in found.of(table, columns_of(table, ())):
+                yield Record(url, table.name, values, change, former)
+
     def _pages(self, query: PageQuery) -> Iterator[Page]:
         with self._reading() as store, closing(matches(store, query, lambda *_: None)) as found:
             self._running.add(found)
@@ -184,15 +241,15 @@ class StoreReader:
         row["_value"] = lambda: self._value(record) if value is None else value
         return Page(**{name: row[name] for name in _ATTRIBUTES})
 
-    def _value(self, record: records.Page) -> float:
+    def _value(self, record: StoredPage) -> float:
         with self._reading() as store:
             return values_of(store).of(record)
 
-    def _body(self, record: records.Page) -> bytes | None:
+    def _body(self, record: StoredPage) -> bytes | None:
         with self._reading() as store:
             return store.read_content(record)[2]
 
-    def _body_at(self, record: records.Page, time: datetime) -> bytes | None:
+    def _body_at(self, record: StoredPage, time: datetime) -> bytes | None:
         with self._reading() as store:
             copy = history.copy_before(store.read_copies(record)[1], _moment(time))
         return copy.body if copy and not 0 < copy.ended <= _moment(time) else None

@@ -5,12 +5,14 @@ import json
 import re
 import sys
 from collections import Counter
+from collections.abc import Callable
 
+from crawler.analysis.tables.database import TABLES
 from crawler.cli import diff_lines
 from crawler.cli.arguments import Parser, moment
-from crawler.cli.terminal import labelled, note, say, say_json, table
+from crawler.cli.terminal import labelled, note, progress_bar, say, say_json, table
 from crawler.export.destination import destination
-from crawler.export.rows import iso_time
+from crawler.export.rows import Row, iso_time
 from crawler.service.history import (
     changes_since,
     content_type,
@@ -154,17 +156,42 @@ class Changes:
     def configure(self, parser: Parser) -> None:
         parser.add_argument("--since", type=moment, default="last", metavar="TIME", help=moment.__doc__)
         parser.add_argument("--diff", action="store_true", help="show what changed in each changed page")
+        parser.add_argument(
+            "--records",
+            action="store_true",
+            help="show the values that changed; --diff does too, once tables are known",
+        )
         parser.add_argument("--json", action="store_true", help="print one JSON object for each page")
 
     def run(self, args: argparse.Namespace) -> None:
         counts: Counter[str] = Counter()
         with opened(args.store) as store:
             since = since_when(store, args.since)
+            values = None
+            encode: Callable[[Row], str] = json.dumps
+            if args.records or (args.diff and (store.directory / TABLES.name).exists()):
+                from crawler.export.record_rows import to_json  # the analyser is slow to import
+                from crawler.export.records import changed_values
+
+                with progress_bar() as progress:
+                    values, encode = changed_values(store, since, progress), to_json
             for row in changes_since(store, since, args.diff):
                 counts[row["change"]] += 1
-                say([json.dumps(row) if args.json else f"{row['change']:<8} {row['url']}"])
+                if values is not None:
+                    row["values"] = values.get(row["url"], [])
+                say([encode(row) if args.json else f"{row['change']:<8} {row['url']}"])
+                if not args.json:
+                    say(map(_value_line, row.get("values", ())))
                 if row.get("diff") and not args.json:
                     diff_lines.show(row["diff"], brief=True)
         if not args.json:
             found = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("new", "changed", "gone"))
             note(f"{found} since {iso_time(max(since, 0)) or 'the start'}")
+
+
+def _value_line(change: Row) -> str:
+    old, new = (
+        "(none)" if change[side] is None else " ".join(str(change[side]).split())[:200]
+        for side in ("from", "to")
+    )
+    return f"    {change['record'] + ': ' if change['record'] else ''}{change['column']}: {old} → {new}"

@@ -34,6 +34,7 @@ COMMANDS = {
     "diff": "what changed in one page",
     "explain": "why a URL was or was not fetched",
     "links": "the pages that link to a URL, and its own links",
+    "tables": "the tables that the pages hold, with their columns",
     "export": "write the pages out, best first",
     "changes": "new, changed and gone pages",
     "rank": "compute PageRank and SiteRank",

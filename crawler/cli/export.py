@@ -52,7 +52,7 @@ def configure(parser: Parser) -> None:
     add("--distinct", action="store_true", help="only the best of each group of near-duplicates")
     add("--text", action="store_true", help="add the title, main text, summary, keywords and more")
     add("--markdown", action="store_true", help="add the main text as Markdown")
-    add_list("--fields", _field, "only these fields, in this order")
+    add_list("--fields", str, "only these fields, in this order")
     add(
         "--chunks",
         type=count,
@@ -61,6 +61,21 @@ def configure(parser: Parser) -> None:
         metavar="SIZE",
         help=f"write passages of up to SIZE characters instead (default: {_CHUNK_SIZE})",
     )
+    add(
+        "--records",
+        nargs="?",
+        const="",
+        metavar="TABLE",
+        help="write the records of a table instead (default: the main one)",
+    )
+    add(
+        "--field",
+        action="append",
+        default=[],
+        metavar="NAME=CSS",
+        help="a column of your own, such as price=.price or link=a@href",
+    )
+    add("--each", metavar="CSS", help="with --field: a record for every match on a page")
     add("--links", action="store_true", help="write the pages' links instead, as source and target")
     add("--versions", action="store_true", help="put every stored copy of each page in a WARC")
     add(
@@ -72,6 +87,8 @@ def run(args: argparse.Namespace) -> None:
     from crawler.export.exporting import Export  # numpy is slow to import
     from crawler.export.options import ExportOptions
 
+    if args.records is None:
+        args.fields = list(map(_field, args.fields))
     options = ExportOptions(
         **{one.name: getattr(args, one.name) for one in dataclasses.fields(ExportOptions)}
     )

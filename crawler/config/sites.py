@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawler.analysis import selectors
+from crawler.analysis.tables.own_fields import OwnFields
 from crawler.config import credentials
 from crawler.config.credentials import Login
 from crawler.config.toml_table import TomlTable
@@ -17,7 +18,7 @@ from crawler.web.scope import host_key, without_port
 from crawler.web.seeds import Seed
 from crawler.web.urls import host_of, split
 
-SITE_KEYS = ("delay", "headers", "cookies", "login", "proxy", "content", "remove")
+SITE_KEYS = ("delay", "headers", "cookies", "login", "proxy", "content", "remove", "fields", "each")
 _PARSERS: dict[str, Callable[[Any], object]] = {
     "delay": delay,
     "proxy": Proxy.parse,
@@ -35,6 +36,7 @@ class SiteOptions:
     proxy: Proxy | None = None
     content: str | None = None
     remove: str | None = None
+    fields: OwnFields | None = None
     secrets: list[str] = field(default_factory=list)  # the values above that must be written nowhere
     scheme: str = ""  # if the table's name has one
 
@@ -100,6 +102,12 @@ def _read_site(table: TomlTable, host: str) -> SiteOptions:
     for key, parser in _PARSERS.items():
         if key in table:
             setattr(site, key, table.get(key, parser))
+    if "fields" in table or "each" in table:
+        each = table.get("each", selectors.parse) if "each" in table else ""
+        try:
+            site.fields = OwnFields.checked(table.expand("fields", table.table("fields").values), each)
+        except ValueError as error:
+            table.refuse("fields", str(error))
     site.headers, site.secrets = credentials.read_headers(headers), credentials.header_secrets(headers)
     if "login" in table:
         site.login = credentials.read_login(table.table("login"))

@@ -5,6 +5,8 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
 from typing import BinaryIO
 
 from crawler.export.rows import Row
@@ -22,7 +24,7 @@ _BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
 
 def write(fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
     writer, count = csv.writer(codecs.getwriter("utf-8")(file)), 0
-    writer.writerow(fields)
+    writer.writerow(map(cell, fields))
     for row in rows:
         writer.writerow([cell(row[name]) for name in fields])
         count += 1
@@ -35,10 +37,14 @@ def cell(value: object) -> object:
         if not value.isprintable():
             value = _BETWEEN_BREAKS.sub(lambda found: printable(found[0]), value.replace("\r\n", "\n"))
         return _FORMULA.sub("'", value)
-    if isinstance(value, list):
+    if isinstance(value, list | dict):
         # JSON has escapes of its own, so a list stays exact.
         text = json.dumps(value, ensure_ascii=False)
         return (text if printable(text) == text else json.dumps(value)).replace(";", "\\u003b")
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, bool):
         return "true" if value else "false"
     return value

@@ -21,6 +21,8 @@ from crawler.store.problems import Progress
 from crawler.store.records import STATE_NAMES, Page
 from crawler.store.store import Store
 
+_NAMED_TABLES = 10
+
 
 @dataclass
 class Export:
@@ -35,6 +37,8 @@ class Export:
 
     def run(self, progress: Progress) -> str:
         """Return what was written, such as "3 rows to a.csv"."""
+        if self.options.records is not None:
+            return self._records(progress)
         store, options, query = self.store, self.options, self._query()
         fields: Sequence[str] = options.page_fields
         with closing(matches(store, query, progress, self.failures)) as found:
@@ -73,6 +77,29 @@ class Export:
         analyse = any(name in ANALYSIS_FIELDS for name in options.page_fields)
         kinds, languages = frozenset(options.kind), frozenset(options.language)
         return PageQuery(selection, analyse, kinds, languages, options.distinct)
+
+    def _records(self, progress: Progress) -> str:
+        from crawler.export import record_rows, records  # the analyser is slow to import
+
+        options = self.options
+        query = records.RecordQuery(options.own_fields, self.site_ids or None, self.since, options.all)
+        with self._output() as file, records.scanned(self.store, query, progress) as found:
+            self.failures.update(found.scan.failures)
+            tables = found.scan.every if options.records == "all" else [found.table(options.records)]
+            count = record_rows.write(options.form, found, tables, options.fields, options.top, file)
+        for warning in found.warnings():
+            self.note(warning)
+        others = [f"{one.name} ({one.records:,})" for one in found.scan.tables if one not in tables]
+        if others and not options.records:
+            self.note(
+                f"This is the main table, {tables[0].name}. `opic tables` shows the others:"
+                f" {', '.join(others[:_NAMED_TABLES])}{', …' * (len(others) > _NAMED_TABLES)}"
+            )
+        if self.since is None and (repeats := sum(one.repeats for one in tables)):
+            self.note(
+                f"Left out {plural(repeats, 'repeat')} of the same records on other pages; --all keeps them"
+            )
+        return f"{plural(count, 'record')} to {options.output}"
 
     def _folder(self, pages: Iterator[Row]) -> str:
         if self.since is not None:

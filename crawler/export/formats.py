@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import BinaryIO, cast
@@ -19,6 +19,7 @@ _SUFFIXES |= {f".{name}": name for name in FORMATS}
 _COMPRESSIONS = {"jsonl": (".gz", ".zst"), "csv": (".gz", ".zst"), "parquet": (), "warc": (".gz",)}
 # Suffixes of formats that we do not write. They are refused, where any other name gets JSON Lines.
 _OTHER_SUFFIXES = {".bz2", ".xz", ".zip", ".tar", ".tgz", ".wacz", ".xlsx", ".xls", ".tsv", ".xml"}
+_ENCODE = json.JSONEncoder(check_circular=False).encode
 
 
 @dataclass(frozen=True)
@@ -48,23 +49,38 @@ def format_for(file_name: str, asked: str | None = None) -> Format:
     return Format(name, compression)
 
 
-def write(form: Format, fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
-    """Write a table whose rows each have exactly `fields`. Return the number of rows."""
+def write(
+    form: Format,
+    fields: Sequence[str],
+    rows: Iterable[Row],
+    file: BinaryIO,
+    *,
+    types: Mapping[str, tuple[str, int]] | None = None,
+    encode: Callable[[Row], str] = _ENCODE,
+) -> int:
+    """Write a table whose rows each have exactly `fields`. Return the number of rows.
+
+    `types` gives the columns of records their types and decimals, and `encode` makes a row's JSON.
+    """
     if form.name == "parquet":
         from crawler.export import parquet  # pyarrow is slow to import
 
-        return parquet.write(fields, rows, file)
+        return parquet.write(fields, rows, file, types)
     compressing = _Compressing(file, form.compression) if form.compression else None
     output = cast(BinaryIO, compressing or file)
-    count = csv_table.write(fields, rows, output) if form.name == "csv" else _write_json_lines(rows, output)
+    count = (
+        csv_table.write(fields, rows, output)
+        if form.name == "csv"
+        else _write_json_lines(rows, output, encode)
+    )
     if compressing:  # after an error no trailer is written, so a reader sees that the file is incomplete
         compressing.finish()
     return count
 
 
-def _write_json_lines(rows: Iterable[Row], file: BinaryIO) -> int:
+def _write_json_lines(rows: Iterable[Row], file: BinaryIO, encode: Callable[[Row], str]) -> int:
     """In ASCII, so that no text from the web can steer a terminal or split a line."""
-    encode, count = json.JSONEncoder(check_circular=False).encode, 0
+    count = 0
     for row in rows:
         file.write(f"{encode(row)}\n".encode())
         count += 1

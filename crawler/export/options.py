@@ -9,6 +9,8 @@ from pathlib import Path
 
 from crawler.analysis.database import ANALYSIS
 from crawler.analysis.search.database import EMBEDDINGS, SEARCH
+from crawler.analysis.tables.database import TABLES
+from crawler.analysis.tables.own_fields import OwnFields
 from crawler.errors import UsageError
 from crawler.export import chunks, formats, markdown_folder
 from crawler.export.chunk_history import CHUNKS
@@ -26,9 +28,22 @@ _STORE_FILES = {
     *SEARCH.files,
     *EMBEDDINGS.files,
     *CHUNKS.files,
+    *TABLES.files,
 }
 _STORE_FILES |= {BLOOM, manifest.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm"}
 _SMALLEST_CHUNK = 50
+_PAGE_FLAGS = (
+    "text",
+    "markdown",
+    "chunks",
+    "links",
+    "status",
+    "kind",
+    "language",
+    "distinct",
+    "versions",
+    "max_size",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +65,9 @@ class ExportOptions:
     markdown: bool = False
     fields: Sequence[str] = ()
     chunks: int | None = None
+    records: str | None = None  # a table, or "" for the main one
+    field: Sequence[str] = ()
+    each: str | None = None
     links: bool = False
     versions: bool = False
     max_size: int | None = None
@@ -57,6 +75,21 @@ class ExportOptions:
     @cached_property
     def form(self) -> formats.Format:
         return formats.format_for(self.output, self.format)
+
+    @cached_property
+    def own_fields(self) -> OwnFields | None:
+        fields: dict[str, str] = {}
+        for text in self.field:
+            name, equals, selector = (part.strip() for part in text.partition("="))
+            if not equals or name in fields:
+                raise UsageError(
+                    f"--field takes NAME=CSS, such as price=.price, and each name once; not {text!r}"
+                )
+            fields[name] = selector
+        try:
+            return OwnFields.checked(fields, self.each) if fields or self.each is not None else None
+        except ValueError as error:
+            raise UsageError(f"bad --field or --each: {error}") from None
 
     @property
     def page_fields(self) -> tuple[str, ...]:
@@ -88,6 +121,11 @@ class ExportOptions:
             raise UsageError(
                 f"-o needs a file's name, and {self.output or '.'} is a directory; try --format markdown"
             )
+        if self.records is not None:
+            self._check_records()
+            return
+        if self.own_fields:
+            raise UsageError("--field and --each define the columns of --records, so add that flag")
         if self.chunks is not None:
             if self.form.name in ("warc", "markdown"):
                 raise UsageError(f"--chunks writes a table, so it cannot go with the format {self.form.name}")
@@ -110,3 +148,16 @@ class ExportOptions:
             )
         if "change" in self.fields and self.since is None:
             raise UsageError("the field change needs --since")
+
+    def _check_records(self) -> None:
+        if self.form.name in ("warc", "markdown"):
+            raise UsageError(f"--records writes a table, so it cannot go with the format {self.form.name}")
+        for flag in _PAGE_FLAGS:
+            if getattr(self, flag):
+                raise UsageError(f"--{flag.replace('_', '-')} is for pages, so it cannot go with --records")
+        if self.by != "importance":
+            raise UsageError("--by is for pages, so it cannot go with --records")
+        if self.own_fields and self.records:
+            raise UsageError("--field makes a table of its own, so name none after --records")
+        if self.records == "all" and (self.form.name != "jsonl" or self.fields):
+            raise UsageError("only JSON Lines can hold all tables, without --fields; name one table instead")

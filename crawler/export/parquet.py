@@ -1,14 +1,17 @@
 """Parquet, a row group at a time. docs/export.md gives the schema."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crawler.export.rows import ANALYSIS_FIELDS, Row
+from crawler.analysis.page import Product
+from crawler.export.rows import EDGE_FIELDS, FIELDS, Row
 
 _TIME = pa.timestamp("ms", "UTC")
 # Any other field is a string.
@@ -22,7 +25,17 @@ _TYPES = {
     "headings": pa.list_(pa.struct([("level", pa.int32()), ("text", pa.string()), ("anchor", pa.string())])),
     "images": pa.list_(pa.struct([("url", pa.string()), ("alt", pa.string())])),
     "links": pa.list_(pa.struct([("url", pa.string()), ("anchor", pa.string())])),
+    "product": pa.struct(
+        [(name, pa.decimal128(21, 6) if name == "price" else pa.string()) for name in Product.__annotations__]
+    ),
 }
+_RECORD_TYPES = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "date": pa.date32(),
+    "time": pa.timestamp("us", "UTC"),
+}
+_SHORT_FIELDS = {*FIELDS, *EDGE_FIELDS, "value", "change"}
 _GROUP_ROWS = 65_536
 _GROUP_BYTES = 32 << 20
 
@@ -36,8 +49,21 @@ class _Buffer(io.BytesIO):
         self.truncate()
 
 
-def write(fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
-    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in fields])
+def write(
+    fields: Sequence[str], rows: Iterable[Row], file: BinaryIO, types: Mapping[str, tuple[str, int]] | None
+) -> int:
+    """`types` gives the columns of records their types and decimals. Without it, the fields are a page's."""
+    known = (
+        _TYPES
+        if types is None
+        else {
+            name: _RECORD_TYPES.get(kind) or pa.decimal128(38, decimals)
+            for name, (kind, decimals) in types.items()
+        }
+    )
+    if types is None and ("data" in fields or "product" in fields):
+        rows = map(_with_nested_values, rows)
+    schema = pa.schema([(name, known.get(name, pa.string())) for name in fields])
     buffer, count = _Buffer(), 0
     with pq.ParquetWriter(buffer, schema, compression="zstd") as writer:
         for group in _row_groups(iter(rows), schema):
@@ -48,8 +74,14 @@ def write(fields: Sequence[str], rows: Iterable[Row], file: BinaryIO) -> int:
     return count
 
 
+def _with_nested_values(row: Row) -> Row:
+    product, data = row.get("product"), row.get("data")
+    price = product and product["price"] and Decimal(product["price"]).quantize(Decimal("1e-6"))
+    return row | {"data": data and json.dumps(data), "product": product and product | {"price": price}}
+
+
 def _row_groups(rows: Iterator[Row], schema: Any) -> Iterator[Any]:
-    step = min(32 if set(schema.names) & set(ANALYSIS_FIELDS) else 2048, _GROUP_ROWS)
+    step = min(2048 if set(schema.names) <= _SHORT_FIELDS else 32, _GROUP_ROWS)
     batches, count, size = [], 0, 0
     while some := list(islice(rows, step)):
         columns = [_column([row[field.name] for row in some], field.type) for field in schema]

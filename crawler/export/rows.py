@@ -57,7 +57,7 @@ TEXT_FIELDS = (
     "canonical",
     "analysis_error",
 )
-ANALYSIS_FIELDS = (*TEXT_FIELDS, "markdown", "links", "headings")
+ANALYSIS_FIELDS = (*TEXT_FIELDS, "markdown", "links", "headings", "data", "product")
 EDGE_FIELDS = ("source", "target")
 
 AHEAD = 256

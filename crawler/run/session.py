@@ -14,6 +14,7 @@ from scrapy.crawler import Crawler
 
 from crawler.analysis import selectors
 from crawler.analysis.content_changes import apply_rules
+from crawler.analysis.tables import own_fields
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import Options
 from crawler.config.paths import DEFAULT_STORE
@@ -366,6 +367,7 @@ class Session:
         catalog.set("agent", self.config.politeness.agent)
         selectors.remember(catalog, vars(self.options))
         selectors.remember_sites(catalog, {host: vars(site) for host, site in self.options.sites.items()})
+        own_fields.remember(catalog, {host: site.fields for host, site in self.options.sites.items()})
         file.remember(catalog)
         apply_rules(store, self.config.rules)
         self.network.guard.seed_addresses.update(store.index.seed_addresses())

@@ -9,6 +9,7 @@ from crawler.analysis import database, upkeep
 from crawler.analysis.search import upkeep as search_upkeep
 from crawler.analysis.search.database import EMBEDDINGS
 from crawler.analysis.side_database import SideDamageError
+from crawler.analysis.tables.database import TABLES
 from crawler.errors import StoreError, UsageError
 from crawler.export import chunk_history
 from crawler.frontier.steering import SteeringFiles
@@ -57,6 +58,8 @@ def _copy(source: Path, draft: Path, progress: Progress) -> None:
         _copy_worker(catalog.parent, draft / WORKER_STORES / catalog.parent.name, progress)
     _copy_analysis(source, draft)
     chunk_history.copy(source, draft)
+    with TABLES.errors(source):
+        TABLES.copy(source, draft)
     copy_store(source, draft, progress)
 
 

@@ -1,20 +1,22 @@
 """The analysis of one page, as a pure function. Its libraries load on the first call."""
 
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 __all__ = [
     "VERSION",
     "Analysis",
     "Content",
+    "Data",
     "DocumentAnalysis",
     "Heading",
     "Image",
     "Kind",
     "Link",
+    "Product",
     "analyse_page",
 ]
 
-VERSION = 5  # raise it when stored analyses should be made again
+VERSION = 6  # raise it when stored analyses should be made again
 
 Kind = Literal["content", "list", "login", "error"]
 
@@ -35,6 +37,22 @@ class Heading(TypedDict):
     anchor: str  # the fragment that leads to it on the page, without `#`; or empty
 
 
+class Data(TypedDict):
+    """Microdata has the form of JSON-LD. A property that is given several times has a list."""
+
+    json_ld: list[dict[str, Any]]
+    microdata: list[dict[str, Any]]
+    open_graph: dict[str, Any]
+
+
+class Product(TypedDict):
+    name: str | None
+    price: str | None  # an exact decimal, such as "12.50"
+    currency: str | None  # ISO 4217
+    sku: str | None
+    availability: str | None  # as schema.org names it, such as "InStock"
+
+
 class Analysis(TypedDict):
     title: str
     description: str
@@ -51,6 +69,8 @@ class Analysis(TypedDict):
     modified: str | None
     author: str | None
     canonical: str | None
+    data: Data | None
+    product: Product | None
 
 
 class DocumentAnalysis(Analysis):

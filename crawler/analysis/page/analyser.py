@@ -13,6 +13,8 @@ from crawler.analysis.page import (
     listing,
     main_text,
     markdown,
+    product,
+    structured,
     weights,
     words,
     zones,
@@ -65,7 +67,7 @@ def _document(body: bytes, media: str, content_type: str, url: str) -> DocumentA
     # A workbook's headings only name its sheets.
     is_titled = found["headings"] and "sheet" not in media and "excel" not in media
     found["title"] = found["title"] or _label(found["headings"][0]["text"] if is_titled else name)
-    found["kind"] = "content"
+    found["kind"], found["product"] = "content", None
     return {**found, "analysis_error": error}
 
 
@@ -91,6 +93,8 @@ def _plain(source: str) -> Analysis:
         modified=None,
         author=None,
         canonical=None,
+        data=None,
+        product=None,
     )
 
 
@@ -107,6 +111,7 @@ def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analy
     keywords, summary = words.digest(title, prose, language, quotable)
     href = next((element.get("href") for element in root.iter("base") if "href" in element.attrib), "")
     base = (href and len(href) <= MAX_URL_LENGTH and canonical(href, url, codec)) or url
+    data = structured.read(root, page.declared.json_ld, base, codec)
     written, headings = markdown.write(document, base, codec)
     return Analysis(
         title=title,
@@ -129,6 +134,8 @@ def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analy
         modified=page.declared.modified(),
         author=page.declared.author(),
         canonical=page.declared.canonical(base, codec),
+        data=data if any(data.values()) else None,
+        product=product.read(root, data),
     )
 
 

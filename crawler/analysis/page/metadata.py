@@ -1,19 +1,18 @@
 """What a page says of itself in meta tags, JSON-LD and microdata."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
-from html import unescape
-from itertools import islice
 from typing import Any
 
 from lxml import etree
 from lxml.cssselect import CSSSelector
 
+from crawler.analysis.page import structured
+from crawler.analysis.page.structured import types_of
 from crawler.analysis.page.tree import Element, text_of
 from crawler.web.urls import MAX_URL_LENGTH, canonical
 
@@ -44,18 +43,18 @@ class Declared:
     """A page's statements about itself. Nothing is guessed from its text."""
 
     def __init__(self, root: Element) -> None:
-        self._root = root
+        self._root, self.json_ld = root, structured.json_ld(root)
         self.meta: dict[str, str] = {}
         for element in root.iter("meta"):
             name = element.get("name") or element.get("property") or element.get("http-equiv") or ""
             if content := " ".join(element.get("content", "").lstrip()[:_MAX_VALUE].split()):
                 self.meta.setdefault(name.lower(), content)
-        self._nodes = list(islice(_json_ld(root), _MAX_NODES))
+        self._nodes = list(structured.subjects(self.json_ld))
         # The work itself speaks before the page that carries it; reviews, videos and the like do not speak.
-        self._works = [node for node in self._nodes if any(map(_WORKS.search, _types(node)))]
-        self._works += [node for node in self._nodes if any(name.endswith("page") for name in _types(node))]
+        self._works = [node for node in self._nodes if any(map(_WORKS.search, types_of(node)))]
+        self._works += [node for node in self._nodes if any(name.endswith("page") for name in types_of(node))]
         self._properties: dict[str, Element] = {}
-        self.types = {name for node in self._nodes for name in _types(node)}
+        self.types = {name for node in self._nodes for name in types_of(node)}
         self.types.add("og:" + self.meta.get("og:type", "").lower())
         for value in root.xpath("//*/@itemtype"):
             self.types.add(value.rpartition("/")[2].strip().lower())
@@ -87,9 +86,7 @@ class Declared:
 
     def body(self) -> str:
         """The article's text, which a page built by scripts may give here alone."""
-        return next(
-            (_clean(text) for node in self._works if isinstance(text := node.get("articleBody"), str)), ""
-        )
+        return next((text for node in self._works if isinstance(text := node.get("articleBody"), str)), "")
 
     def _said(self, key: str, meta_names: str) -> Iterator[Any]:
         yield from (node[key] for node in self._works if key in node)
@@ -124,33 +121,7 @@ class Declared:
             person = next((node["name"] for node in (person, *same) if "name" in node), None)
         if not isinstance(person, str) or len(person) > 200 or "://" in person:
             return ""
-        return re.sub(r"^[Bb]y:? ", "", " ".join(_clean(person).split()))
-
-
-def _json_ld(root: Element) -> Iterator[dict[str, Any]]:
-    for script in root.iter("script"):
-        if script.get("type", "").strip().lower() != "application/ld+json":
-            continue
-        try:
-            waiting = [json.loads(script.text or "", strict=False)]
-        except (ValueError, RecursionError):
-            continue
-        for node in waiting:
-            if isinstance(node, list):
-                waiting += node
-            elif isinstance(node, dict):
-                waiting += [node.get("@graph"), node.get("mainEntity")]
-                yield node
-
-
-def _types(node: dict[str, Any]) -> list[str]:
-    names = node.get("@type")
-    return [name.lower() for name in (names if isinstance(names, list) else [names]) if isinstance(name, str)]
-
-
-def _clean(text: str) -> str:
-    """JSON can hold entities, control characters and halves of characters, none of which are text."""
-    return re.sub("[\x00-\x08\x0b-\x1f\ud800-\udfff]", " ", unescape(re.sub(r"&#\d{9,}", "", text)))
+        return re.sub(r"^[Bb]y:? ", "", " ".join(person.split()))
 
 
 def _first_date(values: Iterable[Any]) -> str | None:

@@ -77,6 +77,8 @@ def _analysis(pages: list[list[Paragraph]], declared: dict[str, str], error: str
         modified=_date(declared.get("ModDate", "")),
         author=declared.get("Author") or None,
         canonical=None,
+        data=None,
+        product=None,
         analysis_error=error,
     )
 

@@ -1,6 +1,7 @@
 """A page as an lxml tree, with the text that lxml would otherwise lose."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ _EARLY_END = re.compile(rb"</(?:html|body)\s*+>", re.IGNORECASE)
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?)/>")
 _TAG = re.compile(rb"<(/?)([a-zA-Z][^\s/<>]*+)[^<>]*+>")
 _NEVER_NESTED = re.compile(rb"html|head|body|title|meta|base|script|style|img|input|br|a|p")
+_LINE = re.compile(r"br|p|div|li|t[dhr]|d[dt]|h\d")
 _INLINE = re.compile(rb"span|font|b|i|u|em|strong|code|small|big|tt")
 
 
@@ -36,6 +38,20 @@ def text_of(element: Element) -> str:
     if not len(element):
         return " ".join((element.text or "").split())
     return " ".join(etree.tostring(element, method="text", encoding=str, with_tail=False).split())
+
+
+def shown_text(element: Element) -> str:
+    """As `text_of`, but without scripts, and with a space between lines."""
+    return " ".join("".join(_shown(element)).split())
+
+
+def _shown(element: Element) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if child.tag not in ("script", "style", "svg", "select"):
+            edge = " " if _LINE.fullmatch(child.tag) else ""
+            yield from (edge, *_shown(child), edge)
+        yield child.tail or ""
 
 
 def remove(element: Element) -> None:

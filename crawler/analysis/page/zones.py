@@ -184,6 +184,12 @@ def _said(box: Box, outer: int) -> int:
     return zone | HIDDEN if is_unspoken or is_out_of_sight(element) else zone
 
 
+def is_named_frame(element: Element) -> bool:
+    """Whether its class or id suggests navigation, recommendations or the like."""
+    names = f"{element.get('class', '')} {element.get('id', '')}"[:500]
+    return any(_NAMES[word] == FRAME for word in _words_in(names))
+
+
 def is_out_of_sight(element: Element) -> bool:
     """Whether it is hidden, and is no tab or folded part that a click would show."""
     names = element.get("class", "")[:500]

@@ -11,6 +11,7 @@ from typing import Any
 
 from crawler.analysis import selectors
 from crawler.analysis.content_changes import apply_rules
+from crawler.analysis.tables import own_fields
 from crawler.errors import UsageError
 from crawler.frontier.config import FrontierConfig, stored_rules
 from crawler.frontier.frontier import Frontier
@@ -108,6 +109,7 @@ def _copy_settings(catalog: Catalog, sources: list[Catalog]) -> None:
         if value := latest.get(key):
             catalog.set(key, value)
     selectors.remember_sites(catalog, selectors.stored(latest).get("sites", {}))
+    own_fields.remember(catalog, own_fields.stored(latest))
     for source in sources:
         selectors.remember(catalog, selectors.stored(source))
     # The members of one run count as one crawl, which began with the first of them.
