@@ -75,7 +75,7 @@ def configure(parser: Parser) -> None:
         metavar="NAME=CSS",
         help="a column of your own, such as price=.price or link=a@href",
     )
-    add("--each", metavar="CSS", help="with --field: a record for every match on a page")
+    add("--each", metavar="CSS", help="a record of your own columns for every match on a page")
     add("--links", action="store_true", help="write the pages' links instead, as source and target")
     add("--versions", action="store_true", help="put every stored copy of each page in a WARC")
     add(

@@ -50,7 +50,10 @@ class _Buffer(io.BytesIO):
 
 
 def write(
-    fields: Sequence[str], rows: Iterable[Row], file: BinaryIO, types: Mapping[str, tuple[str, int]] | None
+    fields: Sequence[str],
+    rows: Iterable[Row],
+    file: BinaryIO,
+    types: Mapping[str, tuple[str, int]] | None = None,
 ) -> int:
     """`types` gives the columns of records their types and decimals. Without it, the fields are a page's."""
     known = (

@@ -29,7 +29,7 @@ _CODES = """
 AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HRK HUF IDR ILS INR ISK JPY KES KRW
 KZT MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"""
 CURRENCY = "|".join(map(re.escape, sorted([*_SIGNS, *_SHARED_SIGNS, *_CODES.split()], key=len, reverse=True)))
-_AMOUNT = r"\d(?:[\d.,'’]|\s(?=\d{3}\b)){0,18}+(?:[-–]{1,2})?"
+_AMOUNT = r"\d(?>[\d.,'’]|\s(?=\d{3}\b)){0,18}+(?:[-–]{1,2})?"
 _PRICE = re.compile(
     rf"(?<![^\W\d])(?:{CURRENCY})\.?\s?{_AMOUNT}|{_AMOUNT}\s?(?:{CURRENCY})(?![^\W\d])(?:\d\d\b)?"
 )

@@ -98,8 +98,10 @@ def update(directory: Path, model: Model, progress: Progress, seconds: float = i
     The locks are given up after each batch, so other searches go on meanwhile.
     """
     deadline = time.monotonic() + seconds
-    with EMBEDDINGS.reader(directory) as db, SEARCH.reader(directory) as index:
-        stamp, found = content_stamp(index) if index else "", _settings(db) if db else {}
+    with EMBEDDINGS.reader(directory) as db:
+        found = _settings(db) if db else {}
+    with SEARCH.reader(directory) as index:
+        stamp = content_stamp(index) if index else ""
         wanted = {"model": model.name, "fingerprint": model.fingerprint, "index": stamp}
         if not index or (stamp and found == wanted):
             return 0
