@@ -136,3 +136,12 @@ def test_any_markup_gives_json(pieces):
     page = analyse_page(b"".join(pieces), "text/html; charset=utf-8", "http://127.0.0.1/")
     assert json.loads(json.dumps(page, ensure_ascii=False).encode()) == page
     assert page["markdown"] or not page["text"]
+
+
+def test_a_page_without_a_body_tag_keeps_its_first_elements():
+    rest = b"<header>Top words</header><article>First words</article>Loose words<p>Last words"
+    bare, whole = (
+        analyse_page(b"<title>T</title>" + tag + rest, "text/html", "http://a.test/", "body")["text"]
+        for tag in (b"", b"<body>")
+    )
+    assert bare == whole == "Top words\nFirst words\nLoose words\nLast words"

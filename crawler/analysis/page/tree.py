@@ -20,6 +20,7 @@ _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)((?:\s[^<>]*)?
 _TAG = re.compile(rb"<(/?)([a-zA-Z][^\s/<>]*+)[^<>]*+>")
 _NEVER_NESTED = re.compile(rb"html|head|body|title|meta|base|script|style|img|input|br|a|p")
 _LINE = re.compile(r"br|p|div|li|t[dhr]|d[dt]|h\d")
+_IN_HEAD = ("title", "meta", "link", "base", "style", "script", "noscript", "template")
 _INLINE = re.compile(rb"span|font|b|i|u|em|strong|code|small|big|tt")
 
 
@@ -30,7 +31,18 @@ def parse(source: str) -> Element:
     if not whole:
         # libxml2 gives up 256 elements deep, which unclosed tags soon reach.
         root, _ = _parse(_TAG.sub(_flatten, data), huge=True)
+    if (head := root.find("head")) is not None and not re.search(rb"(?i)<body", data):
+        _open_body(root, head)
     return root
+
+
+def _open_body(root: Element, head: Element) -> None:
+    """Without a `<body>` tag, libxml2 leaves HTML5's elements in the head, where browsers end it."""
+    if strays := [child for child in head if child.tag not in _IN_HEAD]:
+        if (body := root.find("body")) is None:
+            body = etree.SubElement(root, "body")
+        strays[-1].tail, body.text = (strays[-1].tail or "") + (body.text or ""), None
+        body[:0] = strays
 
 
 def text_of(element: Element) -> str:
