@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from playwright.async_api import CDPSession, Page
@@ -122,7 +124,7 @@ class _Instance:
             # It holds nothing worth saving, and may hang. Playwright gave it a process group of its own.
             with suppress(OSError):
                 if os.getpgid(self._browser_id) == self._browser_id:
-                    os.killpg(self._browser_id, signal.SIGKILL)
+                    _kill(self._browser_id)
         with suppress(Exception):
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.handler.browser_provider.close()  # the driver removes the profile as it ends
@@ -222,3 +224,18 @@ class Browser:
                 f"Chromium at {self._options['executable_path']} did not start: {reason}"
             )
             raise self._start_error
+
+
+def _kill(browser_id: int) -> None:
+    """Kill Chromium, and remove the folder of its socket, which only a link in its profile names."""
+    folder = None
+    with suppress(OSError):
+        if profile := re.search(
+            rb"--user-data-dir=([^\0 ]+)", Path(f"/proc/{browser_id}/cmdline").read_bytes()
+        ):
+            folder = Path(os.fsdecode(profile[1]), "SingletonSocket").readlink().parent
+    os.killpg(browser_id, signal.SIGKILL)
+    if folder:
+        for name in ("SingletonSocket", "SingletonCookie"):
+            (folder / name).unlink()
+        folder.rmdir()
