@@ -16,6 +16,7 @@ NAMES = [
     "search",
     "search_questions",
     "rendering",
+    "serving",
     "speed",
     "fast_path",
     "workers",

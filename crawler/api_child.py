@@ -1,6 +1,7 @@
 """The crawl behind `crawler.api.crawl`, in a process of its own. `crawler.api.process` has the protocol."""
 
 import argparse
+import asyncio
 import json
 import logging
 import os
@@ -10,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TextIO
 
 from scrapy import signals
@@ -20,6 +22,8 @@ from scrapy.utils.log import install_scrapy_root_handler
 from crawler.api.process import STOP_SECONDS
 from crawler.commands.crawl import Command
 from crawler.errors import OpicError, StoreDamagedError
+from crawler.frontier.on_request import Ask
+from crawler.run.on_request import OnRequestSession
 from crawler.run.session import Session
 from crawler.store.page_feed import FeedWriter
 from crawler.web.urls import redact
@@ -63,7 +67,13 @@ class _FeedingCommand(Command):
     def _run_to_end(self, crawler: Crawler, arguments: dict[str, Any]) -> None:
         def open_feed() -> None:
             session = Session.of(crawler)
-            session.feed = session.attempt(FeedWriter, session.store)
+            if isinstance(session, OnRequestSession):
+                session.send = partial(self._parent.send, "answer")
+                threading.Thread(
+                    target=_pass_on_asks, args=(session, asyncio.get_running_loop()), daemon=True
+                ).start()
+            else:
+                session.feed = session.attempt(FeedWriter, session.store)
             self._parent.send("opened", str(session.directory.absolute()))
 
         crawler.signals.connect(open_feed, signals.spider_opened)
@@ -74,6 +84,14 @@ class _FeedingCommand(Command):
     def _report(self, error: OpicError, logged: bool) -> None:
         text = error.what if isinstance(error, StoreDamagedError) else str(error)
         self._parent.send("error", type(error).__name__, redact(text))
+
+
+def _pass_on_asks(session: OnRequestSession, loop: asyncio.AbstractEventLoop) -> None:
+    for line in sys.stdin:
+        verb, *details = json.loads(line)
+        asyncio.run_coroutine_threadsafe(
+            session.ask(Ask(*details)) if verb == "ask" else session.cancel(*details), loop
+        )
 
 
 def main(parent_id: str) -> None:

@@ -47,6 +47,12 @@ class Pool:
             self._analyse, msgpack.packb([body, content_type, url, *selectors], unicode_errors="replace")
         )
 
+    def warm_up(self) -> None:
+        """Have a worker load the analyser now, while its first page is still on its way."""
+        self.submit(
+            b"<p>The worker reads this and that with the rest of it.", "text/html", "http://localhost/"
+        )
+
     def close(self) -> None:
         """Kill the workers. Pages in progress get no result, so a later run analyses them."""
         with self._starting:

@@ -171,6 +171,11 @@ class Results(AbstractContextManager["Results"]):
         row = self._row(page)
         return row is not None and row[1:3] == (page.digest, self.version) and row[0] not in self.due
 
+    def saved(self, page: Page) -> Result | None:
+        """As `get`, but quick: its kind is that of the page by itself."""
+        row = self._row(page) if self.analysable(page) else None
+        return self._unpacked(row) if row and row[1:3] == (page.digest, self.version) else None
+
     def get(self, page: Page) -> Result | None:
         """The result for the page's current body, if any. A duplicate gets its original's."""
         row = self._row(page) if self.analysable(page) else None
@@ -198,8 +203,11 @@ class Results(AbstractContextManager["Results"]):
                 self.get(page)
         self.save()
 
-    def put(self, page: Page, result: Result) -> Result:
-        """Save a new result. Return it as it will be served, with the earlier text if it is a failure."""
+    def put(self, page: Page, result: Result, compares: bool = True) -> Result:
+        """Save a new result. Return it as it will be served, with the earlier text if it is a failure.
+
+        Unless it `compares` the page with its site's others, the next `get` does.
+        """
         doc_id, error, row = page.points_to or page.id, result["analysis_error"] or None, self._row(page)
         tries = self.due.pop(doc_id, 0)
         if error and row and (earlier := self._unpacked(row)):
@@ -210,7 +218,7 @@ class Results(AbstractContextManager["Results"]):
         # A duplicate, or another process, may report the try that has just been counted.
         if error and (tries or not (row and is_same_body and row[2] == self.version and row[5])):
             self._unsaved_notes.append(("failures", (doc_id, tries * is_same_body + 1, time.time())))
-        served = result | {"kind": views.kind_of(self._store, page, result)}
+        served = result | {"kind": views.kind_of(self._store, page, result)} if compares else result
         columns = (
             served[name] or None for name in ("kind", "language", "analysis_error", "simhash", "title")
         )

@@ -1,7 +1,8 @@
 """The child process that runs a crawl for `crawler.api.crawl`. `crawler.api_child` is its other end.
 
 The job goes to standard input as a line of JSON, so that no secret shows in a command line. The
-child answers with lines of JSON: `log`, `opened`, and `verdict` or `error`.
+child answers with lines of JSON: `log`, `opened`, and `verdict` or `error`. A child that fetches on request
+goes on reading lines, `ask` and `cancel`, and sends an `answer` for each `ask`.
 """
 
 import json
@@ -27,7 +28,7 @@ STOP_SECONDS = 60  # after which a crawl that was asked to stop is killed
 class CrawlProcess:
     """A thread keeps the attributes up to date, and passes the child's log to `logging`."""
 
-    def __init__(self, job: str) -> None:
+    def __init__(self, job: str, keeps_input: bool = False) -> None:
         self.directory: Path | None = None  # of the store, once the crawl has locked it
         self.verdict: Verdict | None = None
         self.error: OpicError | None = None
@@ -37,9 +38,15 @@ class CrawlProcess:
         except OSError as error:
             raise OpicError(f"cannot start the crawl's process: {error}") from error
         threading.Thread(target=self._listen, name="opic crawl", daemon=True).start()
+        self.tell(json.loads(job))
+        if not keeps_input:
+            self._close_input()
+
+    def tell(self, message: object) -> None:
         assert self._child.stdin
-        with suppress(BrokenPipeError), self._child.stdin as pipe:
-            pipe.write(f"{job}\n".encode())
+        with suppress(BrokenPipeError, ValueError):  # it has ended
+            self._child.stdin.write(f"{json.dumps(message)}\n".encode())
+            self._child.stdin.flush()
 
     def stop(self) -> None:
         """Return once the child has ended. An interruption kills it, which loses no committed page."""
@@ -50,6 +57,12 @@ class CrawlProcess:
         finally:
             self._child.kill()
             self.ended.wait()
+            self._close_input()
+
+    def _close_input(self) -> None:
+        assert self._child.stdin
+        with suppress(BrokenPipeError):
+            self._child.stdin.close()
 
     def _listen(self) -> None:
         assert self._child.stdout

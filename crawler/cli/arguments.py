@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from crawler.errors import UsageError
 from crawler.formatting import did_you_mean
-from crawler.web.times import moment_of
+from crawler.web.times import moment_of, seconds_in
 
 _BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
 
@@ -66,6 +66,12 @@ def count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 19):
         raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 10")
     return int(text)
+
+
+def seconds(text: str) -> float:
+    if (found := seconds_in(text)) is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 30s or 2m")
+    return found
 
 
 def moment(text: str) -> float | str:

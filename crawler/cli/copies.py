@@ -2,16 +2,13 @@
 
 import argparse
 import json
-import re
-import sys
 from collections import Counter
 from collections.abc import Callable
 
 from crawler.analysis.tables.database import TABLES
 from crawler.cli import diff_lines
 from crawler.cli.arguments import Parser, moment
-from crawler.cli.terminal import labelled, note, progress_bar, say, say_json, table
-from crawler.export.destination import destination
+from crawler.cli.terminal import labelled, note, progress_bar, say, say_json, table, write_body
 from crawler.export.rows import Row, iso_time
 from crawler.service.history import (
     changes_since,
@@ -25,7 +22,6 @@ from crawler.service.history import (
 )
 from crawler.service.lookup import opened, since_when
 from crawler.service.pages import content, details
-from crawler.web.decoding import decode
 
 _SHOWN = (
     "kind",
@@ -88,12 +84,7 @@ class Cat:
             else:
                 copy = copy_at(*copies_of(store, args.url), moment_in(store, args.at))
                 body, kind = copy.body, content_type(copy)
-        if sys.stdout.isatty():  # a page's bytes could hold terminal escape codes
-            text = decode(body, kind)
-            say(re.split(r"\r?\n", text.expandtabs().removesuffix("\n")))
-            return
-        with destination("-") as file:
-            file.write(body)
+        write_body(body, kind)
 
 
 class History:

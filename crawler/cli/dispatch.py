@@ -24,6 +24,8 @@ from crawler.swarm.marker import WORKER_STORES
 
 COMMANDS = {
     "crawl": "start or resume a crawl",
+    "get": "one page as Markdown, without a crawl",
+    "map": "a site's URLs, without a crawl",
     "status": "counts, sizes and rates",
     "top": "the best pages",
     "search": "find the passages that answer a question",
@@ -48,6 +50,8 @@ COMMANDS = {
     "accept": "take a held site's new state for real",
     "set": "limit the crawl; slow or block a site",
     "console": "browse, watch and steer the crawl in a browser",
+    "serve": "Firecrawl's HTTP API, and MCP",
+    "mcp": "MCP on standard input and output",
     "merge": "join workers' stores into one",
     "swarm": "import, checkpoint or restore a swarm; forget a worker",
     "verify": "check every checksum and invariant",
@@ -56,6 +60,8 @@ COMMANDS = {
     "compact": "give unused space back to the disk",
 }
 _GROUPS = {
+    "fetching": ("get", "map"),
+    "serving": ("serve", "mcp"),
     "lookups": ("explain", "links"),
     "copies": ("show", "cat", "history", "diff", "changes"),
     "steering": ("pause", "resume", "stop", "add", "accept", "set"),

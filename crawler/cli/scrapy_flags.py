@@ -9,9 +9,10 @@ from crawler.errors import UsageError
 Flags = list[tuple[tuple[str, ...], str, str]]  # names, metavar, help
 
 
+SETTING_FLAG = (("-s", "--set"), "NAME=VALUE", "a setting, such as DOWNLOAD_DELAY=2")
 COMMON_FLAGS: Flags = [
     (("-a",), "NAME=VALUE", "a spider argument, such as max_pages=1000 or scope=domain"),
-    (("-s", "--set"), "NAME=VALUE", "a setting, such as DOWNLOAD_DELAY=2"),
+    SETTING_FLAG,
     (("-o", "--output"), "FILE", "append the items, by default each page's row, to FILE"),
     (("-O", "--overwrite-output"), "FILE", "the same, replacing FILE"),
     (("-L", "--loglevel"), "LEVEL", "the log level, such as DEBUG"),

@@ -5,13 +5,12 @@ from dataclasses import asdict
 from math import inf
 from urllib.parse import quote
 
-from crawler.cli.arguments import Parser, count
+from crawler.cli.arguments import Parser, count, seconds
 from crawler.cli.terminal import note, progress_bar, say, say_json
 from crawler.errors import UsageError
 from crawler.service.lookup import opened
 from crawler.service.search import KINDS, Hit, search
 from crawler.swarm.marker import WORKER
-from crawler.web.times import seconds_in
 
 
 def configure(parser: Parser) -> None:
@@ -36,17 +35,11 @@ def configure(parser: Parser) -> None:
     parser.add_argument("--model", metavar="NAME|DIR", help="the embedding model, which the store remembers")
     parser.add_argument(
         "--max-time",
-        type=_seconds,
+        type=seconds,
         metavar="TIME",
         help="embed for this long at most, such as 2m, and then search",
     )
     parser.add_json()
-
-
-def _seconds(text: str) -> float:
-    if (seconds := seconds_in(text)) is None:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 30s or 2m")
-    return seconds
 
 
 def run(args: argparse.Namespace) -> None:

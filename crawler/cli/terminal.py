@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,18 @@ def say_escaped(lines: Iterable[str]) -> None:
 
 def say_json(document: object) -> None:
     _write(json.dumps(document, indent=2) + "\n")
+
+
+def write_body(body: bytes, content_type: str) -> None:
+    """Byte for byte, except to a terminal, which would obey any escape codes in it."""
+    from crawler.export.destination import destination
+    from crawler.web.decoding import decode
+
+    if sys.stdout.isatty():
+        say(re.split(r"\r?\n", decode(body, content_type).expandtabs().removesuffix("\n")))
+        return
+    with destination("-") as file:
+        file.write(body)
 
 
 def note(line: str) -> None:

@@ -215,6 +215,13 @@ class Options(_Arguments, _OwnSettings, _ScrapySettings):
             revisit_budget=self.max_pages,
         )
 
+    def restrict_to_requests(self, keeps_seeds: bool) -> None:
+        """Drop what a crawl file says about a whole crawl, for a run that fetches single pages."""
+        self.mode, self.workers, self.analyse = "discover", 0, False
+        self.max_pages = self.max_time = None
+        self.sweep = self.swarm = self.worker = ""
+        self.seeds = self.seeds if keeps_seeds else ""
+
     def restrict_to_stock_spider(self) -> None:
         """Refuse what makes no sense for a spider that makes its own requests, and lift the scope."""
         given = [name for name in self.rules if name not in ("max_depth", "max_site_pages")]

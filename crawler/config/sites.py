@@ -1,6 +1,6 @@
 """`SiteOptions`: what a crawl file's `[sites."HOST"]` table says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,7 +45,7 @@ class SiteOptions:
         return bool(self.login or self.cookies or self.secrets)
 
 
-def host_entry(sites: dict[str, SiteOptions], site: str) -> str | None:
+def host_entry(sites: Container[str], site: str) -> str | None:
     """The name of the table whose credentials are the site's. Here `www.` makes another host."""
     scheme, _, host = site.partition("://")
     bare = without_port(host)

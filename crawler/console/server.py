@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import socket
 from collections.abc import Callable
 from hmac import compare_digest
@@ -14,6 +13,7 @@ from aiohttp.typedefs import Handler
 from crawler.console import documents
 from crawler.console.routes import Routes
 from crawler.errors import OpicError, UsageError
+from crawler.service.access import has_own_origin, is_loopback_host
 from crawler.service.backend import Target
 from crawler.web.text import printable
 from crawler.web.urls import redact
@@ -24,7 +24,6 @@ _TYPES = {"css": "text/css", "html": "text/html", "js": "text/javascript", "svg"
 _PUBLIC = {f"/{file.name}" for file in _FOLDER.iterdir() if file.name.endswith((".css", ".js", ".svg"))}
 _NAVIGATED = ("/", "/pages.csv")  # a browser opens these itself, so the token may be in their address
 # Any port, as an SSH tunnel may change it. Any other name may be a DNS rebinding.
-_OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -77,10 +76,9 @@ class Console:
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         headers = request.headers
-        if not _OWN_HOST.fullmatch(host := headers.get("Host", "")):
+        if not is_loopback_host(headers.get("Host", "")):
             return _refusal(403, "the console answers only as 127.0.0.1 or localhost")
-        own_origin = headers.get("Origin") in (None, f"http://{host}")
-        if not own_origin or headers.get("Sec-Fetch-Site") not in (None, "none", "same-origin"):
+        if not has_own_origin(headers):
             return _refusal(403, "requests from other sites are refused")
         if request.path not in _PUBLIC and not self._has_token(request):
             refusal = _refusal(401, "the token is missing or wrong: use the address that `opic console` gave")

@@ -18,7 +18,7 @@ from crawler.export.destination import is_stream
 from crawler.export.rows import FIELDS, TEXT_FIELDS
 from crawler.store import manifest
 from crawler.store.log_files import LOG_NAMES
-from crawler.store.store import BLOOM, CATALOG, MAGICS, SEALED
+from crawler.store.store import BLOOM, CATALOG, JOBS, MAGICS, SEALED
 
 _STORE_FILES = {
     *MAGICS,
@@ -30,7 +30,7 @@ _STORE_FILES = {
     *CHUNKS.files,
     *TABLES.files,
 }
-_STORE_FILES |= {BLOOM, manifest.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm"}
+_STORE_FILES |= {BLOOM, manifest.NAME, "lock", f"{CATALOG}-wal", f"{CATALOG}-shm", JOBS, f"{JOBS}-wal"}
 _SMALLEST_CHUNK = 50
 _PAGE_FLAGS = (
     "text",

@@ -49,6 +49,9 @@ class Frontier:
     changes become durable with the store's next commit.
     """
 
+    _SCHEDULER: type[SiteScheduler] = SiteScheduler
+    _BUILDER: type[LeaseBuilder] = LeaseBuilder
+
     def __init__(
         self, store: Store, config: FrontierConfig, clock: Clock = time.time, is_offline: bool = False
     ) -> None:
@@ -71,12 +74,12 @@ class Frontier:
         kind = StockDisposition if config.own_requests else Disposition
         disposition = kind(store, config.politeness, queue, self.revisits, discovery, self.assets)
         self.walls = WallWatch(store, config, disposition, self._may_fetch, started)
-        self._scheduler = scheduler = SiteScheduler(
+        self._scheduler = scheduler = self._SCHEDULER(
             store, config, clock, queue, self.revisits, self.sitemaps, self.walls, health
         )
         self._sites, self.unsent = scheduler.sites, scheduler.unsent
         parts = discovery, disposition, self.robots, self.sitemaps, self.learner, self.walls
-        self._builder = LeaseBuilder(store, config, scheduler, *parts)
+        self._builder = self._BUILDER(store, config, scheduler, *parts)
         self._settler = Settler(store, config, queue, scheduler, self._builder, *parts, health)
         self._watch = None if is_offline else ClockWatch(store)
         if self.revisits.new_batch:

@@ -73,11 +73,8 @@ class LeaseBuilder:
             return None
         if page and self._scheduler.fails_unsent(site):
             return Lease(Kind.PAGE, url, name, site.id, page.id, fail_reason=self._store.labels[site.reason])
-        if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
-            return Lease(Kind.ADDRESS, f"{name}/", name, site.id)
-        robots: RobotsRules | None = None
-        if self._politeness.obey_robots and (robots := self._robots.rules(site, now)) is None:
-            return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id)
+        if isinstance(robots := self._robots_or_prerequisite(site, name, now), Lease):
+            return robots
         if site.flags & SiteFlag.PROBE:
             known_good = self._store.index.url(self._store.pages[site.last_shown])
             return Lease(Kind.PROBE, known_good, name, site.id, robots=robots)
@@ -92,6 +89,15 @@ class LeaseBuilder:
         elif self._learner.holds_back(page, url):
             return None
         return self._page_lease(page, url, name, check, robots)
+
+    def _robots_or_prerequisite(self, site: Site, name: str, now: float) -> RobotsRules | Lease | None:
+        """The site's rules, if they are obeyed; or the lease for its address or its robots.txt."""
+        if self._politeness.delay and not site.flags & SiteFlag.RESOLVED:
+            return Lease(Kind.ADDRESS, f"{name}/", name, site.id)
+        if not self._politeness.obey_robots:
+            return None
+        robots = self._robots.rules(site, now)
+        return Lease(Kind.ROBOTS, f"{name}/robots.txt", name, site.id) if robots is None else robots
 
     def _page_lease(
         self, page: Page, url: str, site: str, check: Check | None, robots: RobotsRules | None

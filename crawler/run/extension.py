@@ -7,6 +7,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.config.options import SETTINGS, Options, read_options
 from crawler.config.paths import DEFAULT_STORE, scrapyd_project, store_path
+from crawler.run import on_request
 from crawler.run.proxies import settle_proxy_variables
 from crawler.run.session import Session, is_stock_spider
 from crawler.run.tls import tls_settings
@@ -43,6 +44,8 @@ class SessionExtension:
             tls_settings(crawler.settings)  # refuses bad settings before the crawl starts
             if crawler.settings.getbool("HTTPPROXY_ENABLED"):
                 settle_proxy_variables()
+        if crawler.settings[on_request.SETTING]:
+            return on_request.OnRequestSession(crawler, options)
         if not options.swarm:
             return Session(crawler, options)
         from crawler.run.swarm_session import SwarmSession  # a single crawl never loads Redis's client

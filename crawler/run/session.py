@@ -33,7 +33,7 @@ from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
 from crawler.service.verdict import ENDINGS, Verdict, verdict_on
 from crawler.store.page_feed import FeedWriter
-from crawler.store.permissions import keep_to_owner
+from crawler.store.permissions import EVERY_HOST, keep_to_owner
 from crawler.store.records import Page, Site
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.totals import Totals
@@ -68,6 +68,8 @@ class Session:
 
     An error in the store or the frontier ends the run, and what was half done is never committed.
     """
+
+    is_reported = True  # its progress and its summary are shown
 
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self.settings = settings = crawler.settings
@@ -192,8 +194,8 @@ class Session:
                 self.network.trust(host)
         self.stats.seeds += len(seeds)
         await self.ready()
-        if any(seed.credentials for seed in seeds):
-            self.write(keep_to_owner, self.store)
+        if private := [split(seed.url)[0].partition("://")[2] for seed in seeds if seed.credentials]:
+            self.write(keep_to_owner, self.store, private)
         self.write(self.frontier.add, seeds)
 
     async def add_listed(self, fetch: Fetch, entries: Sequence[SitemapEntry]) -> None:
@@ -223,7 +225,7 @@ class Session:
         self.fetches.add(fetch)
         self.pages_out += fetch.lease.uses_budget
         if fetch.lease.kind is Kind.PAGE and not self._accounts.has_begun:
-            self.write(self._accounts.begin, self.started)
+            self._note_first_page()
 
     async def judge(self, fetch: Fetch, outcome: Outcome) -> Outcome:
         """The outcome of a page's request, or what to record in its place if it may be a wall."""
@@ -298,6 +300,9 @@ class Session:
             outcome.differences = {digest: await asyncio.to_thread(compare)}
             await self.ready()
 
+    def _note_first_page(self) -> None:
+        self.write(self._accounts.begin, self.started)
+
     def _is_own(self, site: Site) -> bool:
         return host_key(self.store.index.site_name(site.id)) not in self.steering.blocked
 
@@ -357,8 +362,8 @@ class Session:
         file = self.settings.get(FILE_SETTING, CrawlFile())
         resuming.claim(store, self.spider_name, self.stock_spider)
         self.remembered = resuming.remembered_arguments(catalog, self.options, file)
-        if self._has_credentials():
-            keep_to_owner(store)
+        if private := self._private_hosts():
+            keep_to_owner(store, private)
         self._open_frontier()
         self._accounts = Accounts(store, self.frontier, self.stats, self.store_flag)
         self.committer = Committer(store, self._committed)
@@ -374,9 +379,9 @@ class Session:
         store.before_commit.append(self._save)
         store.commit()
 
-    def _has_credentials(self) -> bool:
-        in_settings = self.settings["HTTPAUTH_PASS"] or self.secret_headers
-        return bool(in_settings) or any(site.is_private for site in self.options.sites.values())
+    def _private_hosts(self) -> list[str]:
+        in_settings = [EVERY_HOST] if self.settings["HTTPAUTH_PASS"] or self.secret_headers else []
+        return in_settings + [host for host, site in self.options.sites.items() if site.is_private]
 
     def _outage_since(self) -> float | None:
         health = self.frontier.health

@@ -42,7 +42,8 @@ class Supervisor(Component):
         if self._analysis:
             self._analysis.start()
         spawn(self._seed())
-        spawn(self._reporter.show_progress())
+        if self._session.is_reported:
+            spawn(self._reporter.show_progress())
 
     async def tick(self) -> None:
         if time.monotonic() >= self._deadline:
@@ -55,7 +56,8 @@ class Supervisor(Component):
         """Call once every task that was spawned has ended."""
         await self._session.finish(reason, self._reporter.prepare_summary)
         self._session.attempt(self.controller.forget_committed)
-        self._reporter.conclude()
+        if self._session.is_reported:
+            self._reporter.conclude()
         if self._analysis:
             if wait := reason in ("finished", "max_pages") and not self._session.error:
                 self._reporter.log("Finishing the analysis; `opic analyse` goes on from a Ctrl-C")

@@ -36,6 +36,11 @@ def begin_run(catalog: Catalog, started: float, is_resumed: bool) -> None:
     catalog.set(_UNTOLD, True)
 
 
+def keep_last(catalog: Catalog) -> None:
+    """Call when pages are fetched outside a run. The next run's `last` then covers them."""
+    catalog.set(_UNTOLD, True)
+
+
 def end_run(catalog: Catalog) -> None:
     """Call when a run that requested pages has ended well, so that its changes will have been read."""
     catalog.set(_UNTOLD, False)

@@ -43,6 +43,7 @@ PAGES = "pages.rec"
 SITES = "sites.rec"
 CONTENT = "content.dat"
 BLOOM = "seen.bloom"
+JOBS = "jobs.db"  # of `opic serve`
 MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.MAGIC}
 SEALED = (CATALOG, CONTENT)
 REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out

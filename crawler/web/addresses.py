@@ -52,6 +52,7 @@ class AddressGuard:
 
     def __init__(self, networks: Iterable[str]) -> None:
         self.seed_addresses: set[str] = set()
+        self.trusts_seeds = True
         self._networks: list[IPv4Network | IPv6Network] = []
         for network in networks:
             try:
@@ -62,6 +63,6 @@ class AddressGuard:
                 ) from None
 
     def allows(self, address: str) -> bool:
-        if address in self.seed_addresses or is_public(address):
+        if (self.trusts_seeds and address in self.seed_addresses) or is_public(address):
             return True
         return any(_destination(address) in network for network in self._networks)

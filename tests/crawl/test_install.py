@@ -1,11 +1,13 @@
 """The crawler as a user installs it."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.support import page
 from tests.support.product import ROOT, environment
@@ -58,5 +60,18 @@ def test_a_wheel_and_a_git_url_install_a_working_command(checkout, serve, tmp_pa
         options = {"cwd": empty, "env": environment({"PYTHONPATH": None})}
         run(clean / "bin/opic", "crawl", "seeds.txt", "-s", "DOWNLOAD_DELAY=0", **options)
         assert len(run(clean / "bin/opic", "export", **options).splitlines()) == 2
+        if number:
+            lacking = subprocess.run([clean / "bin/opic", "mcp"], capture_output=True, text=True, **options)
+            assert lacking.stderr == "opic: this command needs an extra: pip install 'opic-crawler[serve]'\n"
         run(*uv, "pip", "uninstall", *target, "opic-crawler", env=env)
     assert len(site.paths) == 4
+
+    [wheel] = (tmp_path / "dist").glob("*.whl")
+    run(*uv, "pip", "install", *target, "--constraint", ROOT / "requirements.txt", f"{wheel}[serve]", env=env)
+
+    async def read():
+        command = StdioServerParameters(command=str(clean / "bin/opic"), args=["mcp"], **options)
+        async with Client(command) as client:
+            return await client.call_tool("read", {"url": site.url + "/a"})
+
+    assert not asyncio.run(read()).is_error

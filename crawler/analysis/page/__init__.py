@@ -96,3 +96,12 @@ def analyse_page(body: bytes, content_type: str, url: str, content: str = "", re
     from crawler.analysis.page.analyser import analyse
 
     return analyse(body, content_type, url, content, remove)
+
+
+def analyse_without_language(
+    body: bytes, content_type: str, url: str, content: str = "", remove: str = ""
+) -> Analysis:
+    """For one page's text: the model of languages takes longer to load than all the rest."""
+    from crawler.analysis.page.analyser import analyse
+
+    return analyse(body, content_type, url, content, remove, lambda *_: None)

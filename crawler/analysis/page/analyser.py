@@ -1,6 +1,7 @@
 """Puts a page's analysis together."""
 
 import re
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from crawler.analysis.page import (
@@ -33,8 +34,12 @@ MAX_REFERENCES = 10_000  # links, and images
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+Detect = Callable[[str, str], str | None]  # the language, from the text and what the page declares
 
-def analyse(body: bytes, content_type: str, url: str, content: str, remove: str) -> Analysis:
+
+def analyse(
+    body: bytes, content_type: str, url: str, content: str, remove: str, detect: Detect = words.language
+) -> Analysis:
     media = media_type(content_type, body, url)
     if media in TYPES - {PDF, MARKDOWN} and is_html(
         sniffed_type(body)
@@ -45,21 +50,21 @@ def analyse(body: bytes, content_type: str, url: str, content: str, remove: str)
 
         return pdf.analyse(body)
     if media in TYPES:
-        return _document(body, media, content_type, url)
+        return _document(body, media, content_type, url, detect)
     if is_html(media):
-        return _html(decode(body, content_type), url, charset(body, content_type), content, remove)
-    return _plain(decode(body, content_type) if media == "text/plain" else "")
+        return _html(decode(body, content_type), url, charset(body, content_type), content, remove, detect)
+    return _plain(decode(body, content_type) if media == "text/plain" else "", detect)
 
 
-def _document(body: bytes, media: str, content_type: str, url: str) -> DocumentAnalysis:
+def _document(body: bytes, media: str, content_type: str, url: str, detect: Detect) -> DocumentAnalysis:
     from crawler.analysis.page import documents
 
     try:
         if media == CSV:
-            found = _plain(decode(body, content_type))
+            found = _plain(decode(body, content_type), detect)
             found.update({"title": "", "summary": "", "markdown": documents.csv_table(found["text"])})
         else:
-            found = _html(documents.as_html(body, media, content_type), url, "utf-8", "body", "")
+            found = _html(documents.as_html(body, media, content_type), url, "utf-8", "body", "", detect)
         error = None if found["text"] or media in (CSV, MARKDOWN) else "no_text"
     except documents.UnreadableError as unreadable:
         found, error = _plain(""), str(unreadable)
@@ -71,11 +76,11 @@ def _document(body: bytes, media: str, content_type: str, url: str) -> DocumentA
     return {**found, "analysis_error": error}
 
 
-def _plain(source: str) -> Analysis:
+def _plain(source: str, detect: Detect = words.language) -> Analysis:
     text = _CONTROL.sub("", "\n".join(source.splitlines())).rstrip().lstrip("\n")
     blocks = [Block("p", line) for part in re.split(r"\n\s*\n", text) if (line := " ".join(part.split()))]
     title = _label(text.lstrip().partition("\n")[0])[:200]
-    language = words.language(text)
+    language = detect(text, "")
     keywords, summary = words.digest(title, (block.text for block in blocks), language)
     return Analysis(
         title=title,
@@ -98,7 +103,7 @@ def _plain(source: str) -> Analysis:
     )
 
 
-def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analysis:
+def _html(source: str, url: str, codec: str, content: str, remove: str, detect: Detect) -> Analysis:
     page = main_text.read(source)
     root, meta = page.root, page.declared.meta
     document, blocks = main_text.choose(page, content, remove)
@@ -106,7 +111,7 @@ def _html(source: str, url: str, codec: str, content: str, remove: str) -> Analy
     heading = next((block.text for block in page.blocks if block.tag == "h1"), "")
     title = _label(root.findtext(".//title")) or meta.get("og:title") or _label(heading)
     prose = [b.text for b in blocks if b.tag != "pre" and not b.zone & zones.CAPTION]
-    language = words.language("\n".join(prose) or title, root.get("lang") or root.get("xml:lang") or "")
+    language = detect("\n".join(prose) or title, root.get("lang") or root.get("xml:lang") or "")
     quotable = [block.text for block in blocks if block.tag in ("p", "li")]
     keywords, summary = words.digest(title, prose, language, quotable)
     href = next((element.get("href") for element in root.iter("base") if "href" in element.attrib), "")

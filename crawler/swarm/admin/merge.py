@@ -19,6 +19,7 @@ from crawler.store import changes
 from crawler.store.catalog import Catalog
 from crawler.store.lock import WriterLock
 from crawler.store.log_files import copy_log
+from crawler.store.permissions import keep_to_owner, private_hosts
 from crawler.store.problems import Progress
 from crawler.store.store import CATALOG, Store, storage_errors
 from crawler.store.tally import total_tally
@@ -85,6 +86,8 @@ def _join(store: Store, sources: list[Store], progress: Progress) -> int:
     _copy_settings(catalog, [source.catalog for source in sources])
     if rules == stored_rules(latest) and latest.get("admission"):
         catalog.set("admission", latest.get("admission"))
+    if private := {host for source in sources for host in private_hosts(source)}:
+        keep_to_owner(store, private)
     apply_rules(store, rules)
     # An export of this store may be newer than a visit that it gets only now.
     merged_at = time.time() if store.pages.count else 0.0

@@ -47,6 +47,10 @@ class Seed(NamedTuple):
     fallback: str | None  # the http:// URL to try when no scheme was given and https:// fails
     credentials: tuple[str, str] | None
 
+    @property
+    def urls(self) -> list[str]:
+        return [self.url, self.fallback] if self.fallback else [self.url]
+
 
 def has_urls(spec: str) -> bool:
     """Whether the text holds a seed, unlike the name of a file."""
