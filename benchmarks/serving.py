@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import httpx
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from benchmarks.measure import SCRIPTS, environment, print_table, run
 from practice import server
@@ -55,10 +55,14 @@ class Server:
                 time.sleep(0.1)
         raise RuntimeError("the server did not start")
 
-    def megabytes(self) -> float:
-        """Of the server, its crawl and its analysis workers."""
+    def megabytes(self) -> tuple[float, float]:
+        """Of the server and of its crawl. Analysis workers come and go with searches, and are left out."""
         main = psutil.Process(self.process.pid)
-        return float(sum(one.memory_info().rss for one in (main, *main.children(recursive=True))) / 1e6)
+        crawl = 0
+        for child in main.children():
+            with suppress(psutil.Error):
+                crawl += child.memory_info().rss * any("api_child" in word for word in child.cmdline())
+        return main.memory_info().rss / 1e6, crawl / 1e6
 
 
 def single_pages(served: Server, url: str, directory: Path) -> None:
@@ -109,7 +113,7 @@ def soak(served: Server, web: server.ServedWeb, seconds: float) -> None:
         clients = [threads.submit(use, served, urls, number, until) for number in range(CLIENTS)]
         for tenth in range(1, 11):
             time.sleep(max(until - seconds * (1 - tenth / 10) - time.monotonic(), 0))
-            memory.append(f"{served.megabytes():.0f}")
+            memory.append(served.megabytes())
             if tenth == 3:
                 os.kill(served.process.pid, 9)
                 served.process.wait()
@@ -121,7 +125,9 @@ def soak(served: Server, web: server.ServedWeb, seconds: float) -> None:
     gaps = [later - one for times in arrivals.values() for one, later in pairwise(times)]
     rows: list[tuple[str, object]] = [*sorted(counts.items()), ("requests to sites", len(web.log))]
     rows += [(f"shortest gap at a site, with a delay of {DELAY} s", f"{min(gaps):.3f} s")]
-    print_table(["", ""], [*rows, ("MB after each tenth; killed after the third", ", ".join(memory))])
+    for name, sizes in zip(("server", "crawl"), zip(*memory, strict=True), strict=True):
+        rows += [(f"the {name}'s MB after each tenth", ", ".join(f"{size:.0f}" for size in sizes))]
+    print_table(["Killed after the third tenth", ""], rows)
 
 
 def main(seconds: str = "300") -> None:
