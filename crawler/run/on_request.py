@@ -76,10 +76,6 @@ class OnRequestSession(Session):
         self.config = self.options.frontier_config(stored_rules(self.store.catalog))
         self.frontier = OnRequestFrontier(self.store, self.config, self._is_trusted)
 
-    def _run_record(self) -> dict[str, Any]:
-        """`opic status` goes on telling of the last crawl."""
-        return self.store.catalog.get("run") or super()._run_record()
-
     async def _tick(self) -> None:
         while self.stats.finish_reason is None and not self.error:
             await self.ready()

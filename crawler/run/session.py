@@ -69,7 +69,7 @@ class Session:
     An error in the store or the frontier ends the run, and what was half done is never committed.
     """
 
-    is_reported = True  # its progress and its summary are shown
+    is_reported = True  # in its progress, its summary and `opic status`
 
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self.settings = settings = crawler.settings
@@ -392,6 +392,7 @@ class Session:
 
     def _save(self) -> None:
         self._accounts.note_walls()
-        self.store.catalog.set("run", self._run_record())
+        if self.is_reported:
+            self.store.catalog.set("run", self._run_record())
         self.store.index.add_seed_addresses(self.network.new_seed_addresses)
         self.network.new_seed_addresses.clear()

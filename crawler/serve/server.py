@@ -105,6 +105,8 @@ async def _answer_to(_: Request, error: Exception) -> JSONResponse:
 def _complaints(error: RequestValidationError) -> list[str]:
     said = []
     for one in error.errors():
+        if len(one["loc"]) == 1:
+            return ["the body must be a JSON object, sent with Content-Type: application/json"]
         name = ".".join(part for part in one["loc"][1:] if isinstance(part, str)) or "the body"
         value = f" = {str(one['input'])[:80]}" * (one["type"] == "literal_error")
         text = (

@@ -44,7 +44,9 @@ def mcp_server(backend: Backend) -> MCPServer:
             destructive_hint=False,
             open_world_hint=tool not in (tools.search, tools.changes),
         )
-        server.tool(annotations=hints)(_with_clear_errors(tool))
+        server.tool(description=" ".join((tool.__doc__ or "").split()), annotations=hints)(
+            _with_clear_errors(tool)
+        )
     return server
 
 

@@ -21,7 +21,9 @@ class Server:
         self.url = re.search(r"http://127.0.0.1:\d+", self.process.stdout)[0]
         self.client = Firecrawl(api_key=TOKEN, api_url=self.url)
         headers = {"Authorization": f"Bearer {TOKEN}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=90)
+        self.http = httpx.Client(
+            base_url=self.url, headers=headers, trust_env=False, timeout=90, limits=httpx.Limits()
+        )
 
     def scrape(self, url, **options):
         return self.http.post("/v2/scrape", json={"url": url, **options})

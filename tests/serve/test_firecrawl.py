@@ -117,8 +117,11 @@ def test_a_crawl_keeps_to_its_scope_and_tells_its_errors(opic, start, serve):
     assert "left 5 known URLs unread" in server.http.get(f"/v2/crawl/{job}").json()["warning"]
     assert server.finished(server.client.start_crawl(site.url + "/docs/gone").id).status == "failed"
 
+    opic.run("status")
     server.stop()
     opic.verify()
+    assert "cut short" not in opic.run("status").stdout.lower()
+    opic.run("merge", opic.store, store=opic.store.with_name("merged"))
     site.routes["/blog"] = article("blog")
     opic.crawl(site.url + "/blog")  # the store is a crawl's like any other
     assert site.url + "/docs/deep" in opic.rows()

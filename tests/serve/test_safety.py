@@ -1,11 +1,13 @@
 """What a client of `opic serve` cannot do."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 
 import httpx
 
 from crawler.api.jobs import MOST_JOBS
+from crawler.serve.guard import MOST_WAITING
 from tests.serve.conftest import OPEN
 from tests.serve.test_firecrawl import article
 from tests.support.replies import Reply, redirect
@@ -36,7 +38,10 @@ def test_host_origin_token_and_limits(start, serve):
 
     assert crawl(limit=10_001) == crawl(includePaths=["("]) == crawl(excludePaths=["(a{999}){999}"]) == 400
     assert [crawl() for _ in range(MOST_JOBS + 1)] == [200] * MOST_JOBS + [429]
-    site.stopped.set()
+    with ThreadPoolExecutor(MOST_WAITING + 1) as threads:
+        waiting = [threads.submit(server.scrape, site.url, timeout=80_000) for _ in range(MOST_WAITING + 1)]
+        assert next(as_completed(waiting)).result().status_code == 429
+        server.process.kill()
 
 
 def test_a_private_address_is_refused_even_if_it_is_a_seed_of_the_store(opic, start, serve):
