@@ -21,7 +21,7 @@ from crawler.service.history import (
     pair_between,
 )
 from crawler.service.lookup import opened, since_when
-from crawler.service.pages import content, details
+from crawler.service.pages import content, details, markdown
 
 _SHOWN = (
     "kind",
@@ -69,17 +69,25 @@ def _text(value: object) -> str:
 
 
 class Cat:
-    """Write a page's body to standard output, byte for byte. A redirect is followed."""
+    """Write a page's body to standard output, byte for byte, or its Markdown. A redirect is followed."""
 
     def configure(self, parser: Parser) -> None:
         parser.add_url()
         parser.add_argument(
             "--at", type=moment, metavar="TIME", help=f"the copy that it had at {moment.__doc__}"
         )
+        parser.add_argument("--markdown", action="store_true", help="write its main text as Markdown instead")
 
     def run(self, args: argparse.Namespace) -> None:
         with opened(args.store) as store:
-            if args.at is None:
+            if args.markdown:
+                found = markdown(store, args.url, None if args.at is None else moment_in(store, args.at))
+                if found["analysis_error"]:
+                    note(
+                        f"The analysis failed ({found['analysis_error']}), so this is an earlier copy's text"
+                    )
+                body, kind = f"{found['markdown']}\n".encode(errors="replace"), "text/plain; charset=utf-8"
+            elif args.at is None:
                 body, kind = content(store, args.url)
             else:
                 copy = copy_at(*copies_of(store, args.url), moment_in(store, args.at))

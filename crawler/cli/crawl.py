@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import shlex
 import signal
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +13,8 @@ from crawler.cli.arguments import Parser, count
 from crawler.cli.scrapy_flags import COMMON_FLAGS, Flags, add_flags, pairs, store_words
 from crawler.cli.terminal import note
 from crawler.config.crawl_file import read_crawl_file
-from crawler.config.values import MOST_WORKERS
+from crawler.config.hints import BY_OPIC
+from crawler.config.values import MOST_WORKERS, delay
 from crawler.errors import UsageError
 from crawler.store.store import Store
 
@@ -27,7 +29,17 @@ _SWITCHES = {"--nolog": "log nothing", "--pdb": "start the debugger on a failure
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("seeds", nargs="*", metavar="SEEDS", help="a file of URLs, or URLs; none to resume")
+    parser.add_argument(
+        "seeds",
+        nargs="*",
+        metavar="SEEDS",
+        help="a file of URLs, or URLs; none to resume. A site spider's .py file may come first",
+    )
+    parser.add_argument(
+        "--delay",
+        metavar="SECONDS",
+        help="between requests to one site (default: 1, which is one page a second)",
+    )
     parser.add_argument("--workers", type=count, metavar="N", help="download and parse in N processes")
     parser.add_argument(
         "--markdown", metavar="DIR", help="at the end, export the pages to DIR as Markdown files"
@@ -40,6 +52,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> int | None:
     fold_argument_flags(args)
+    _fold_delay(args)
+    _check_feeds(args)
     _consult_crawl_file(args)
     words = scrapy_words(args)
     if args.markdown is not None:
@@ -51,6 +65,29 @@ def run(args: argparse.Namespace) -> int | None:
     else:
         status = _run_scrapy([*words, "-s", f"OPIC_WORKERS={args.workers}"])
     return status if args.markdown is None else _export_markdown(args, status)
+
+
+def _fold_delay(args: argparse.Namespace) -> None:
+    if args.delay is None:
+        return
+    try:
+        seconds = delay(args.delay)
+    except ValueError:
+        raise UsageError(f"--delay takes seconds, or a time such as 2m, not {args.delay!r}") from None
+    if "DOWNLOAD_DELAY" in pairs(args, "-s"):
+        raise UsageError("the delay is given twice: with --delay and with -s DOWNLOAD_DELAY=")
+    vars(args)["-s"] = [*vars(args)["-s"], f"DOWNLOAD_DELAY={seconds}"]
+
+
+def _check_feeds(args: argparse.Namespace) -> None:
+    """Say what to use for a format that only an export writes."""
+    if "FEED_EXPORTERS" in pairs(args, "-s") or "config" in pairs(args, "-a"):
+        return  # which may add that format
+    for name in (*vars(args)["-o"], *vars(args)["-O"]):
+        if name.lower().endswith((".md", ".markdown", ":md", ":markdown", "/")):
+            raise UsageError("Markdown is written as a file for each page: use --markdown DIR in place of -o")
+        if name.lower().endswith((".parquet", ".warc", ".warc.gz")):
+            raise UsageError(f"crawl without -o, and then run `opic export -o {shlex.quote(name)}`")
 
 
 def _consult_crawl_file(args: argparse.Namespace) -> None:
@@ -125,15 +162,22 @@ def _store(args: argparse.Namespace) -> Path:
     return Path(named).expanduser() if named and not args.named_store else Path(args.store)
 
 
+def _is_spider_file(word: str) -> bool:
+    """Paraguay's host names end so too, and need their scheme here."""
+    return word.endswith(".py") and "://" not in word
+
+
 def scrapy_words(args: argparse.Namespace) -> list[str]:
     given = vars(args)
-    words = ["scrapy", "crawl", "opic"]
-    if args.seeds:
+    has_spider = args.seeds and _is_spider_file(args.seeds[0])
+    spider, *seeds = args.seeds if has_spider else ["opic", *args.seeds]
+    words = ["scrapy", "crawl", spider, "-s", f"{BY_OPIC}=1"]
+    if seeds:
         if "seeds" in pairs(args, "-a"):
-            raise UsageError("the seeds are given twice: as words and with -a seeds=")
-        if len(args.seeds) > 1 and (file := next(filter(os.path.isfile, args.seeds), None)):
+            raise UsageError("the seeds are given twice: as words and with --seeds")
+        if len(seeds) > 1 and (file := next(filter(os.path.isfile, seeds), None)):
             raise UsageError(f"give one file of seeds, or URLs: {file} is a file, and there are other seeds")
-        words += ["-a", f"seeds={' '.join(args.seeds)}"]
+        words += ["-a", f"seeds={' '.join(seeds)}"]
     words += store_words(args)
     for (name, *_), _, _ in _FLAGS:
         words += [word for value in given[name] for word in (name, value)]

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from crawler import __version__
 from crawler.cli.arguments import Parser
@@ -22,43 +23,57 @@ from crawler.formatting import did_you_mean
 from crawler.stderr import tolerate_closed_stderr
 from crawler.swarm.marker import WORKER_STORES
 
-COMMANDS = {
-    "crawl": "start or resume a crawl",
-    "get": "one page as Markdown, without a crawl",
-    "map": "a site's URLs, without a crawl",
-    "status": "counts, sizes and rates",
-    "top": "the best pages",
-    "search": "find the passages that answer a question",
-    "sites": "the sites, best first",
-    "show": "one page's whole record",
-    "cat": "one page's body, byte for byte",
-    "history": "one page's stored copies",
-    "diff": "what changed in one page",
-    "explain": "why a URL was or was not fetched",
-    "links": "the pages that link to a URL, and its own links",
-    "tables": "the tables that the pages hold, with their columns",
-    "export": "write the pages out, best first",
-    "changes": "new, changed and gone pages",
-    "rank": "compute PageRank and SiteRank",
-    "analyse": "work out each page's text, keywords and kind",
-    "replay": "run a site spider's extraction over stored pages",
-    "pause": "send no more requests for now",
-    "resume": "let a paused crawl go on",
-    "stop": "end the running crawl",
-    "add": "give the crawl more seeds",
-    "retry": "queue failed pages again",
-    "accept": "take a held site's new state for real",
-    "set": "limit the crawl; slow or block a site",
-    "console": "browse, watch and steer the crawl in a browser",
-    "serve": "Firecrawl's HTTP API, and MCP",
-    "mcp": "MCP on standard input and output",
-    "merge": "join workers' stores into one",
-    "swarm": "import, checkpoint or restore a swarm; forget a worker",
-    "verify": "check every checksum and invariant",
-    "backup": "copy the store, even while a crawl runs",
-    "delete": "remove pages or whole sites",
-    "compact": "give unused space back to the disk",
+TASKS = {
+    "Fetch": {
+        "crawl": "start or resume a crawl",
+        "get": "one page as Markdown, without a crawl",
+        "map": "a site's URLs, without a crawl",
+    },
+    "Use the pages": {
+        "search": "find the passages that answer a question",
+        "export": "write out pages, chunks, records, broken links or a WARC",
+        "tables": "the tables that the pages hold, with their columns",
+        "changes": "new, changed and gone pages",
+        "top": "the best pages",
+        "rank": "compute PageRank and SiteRank",
+        "analyse": "work out each page's text, keywords and kind",
+        "replay": "run a site spider's extraction over stored pages",
+    },
+    "Look at one page": {
+        "cat": "its body, or its Markdown",
+        "show": "its whole record",
+        "explain": "why it was or was not fetched",
+        "links": "the pages that link to it, and its own links",
+        "history": "its stored copies",
+        "diff": "what changed in it",
+    },
+    "Watch and steer": {
+        "console": "do all of this in a browser",
+        "status": "counts, sizes and rates",
+        "sites": "the sites, best first",
+        "pause": "send no more requests for now",
+        "resume": "let a paused crawl go on",
+        "stop": "end the running crawl",
+        "add": "give the crawl more seeds",
+        "set": "limit the crawl; slow or block a site",
+        "retry": "queue failed pages again",
+        "accept": "take a held site's new state for real",
+    },
+    "Connect programs and machines": {
+        "mcp": "MCP on standard input and output",
+        "serve": "Firecrawl's HTTP API, and MCP",
+        "swarm": "import, checkpoint or restore a swarm; forget a worker",
+        "merge": "join workers' stores into one",
+        "completion": "tab completion for bash, zsh or fish",
+    },
+    "Look after the store": {
+        "verify": "check every checksum and invariant",
+        "backup": "copy the store, even while a crawl runs",
+        "delete": "remove pages or whole sites",
+        "compact": "give unused space back to the disk",
+    },
 }
+COMMANDS = {name: summary for commands in TASKS.values() for name, summary in commands.items()}
 _GROUPS = {
     "fetching": ("get", "map"),
     "serving": ("serve", "mcp"),
@@ -72,6 +87,8 @@ _STORE_HELP = f"the crawl's directory (default: $OPIC_STORE, else {DEFAULT_STORE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        _complete()
     tolerate_closed_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -104,13 +121,8 @@ def _run(words: list[str]) -> int:
     if name not in COMMANDS:
         hint = did_you_mean(name.lstrip("-").lower(), COMMANDS) or "; `opic --help` lists the commands"
         raise UsageError(f"there is no command {name!r}{hint}")
-    if group := next((group for group, names in _GROUPS.items() if name in names), None):
-        command = getattr(import_module(f"crawler.cli.{group}"), name.title())()
-    else:
-        command = import_module(f"crawler.cli.{name}")
-    parser = Parser(prog=f"opic {name}", description=command.__doc__, allow_abbrev=False)
-    command.configure(parser)
-    parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
+    parser = Parser(prog=f"opic {name}", allow_abbrev=False)
+    command = _configure(name, parser)
     args = parser.read(words)
     args.store = _store(args)
     if (
@@ -122,6 +134,33 @@ def _run(words: list[str]) -> int:
     return command.run(args) or 0
 
 
+def _configure(name: str, parser: Parser) -> Any:
+    """Load a command, and give the parser its flags."""
+    if group := next((group for group, names in _GROUPS.items() if name in names), None):
+        command = getattr(import_module(f"crawler.cli.{group}"), name.title())()
+    else:
+        command = import_module(f"crawler.cli.{name}")
+    parser.description = command.__doc__
+    command.configure(parser)
+    parser.add_argument("--store", metavar="DIR", dest="named_store", help=_STORE_HELP)
+    return command
+
+
+def _complete() -> None:
+    """Answer a shell that completes a word, and exit. Only a command that has been typed is loaded."""
+    import argcomplete
+
+    parser, typed = Parser(prog="opic"), os.environ.get("COMP_LINE", "").split()
+    parser.add_argument("--store", help=_STORE_HELP)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers()
+    for name, summary in COMMANDS.items():
+        own = commands.add_parser(name, help=summary)
+        if name in typed:
+            _configure(name, own)
+    argcomplete.autocomplete(parser, always_complete_options=False)
+
+
 def _store(args: argparse.Namespace) -> Path:
     if args.named_store == "":
         raise UsageError("--store needs a directory")
@@ -129,12 +168,15 @@ def _store(args: argparse.Namespace) -> Path:
 
 
 def _overview() -> list[str]:
-    return [
+    lines = [
         "usage: opic COMMAND [--store DIR] ...",
         "",
         "An importance-first web crawler. Begin with: opic crawl https://example.com/",
-        "",
-        *(f"  {name:<13}{summary}" for name, summary in COMMANDS.items()),
+    ]
+    for task, commands in TASKS.items():
+        lines += ["", f"{task}:", *(f"  {name:<13}{summary}" for name, summary in commands.items())]
+    return [
+        *lines,
         "",
         f"  --store DIR  {_STORE_HELP}",
         "  --version    print the version",

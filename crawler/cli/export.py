@@ -77,6 +77,11 @@ def configure(parser: Parser) -> None:
     )
     add("--each", metavar="CSS", help="a record of your own columns for every match on a page")
     add("--links", action="store_true", help="write the pages' links instead, as source and target")
+    add(
+        "--broken",
+        action="store_true",
+        help="write broken links, broken images and redirect chains instead, each with the page to mend",
+    )
     add("--versions", action="store_true", help="put every stored copy of each page in a WARC")
     add(
         "--max-size", type=_size, metavar="SIZE", help="split a WARC into numbered files of this size, as 1GB"

@@ -28,7 +28,8 @@ class Explain:
 
 
 class Links:
-    """List every page that links or redirects to a URL, and the URL's own links, each with its state."""
+    """List every page that links or redirects to a URL or shows it, and the URL's own links and assets, each
+    with its state. Links marked nofollow are not recorded."""
 
     def configure(self, parser: Parser) -> None:
         parser.add_url()

@@ -5,6 +5,7 @@ import os
 
 from crawler.cli.arguments import Parser
 from crawler.cli.scrapy_flags import COMMON_FLAGS, add_flags, store_words
+from crawler.config.hints import BY_OPIC
 
 
 def configure(parser: Parser) -> None:
@@ -14,7 +15,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     flags = [f"{name}={value}" for (name, *_), _, _ in COMMON_FLAGS for value in vars(args)[name]]
-    words = ["scrapy", "replay", args.spider, *flags, *store_words(args)]
+    words = ["scrapy", "replay", args.spider, *flags, *store_words(args), "-s", f"{BY_OPIC}=1"]
 
     from scrapy.cmdline import execute
     from scrapy.utils.project import get_project_settings

@@ -70,6 +70,7 @@ def _swarm_text(found: dict[str, Any]) -> list[str]:
         [
             row["name"],
             row["state"],
+            f"{len(row['slots']):,}",
             f"{row['pages']:,}",
             f"{row['rate']:,.1f}",
             row["host"],
@@ -77,7 +78,7 @@ def _swarm_text(found: dict[str, Any]) -> list[str]:
         ]
         for row in swarm["workers"]
     ]
-    headings = ["worker", "state", ">pages", ">a second", "host", "last heard"]
+    headings = ["worker", "state", ">slots", ">pages", ">a second", "host", "last heard"]
     return [*labelled(pairs), "", *table(headings, cells)]
 
 
@@ -96,7 +97,20 @@ def _store_text(found: dict[str, Any]) -> list[str]:
         )
     if found["analysis"]:
         pairs += [("", ""), *summary_text(found["analysis"])]
-    return labelled(pairs)
+    return labelled(pairs) + _workers_text((found["run"] or {}).get("workers", []))
+
+
+def _workers_text(workers: list[dict[str, Any]]) -> list[str]:
+    cells = [
+        [
+            f"pid {row['pid']}",
+            f"{row['state']} ({row['cause']})" if row["cause"] else row["state"],
+            f"{row['requests']:,}",
+            f"{row['in_flight']:,}",
+        ]
+        for row in workers
+    ]
+    return ["", *table(["worker", "state", ">requests", ">in flight"], cells)] if cells else []
 
 
 def _run_text(latest: dict[str, Any] | None, running: bool, paused: bool) -> list[tuple[str, str]]:

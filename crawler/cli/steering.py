@@ -39,14 +39,16 @@ class Stop(_Command):
 
 
 class Add(_Command):
-    """Give more seeds to the running crawl, or to the next one. They widen its scope."""
+    """Give more seeds to the running crawl, or to the next one. They widen its scope, and one that has
+    failed is tried again."""
 
     def configure(self, parser: Parser) -> None:
         parser.add_argument("urls", nargs="+", metavar="URL", help="a URL, with or without its scheme")
+        parser.add_argument("--remove", action="store_true", help="take back seeds that still wait")
         parser.add_swarm()
 
     def run(self, args: argparse.Namespace) -> None:
-        say([controls.add(_target(args), args.urls)])
+        say([(controls.withdraw if args.remove else controls.add)(_target(args), args.urls)])
 
 
 class Accept(_Command):

@@ -12,10 +12,12 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.utils.log import get_scrapy_root_handler
 
 from crawler import scrapy_compat
+from crawler.config.hints import BY_OPIC, for_scrapy
 from crawler.config.values import MOST_WORKERS
 from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
 from crawler.run.session import Session
+from crawler.spiders.files import spider_in
 from crawler.stderr import tolerate_closed_stderr
 from crawler.web.text import printable
 from crawler.web.urls import redact
@@ -49,10 +51,11 @@ class Command(crawl.Command):
     def _crawl(self, name: str, arguments: dict[str, str]) -> None:
         process = self.crawler_process
         assert process
-        if name not in (names := process.spider_loader.list()):
+        is_file = name.endswith(".py")
+        if not is_file and name not in (names := process.spider_loader.list()):
             raise UsageError(f"there is no spider {name!r}: {nearest(name, names)}")
         process.settings.set("_OPIC_COMMAND", True)
-        crawler = scrapy_compat.create_crawler(self, name)
+        crawler = scrapy_compat.create_crawler(self, spider_in(name) if is_file else name)
         self._run_to_end(crawler, arguments)
         if self.exitcode or not (session := crawler.get_extension(Session)):
             return
@@ -73,6 +76,8 @@ class Command(crawl.Command):
 
     def _report(self, error: OpicError, logged: bool) -> None:
         message = printable(redact(str(error)))
+        if not (self.settings and self.settings.getbool(BY_OPIC)):
+            message = for_scrapy(message)
         print(f"opic: {message}", file=sys.stderr)
         if not logged and _logs_to_file():
             logger.error("%s", message)

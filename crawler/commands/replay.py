@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings, default_settings
 from scrapy.spiderloader import SpiderLoader
 from scrapy.utils.misc import load_object
-from scrapy.utils.spider import iter_spider_classes
 
 from crawler import scrapy_compat
 from crawler.addon import OpicAddon
@@ -23,6 +21,7 @@ from crawler.errors import OpicError, UsageError
 from crawler.formatting import nearest
 from crawler.run.extension import options_of
 from crawler.spiders.base import OpicSpider
+from crawler.spiders.files import spider_in
 from crawler.spiders.hooks import extractor
 from crawler.spiders.replaying import Replay
 
@@ -53,7 +52,7 @@ class Command(crawl.Command):
         super().run(args, opts)
 
     def _crawl(self, name: str, arguments: dict[str, str]) -> None:
-        cls = _from_file(Path(name)) if name.endswith(".py") else self._by_name(name)
+        cls = spider_in(name) if name.endswith(".py") else self._by_name(name)
         if not issubclass(cls, OpicSpider) or not extractor(cls):
             raise UsageError(
                 f"spider {cls.name!r} cannot be replayed: it is not an OpicSpider with extract()"
@@ -115,18 +114,3 @@ def _remove_addon(settings: BaseSettings) -> None:
             addon = load_object(key)
             if isinstance(addon, type) and issubclass(addon, OpicAddon):
                 del settings["ADDONS"][key]
-
-
-def _from_file(path: Path) -> type[Spider]:
-    if not path.is_file():
-        raise UsageError(f"there is no file {path.absolute()}")
-    # Under a name of its own, as the file may be called like a module that is already loaded.
-    spec = spec_from_file_location(f"_replayed_{path.stem}", path)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    sys.path.append(str(path.absolute().parent))
-    spec.loader.exec_module(module)
-    if not (classes := list(iter_spider_classes(module))):
-        raise UsageError(f"there is no spider with a name in {path}")
-    return classes[-1]  # as `scrapy runspider` chooses

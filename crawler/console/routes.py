@@ -5,15 +5,21 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from crawler.console import documents
+from crawler.console import contents, documents
 from crawler.console.cache import Cached
+from crawler.console.long_task import LongTask
 from crawler.console.metrics import exposition
+from crawler.console.query import Query
+from crawler.console.tables import Tables
 from crawler.errors import OpicError, UsageError
 from crawler.export.csv_table import cell
 from crawler.export.rows import Row
@@ -21,21 +27,23 @@ from crawler.service import controls
 from crawler.service.backend import Target
 from crawler.service.listing import FIELDS, PageFilter
 from crawler.service.notices import notices
+from crawler.store.problems import Progress
 from crawler.web.text import printable
 
 _QUICK = {
     "explain": documents.explain,
     "sites": documents.sites,
     "site": documents.site,
-    "block-warning": documents.block_warning,
+    "warning": documents.warning,
 }
 _SLOW = {
     "pages": documents.pages,
     "count": documents.count,
-    "text": documents.text,
-    "versions": documents.versions,
-    "diff": documents.diff,
-    "changes": documents.changes,
+    "text": contents.text,
+    "versions": contents.versions,
+    "diff": contents.diff,
+    "changes": contents.changes,
+    "wall": contents.wall,
 }
 _SLOW_AT_ONCE = 3  # so that threads are left for the status and for steering
 _CSV_ROWS = 5000
@@ -50,10 +58,10 @@ class Routes:
         self._best = Cached(partial(documents.best, target), 2.0)
         self._best_sites = Cached(partial(documents.best_sites, target), 3.0)
         self._kinds = Cached(partial(documents.kinds, target), 3.0)
+        self._forecast = Cached(partial(documents.forecast, target), 3.0)
         self._slow = asyncio.Semaphore(_SLOW_AT_ONCE)
-        self._searching = asyncio.Lock()
-        self._indexing: Row | None = None
-        self._closing = False
+        self._tables = Tables(target)
+        self._searching, self._scanning = LongTask(), LongTask()
 
     def add_to(self, app: web.Application) -> None:
         app.on_shutdown.append(self._close)
@@ -63,57 +71,54 @@ class Routes:
                 web.get("/api/best", partial(_with_age, self._best)),
                 web.get("/api/kinds", partial(_with_age, self._kinds)),
                 web.get("/api/rankings", self._rankings),
-                web.get("/api/search", self._search),
+                web.get("/api/forecast", partial(_with_age, self._forecast)),
+                web.get("/api/search", partial(_long, self._searching, partial(contents.hits, self._target))),
+                web.get("/api/tables", partial(_long, self._scanning, self._tables.found)),
+                web.get("/api/values", partial(_long, self._scanning, self._tables.values)),
                 *(web.get(f"/api/{name}", partial(self._read, read)) for name, read in _QUICK.items()),
                 *(web.get(f"/api/{name}", partial(self._read_slowly, read)) for name, read in _SLOW.items()),
-                web.post("/api/{action:pause|resume|stop|add|set}", self._steer),
+                web.post("/api/{action:pause|resume|stop|add|remove|set|accept}", self._steer),
                 web.get("/pages.csv", self._csv),
+                web.get("/records.csv", self._records),
                 web.get("/metrics", self._metrics),
             ]
         )
 
     async def _close(self, app: web.Application) -> None:
-        self._closing = True
+        self._searching.is_closing = self._scanning.is_closing = True
 
     async def _get_status(self, request: web.Request) -> web.Response:
         status = await self._status.get() | await self._site_causes.get()
-        return _json(status | {"notices": notices(status, status["site_causes"]), "indexing": self._indexing})
+        work = {"indexing": self._searching.progress, "scanning": self._scanning.progress}
+        return _json(status | {"notices": notices(status, status["site_causes"])} | work)
 
     async def _rankings(self, request: web.Request) -> web.Response:
         found = await self._best.get() | await self._best_sites.get()
         return _json(found | {"age": max(self._best.age, self._best_sites.age)})
 
-    async def _read(
-        self, read: Callable[[Target, documents.Query], Row], request: web.Request
-    ) -> web.Response:
+    async def _read(self, read: Callable[[Target, Query], Row], request: web.Request) -> web.Response:
         return _json(await asyncio.to_thread(read, self._target, request.query))
 
-    async def _read_slowly(
-        self, read: Callable[[Target, documents.Query], Row], request: web.Request
-    ) -> web.Response:
+    async def _read_slowly(self, read: Callable[[Target, Query], Row], request: web.Request) -> web.Response:
         async with self._slow:
             return await self._read(read, request)
 
-    async def _search(self, request: web.Request) -> web.Response:
-        def progress(step: str, done: int, total: int) -> None:
-            if self._closing:
-                raise OpicError("the console has been stopped")
-            self._indexing = {"step": step, "done": done, "total": total}
-
-        async with self._searching:
-            try:
-                return await self._read(partial(documents.hits, progress=progress), request)
-            finally:
-                self._indexing = None
+    async def _records(self, request: web.Request) -> web.StreamResponse:
+        with TemporaryDirectory(prefix="opic-") as directory:
+            await self._scanning.run(
+                partial(self._tables.write_csv, path := Path(directory, "t.csv")), request
+            )
+            response = await _download(request, "records.csv")
+            with path.open("rb") as file, suppress(ConnectionError):
+                while data := file.read(1 << 20):
+                    await response.write(data)
+        return response
 
     async def _csv(self, request: web.Request) -> web.StreamResponse:
         """A whole list, sent as it is read. An error cuts the connection, so the download fails visibly."""
         wanted = PageFilter.parse({name: text for name, text in request.query.items() if name != "token"})
         data, cursor = await asyncio.to_thread(self._csv_part, wanted, "")
-        disposition = 'attachment; filename="pages.csv"'
-        response = web.StreamResponse(headers={"Content-Disposition": disposition})
-        response.content_type, response.charset = "text/csv", "utf-8"
-        await response.prepare(request)
+        response = await _download(request, "pages.csv")
         try:
             await response.write(data)
             while cursor is not None:
@@ -127,7 +132,8 @@ class Routes:
     def _csv_part(self, wanted: PageFilter, cursor: str) -> tuple[bytes, str | None]:
         with self._target.open() as crawl:
             rows, following, _ = crawl.list_pages(wanted, cursor, _CSV_ROWS)
-        fields, text = (*FIELDS, "change", "time") if wanted.change else FIELDS, io.StringIO()
+        further = ["change"] * bool(wanted.change) + ["time"] * bool(wanted.change or wanted.revisit)
+        fields, text = (*FIELDS, *further), io.StringIO()
         lines = ([cell(row[name]) for name in fields] for row in rows)
         csv.writer(text).writerows(lines if cursor else [fields, *lines])
         return text.getvalue().encode(), following
@@ -150,17 +156,30 @@ class Routes:
         return _json({"message": message})
 
     def _control(self, action: str, body: dict[str, Any]) -> Callable[[], str]:
-        if action == "add":
+        if action in ("add", "remove"):
             urls = body.get("urls")
             if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
                 raise UsageError('give a list of URLs: {"urls": ["https://example.com/"]}')
-            return partial(controls.add, self._target, urls)
+            return partial(controls.add if action == "add" else controls.withdraw, self._target, urls)
+        if action == "accept":
+            return partial(controls.accept, self._target, str(body.get("site", "")))
         if action == "set":
             values = {name: str(value) for name, value in body.items() if name != "site"}
             site = None if body.get("site") is None else str(body["site"])
             return partial(controls.set_values, self._target, values, site)
         simple = {"pause": controls.pause, "resume": controls.resume, "stop": controls.stop}
         return partial(simple[action], self._target)
+
+
+async def _long(task: LongTask, work: Callable[[Query, Progress], Row], request: web.Request) -> web.Response:
+    return _json(await task.run(work, request))
+
+
+async def _download(request: web.Request, name: str) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Disposition": f'attachment; filename="{name}"'})
+    response.content_type, response.charset = "text/csv", "utf-8"
+    await response.prepare(request)
+    return response
 
 
 async def _with_age(cached: Cached, request: web.Request) -> web.Response:

@@ -22,8 +22,8 @@ _ADDRESS = "127.0.0.1"
 _FOLDER = files("crawler.console") / "assets"
 _TYPES = {"css": "text/css", "html": "text/html", "js": "text/javascript", "svg": "image/svg+xml"}
 _PUBLIC = {f"/{file.name}" for file in _FOLDER.iterdir() if file.name.endswith((".css", ".js", ".svg"))}
-_NAVIGATED = ("/", "/pages.csv")  # a browser opens these itself, so the token may be in their address
-# Any port, as an SSH tunnel may change it. Any other name may be a DNS rebinding.
+# A browser opens these itself, so the token may be in their address.
+_NAVIGATED = ("/", "/pages.csv", "/records.csv")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -78,7 +78,11 @@ class Console:
         headers = request.headers
         if not is_loopback_host(headers.get("Host", "")):
             return _refusal(403, "the console answers only as 127.0.0.1 or localhost")
-        if not has_own_origin(headers):
+        # A link on another page may open the console, which that page can then neither read nor steer.
+        is_link = (
+            request.method == "GET" and request.path == "/" and headers.get("Sec-Fetch-Dest") == "document"
+        )
+        if not is_link and not has_own_origin(headers):
             return _refusal(403, "requests from other sites are refused")
         if request.path not in _PUBLIC and not self._has_token(request):
             refusal = _refusal(401, "the token is missing or wrong: use the address that `opic console` gave")

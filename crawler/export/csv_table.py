@@ -19,6 +19,8 @@ _FORMULA = re.compile(
     r"""(?:^|(?<=[;\t]))(?=[\s"\ufeff]{0,64}[=+\-@＝＋－＠]|[\s"\ufeff]{65})"""
     r"""|(?<=\n)(?! *+- [^\n(|!=（]*+(?:\n|\Z))(?=(?>[^\S\n]|["\ufeff])*+[=+\-@＝＋－＠])"""
 )
+_URL = re.compile(r"https?://[!#-~]++")
+_IN_URL = re.compile(r"(?<=;)[=+\-@]")
 _BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
 
 
@@ -36,6 +38,8 @@ def cell(value: object) -> object:
     if isinstance(value, str):
         if not value.isprintable():
             value = _BETWEEN_BREAKS.sub(lambda found: printable(found[0]), value.replace("\r\n", "\n"))
+        if _URL.fullmatch(value):  # which a quote would break
+            return _IN_URL.sub(lambda found: f"%{ord(found[0]):02X}", value)
         return _FORMULA.sub("'", value)
     if isinstance(value, list | dict):
         # JSON has escapes of its own, so a list stays exact.

@@ -1,5 +1,6 @@
 """`Export`: one export, from its options to its file or folder."""
 
+import codecs
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from crawler.errors import OpicError, UsageError
-from crawler.export import chunk_history, chunks, formats, markdown_folder
+from crawler.export import broken, chunk_history, chunks, formats, markdown_folder
 from crawler.export.destination import destination, is_stream
 from crawler.export.options import ExportOptions
 from crawler.export.query import PageQuery, matches, rows
@@ -54,6 +55,11 @@ class Export:
                     table = self._chunks(table, options.chunks, stack)
                 elif options.links:
                     fields, table = EDGE_FIELDS, (edge for page in pages for edge in edge_rows(store, page))
+                elif options.broken:
+                    is_whole = not (query.filters or options.site) and options.top is None
+                    fields, table = broken.FIELDS, broken.rows(store, pages, is_whole)
+                    for remark in broken.unchecked(store):
+                        self.note(remark)
                 elif (query.analyse or query.filters) and is_stream(options.output):
                     table = _flushing(table, file)
                 count = formats.write(options.form, fields, table, file)
@@ -63,12 +69,12 @@ class Export:
         options = self.options
         selection = Selection(
             every_url=options.all,
-            noindex=options.links,
+            noindex=options.links or options.broken,
             top=options.top,
             by=options.by,
             # A folder and chunks find what has changed by comparing the whole export with the earlier one.
             since=None if options.chunks or options.form.name == "markdown" else self.since,
-            responses=options.links or options.form.name == "warc",
+            responses=options.links or options.broken or options.form.name == "warc",
             versions=options.versions,
             site_ids=self.site_ids or None,
             statuses=frozenset(int(word) for word in options.status if word not in STATE_NAMES),
@@ -152,6 +158,8 @@ class Export:
         with destination(self.options.output) as file:
             if form.is_binary and file.isatty():
                 raise UsageError(f"{form.name}{form.compression} is not for a terminal; name a file with -o")
+            if self.options.needs_byte_order_mark:
+                file.write(codecs.BOM_UTF8)
             yield file
 
 

@@ -15,7 +15,7 @@ from crawler.errors import UsageError
 from crawler.export import chunks, formats, markdown_folder
 from crawler.export.chunk_history import CHUNKS
 from crawler.export.destination import is_stream
-from crawler.export.rows import FIELDS, TEXT_FIELDS
+from crawler.export.rows import ANALYSIS_FIELDS, FIELDS, TEXT_FIELDS
 from crawler.store import manifest
 from crawler.store.log_files import LOG_NAMES
 from crawler.store.store import BLOOM, CATALOG, JOBS, MAGICS, SEALED
@@ -37,6 +37,7 @@ _PAGE_FLAGS = (
     "markdown",
     "chunks",
     "links",
+    "broken",
     "status",
     "kind",
     "language",
@@ -69,6 +70,7 @@ class ExportOptions:
     field: Sequence[str] = ()
     each: str | None = None
     links: bool = False
+    broken: bool = False
     versions: bool = False
     max_size: int | None = None
 
@@ -104,6 +106,13 @@ class ExportOptions:
         return tuple(dict.fromkeys(names))
 
     @property
+    def needs_byte_order_mark(self) -> bool:
+        """Excel reads a CSV file as UTF-8 only if it has one. Without the pages' text, all is ASCII."""
+        has_text = self.records is not None or not set(self.page_fields).isdisjoint(ANALYSIS_FIELDS)
+        is_for_people = self.form == formats.Format("csv", "") and not (self.chunks or is_stream(self.output))
+        return has_text and is_for_people
+
+    @property
     def series(self) -> str:
         """The flags that decide which chunks an export holds."""
         filters = {name: sorted(set(getattr(self, name))) for name in ("site", "status", "kind", "language")}
@@ -131,15 +140,18 @@ class ExportOptions:
                 raise UsageError(f"--chunks writes a table, so it cannot go with the format {self.form.name}")
             if self.chunks < _SMALLEST_CHUNK:
                 raise UsageError(f"--chunks takes a size of at least {_SMALLEST_CHUNK} characters")
-        for flag in ("text", "markdown", "fields", "links"):
+        if self.broken and (self.status or self.since is not None):
+            raise UsageError("--broken reads every page's links, so it cannot go with --status or --since")
+        own = "links" if self.links else "broken" if self.broken else None
+        for flag in ("text", "markdown", "fields", "links", "broken"):
             if getattr(self, flag) and self.form.name == "warc":
                 raise UsageError(f"--{flag} is for tables, and a WARC holds whole responses")
             if getattr(self, flag) and self.form.name == "markdown":
                 raise UsageError(f"--{flag} is for tables, and --format markdown writes a file for each page")
             if getattr(self, flag) and self.chunks:
                 raise UsageError(f"--chunks has fields of its own, so it cannot go with --{flag}")
-            if getattr(self, flag) and self.links and flag != "links":
-                raise UsageError(f"--links writes only source and target, so it cannot go with --{flag}")
+            if getattr(self, flag) and own and flag != own:
+                raise UsageError(f"--{own} has fields of its own, so it cannot go with --{flag}")
         if self.max_size and (self.form.name != "warc" or is_stream(self.output)):
             raise UsageError("--max-size needs a WARC file, such as -o crawl.warc.gz")
         if self.versions and self.form.name != "warc":

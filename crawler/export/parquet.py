@@ -17,7 +17,7 @@ _TIME = pa.timestamp("ms", "UTC")
 # Any other field is a string.
 _TYPES = {
     **dict.fromkeys(("doc_id", "length"), pa.int64()),
-    **dict.fromkeys(("status", "depth", "visits", "changes", "page"), pa.int32()),
+    **dict.fromkeys(("status", "depth", "visits", "changes", "page", "redirects"), pa.int32()),
     **dict.fromkeys(("importance", "pagerank", "value"), pa.float64()),
     **dict.fromkeys(("first_visit", "last_visit"), _TIME),
     **dict.fromkeys(("noindex", "rendered"), pa.bool_()),

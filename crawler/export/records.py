@@ -110,10 +110,12 @@ def scanned(store: Store, query: RecordQuery, progress: Progress) -> Iterator[Re
         yield Records(scan, main, query, copies.unknown, copies.deleted)
 
 
-def changed_values(store: Store, since: float, progress: Progress) -> dict[str, list[Row]]:
+def changed_values(
+    store: Store, since: float, progress: Progress, site_ids: frozenset[int] | None = None
+) -> dict[str, list[Row]]:
     """By URL, each value that has changed in a record of any table."""
     found: dict[str, list[Row]] = {}
-    with scanned(store, RecordQuery(since=since, keep_repeats=True), progress) as records:
+    with scanned(store, RecordQuery(site_ids=site_ids, since=since, keep_repeats=True), progress) as records:
         for table in records.scan.tables:
             for url, fields, _, former in records.of(table, columns_of(table, ())):
                 texts = (

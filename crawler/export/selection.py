@@ -11,6 +11,8 @@ from crawler.store import canonicals, changes
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 
+_BROKEN = frozenset({State.FAILED, State.GONE})
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -40,7 +42,9 @@ class Selection:
                 wanted = wanted | (field("state") != State.FETCHED)
             wanted = wanted & (_among(field("status"), self.statuses) | _among(field("state"), self.states))
         if not self.responses or self.top is not None:
-            wanted = wanted & (field("flags") & PageFlag.ASSET == 0)
+            is_asked_for = bool(self.statuses or self.states) and not self.responses
+            is_broken = _among(field("state"), _BROKEN) & is_asked_for
+            wanted = wanted & ((field("flags") & PageFlag.ASSET == 0) | is_broken)
         return wanted if self.site_ids is None else wanted & _among(field("site_id"), self.site_ids)
 
     def change(self, store: Store, page: Page) -> str:

@@ -11,7 +11,7 @@ from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.politeness import Politeness
 from crawler.frontier.recrawl.planner import RevisitPlanner
 from crawler.frontier.site_health import WITHHELD, is_withheld, tries_used, wall_wait
-from crawler.store import canonicals
+from crawler.store import canonicals, failed_revisits
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
@@ -75,7 +75,7 @@ class Disposition:
         if result is Result.HELD:
             self._discovery.postponed.add(page.id, math.inf)  # in case this run does not ask again
         elif is_withheld(page, outcome):
-            self.withhold(page, now)
+            self.withhold(page, outcome.reason, now)
         elif result is Result.FETCHED:
             page.attempts = 0
             self._revisits.done(page, outcome.changed)
@@ -113,16 +113,16 @@ class Disposition:
             if rule == IGNORED:  # the next run may have other middlewares, or a fuller cache
                 self._discovery.postponed.add(page.id, math.inf)
         else:
-            self._keep_copy(page, now, is_missed=rule in IMPOSED_RULES)
+            self._keep_copy(page, rule, now, is_missed=rule in IMPOSED_RULES)
 
-    def withhold(self, page: Page, now: float) -> None:
+    def withhold(self, page: Page, reason: str, now: float) -> None:
         """Leave a page as it is, since its site will not show it."""
         self._queue.remove(page)
         self._discovery.postponed.remove(page.id)
         if page.state == State.QUEUED:
             self._discovery.postponed.add(page.id, now + wall_wait(self._revisits.mode))
         else:
-            self._keep_copy(page, now)
+            self._keep_copy(page, reason, now)
         page.attempts = WITHHELD
         self._store.pages.dirty.add(page)
 
@@ -130,14 +130,16 @@ class Disposition:
         """Queue a page again whose first visit met a wall."""
         if page.state in (State.FETCHED, State.REDIRECTED, State.FAILED):
             self._visits.take_back(page)
-            self.withhold(page, now)
+            self.withhold(page, "", now)
 
     def ask_again(self, page: Page) -> None:
         """Put back a page that was held, for its second request."""
         self._discovery.postponed.remove(page.id)
         self._queue.push(page)
 
-    def _keep_copy(self, page: Page, now: float, is_missed: bool = True) -> None:
+    def _keep_copy(self, page: Page, reason: str, now: float, is_missed: bool = True) -> None:
+        if is_missed and page.body_at:
+            failed_revisits.note(self._store.catalog, page, now, reason)
         if due := self._revisits.postpone(page, now, is_missed):
             self._discovery.postponed.add(page.id, due)
 
@@ -169,7 +171,7 @@ class Disposition:
                 is_unwanted_now = (
                     state is State.EXCLUDED and outcome.media_type == self._store.labels[page.media_type]
                 )
-                self._keep_copy(page, now, is_missed=not is_unwanted_now)
+                self._keep_copy(page, outcome.reason, now, is_missed=not is_unwanted_now)
                 return
             state = State.GONE
         self._without_body(page, state, outcome, now)

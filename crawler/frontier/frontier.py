@@ -18,6 +18,7 @@ from crawler.frontier.leases import Clock, Gate, Kind, Lease
 from crawler.frontier.leasing import LeaseBuilder
 from crawler.frontier.page_queue import PageQueue
 from crawler.frontier.recrawl.planner import RevisitPlanner
+from crawler.frontier.requeueing import retry_seed
 from crawler.frontier.robots_cache import RobotsCache
 from crawler.frontier.saved_requests import SavedRequests, StockDisposition, request_rank
 from crawler.frontier.seed_answers import GIVEN
@@ -67,7 +68,7 @@ class Frontier:
         self.revisits = RevisitPlanner(store, config, queue, clock)
         self.discovery = discovery = Discovery(store, config, queue)
         self.learner = Learner(store, config, queue, discovery)
-        self.robots = RobotsCache(store, config.politeness.agent, discovery.reconsider_listed)
+        self.robots = RobotsCache(store, config.politeness.agent, self.learner.reconsider)
         self.sitemaps = SitemapQueue(store, config, discovery)
         self.assets = Assets(store, config, queue, discovery)
         self.requests = SavedRequests(store, queue, discovery)
@@ -123,6 +124,13 @@ class Frontier:
         for seed in seeds:
             self.discovery.add_seed(seed)
         self._builder.forget_refusals()
+
+    def try_again(self, seeds: Sequence[Seed]) -> None:
+        """Give another try to those of these seeds that have failed, or whose site could not be reached."""
+        doc_ids = filter(None, (self._store.index.find(seed.url) for seed in seeds))
+        self.reschedule(
+            [retry_seed(self._store, self.queue, page) for page in self._store.pages.many(doc_ids)]
+        )
 
     def steer(self, steering: Steering) -> None:
         self.reschedule(self._scheduler.steering.apply(steering, self._clock()))

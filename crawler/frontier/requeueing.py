@@ -1,4 +1,4 @@
-"""Queueing failed pages again: for `opic retry`, and when their failures turn out to be a ban."""
+"""Queueing failed pages again: for `opic retry` and `opic add`, and when they turn out to have met a ban."""
 
 from collections.abc import Collection
 
@@ -10,6 +10,7 @@ from crawler.store.schema import sort_key
 from crawler.store.store import Store
 
 _MOST_SUSPECTS = 100
+_MOST_REDIRECTS = 20
 
 
 def retry_failed(store: Store, reasons: Collection[str], site_ids: Collection[int]) -> int:
@@ -33,6 +34,23 @@ def retry_failed(store: Store, reasons: Collection[str], site_ids: Collection[in
             count += 1
         store.commit()
     return count
+
+
+def retry_seed(store: Store, queue: PageQueue, page: Page) -> int:
+    """Queue a seed again if it failed, or where it redirects to did. Return the id of that page's site."""
+    for _ in range(_MOST_REDIRECTS):
+        if page.state != State.REDIRECTED or not page.points_to:
+            break
+        page = store.pages[page.points_to]
+    if page.state == State.FAILED:
+        queue.remove(page)
+        _make_queued(store, page)
+        queue.push(page)
+    site = store.sites[page.site_id]
+    if page.state == State.QUEUED and not site.answered_at:
+        site.suspended_at = 0.0
+        store.sites.dirty.add(site)
+    return site.id
 
 
 def _make_queued(store: Store, page: Page) -> None:

@@ -80,6 +80,7 @@ class Settler:
             if outcome.avoided is not None:
                 record_avoided(store, self._discovery, self._config.rules.allow, page, outcome)
             self._disposition.settle(page, lease.url, outcome, now)
+            self._learner.save_if_done(site.id)
         if lease.kind is Kind.PAGE:
             self._walls.settled(lease, outcome, known_good)
         if outcome.result is Result.UNREACHABLE and not site.flags & SiteFlag.ANSWERED:
@@ -130,3 +131,5 @@ class Settler:
                 self._disposition.settle(
                     page, url, Outcome(Result.REDIRECTED, "https_unreachable", location=plain), now
                 )
+                if not site.queued:  # nobody has asked for https, so its failure is no trouble
+                    site.reason, site.suspended_at = 0, 0.0

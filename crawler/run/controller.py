@@ -95,7 +95,8 @@ class Controller:
                 self._warn_once(f"{error.what}: its URLs are not added")
                 continue
             for start in range(0, len(seeds), _SEEDS_AT_ONCE):
-                await session.add_seeds(seeds[start : start + _SEEDS_AT_ONCE])
+                await session.add_seeds(some := seeds[start : start + _SEEDS_AT_ONCE])
+                session.write(session.frontier.try_again, some)
                 await asyncio.sleep(0)
             self._taken.add(batch)
 

@@ -10,8 +10,9 @@ from datetime import timedelta
 from scrapy.crawler import Crawler
 from scrapy.utils.log import get_scrapy_root_handler
 
+from crawler.config.hints import BY_OPIC, for_scrapy
 from crawler.errors import CrawlFailedError
-from crawler.formatting import size
+from crawler.formatting import plural, size
 from crawler.run.session import Session
 from crawler.run.summary import summary
 from crawler.web.outcome import SIGN_IN_FAILED
@@ -66,7 +67,7 @@ class Reporter:
             self.announce("Answers are coming again." if is_over else "Still no site answers.")
 
     def prepare_summary(self) -> None:
-        self._summary = summary(self._session, self._crawler.stats.get_stats())
+        self._summary = list(map(self._worded, summary(self._session, self._crawler.stats.get_stats())))
 
     def conclude(self) -> None:
         session, run, totals = self._session, self._session.stats, self._session.totals
@@ -85,12 +86,15 @@ class Reporter:
                 logger.error("%s", session.error)
         elif self._quiet:
             if verdict.problems:
-                self._tell(f"{verdict.word}: " + "\n".join(map(printable, verdict.lines())))
+                self._tell(self._worded(f"{verdict.word}: " + "\n".join(map(printable, verdict.lines()))))
         elif self._summary:
             if not self._shares_terminal:
                 self.log("\n".join(self._summary))
             if self._handler:
                 print("\n".join(self._summary), file=sys.stderr)
+
+    def _worded(self, text: str) -> str:
+        return text if self._crawler.settings.getbool(BY_OPIC) else for_scrapy(text)
 
     def _tell(self, text: str) -> None:
         """Say what makes a run incomplete, whatever the log level."""
@@ -138,13 +142,14 @@ class Reporter:
 
     def _line(self) -> str:
         session, run, totals = self._session, self._session.stats, self._session.totals
-        budget = f" of {session.options.max_pages:,}" if session.options.max_pages else ""
+        budget = session.options.max_pages
+        pages = f"{run.pages:,} of {plural(budget, 'page')}" if budget else plural(run.pages, "page")
         if session.steering.paused:
-            return f"Paused after {run.pages:,}{budget} pages, until `opic resume{session.store_flag}`"
+            return f"Paused after {pages}, until `opic resume{session.store_flag}`"
         if not run.pages and not session.fetches and not run.failures and run.seeds:
-            return f"{run.seeds:,} seeds read"
+            return f"{plural(run.seeds, 'seed')} read"
         return (
-            f"{run.pages:,}{budget} pages, {run.rate():,.1f}/s, {size(run.bytes)} | "
+            f"{pages}, {run.rate():,.1f}/s, {size(run.bytes)} | "
             f"{totals.count('queued'):,} queued, {totals.count('failed'):,} failed, "
             f"{len(session.fetches)} in flight | {timedelta(seconds=int(time.time() - run.started))}"
         )

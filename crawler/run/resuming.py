@@ -37,7 +37,7 @@ def refuse_foreign_crawl(directory: Path, spider: str, seed_sites: Iterable[str]
         else:
             return
     raise UsageError(
-        f"{directory} holds a crawl of {what}. Start a separate crawl with --store DIR (or -a store=DIR), "
+        f"{directory} holds a crawl of {what}. Start a separate crawl with --store DIR, "
         f"or add to that one with --store {directory}"
     )
 

@@ -310,9 +310,9 @@ class Session:
         """Make the checks that need no open store, and return the current steering."""
         options, directory = self.options, self.directory
         if options.worker and not options.workers:
-            raise UsageError("a worker needs a swarm to join: add -a swarm=redis://HOST:6379/0")
+            raise UsageError("a worker needs a swarm to join: add --swarm redis://HOST:6379/0")
         if not (self.stock_spider or options.seeds or options.sweep or (directory / CATALOG).exists()):
-            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to resume at {directory}")
+            raise UsageError(f"give seeds, as with --seeds FILE: there is no crawl to resume at {directory}")
         if options.is_default_store and not self.stock_spider:
             resuming.refuse_foreign_crawl(
                 directory, self.spider_name, self.seeding.first_sites(_SEEDS_COMPARED)
@@ -331,7 +331,7 @@ class Session:
     def _open_frontier(self) -> None:
         store = self.store
         if worker := store.catalog.get(WORKER):
-            advice = f"add -a swarm={worker['swarm']}, or `opic merge` it into a store of its own"
+            advice = f"add --swarm {worker['swarm']}, or `opic merge` it into a store of its own"
             raise UsageError(f"{store.directory} is the store of a worker: {advice}")
         self.config = self.options.frontier_config(stored_rules(store.catalog))
         self.config.own_requests = self.stock_spider

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +14,7 @@ from crawler.web.outcome import WALL_REASONS, Outcome, Result
 from crawler.web.sitemaps import SITEMAP_SIZE
 
 _RATE_SECONDS = 10.0
+_NAMED_SEEDS = 3
 
 
 class RunStats:
@@ -25,6 +27,8 @@ class RunStats:
         self.troubled_sites: set[str] = set()
         self._unread_sitemaps: set[str] = set()
         self._fixed = {"fail_above": options.fail_above, "stock_spider": stock_spider}
+        self._fixed |= {"max_pages": options.max_pages, "max_time": options.max_time}
+        self.workers: Callable[[], list[dict[str, Any]]] = list  # those of `--workers`
         self.started = time.time()
         self.seeds = 0
         self.pages = 0  # requests for pages that reached their site
@@ -90,6 +94,10 @@ class RunStats:
         tally.failed_revisits += had_copy and failed
         if failed:
             tally.causes[outcome.reason] = tally.causes.get(outcome.reason, 0) + 1
+        if failed and lease.depth == 0 and not had_copy and not self._fixed["stock_spider"]:
+            tally.failed_seeds += 1
+            if tally.failed_seeds <= _NAMED_SEEDS:
+                tally.first_failed_seeds[lease.url] = outcome.reason
 
     def rate(self) -> float:
         """Pages a second, lately."""
@@ -122,5 +130,6 @@ class RunStats:
             "tally": asdict(self.tally),
             **self._fixed,
             "pid": os.getpid(),
+            "workers": self.workers(),
             "history": self._history.samples,
         }

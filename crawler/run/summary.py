@@ -10,11 +10,11 @@ import numpy as np
 
 from crawler.analysis.value import quick_best_pages, values_of
 from crawler.formatting import plural, size, summary_rows
-from crawler.frontier.learning.forecast import promising_share
+from crawler.frontier.learning.forecast import likely_new
 from crawler.run.session import Session
 from crawler.service import families
 from crawler.service.dead_ends import dead_end_lines
-from crawler.service.verdict import BUDGETS
+from crawler.service.verdict import BUDGETS, failed_seed_lines
 from crawler.store import changes
 from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store
@@ -30,6 +30,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     seconds = time.time() - run.started
     blocked, verdict = session.steering.blocked, session.verdict()
     duplicates = plural(totals.duplicates, "duplicate")
+    bad_lines = session.seeding.bad_lines
     rows = [
         (
             "fetched",
@@ -40,16 +41,17 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         ("gone", _causes(totals.reasons("gone"))),
         ("excluded", _causes(totals.reasons("excluded"))),
         ("cut off", _causes(totals.dropped)),
-        ("bad seeds", f"{session.seeding.bad_lines:,} lines skipped" if session.seeding.bad_lines else ""),
+        ("bad seeds", f"{plural(bad_lines, 'line')} skipped" if bad_lines else ""),
         ("queued", f"{totals.count('queued'):,}"),
         ("assets", _causes(totals.assets())),
         *_waiting_sites(store, run.started),
         ("blocked", ", ".join(blocked[:_SITES_SHOWN]) + _more(len(blocked) - _SITES_SHOWN)),
     ]
     lines = [
-        f"{verdict.word}: {run.pages:,} pages requested in "
+        f"{verdict.word}: {plural(run.pages, 'page')} requested in "
         f"{timedelta(seconds=round(seconds))} ({run.pages / seconds:,.1f} a second). The store holds:",
         *summary_rows(rows),
+        *failed_seed_lines(run.tally),
         *verdict.lines(),
         *_forecast(session),
         *dead_end_lines(session.totals),
@@ -57,7 +59,8 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
     items, errors = stats.get("item_scraped_count", 0), stats.get("opic/extract_errors", 0)
     if session.spider_name != "opic":
         lines.append(
-            f"The spider gave {items:,} items" + (f" and {errors:,} errors (see the log)." if errors else ".")
+            f"The spider gave {plural(items, 'item')}"
+            + (f" and {plural(errors, 'error')} (see the log)." if errors else ".")
         )
     lines += families.summary_lines(store)
     if run.mode != "discover":
@@ -72,7 +75,7 @@ def summary(session: Session, stats: Mapping[str, Any]) -> list[str]:
         f"  opic export -o pages.jsonl{flag}",
     ]
     if totals.count("queued") and run.mode == "refresh":
-        lines.append("  or crawl without mode=refresh to fetch what is queued")
+        lines.append("  or crawl without --mode refresh to fetch what is queued")
     return [printable(line) for line in (*lines, *session.closing_lines())]
 
 
@@ -85,12 +88,9 @@ def _forecast(session: Session) -> list[str]:
         or session.stats.mode == "refresh"
     ):
         return []
-    if (share := promising_share(session.store, session.frontier.learner.models)) is None:
+    if (likely := likely_new(session.store, session.frontier.learner.models, queued)) is None:
         return []
-    likely = int(float(f"{share * queued:.2g}") + 0.5)
-    return [
-        f"  About {min(likely, queued):,} of the {plural(queued, 'queued URL')} are likely to bring new text."
-    ]
+    return [f"  About {likely:,} of the {plural(queued, 'queued URL')} are likely to bring new text."]
 
 
 def _revisits(session: Session) -> str:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from crawler.errors import OpicError, UsageError
+from crawler.formatting import plural
 from crawler.frontier.config import stored_rules
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.leases import Lease
@@ -80,7 +81,7 @@ class SwarmSession(Session):
         store = shlex.quote(str(self.store.directory))
         return [
             f"This is the worker {self._name}. The swarm has fetched"
-            f" {self.totals.count('fetched'):,} pages; to join them:",
+            f" {plural(self.totals.count('fetched'), 'page')}; to join them:",
             f"  opic merge {store} OTHER_WORKERS... --store OUT",
         ]
 
@@ -115,7 +116,9 @@ class SwarmSession(Session):
         self._client = client = joining.retry_while_unavailable(partial(SwarmClient, address), seconds)
         upgrade_swarm(client)
         if not (options.seeds or options.sweep or client.metadata() or (self.directory / CATALOG).exists()):
-            raise UsageError(f"give seeds with -a seeds=FILE: there is no crawl to join at {client.address}")
+            raise UsageError(
+                f"give seeds, as with --seeds FILE: there is no crawl to join at {client.address}"
+            )
         for risk in client.redis.risks():
             logger.warning("%s", risk)
         return SharedSteering(client).read()

@@ -1,24 +1,33 @@
 """Pause, resume, stop, add and set. Each checks its input and returns a line to show."""
 
-import io
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from crawler.config.steering import parse_steering
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row
 from crawler.formatting import pages_a_second, plural, size
+from crawler.frontier.learning.policy import steered_pattern
 from crawler.frontier.steering import Steering
 from crawler.service.backend import Backend, Target
+from crawler.service.listing import PageFilter, every_page
+from crawler.service.store_backend import StoreBackend
 from crawler.service.verdict import WALLS
-from crawler.web.scope import site_names
-from crawler.web.seeds import Seed, seeds_from_stream
+from crawler.web.families import family_of
+from crawler.web.scope import host_key, site_names
+from crawler.web.seeds import Seed
+from crawler.web.seeds.lines import complaint, line_seeds
+from crawler.web.urls import split
 
 _SEEDS_NAMED = 20
 _FAILING_SITES = 1000
+_MOST_EXAMINED = 20_000  # queued pages
+_SPACE_IN_HOST = re.compile(r"(?i)https?://[\w.-]*+\s++(?!https?://|#|$)")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?")
 _LIMITS: dict[str, Callable[[Any], str]] = {
     "rate": lambda value: (
@@ -30,8 +39,8 @@ _LIMITS: dict[str, Callable[[Any], str]] = {
     "concurrency": lambda value: f"Set the concurrency to {value:,}." if value else "Reset the concurrency.",
 }
 _FAMILY_MESSAGES = {
-    "always": "Lifted {}: its URLs are fetched whatever they bring.",
-    "never": "Set aside {}: no new URL of it is fetched.",
+    "always": "Lifted {}: its URLs are fetched{}, whatever they bring.",
+    "never": "Set aside {}: no new URL of it is fetched{}.",
     None: "Left {} to the crawl's judgement.",
 }
 
@@ -67,16 +76,35 @@ def stop(target: Target) -> str:
 
 
 def add(target: Target, urls: Sequence[str]) -> str:
-    seeds = list(dict.fromkeys(seed for url in urls for seed in _seeds(url)))
-    if not seeds:
-        raise UsageError("give at least one URL to add")
+    seeds = _seeds(urls, "added")
     with target.open() as crawl:
         crawl.check_accepts_seeds()
+        remarks = [_remark_on(crawl, seed) for seed in seeds[:_SEEDS_NAMED]]
         crawl.steering.add(seeds)
         when = "" if crawl.is_running() else " for the next crawl"
-    named = " ".join(seed.url for seed in seeds[:_SEEDS_NAMED])
+    named = " ".join(seed.url + remark for seed, remark in zip(seeds, remarks, strict=False))
     more = f" and {len(seeds) - _SEEDS_NAMED:,} more" if len(seeds) > _SEEDS_NAMED else ""
     return f"Added {plural(len(seeds), 'seed')}{when}: {named}{more}"
+
+
+def withdraw(target: Target, urls: Sequence[str]) -> str:
+    """Take back added seeds that no crawl has taken up."""
+    unwanted = {url for seed in _seeds(urls, "removed") for url in seed.urls}
+    with target.open() as crawl:
+        files = crawl.steering
+        batches = {batch: files.seeds(batch) for batch in files.batches()}
+        waiting = {seed.url for seeds in batches.values() for seed in seeds} & unwanted
+        if crawl.is_running() or not waiting:
+            raise OpicError(
+                "only a seed that waits for the next crawl can be removed; for one that a crawl has"
+                " taken up, use `opic set --site SITE blocked=true` or `opic delete`"
+            )
+        for batch, seeds in batches.items():
+            if len(kept := [seed for seed in seeds if seed.url not in waiting]) < len(seeds):
+                if kept:
+                    files.add(kept)
+                files.remove(batch)
+    return f"Removed {plural(len(waiting), 'seed')}: {' '.join(sorted(waiting)[:_SEEDS_NAMED])}"
 
 
 def set_values(target: Target, texts: Mapping[str, str], site: str | None = None) -> str:
@@ -92,12 +120,12 @@ def set_values(target: Target, texts: Mapping[str, str], site: str | None = None
         if not _HOST.fullmatch(host):
             raise UsageError(f"{host[:200]!r} is not one site, such as example.com")
         remarks = [] if known else ["The crawl has not met it so far."]
-        if values.get("blocked") and (warning := _block_warning(crawl, host)):
+        if warning := _warning(crawl, host, values):
             remarks.append(warning)
         if known and values.get("fetch") and not _has_family(crawl, host, values["family"]):
             remarks.append("The site has shown no family with exactly that pattern so far.")
         crawl.steering.update(lambda state: _for_site(state, host, values))
-    return " ".join([*_done_for_site(host, values), *remarks])
+        return " ".join([*_done_for_site(host, values, crawl.is_running()), *remarks])
 
 
 def accept(target: Target, site: str) -> str:
@@ -113,20 +141,41 @@ def accept(target: Target, site: str) -> str:
     return f"Accepted that {host} {what}. Its pages take their new state when they are next requested."
 
 
-def block_warning(target: Target, site: str) -> str | None:
-    """What to say before a site is blocked, if that would end the crawl."""
+def warning_before(target: Target, texts: Mapping[str, str], site: str) -> str | None:
+    """What to say before values are set for a site, if they would end the crawl."""
     with target.open() as crawl:
-        return _block_warning(crawl, crawl.find_host(site)[0])
+        return _warning(crawl, crawl.find_host(site)[0], parse_steering(texts, for_site=True))
 
 
-def _block_warning(crawl: Backend, host: str) -> str | None:
-    def rows(hosts: Iterable[str]) -> list[Row]:
-        return [row for one in hosts for name in site_names(one) if (row := crawl.site(name))]
-
-    if not crawl.is_running() or not any(row["queued"] for row in rows([host])):
+def _warning(crawl: Backend, host: str, values: dict[str, Any]) -> str | None:
+    if not (values.get("blocked") or values.get("fetch") == "never") or not crawl.is_running():
         return None
     status = crawl.dashboard()
     if not status["running"] or (status["run"] or {}).get("mode") != "discover":
+        return None
+    if values.get("blocked"):
+        return _block_warning(crawl, host, status)
+    return _family_warning(crawl, _for_site(crawl.steering.read(), host, values), status)
+
+
+def _family_warning(crawl: Backend, after: Steering, status: Row) -> str | None:
+    def is_kept_out(row: Row) -> bool:
+        site, path = split(row["url"])
+        chosen = after.families.get(host := host_key(site), {})
+        return host in after.blocked or chosen.get(steered_pattern(chosen, family_of(path)) or "") == "never"
+
+    queued, total = every_page(crawl, PageFilter(state="queued")), status["counts"]["queued"]
+    if not total or not all(map(is_kept_out, islice(queued, _MOST_EXAMINED))):
+        return None
+    will = "will" if total <= _MOST_EXAMINED else "may"
+    return f"It is the last family with work, so the crawl {will} end without {plural(total, 'queued page')}."
+
+
+def _block_warning(crawl: Backend, host: str, status: Row) -> str | None:
+    def rows(hosts: Iterable[str]) -> list[Row]:
+        return [row for one in hosts for name in site_names(one) if (row := crawl.site(name))]
+
+    if not any(row["queued"] for row in rows([host])):
         return None
     idle = [row for row in crawl.site_table().page("failing", 0, _FAILING_SITES)["sites"] if row["set_aside"]]
     held = {row["site"]: row["queued"] for row in idle + rows([host, *status["steering"]["blocked"]])}
@@ -139,7 +188,7 @@ def _has_family(crawl: Backend, host: str, pattern: str) -> bool:
     return any(pattern in crawl.site_model(name).stats for name in site_names(host))
 
 
-def _done_for_site(host: str, values: dict[str, Any]) -> Iterator[str]:
+def _done_for_site(host: str, values: dict[str, Any], is_running: bool) -> Iterator[str]:
     if "blocked" in values:
         yield f"{'Blocked' if values['blocked'] else 'Unblocked'} {host}."
     if (delay := values.get("delay")) is not None:
@@ -147,7 +196,8 @@ def _done_for_site(host: str, values: dict[str, Any]) -> Iterator[str]:
     elif "delay" in values:
         yield f"Cleared the delay of {host}."
     if "fetch" in values:
-        yield _FAMILY_MESSAGES[values["fetch"]].format(f"{host}{values['family']}")
+        when = "" if is_running else " at the next crawl"
+        yield _FAMILY_MESSAGES[values["fetch"]].format(f"{host}{values['family']}", when)
 
 
 def _for_site(state: Steering, host: str, values: dict[str, Any]) -> Steering:
@@ -167,11 +217,26 @@ def _with(entries: dict[str, Any], key: str, value: object) -> dict[str, Any]:
     return {name: kept for name, kept in (entries | {key: value}).items() if kept is not None}
 
 
-def _seeds(text: str) -> list[Seed]:
-    def refuse(complaint: str) -> None:
-        raise UsageError(f"nothing was added: {complaint.partition('skipped ')[2]}")
-
-    seeds = list(seeds_from_stream(io.BytesIO(text.encode(errors="replace")), "the URLs to add", refuse))
+def _seeds(texts: Sequence[str], verb: str) -> list[Seed]:
+    """Each text holds URLs and nothing else. After one without a path, the next needs its scheme."""
+    seeds = []
+    for line in (line for text in texts for line in text.splitlines() if line.strip()):
+        if not (found := line_seeds(line)) or _SPACE_IN_HOST.search(line):
+            raise UsageError(f"nothing was {verb}: {complaint(line).removeprefix('skipped ')}")
+        seeds += found
+    if not seeds:
+        raise UsageError("give at least one URL")
     if any(seed.credentials for seed in seeds):
-        raise UsageError("nothing was added: a password is never stored, so give that URL to `opic crawl`")
-    return seeds
+        raise UsageError(f"nothing was {verb}: a password is never stored, so give that URL to `opic crawl`")
+    return list(dict.fromkeys(seeds))
+
+
+def _remark_on(crawl: Backend, seed: Seed) -> str:
+    """Says so if adding a seed brings no request."""
+    with suppress(OpicError):  # seeds can be added to a store that cannot be read
+        state = crawl.explain(seed.url).state
+        if state in ("fetched", "gone"):
+            return f" ({state} already; a refresh requests it again)"
+        if state == "failed" and not isinstance(crawl, StoreBackend):
+            return " (failed already; `opic retry` on its worker's store queues it again)"
+    return ""

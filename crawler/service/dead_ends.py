@@ -12,7 +12,7 @@ class DeadEnd(NamedTuple):
     remedy: str
 
 
-_RENDER = "crawl with --render auto (-a render=auto), and for pages in the store with --mode refresh too"
+_RENDER = "crawl with --render auto, and for pages in the store with --mode refresh too"
 # By a fetched page's reason. Only a refresh, or a new store, reads a fetched page again.
 DEAD_ENDS = {
     NOFOLLOW: DeadEnd(
@@ -38,7 +38,7 @@ DEAD_ENDS = {
 }
 _UNUSED_SITEMAP = DeadEnd(
     "A seed is a sitemap or a feed, but it led to no page.",
-    "crawl with -a sitemaps=true, a max_depth above 0 and a scope that holds the pages in it",
+    "crawl with --sitemaps, a --max-depth above 0 and a --scope that holds the pages in it",
 )
 
 

@@ -23,23 +23,23 @@ from crawler.web.urls import MAX_URL_LENGTH, split
 
 _SHOWN_REFERRERS = 12
 _AS_SEED = "give it as a seed"
-_BY_NAME = f"{_AS_SEED}, or spell out its last part in -a allow="
+_BY_NAME = f"{_AS_SEED}, or spell out its last part in --allow"
 
 # Rule: (what it means, how to lift it). Fields of `Rules` may be named in braces.
 _RULES = {
     "scheme": ("only http and https are followed", None),
-    "scope": ("it lies outside scope={scope}", f"{_AS_SEED}, or crawl again with a wider -a scope="),
-    "allow": ("it does not match allow={allow}", "crawl again with an -a allow= that matches it"),
-    "deny": ("it matches deny={deny}", "crawl again with an -a deny= that does not match it"),
+    "scope": ("it lies outside scope={scope}", f"{_AS_SEED}, or crawl again with a wider --scope"),
+    "allow": ("it does not match allow={allow}", "crawl again with an --allow that matches it"),
+    "deny": ("it matches deny={deny}", "crawl again with a --deny that does not match it"),
     "max_depth": (
         "it lies more than max_depth={max_depth} links from a seed",
-        "crawl again with a larger -a max_depth=",
+        "crawl again with a larger --max-depth",
     ),
     "max_site_pages": (
         "its site has reached max_site_pages={max_site_pages}",
-        "crawl again with a larger -a max_site_pages=",
+        "crawl again with a larger --max-site-pages",
     ),
-    "type": ("its media type is not among types={types}", "crawl again with its type in -a types="),
+    "type": ("its media type is not among types={types}", "crawl again with its type in --types"),
     "sitemap": ("it is a sitemap or a feed, which is read for the pages in it and not stored", None),
     "robots": (
         "its site's robots.txt disallows it",
@@ -58,7 +58,7 @@ _RULES = {
     "repeating_query": ("its query repeats itself, as in an endless trap", _AS_SEED),
     "route": ("it is a route after a #, which only a browser shows", "crawl again with --render auto"),
     "redirect_chain": ("too many redirects in a row lead to it", None),
-    "assets": ("it is an asset of a page, and assets is off", "crawl again with -a assets=true"),
+    "assets": ("it is an asset of a page, and assets is off", "crawl again with --assets"),
     "asset_chain": ("too many imports and redirects in a row lead to this asset", None),
     "unused": ("it is an asset that no stored copy of a page needs any more", None),
     "other_worker": ("it lies in another worker's slot", "ask the swarm, or merge the workers' stores"),
@@ -82,6 +82,7 @@ class Explanation:
     robots: str | None = None
     queue: dict[str, int] | None = None
     retry_at: str | None = None
+    failed_revisit: Row | None = None  # its `time` and `reason`
     page: Row | None = None
     site: Row | None = None
 
@@ -138,6 +139,10 @@ class Explanation:
         end = DEAD_ENDS.get(reason or "")
         if end:
             remark = f" On this page, {end.cause}.{remark}"
+        if failure := self.failed_revisit:
+            cause = failure["reason"]
+            why = f"{cause}: its site {HELD_REASONS[cause]}" if cause in HELD_REASONS else cause
+            remark = f" Its revisit at {failure['time']} failed ({why}), so that copy is kept.{remark}"
         details = ", ".join(filter(None, [f"status {status}" if status else "", reason]))
         return self.conclude(
             f"{self.state.capitalize()} at {when}{f' ({details})' if details else ''}.{remark}",

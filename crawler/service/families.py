@@ -56,9 +56,9 @@ def families_set_aside(store: Store) -> list[SetAsideFamily]:
         site = store.index.site_name(site_id)
         chosen = steered.get(host_key(site), {})
         found += [
-            SetAsideFamily(stats.set_aside, site + pattern, stats.rule, site + stats.example)
+            SetAsideFamily(stats.excluded, site + pattern, stats.rule, site + stats.example)
             for pattern, stats in stored_model(store.catalog, site).stats.items()
-            if stats.set_aside and pattern not in chosen
+            if stats.excluded and stats.rule and pattern not in chosen
         ]
     return sorted(found, reverse=True)
 
@@ -95,7 +95,7 @@ def family_rows(model: SiteModel, chosen: Mapping[str, str]) -> list[Row]:
     for pattern in (pattern for pattern in ranked if pattern not in parts):
         one, whole = stats[pattern], family_of(pattern).pattern
         is_part = "?..." not in pattern and whole in parts and whole != pattern
-        if pattern in chosen or one.set_aside:
+        if pattern in chosen or one.excluded:
             parts[whole].append(pattern) if is_part else parts.setdefault(pattern, [])
         elif (
             is_part and _FEW_FETCHES <= one.fetched < stats[whole].fetched and len(parts[whole]) < _MOST_PARTS
@@ -111,7 +111,7 @@ def family_rows(model: SiteModel, chosen: Mapping[str, str]) -> list[Row]:
 
 
 def _family_row(pattern: str, stats: Stats, choice: str | None) -> Row:
-    learned = "set aside" if stats.set_aside else "barren" if stats.mean < PRODUCTIVE else "productive"
+    learned = "set aside" if stats.excluded else "barren" if stats.mean < PRODUCTIVE else "productive"
     has_pages = stats.fetched and stats.rule != RULE  # that rule's record counts comparisons
     return {
         "pattern": pattern,
@@ -119,7 +119,8 @@ def _family_row(pattern: str, stats: Stats, choice: str | None) -> Row:
         "productive": stats.productive if has_pages else None,
         "yield": stats.mean if has_pages else None,
         "state": {"always": "lifted", "never": "set aside"}.get(choice or "", learned),
-        "set_aside": 0 if choice else stats.set_aside,
+        "set_aside": stats.excluded,
+        "example": stats.example or None,
         "fetch": choice,
-        "why": meaning(stats.rule) if stats.set_aside and not choice else None,
+        "why": meaning(stats.rule) if stats.excluded and stats.rule and not choice else None,
     }

@@ -151,6 +151,16 @@ def _added_and_removed(old: Sequence[str], new: Sequence[str]) -> Row:
     return {"added": sorted({*new} - {*old}), "removed": sorted({*old} - {*new})}
 
 
+def analysis_of(store: Store, url: str, copy: Copy) -> Row:
+    """Of any copy, with the store's selectors. Nothing is saved."""
+    from crawler.analysis import selectors
+    from crawler.analysis.pool import Pool
+
+    chosen = selectors.of_url(selectors.stored(store.catalog), url)
+    with closing(Pool(1)) as pool:
+        return pool.submit(copy.body, content_type(copy), url, *chosen).result()
+
+
 def _content(store: Store, url: str, copy: Copy) -> Content | None:
     """What a copy is compared by, or None if it has no text."""
     from crawler.analysis.content_changes import rule_of

@@ -1,7 +1,9 @@
 """Lists of pages: which pages a list holds, and `list_pages`, which reads a store's one part at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from heapq import merge
+from itertools import groupby
 from typing import Any, NamedTuple, Protocol, Self
 
 from crawler.analysis.results import Results
@@ -9,9 +11,10 @@ from crawler.errors import UsageError
 from crawler.export.rows import Row, iso_time, page_at, page_row
 from crawler.formatting import nearest
 from crawler.frontier.learning.policy import patterns_of
-from crawler.service.lookup import known_page, named_site_ids, since_when
+from crawler.service.lookup import failed_revisit, known_page, named_site_ids, typed_since
 from crawler.service.search import KINDS
-from crawler.store import changes
+from crawler.store import changes, failed_revisits
+from crawler.store.assets import all_needs, needed_by
 from crawler.store.records import STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
 from crawler.store.summaries import BLOCK, kind
@@ -22,7 +25,13 @@ from crawler.web.urls import split
 FIELDS = ("url", "state", "reason", "status", "depth", "importance", "last_visit", "referrer")
 CHANGES = ("new", "changed", "gone")
 
-_CHOICES = {"state": STATE_NAMES, "kind": KINDS, "change": (*CHANGES, "any"), "assets": ("true",)}
+_CHOICES = {
+    "state": STATE_NAMES,
+    "kind": KINDS,
+    "change": (*CHANGES, "any"),
+    "revisit": ("failed",),
+    "assets": ("true",),
+}
 _MOST_EXAMINED = 20_000  # records that one call reads singly
 
 
@@ -35,7 +44,9 @@ class PageFilter:
     site: str = ""
     family: str = ""  # a pattern of `crawler.web.families`
     kind: str = ""  # as analysed
-    change: str = ""  # in the last run
+    change: str = ""
+    since: str = ""  # the time of `change`, as for `opic changes`
+    revisit: str = ""  # "failed"
     assets: str = ""  # "true" for assets in place of pages
     links_to: str = ""
     linked_from: str = ""
@@ -98,19 +109,20 @@ def list_pages(store: Store, wanted: PageFilter, cursor: str, limit: int) -> Lis
     if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 12):
         raise UsageError(f"{cursor[:50]!r} is not a position in this list")
     site_ids = named_site_ids(store, wanted.site) if wanted.site else []
-    since, after = since_when(store, "last"), int(cursor or 0)
+    since, after = typed_since(store, wanted.since), int(cursor or 0)
     rows: list[Row] = []
     for examined, (position, doc_id) in enumerate(_candidates(store, wanted, site_ids, after)):
         if examined == _MOST_EXAMINED:
             return Listing(rows, str(after))
         page = page_at(store, doc_id)
-        if _admits(store, wanted, site_ids, page):
-            change = _change(store, page, since) if wanted.change else {}
-            if wanted.change in ("", change.get("change")) or (change and wanted.change == "any"):
-                if len(rows) == limit:
-                    return Listing(rows, str(after))
-                row = page_row(store, page)
-                rows.append({name: row[name] for name in FIELDS} | change)
+        if (
+            _admits(store, wanted, site_ids, page)
+            and (extra := _extra(store, wanted, page, since)) is not None
+        ):
+            if len(rows) == limit:
+                return Listing(rows, str(after))
+            row = page_row(store, page)
+            rows.append({name: row[name] for name in FIELDS} | extra)
         after = position
     return Listing(rows, None)
 
@@ -122,17 +134,17 @@ def count_pages(store: Store, wanted: PageFilter) -> int | None:
     if names <= {"state", "site"} and not store.totals.count("asset queued"):  # which a site counts as pages
         site_ids = named_site_ids(store, wanted.site)
         return sum(getattr(store.sites[at], state) for at in site_ids for state in wanted.states)
-    if names == {"change"}:
-        counts = count_changes(store)
+    if names - {"since"} == {"change"}:
+        counts = count_changes(store, typed_since(store, wanted.since))
         return counts.get(wanted.change, sum(counts.values()))
     if names in ({"kind"}, {"links_to"}, {"linked_from"}):
         return sum(1 for _ in _candidates(store, wanted, [], 0))
     return None
 
 
-def count_changes(store: Store) -> dict[str, int]:
-    """The pages that are new, changed and gone since the last run began."""
-    since, counts = since_when(store, "last"), dict.fromkeys(CHANGES, 0)
+def count_changes(store: Store, since: float) -> dict[str, int]:
+    """The pages that are new, changed and gone since a time."""
+    counts = dict.fromkeys(CHANGES, 0)
     # Without assets, a row that has never changed is a new page, so its record need not be read.
     is_new = "0" if store.totals.assets() else "at = born"
     counts["new"] = store.catalog.value(
@@ -152,20 +164,41 @@ def _candidates(
 ) -> Iterator[tuple[int, int]]:
     """The doc ids that may be in the list, each after its position, from the narrowest source."""
     if wanted.linked_from:
-        targets = dict.fromkeys(store.index.links(known_page(store, wanted.linked_from)[1].id))
+        page = known_page(store, wanted.linked_from)[1]
+        targets = dict.fromkeys([*store.index.links(page.id), *(one.id for one in needed_by(store, page))])
         return enumerate([*targets][after:], after + 1)
+    doc_ids: Iterable[int]
     if wanted.links_to:
-        doc_ids = store.index.sources(known_page(store, wanted.links_to)[1].id, after)
+        target = known_page(store, wanted.links_to)[1].id
+        showing = sorted(owner for owner, needed in all_needs(store) if owner > after and target in needed)
+        doc_ids = (doc_id for doc_id, _ in groupby(merge(store.index.sources(target, after), showing)))
+    elif wanted.revisit:
+        doc_ids = _perhaps_not_refreshed(store, after)
     elif wanted.kind:
         with Results(store) as results:
-            doc_ids = iter(results.of_kind(wanted.kind, after))
+            doc_ids = results.of_kind(wanted.kind, after)
     elif wanted.change:
-        doc_ids = (
-            doc_id for doc_id, _ in changes.since(store.catalog, since_when(store, "last"), after=after)
-        )
+        found = changes.since(store.catalog, typed_since(store, wanted.since), after=after)
+        doc_ids = (doc_id for doc_id, _ in found)
     else:
         doc_ids = _scan(store, wanted, site_ids, after)
     return ((doc_id, doc_id) for doc_id in doc_ids)
+
+
+def _perhaps_not_refreshed(store: Store, after: int) -> Iterator[int]:
+    """The pages with a failed revisit of their own, and those that are due on a failing site."""
+    import numpy as np
+
+    from crawler.store.site_pages import failing_sites
+
+    def due() -> Iterator[int]:
+        fails = failing_sites(store)
+        for first, block in store.pages.scan(after + 1) if fails.any() else ():
+            is_due = (block["flags"] & PageFlag.REVISIT != 0) & fails.take(block["site_id"], mode="clip")
+            yield from (np.flatnonzero(is_due) + first).tolist()
+
+    noted = sorted(doc_id for doc_id in failed_revisits.noted(store.catalog) if doc_id > after)
+    return (doc_id for doc_id, _ in groupby(merge(noted, due())))
 
 
 def _scan(store: Store, wanted: PageFilter, site_ids: list[int], after: int) -> Iterator[int]:
@@ -213,6 +246,16 @@ def _admits(store: Store, wanted: PageFilter, site_ids: list[int], page: Page) -
     )
 
 
-def _change(store: Store, page: Page, since: float) -> Row:
-    at = store.catalog.value("SELECT at FROM changes WHERE doc_id = ? AND at >= ?", (page.id, since))
-    return {"change": changes.kind_since(store.catalog, page, since), "time": iso_time(at)} if at else {}
+def _extra(store: Store, wanted: PageFilter, page: Page, since: float) -> Row | None:
+    """The fields that a list of changes or of failed revisits adds, or None if the page has no such."""
+    extra: Row = {}
+    if wanted.revisit:
+        if not (failure := failed_revisit(store, page)):
+            return None
+        extra = {"reason": failure.reason, "time": iso_time(failure.at)}
+    if wanted.change:
+        at = store.catalog.value("SELECT at FROM changes WHERE doc_id = ? AND at >= ?", (page.id, since))
+        if not at or wanted.change not in ("any", change := changes.kind_since(store.catalog, page, since)):
+            return None
+        extra |= {"change": change, "time": iso_time(at), "redirect_to": page_row(store, page)["redirect_to"]}
+    return extra

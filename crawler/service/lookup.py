@@ -1,16 +1,18 @@
 """Opens a store, and finds the pages and sites that the user names."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import page_at
-from crawler.store import changes
-from crawler.store.records import STATE_NAMES, Page, Site, State
+from crawler.store import changes, failed_revisits
+from crawler.store.records import STATE_NAMES, Page, PageFlag, Site, State
 from crawler.store.store import Store, storage_errors
 from crawler.web.routes import page_url
+from crawler.web.times import moment_of
 from crawler.web.urls import split
 
 _WEB_SCHEME = re.compile(r"https?:", re.IGNORECASE)
@@ -71,6 +73,16 @@ def along_redirects(store: Store, page: Page) -> Iterator[Page]:
         yield (page := page_at(store, page.points_to))
 
 
+def failed_revisit(store: Store, page: Page) -> failed_revisits.Failure | None:
+    """A page that is due on a failing site is not even requested, and takes the site's reason."""
+    if not page.body_at:
+        return None
+    if page.flags & PageFlag.REVISIT and (site := store.sites[page.site_id]).reason:
+        at = site.suspended_at or store.catalog.get("run", {}).get("updated", 0.0)
+        return failed_revisits.Failure(at, store.labels[site.reason])
+    return failed_revisits.of(store.catalog, page)
+
+
 def lacking(store: Store, url: str, chain: Sequence[Page], what: str) -> OpicError:
     """The error for a URL whose redirects end at a page without a body or a copy."""
     page = chain[-1]
@@ -99,6 +111,13 @@ def find_site(store: Store, name: str) -> Site | None:
 def since_when(store: Store, moment: float | str) -> float:
     """Resolve `last`, the start of the last run that requested pages, or of the failed runs before it."""
     return changes.last(store.catalog) if moment == "last" else float(moment)
+
+
+def typed_since(store: Store, text: str) -> float:
+    """A time as for `opic changes --since`. Without one it is `last`."""
+    if (moment := "last" if text in ("", "last") else moment_of(text, time.time())) is None:
+        raise UsageError(f"{text[:50]!r} is not a time such as 2026-01-31, or an age such as 12h or 7d")
+    return since_when(store, moment)
 
 
 def named_site_ids(store: Store, text: str) -> list[int]:

@@ -4,20 +4,29 @@ import time
 from collections.abc import Sequence
 
 from crawler.export.rows import Row
-from crawler.service.verdict import WALLS, wall_remedy
+from crawler.service.verdict import WALLS, failed_seed_lines, wall_remedy
+from crawler.store.tally import Tally, total_tally
 
 _BRIEF_OUTAGE_SECONDS = 3.0
+_LINKED_SITES = 3
 
 
 def notices(status: Row, site_causes: Sequence[Row]) -> list[Row]:
-    """The banners for a document of `Backend.dashboard`. Each has a `tone`, a `text` and `remedies`."""
+    """The banners for a document of `Backend.dashboard`.
+
+    Each has a `tone`, a `text` and `remedies`, and may name held `sites` and a count of `failed_revisits`.
+    """
     found, run, verdict = [], status["run"] or {}, status["verdict"]
+    tally = total_tally([run])
     if verdict and not verdict["complete"]:
         remedies = verdict["remedies"] or ["Run the same command again to go on."]
         text = " ".join([f"{verdict['word']}.", *verdict["problems"]])
-        found.append(_notice("bad" if verdict["exit_status"] else "warn", text, *remedies))
+        leads = {"sites": list(tally.walls)[:_LINKED_SITES], "failed_revisits": tally.failed_revisits}
+        found.append(_notice("bad" if verdict["exit_status"] else "warn", text, *remedies) | leads)
+    if lines := failed_seed_lines(tally):
+        found.append(_notice("warn", " ".join(lines)))
     if status["running"]:
-        found += _outage(run, site_causes) + _walls(run)
+        found += _outage(run, site_causes) + _walls(tally)
     if status["swarm"] and status["swarm"]["full"]:
         found.append(_notice("bad", "Redis is full, so nothing new is fetched.", "Raise its maxmemory."))
     return found + [
@@ -34,9 +43,8 @@ def _outage(run: Row, site_causes: Sequence[Row]) -> list[Row]:
     return [_notice("bad", text, f"Check the network and the sites. It goes on when they answer.{limit}")]
 
 
-def _walls(run: Row) -> list[Row]:
-    tally = run.get("tally", {})
-    causes, sites = tally.get("causes", {}), {reason: site for site, reason in tally.get("walls", {}).items()}
+def _walls(tally: Tally) -> list[Row]:
+    causes, sites = tally.causes, {reason: site for site, reason in tally.walls.items()}
     return [
         _notice(
             "warn",
@@ -45,6 +53,7 @@ def _walls(run: Row) -> list[Row]:
             *(["A crawl file can give the site a login or cookies."] if wall == "wall_sign_in" else []),
             *([wall_remedy(sites[wall])] if wall in sites else []),
         )
+        | {"sites": [sites[wall]] if wall in sites else []}
         for wall, meaning in WALLS.items()
         if causes.get(wall) or wall in sites
     ]

@@ -4,10 +4,13 @@ from msgspec import structs
 
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
+from crawler.errors import OpicError
 from crawler.export.rows import Row, page_row, url_of
+from crawler.service.history import analysis_of, copies_of, copy_at
 from crawler.service.lookup import along_redirects, known_page, lacking
 from crawler.store.records import UNIT, Page, PageFlag
 from crawler.store.store import Store
+from crawler.store.versions import Copy
 from crawler.web.headers import header_value, parse_head
 from crawler.web.urls import redact
 
@@ -47,18 +50,31 @@ def details(store: Store, text: str) -> Row:
     return record | {"status_line": status_line or None, "headers": headers, "analysis": analysis}
 
 
-def main_text(store: Store, text: str) -> Row:
-    """A page's title, kind, language and main text. It is analysed now, unless that has been done."""
+def analysis(store: Store, page: Page, copy: Copy | None = None) -> Row | None:
+    """Of a page or one of its earlier copies; None if its type has no text. It is made now if need be."""
     from crawler.analysis.runner import analysed
 
-    [(page, analysis)] = analysed(store, [known_page(store, text)[1]], workers=1)
-    found = {name: (analysis or {}).get(name) for name in ("title", "kind", "language", "analysis_error")}
-    media_type = store.labels[page.media_type] or None
-    return found | {
-        "text": analysis["text"] if analysis else "",
-        "content_type": media_type,
-        "length": page.length,
-    }
+    if copy and copy.ended:
+        return analysis_of(store, store.index.url(page), copy)
+    [(_, found)] = analysed(store, [page], workers=1)
+    return found
+
+
+def markdown(store: Store, text: str, moment: float | None) -> Row:
+    """The analysis of a page, after any redirects, or of its copy at a time. It must have some text."""
+    if moment is None:
+        url, first = known_page(store, text)
+        if not (chain := list(along_redirects(store, first)))[-1].body_at:
+            raise lacking(store, url, chain, "body")
+        found = analysis(store, chain[-1])
+    else:
+        url, copies = copies_of(store, text)
+        found = analysis(store, known_page(store, url)[1], copy_at(url, copies, moment))
+    if not found or not (found["markdown"] or found["title"] or found["analysis_error"]):
+        raise OpicError(f"{url} has no text; without --markdown you get its body")
+    if not found["markdown"] and found["analysis_error"]:
+        raise OpicError(f"cannot read {url}: {found['analysis_error']}")
+    return found
 
 
 def content(store: Store, text: str) -> tuple[bytes, str]:

@@ -1,6 +1,6 @@
 """The parts of the status that a store and a swarm share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
 from crawler.export.rows import Row, iso_time
@@ -9,9 +9,11 @@ from crawler.service.dead_ends import dead_ends
 from crawler.service.verdict import ENDINGS, verdict_on
 from crawler.store.records import STATE_NAMES
 from crawler.store.totals import Totals
+from crawler.web.seeds import Seed
 from crawler.web.text import printable
 
 UNFETCHED_STATES = ("failed", "gone", "queued", "excluded")
+_NAMED_SEEDS = 20
 
 
 @dataclass
@@ -23,7 +25,11 @@ class Snapshot:
     run: Row | None
     totals: Totals
     steering: Steering
-    added: int  # seeds that no crawl has taken up yet
+    added: Sequence[Seed]  # that no crawl has taken up yet
+
+    def __post_init__(self) -> None:
+        for worker in self.run.get("workers", ()) if self.run and not self.running else ():
+            worker.update(state="died" if worker["cause"] else "ended", in_flight=0)
 
     @property
     def state(self) -> str:
@@ -55,6 +61,7 @@ class Snapshot:
         return self._common() | {
             "store": printable(self.name),
             "spider": spider,
+            "waiting_seeds": [seed.url for seed in self.added[:_NAMED_SEEDS]],
             "state": self.state,
             "run": run,
             "history": history if run else [],
@@ -72,7 +79,7 @@ class Snapshot:
         row: Row = {"store": self.name, "running": self.running, "steering": steering_row(self.steering)}
         has_ended = self.run and (self.run["finish_reason"] or not self.running)
         verdict = asdict(verdict_on(self.run, self.totals, self.steering)) if self.run and has_ended else None
-        return row | {"added": self.added, "sites": self.totals.sites, "verdict": verdict}
+        return row | {"added": len(self.added), "sites": self.totals.sites, "verdict": verdict}
 
     def _counts(self) -> dict[str, int]:
         return {state: self.totals.count(state) for state in STATE_NAMES}

@@ -1,5 +1,6 @@
 """The `Backend` for a crawl in one store."""
 
+import math
 import time
 from contextlib import ExitStack
 from functools import cached_property
@@ -19,7 +20,14 @@ from crawler.frontier.walls.known import held_walls
 from crawler.service import listing, rankings
 from crawler.service.explain import Explanation
 from crawler.service.listing import Listing, PageFilter
-from crawler.service.lookup import disk_bytes, find_page, find_site, has_other_scheme, known_page
+from crawler.service.lookup import (
+    disk_bytes,
+    failed_revisit,
+    find_page,
+    find_site,
+    has_other_scheme,
+    known_page,
+)
 from crawler.service.pages import title
 from crawler.service.sites import SiteTable
 from crawler.service.status import Snapshot
@@ -158,6 +166,8 @@ class StoreBackend:
                 return found.refused(row["reason"], rules)
             if found.state != "queued":
                 reason = store.labels[page.reason]
+                if failure := failed_revisit(store, page):
+                    found.failed_revisit = {"time": iso_time(failure.at), "reason": failure.reason}
                 return found.visited(row["last_visit"], row["status"], reason, _remark(row, page))
         elif any(url in (seed.url, seed.fallback) for seed in self.steering.waiting()):
             return found.added()
@@ -179,7 +189,7 @@ class StoreBackend:
             self._store.catalog.get("run"),
             self.steering.waiting(),
         )
-        return Snapshot(name, running, run, self._store.totals, self.steering.read(), len(added))
+        return Snapshot(name, running, run, self._store.totals, self.steering.read(), added)
 
     def _site_row(self, site: Site, steering: Steering) -> Row:
         store = self._store
@@ -225,7 +235,8 @@ def _referrers(store: Store, page: Page) -> list[str]:
 
 def _queue_position(store: Store, page: Page) -> tuple[dict[str, int] | None, str | None]:
     """The page's position among its site's queued pages, and the time of its next retry."""
-    due = iso_time(store.catalog.value("SELECT due FROM postponed WHERE doc_id = ?", (page.id,)) or 0)
+    query = "SELECT due FROM postponed WHERE doc_id = ? AND due < ?"  # infinity means the next run
+    due = iso_time(store.catalog.value(query, (page.id, math.inf)) or 0)
     if not page.flags & PageFlag.IN_QUEUE:
         return None, due
     query = "SELECT total(place > ?), count(*) FROM queue WHERE site_id = ?"

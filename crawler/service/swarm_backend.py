@@ -138,8 +138,8 @@ class SwarmBackend:
         """A cursor is a slot, and a place among its sorted URLs."""
         if wanted.links_to or wanted.linked_from:
             return self._list_links(wanted, cursor, limit)
-        if wanted.kind or wanted.change:
-            raise UsageError("kinds and changes need the pages' content, which a swarm has once it is merged")
+        if wanted.kind or wanted.change or wanted.revisit:
+            raise UsageError("this list needs the pages' content, which a swarm has once it is merged")
         found = _CURSOR.fullmatch(cursor or "0-0")
         if not found or int(found[1]) >= self._client.partitions:
             raise UsageError(f"{cursor[:50]!r} is not a position in this list")
@@ -308,7 +308,7 @@ class SwarmBackend:
         return site_row(name, row.site, row.reason, delay, steering) | {"site_id": None}
 
     def _snapshot(self) -> Snapshot:
-        name, added = printable(self._client.address.url), len(self.steering.waiting())
+        name, added = printable(self._client.address.url), self.steering.waiting()
         return Snapshot(name, self.is_running(), self._run(), self._totals, self.steering.read(), added)
 
     def _swarm_row(self) -> Row:
@@ -340,6 +340,7 @@ class SwarmBackend:
             "updated": updated,
             "seconds": updated - run["started"],
             "mode": self._shared.config.mode,
+            "max_pages": self._shared.max_pages,
             **{key: sum(one[key] for one in reports) for key in ("pages", "bytes")},
             **{key: self._sum(key) for key in ("rate", "byte_rate")},
             "outage_since": min(filter(None, outages), default=None),
@@ -358,6 +359,7 @@ class SwarmBackend:
                     "state": working if lives else "left" if report.get("ending") else "silent",
                     "host": printable(report.get("host", "")),
                     "pid": report.get("pid"),
+                    "slots": report.get("slots", []) if lives else [],
                     "last_heard": iso_time(report.get("at", 0)),
                     **{key: report.get(key, 0) for key in ("pages", "bytes")},
                     **{key: report.get(key, 0) if lives else 0 for key in ("rate", "in_flight")},

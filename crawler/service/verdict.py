@@ -87,6 +87,14 @@ def verdict_on(run: Mapping[str, Any], totals: Totals, steering: Steering, store
     return found
 
 
+def failed_seed_lines(tally: Tally) -> list[str]:
+    named = list(tally.first_failed_seeds.items())[:_SHOWN]
+    lines = [f"The seed {url} failed ({reason})." for url, reason in named]
+    if more := tally.failed_seeds - len(named):
+        lines.append(f"So did {plural(more, 'more seed')}: `opic export --broken` lists them.")
+    return lines
+
+
 def wall_remedy(site: str = "SITE", store_flag: str = "") -> str:
     return f"If that is how the site really is now, run `opic accept {site}{store_flag}` and crawl again."
 

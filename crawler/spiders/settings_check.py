@@ -23,7 +23,7 @@ _ALWAYS = {
     "SCHEDULER_START_DISK_QUEUE SCHEDULER_START_MEMORY_QUEUE": "the queue is in the store, by importance",
 }
 _BY_OPIC_SPIDER = {
-    "DEPTH_PRIORITY": "use -a order=bfs or -a order=dfs",
+    "DEPTH_PRIORITY": "use the argument order=bfs or order=dfs",
     "DEPTH_STATS_VERBOSE": "`opic export` gives each page's depth",
     "HTTPERROR_ALLOW_ALL HTTPERROR_ALLOWED_CODES": "error pages are recorded, and never reach the spider",
     "METAREFRESH_ENABLED METAREFRESH_IGNORE_TAGS METAREFRESH_MAXDELAY REDIRECT_ENABLED "
@@ -32,7 +32,7 @@ _BY_OPIC_SPIDER = {
     "RETRY_EXCEPTIONS RETRY_GIVE_UP_LOG_LEVEL RETRY_PRIORITY_ADJUST": (
         "RETRY_TIMES, RETRY_HTTP_CODES and OPIC_RETRY_DELAY govern retries"
     ),
-    "URLLENGTH_LIMIT": "the limit is fixed; -a deny=PATTERN leaves out more",
+    "URLLENGTH_LIMIT": "the limit is fixed; the argument deny leaves out more",
 }
 _BY_OUR_HANDLER = {
     "DNS_RESOLVER DNSCACHE_ENABLED DNSCACHE_SIZE TWISTED_DNS_RESOLVER": (

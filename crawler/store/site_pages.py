@@ -21,3 +21,8 @@ def pages_of_small_sites(store: Store, site_ids: Collection[int], share: float =
     query = "SELECT doc_id FROM urls WHERE site_id = ? AND doc_id <= ?"
     rows = (row for site in sites for row in store.catalog.execute(query, (site.id, store.pages.count)))
     return np.sort(np.fromiter((doc_id for (doc_id,) in rows), "u4"))
+
+
+def failing_sites(store: Store) -> NDArray[Any]:
+    """By site id, whether its last request failed."""
+    return np.concatenate([[False], *(block["reason"] != 0 for _, block in store.sites.scan())])

@@ -21,13 +21,17 @@ class Tally:
     walls: dict[str, str] = field(default_factory=dict)  # sites that `opic accept` applies to, and why
     unread_sitemaps: int = 0
     cut_sitemaps: int = 0
+    failed_seeds: int = 0
+    first_failed_seeds: dict[str, str] = field(default_factory=dict)  # URLs, and why
 
     def add(self, other: "Tally") -> None:
-        for name in ("pages", "failed", "revisits", "failed_revisits", "unread_sitemaps", "cut_sitemaps"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name, count in vars(other).items():
+            if isinstance(count, int):
+                setattr(self, name, getattr(self, name) + count)
         self.causes = dict(Counter(self.causes) + Counter(other.causes))
         self.held_sites |= other.held_sites
         self.walls |= other.walls
+        self.first_failed_seeds |= other.first_failed_seeds
 
 
 def total_tally(runs: Iterable[Mapping[str, Any]]) -> Tally:

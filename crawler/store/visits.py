@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from crawler.errors import StoreDamagedError
-from crawler.store import changes
+from crawler.store import changes, failed_revisits
 from crawler.store.passages import may_be_home
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.store import Store
@@ -185,6 +185,8 @@ class Visits:
         store, site = self._store, self._store.sites[page.site_id]
         if not page.visits:
             page.dividend_mark = store.totals.dividend
+        else:
+            failed_revisits.forget(store.catalog, page)
         count_visit(page, site, changed, now)
         store.sites.dirty.add(site)
         store.pages.dirty.add(page)

@@ -14,6 +14,7 @@ from crawler.config.crawl_file import FILE_SETTING, CrawlFile
 from crawler.errors import UsageError
 from crawler.run.session import Session
 from crawler.spiders import OpicSpider
+from crawler.spiders.files import file_of
 from crawler.workers.messages import Setup
 from crawler.workers.wire import pack_value
 
@@ -42,7 +43,7 @@ def worker_setup(crawler: Crawler) -> Setup:
             else:
                 unsent.append(str(name))
     return Setup(
-        global_object_name(spider),
+        file_of(spider) or global_object_name(spider),
         arguments,
         sent,
         sorted(unsent),

@@ -81,16 +81,17 @@ def test_search_text_versions_and_changes_stay_text(crawled, tab):
     expect(tab.locator("#hits h3")).to_have_text([f"{MARKUP} /article/1"])
     expect(tab.locator("[name=q]")).to_be_focused()
     tab.click("#hits a")
-    expect(tab.locator("#text")).to_contain_text(f"The egret {MARKUP}</script>\\u202e stands")
+    expect(tab.locator("#passage")).to_contain_text(f"The egret {MARKUP}</script>\\u202e stands")
+    tab.get_by_text("Its record, copies and links").click()
     expect(tab.locator("#versions tbody tr")).to_have_count(2)
     expect(tab.locator("#versions del")).to_have_text("heron")
     expect(tab.locator("#versions ins")).to_contain_text(MARKUP)
-    tab.select_option("[name=new]", "1")
+    tab.select_option("[name=new]", index=1)
     expect(tab.locator("#versions .diff")).to_contain_text("only one copy")
     assert tab.locator("main img, main script").count() == 0
 
-    tab.get_by_text("Changes").click()
-    expect(tab.locator(".tabs a")).to_have_text(["1 changed", "0 new", "1 gone"])
+    tab.get_by_text("Changes", exact=True).click()
+    expect(tab.locator("#changes .tabs a")).to_have_text(["1 changed", "0 new", "1 gone or redirected"])
     expect(tab.locator("#changes ins")).to_contain_text(MARKUP)
     assert tab.locator("main img, main script").count() == 0
     tab.get_by_text("1 gone").click()
@@ -115,7 +116,9 @@ def test_a_family_is_lifted(crawled, tab):
     (aside := tab.locator("tr", has=tab.get_by_text("set aside", exact=True)).first).wait_for()
     row = tab.locator(f'tr[data-key="{(pattern := aside.get_attribute("data-key"))}"]')
     row.get_by_text("Lift").click()
-    expect(tab.locator("#message")).to_contain_text(f"Lifted {site.host}{pattern}")
+    expect(tab.locator("#message")).to_contain_text(
+        f"Lifted {site.host}{pattern}: its URLs are fetched at the next crawl"
+    )
     expect(row.get_by_text("Undo")).to_be_focused()
     assert controls.current(Target(opic.store)).families == {site.host: {pattern: "always"}}
     row.get_by_text("Undo").click()
@@ -138,6 +141,8 @@ def test_nothing_is_cut_off_at_any_width(crawled, tab):
         f"site?site={site.url}": "#families td",
         f"page?url={site.url}/article/3": "#outgoing td",
         "pages": "td:text('UTC')",
+        "changes": "#changes ins",
+        "search?q=heron": "#hits mark",
     }.items():
         tab.goto(f"{address}#/{view}")
         tab.locator(last).first.wait_for()
@@ -164,6 +169,7 @@ def test_a_run_of_hours_behind_a_wall_and_a_console_that_stops(crawled, tab, opi
         host, token = opic.console().groups()
         assert tab.goto(f"http://{host}/?token=stale#/").status == 401
         expect(tab.locator("h2")).to_contain_text("no token, or an old one")
+        expect(tab.locator("#wrong")).to_be_visible()
         tab.fill("input", f"http://{host}/?token={token}")
         tab.press("input", "Enter")
         expect(tab.locator("#state")).to_have_text("running")

@@ -142,6 +142,8 @@ def test_browsing_and_steering_a_swarm(serve, opic, tab):
     tab.goto(address)
     tab.click("#pause")
     expect(tab.locator("#workers td").nth(1)).to_have_text("paused")
+    expect(tab.locator("#workers [data-heading=Slots]")).to_have_text("4")
+    expect(tab.locator("#slots .member0")).to_have_count(4)
 
     tab.locator("#causes tr", has_text="http_404").get_by_role("link").click()
     expect(tab.locator("tbody a")).to_have_text([f"{site.url}/missing"])
@@ -167,6 +169,7 @@ def test_browsing_and_steering_a_swarm(serve, opic, tab):
     expect(tab.locator("#changes")).to_contain_text("once it is merged")
 
     tab.goto(f"{address}#/site?site={site.url}")
+    tab.on("dialog", lambda dialog: dialog.accept())
     tab.locator('tr[data-key="/*"]').get_by_text("Set aside").click()
     expect(tab.locator('tr[data-key="/*"]')).to_contain_text("set aside by hand")
     gate.set()

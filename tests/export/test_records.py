@@ -118,7 +118,10 @@ def test_columns_are_found_named_and_typed(cli):
 def test_one_file_takes_the_main_table_and_names_the_rest(cli, tmp_path):
     output = cli("export", "--records", "-o", tmp_path / "shop.csv")
     assert "main table, products" in output.err and "tides (3)" in output.err and "1 repeat" in output.err
-    rows = {row["title"]: row for row in csv.DictReader((tmp_path / "shop.csv").read_text().splitlines())}
+    rows = {
+        row["title"]: row
+        for row in csv.DictReader((tmp_path / "shop.csv").read_text("utf-8-sig").splitlines())
+    }
     assert len(rows) == 9
     assert [rows["Buoy"][name] for name in ("url", "price", "note")] == [f"{A}/p/1", "11.50", "'=1+1"]
     cli("export", "--records", "--all", "--fields", "added,price", "-o", tmp_path / "shop.parquet")

@@ -8,7 +8,7 @@ function query(values = {}) {
 }
 
 export const address = (view, values) => `#/${view}${query(values)}`;
-export const csvAddress = (filter) => `pages.csv${query({ ...filter, token })}`;
+export const csvAddress = (name, values) => `${name}.csv${query({ ...values, token })}`;
 
 async function request(path, options) {
   const response = await fetch(`api/${path}`, { ...options, headers: { Authorization: `Bearer ${token}` } }).catch(() => {
@@ -19,5 +19,5 @@ async function request(path, options) {
   return answer;
 }
 
-export const get = (name, values) => request(name + query(values));
+export const get = (name, values, signal) => request(name + query(values), { signal });
 export const post = (name, body) => request(name, { method: "POST", body: JSON.stringify(body) });

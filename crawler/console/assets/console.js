@@ -3,15 +3,19 @@
 import { address } from "./api.js";
 import { changes } from "./changes.js";
 import { $, onSubmit } from "./dom.js";
+import { capitalised } from "./format.js";
 import { pages } from "./lists.js";
 import { overview } from "./overview.js";
 import { page } from "./page.js";
+import { go, restorePlace, setTitle, watchPlace } from "./place.js";
 import { search } from "./search.js";
-import { site, sites } from "./sites.js";
+import { site } from "./site.js";
+import { sites } from "./sites.js";
 import { startStatus } from "./status.js";
+import { tables } from "./tables.js";
 
 // Each takes the element to fill, the address's values, and a signal that aborts when it is left.
-const VIEWS = new Map(Object.entries({ pages, page, sites, site, changes, search }));
+const VIEWS = new Map(Object.entries({ pages, page, sites, site, changes, search, tables }));
 let shown = new AbortController();
 
 function show() {
@@ -24,14 +28,13 @@ function show() {
   const main = $("main");
   if (main.contains(document.activeElement)) main.focus({ preventScroll: true });
   main.replaceChildren();
+  restorePlace();
+  setTitle(VIEWS.has(name) ? capitalised(name) : "Overview");
   (VIEWS.get(name) ?? overview)(main, Object.fromEntries(new URLSearchParams(query)), shown.signal);
 }
 
-onSubmit($("#explain"), ({ url }) => {
-  const wanted = address("page", { url: url.trim() });
-  if (location.hash === wanted) show();
-  else location.hash = wanted;
-});
+onSubmit($("#explain"), ({ url }) => go(address("page", { url: url.trim() })));
+watchPlace();
 addEventListener("hashchange", show);
 startStatus();
 show();

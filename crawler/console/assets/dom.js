@@ -16,6 +16,10 @@ export const section = (title, ...children) => element("section", {}, element("h
 export const pairs = (list) => list.flatMap(([label, ...value]) => [element("dt", {}, label), element("dd", {}, ...value)]);
 export const separated = (nodes, separator = ", ") => nodes.flatMap((node, at) => (at ? [separator, node] : [node]));
 
+// Pieces of text, each with whether a search has marked it.
+export const marked = (pieces) => pieces.map(([text, isMarked]) => (isMarked ? element("mark", {}, text) : text));
+export const paragraphs = (list) => list.map((pieces) => element("p", { dir: "auto" }, marked(pieces)));
+
 export function tabs(choices) {
   const tab = ([href, text, current]) => element("a", { href, ariaCurrent: current ? "page" : null }, text);
   return element("div", { className: "tabs" }, choices.map(tab));

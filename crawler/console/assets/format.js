@@ -24,6 +24,14 @@ export function duration(seconds) {
   return `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}:${two(seconds % 60)}`;
 }
 
+// A URL with its letters and digits in every script. Whatever else is escaped, and could mislead, stays so.
+export const readable = (url) =>
+  url.replace(/%[CD][\dA-F]%[89AB][\dA-F]|%E[\dA-F](?:%[89AB][\dA-F]){2}|%F[0-4](?:%[89AB][\dA-F]){3}/gi, (escaped) => {
+    const bytes = Uint8Array.from(escaped.slice(1).split("%"), (hex) => parseInt(hex, 16));
+    const character = new TextDecoder().decode(bytes);
+    return /^(?!\p{DI})[\p{L}\p{M}\p{N}]$/u.test(character) ? character : escaped;
+  });
+
 // Rewrites the ISO times that stand as words in a text.
 export const times = (text) => (text ?? "").replace(/(?<!\S)(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?Z/g, "$1 $2 UTC");
 export const clock = (seconds) => times(new Date(seconds * 1000).toISOString());

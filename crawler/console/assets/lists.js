@@ -2,7 +2,8 @@
 
 import { address, csvAddress, get } from "./api.js";
 import { element, fill, later, link, note, section, separated, span, table, tabs } from "./dom.js";
-import { capitalised, number, plural, times } from "./format.js";
+import { capitalised, number, plural, readable, times } from "./format.js";
+import { setTitle } from "./place.js";
 
 export const STATES = ["fetched", "queued", "redirected", "failed", "gone", "excluded"];
 const TONES = { fetched: "good", queued: "warn", failed: "bad", failing: "bad", gone: "bad" };
@@ -12,12 +13,14 @@ const CONDITIONS = {
   family: "in the family",
   kind: "of the kind",
   change: "with the change",
+  since: "since",
+  revisit: "whose last revisit",
   links_to: "that link to",
   linked_from: "linked from",
 };
 const PAGE_SIZE = 50;
 
-export const pageLink = (url) => link(address("page", { url }), url);
+export const pageLink = (url) => link(address("page", { url }), readable(url));
 export const stateText = (state, reason) => span(TONES[state] ?? "quiet", reason ? `${state} (${reason})` : state);
 
 export function countLink(count, filter, noun) {
@@ -50,6 +53,13 @@ const COLUMNS = [
   ["Visited", "", (row) => times(row.last_visit)],
 ];
 
+const REVISIT_COLUMNS = [
+  URL_COLUMN,
+  ["Cause", "", (row) => span("bad", row.reason)],
+  ["Failed", "", (row) => times(row.time)],
+  ["Copy from", "", (row) => times(row.last_visit)],
+];
+
 export function pager(view, values, { rows, next }, after, filter = values) {
   const whole = !after && next === null;
   const count = span("", whole ? plural(rows.length, "page") : `${number(rows.length)} shown`);
@@ -59,7 +69,7 @@ export function pager(view, values, { rows, next }, after, filter = values) {
     count,
     after && link(address(view, values), "First"),
     next !== null && link(address(view, { ...values, after: next }), "Next"),
-    rows.length > 0 && element("a", { href: csvAddress(filter), download: "pages.csv" }, "Download CSV"),
+    rows.length > 0 && element("a", { href: csvAddress("pages", filter), download: "pages.csv" }, "Download CSV"),
   ];
   return element("p", { className: "pager" }, parts.filter(Boolean));
 }
@@ -69,7 +79,7 @@ function conditions(filter) {
   const without = (name) => address("pages", { ...filter, [name]: "" });
   const condition = (name) => {
     const remove = element("a", { href: without(name), title: "Without this condition" }, "×");
-    return span("", `${CONDITIONS[name]} `, element("strong", {}, filter[name]), " ", remove);
+    return span("", `${CONDITIONS[name]} `, element("strong", {}, readable(filter[name])), " ", remove);
   };
   return given.length > 0 && element("p", {}, "Only pages ", separated(given.map(condition)));
 }
@@ -78,9 +88,10 @@ export function pages(main, { after, ...filter }) {
   const tab = (state) => [address("pages", { ...filter, state, cause: "" }), state || "all", state === (filter.state ?? "")];
   const list = later(async (box) => {
     const part = await readPart(box, filter, after);
-    const found = table(COLUMNS, part.rows, (row) => row.url, "There is no such page.");
+    const found = table(filter.revisit ? REVISIT_COLUMNS : COLUMNS, part.rows, (row) => row.url, "There is no such page.");
     return [part.remark && note(part.remark), found, part.rows.length > 0 && pager("pages", filter, part, after)];
   });
   const title = capitalised(`${filter.state ?? "all"} ${filter.assets ? "assets" : "pages"}`);
+  setTitle(title);
   main.append(section(title, tabs(["", ...STATES].map(tab)), conditions(filter), list));
 }

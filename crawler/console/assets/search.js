@@ -1,31 +1,29 @@
 // Searching the stored pages.
 
 import { address, get } from "./api.js";
-import { element, fill, later, link, note, onSubmit, section } from "./dom.js";
-import { number } from "./format.js";
-import { watchStatus } from "./status.js";
+import { button, element, later, link, marked, note, onSubmit, paragraphs, section } from "./dom.js";
+import { readable } from "./format.js";
+import { go, setTitle } from "./place.js";
+import { withProgress } from "./status.js";
 
 const STEP = 20;
 const MOST = 1000;
 const KINDS = ["content", "list", "view", "login", "error"];
 
-function hit({ url, title, snippet, heading_path }) {
-  const place = [url, ...heading_path.filter((name) => !title.includes(name))].join(" › ");
-  const heading = element("h3", {}, link(address("page", { url }), title || url));
-  return element("article", {}, heading, element("p", { className: "good" }, place), element("p", { dir: "auto" }, snippet));
+function hit({ url, title, snippet, headings, passage, paragraphs: lines }, q) {
+  const place = [readable(url), ...headings.filter((name) => !title.includes(name))].join(" › ");
+  const heading = element("h3", {}, link(address("page", { url, q, passage }), title || readable(url)));
+  const whole = element("details", {}, element("summary", { dir: "auto" }, marked(snippet)), paragraphs(lines));
+  return element("article", {}, heading, element("p", { className: "good" }, place), whole);
 }
 
 async function results(box, values, signal) {
   const limit = Number(values.limit ?? STEP);
-  let waiting = true;
-  watchStatus(signal, ({ indexing: work }) => {
-    if (waiting && work) fill(box, note(`${work.step}: ${number(work.done)} of ${number(work.total)} pages…`));
-  });
-  const { hits, worker } = await get("search", { ...values, limit }).finally(() => (waiting = false));
-  const more = link(address("search", { ...values, limit: Math.min(2 * limit, MOST) }), "More");
+  const { hits, worker } = await withProgress(box, "indexing", signal, get("search", { ...values, limit }));
+  const more = button("More", () => go(address("search", { ...values, limit: Math.min(2 * limit, MOST) }), true));
   return [
     worker && note(`Only the pages that the worker ${worker} fetched; opic merge joins the whole swarm's.`),
-    ...(hits.length ? hits.map(hit) : [note("No page matches.")]),
+    ...(hits.length ? hits.map((one) => hit(one, values.q)) : [note("No page matches.")]),
     hits.length === limit && limit < MOST && element("p", { className: "pager" }, more),
   ];
 }
@@ -42,7 +40,8 @@ export function search(main, values, signal) {
     element("label", {}, "Kind", element("select", { name: "kind" }, kinds)),
     element("button", { className: "primary" }, "Search"),
   );
-  onSubmit(form, (given) => (location.hash = address("search", given)));
+  onSubmit(form, (given) => go(address("search", given)));
+  if (values.q) setTitle(values.q);
   const found = values.q && Object.assign(later((box) => results(box, values, signal)), { id: "hits" });
   main.append(section("Search", form, found));
   words.focus({ preventScroll: true });

@@ -1,25 +1,24 @@
-// The list of sites, and one site with its URL families.
+// The list of sites, and the parts that the view of one site shares.
 
 import { address } from "./api.js";
-import { button, element, failure, fill, link, note, pairs, section, separated, span, table, tabs } from "./dom.js";
+import { button, element, failure, fill, link, section, span, table, tabs } from "./dom.js";
 import { number, times } from "./format.js";
-import { STATES, countLink } from "./lists.js";
+import { countLink } from "./lists.js";
 import { keepFresh } from "./live.js";
-import { block, steer } from "./steering.js";
+import { block } from "./steering.js";
 
 const PAGE_SIZE = 50;
 const GROUPS = { scope: "in scope", failing: "failing", outside: "outside the scope" };
-const FAMILY_TONES = { productive: "good", lifted: "good", barren: "quiet", "set aside": "warn" };
 
-function siteState(site, brief) {
+export function siteState(site, brief) {
   if (site.blocked) return span("bad", "blocked");
   if (site.condition) return span("warn", brief && site.reason ? site.reason : times(site.condition));
   if (site.queued) return span("good", "ready");
   return span("quiet", site.fetched + site.redirected + site.failed + site.gone ? "done" : "not crawled");
 }
 
-const delay = (site) => (site.delay === null ? "" : `${Number(site.delay.toFixed(2))} s`);
-const blockButton = (site) => button(site.blocked ? "Unblock" : "Block", () => block(site.site, !site.blocked), site.site);
+export const delay = (site) => (site.delay === null ? "" : `${Number(site.delay.toFixed(2))} s`);
+export const blockButton = (site) => button(site.blocked ? "Unblock" : "Block", () => block(site.site, !site.blocked), site.site);
 
 export function siteTable(sites, whole) {
   const count = (heading, state) => [heading, "number", (site) => countLink(site[state], { site: site.site, state })];
@@ -36,7 +35,7 @@ export function siteTable(sites, whole) {
   return table(columns.filter(Boolean), sites, (site) => site.site, "There is no such site.");
 }
 
-function live(main, id, signal, name, values, content) {
+export function live(main, id, signal, name, values, content) {
   const box = element("div", { id, className: "contents" }, section("Loading…"));
   main.append(box);
   const fail = (error) => fill(box, section(values.site ?? "Sites", failure(error)));
@@ -54,49 +53,5 @@ export function sites(main, { group = "scope", start: given = 0 }, signal) {
       end < counts[group] && link(address("sites", { group, start: end }), "Next"),
     ];
     return section("Sites", tabs(Object.entries(GROUPS).map(tab)), siteTable(sites, true), element("p", { className: "pager" }, pager));
-  });
-}
-
-function familyTable({ site, families }) {
-  const choice = (family, text, fetch) =>
-    button(family.fetch === fetch ? "Undo" : text, () =>
-      steer("set", { site, family: family.pattern, fetch: family.fetch === fetch ? null : fetch }),
-    );
-  const listed = (family, state) => address("pages", { site, family: family.pattern, state });
-  const state = (family) => {
-    const text = family.state + (family.fetch ? " by hand" : "");
-    const shown = element("span", { className: FAMILY_TONES[family.state], title: family.why ?? "" }, text);
-    return family.fetch === "never" ? link(listed(family, "excluded"), shown) : shown;
-  };
-  const columns = [
-    ["Family", "name", (row) => element("a", { href: listed(row), className: row.part_of ? "part" : "" }, row.pattern)],
-    ["Fetches", "number", (row) => (row.fetched === null ? "" : number(row.fetched))],
-    ["With new content", "number", (row) => (row.productive === null ? "" : number(row.productive))],
-    ["Yield", "number", (row) => row.yield !== null && [element("meter", { value: row.yield }), number(row.yield, 2)]],
-    ["URLs set aside", "number", (row) => row.set_aside > 0 && link(listed(row, "excluded"), number(row.set_aside))],
-    ["State", "", state],
-    ["", "number", (row) => choice(row, "Lift", "always")],
-    ["", "number", (row) => choice(row, "Set aside", "never")],
-  ];
-  return table(columns, families, (row) => row.pattern, "Nothing has been learned about its URLs yet.");
-}
-
-export function site(main, values, signal) {
-  live(main, "families", signal, "site", values, (site) => {
-    const rows = [
-      ["State", siteState(site), " ", blockButton(site)],
-      ["Pages", separated(STATES.map((state) => countLink(site[state], { site: site.site, state }, state)))],
-      site.address && ["Address", site.address],
-      site.delay !== null && ["Delay", delay(site)],
-      site.latency && ["Latency", `${number(site.latency * 1000)} ms`],
-    ];
-    const legend = note(
-      "A family is the URLs of one shape. An indented line is a part of the family above it, and parts may overlap. ",
-      "Yield is how much new content its recent pages brought, from 0 to 1.",
-    );
-    return [
-      section(site.site, element("dl", {}, pairs(rows.filter(Boolean)))),
-      section("Where the budget went", legend, familyTable(site)),
-    ];
   });
 }

@@ -1,7 +1,10 @@
 // What every view has above it: the crawl's state, Pause and Stop, and the banners.
 
-import { $, element, fill } from "./dom.js";
+import { address } from "./api.js";
+import { $, element, fill, link, note, separated } from "./dom.js";
+import { number, plural } from "./format.js";
 import { keepFresh } from "./live.js";
+import { setState } from "./place.js";
 import { steer } from "./steering.js";
 
 const TONES = { running: "good", paused: "warn", incomplete: "warn", failed: "bad", "cut short": "bad" };
@@ -15,17 +18,31 @@ export function watchStatus(signal, show) {
   if (latest) show(latest);
 }
 
+// Waits for an answer, and meanwhile shows in `box` the progress that the status has under `name`.
+export function withProgress(box, name, signal, answer) {
+  let waiting = true;
+  watchStatus(signal, ({ [name]: work }) => {
+    if (waiting && work) fill(box, note(`${work.step}: ${number(work.done)} of ${plural(work.total, "page")}…`));
+  });
+  return answer.finally(() => (waiting = false));
+}
+
+export const failedRevisits = (count) => link(address("pages", { revisit: "failed" }), `${plural(count, "revisit")} failed`);
+
 function showState(state, tone, trouble = "") {
   Object.assign($("#state"), { textContent: state, className: `pill ${tone}` });
   Object.assign($("#trouble"), { textContent: trouble, hidden: !trouble });
-  document.title = `opic: ${state}`;
+  setState(state);
   document.body.classList.toggle("stale", Boolean(trouble));
 }
 
 const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
 
-function notice({ tone, text, remedies }) {
+function notice({ tone, text, remedies, sites = [], failed_revisits }) {
+  const leads = sites.map((site) => link(address("site", { site }), `See what ${site} shows`));
+  if (failed_revisits) leads.push(failedRevisits(failed_revisits));
   const lines = [element("strong", {}, withCode(text)), ...remedies.map((one) => element("span", {}, withCode(one)))];
+  if (leads.length) lines.push(element("span", {}, separated(leads, " · ")));
   return element("p", { className: `notice ${tone}` }, lines);
 }
 

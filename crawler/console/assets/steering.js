@@ -1,8 +1,8 @@
 // The controls that change the crawl, and the message that says what each did.
 
 import { get, post } from "./api.js";
-import { $, element, fill, onSubmit } from "./dom.js";
-import { exactSize } from "./format.js";
+import { $, element, fill, note, onSubmit } from "./dom.js";
+import { exactSize, plural, readable } from "./format.js";
 import { refreshAll } from "./live.js";
 
 let messageTimer;
@@ -25,11 +25,14 @@ export async function steer(action, body = {}) {
   return true;
 }
 
-export async function block(site, blocked) {
-  // If the question fails, so will the block, which then says why.
-  const { warning } = blocked ? await get("block-warning", { site }).catch(() => ({})) : {};
-  return (!warning || confirm(`Block ${site}? ${warning}`)) && steer("set", { site, blocked });
+// Sets a site's values, after a question if they would end the crawl.
+export async function setForSite(question, values) {
+  // If the question fails, so will the change, which then says why.
+  const { warning } = await get("warning", values).catch(() => ({}));
+  return (!warning || confirm(`${question} ${warning}`)) && steer("set", values);
 }
+
+export const block = (site, blocked) => setForSite(`Block ${site}?`, { site, blocked });
 
 const limitFields = () => [...$("#limits").querySelectorAll("input")];
 
@@ -44,10 +47,10 @@ export function setUpForms() {
   handle($("#site"), ({ site, delay }, submitter) =>
     submitter.value === "block" ? block(site, true) : steer("set", { site, delay }),
   );
-  handle($("#add"), ({ urls }) => steer("add", { urls: urls.trim().split(/\s+/) }));
+  handle($("#add"), ({ urls }) => steer("add", { urls: [urls] }));
 }
 
-export function showSteering(steering) {
+export function showSteering({ steering, waiting_seeds, added }) {
   for (const field of limitFields()) {
     const value = steering[field.name];
     const text = value && field.name === "bandwidth" ? exactSize(value) : String(value ?? "");
@@ -55,8 +58,8 @@ export function showSteering(steering) {
     if (field.value === field.defaultValue && field.value !== text) field.value = text;
     field.defaultValue = text;
   }
-  const rule = (text, body) => {
-    const onclick = async () => (await steer("set", body)) && $("#site button").focus();
+  const rule = (text, body, action = "set") => {
+    const onclick = async () => (await steer(action, body)) && $("#site button").focus();
     const node = element("button", { title: "Clear", onclick }, `${text} ×`);
     node.dataset.key = text;
     return node;
@@ -69,5 +72,7 @@ export function showSteering(steering) {
     steering.blocked.map((site) => rule(`${site}: blocked`, { site, blocked: false })),
     Object.entries(steering.delays).map(([site, delay]) => rule(`${site}: ${delay} s`, { site, delay: null })),
     families,
+    [...new Set(waiting_seeds)].map((url) => rule(`${readable(url)}: waits`, { urls: [url] }, "remove")),
+    added > waiting_seeds.length && note(`and ${plural(added - waiting_seeds.length, "more seed")}`),
   );
 }

@@ -17,6 +17,12 @@ _SAMPLE = 1000
 _DOUBT = 1  # barren page is added to a record, as a family's first pages meet the least competition
 
 
+def likely_new(store: Store, models: StoredModels, queued: int) -> int | None:
+    """Their number, to two digits."""
+    share = promising_share(store, models)
+    return None if share is None else min(int(float(f"{share * queued:.2g}") + 0.5), queued)
+
+
 def promising_share(store: Store, models: StoredModels) -> float | None:
     """Their share of the queue, or None if nothing has been learned about the sites that it holds."""
     stride = max(store.totals.count("queued") // _SAMPLE, 1) | 1  # odd, as links often come in pairs

@@ -1,6 +1,5 @@
 """Learned yield: what a site's families have brought decides the order of its pages."""
 
-from crawler.frontier.admission import STEERED
 from crawler.frontier.config import FrontierConfig
 from crawler.frontier.discovery import Discovery
 from crawler.frontier.learning.policy import YieldPolicy, patterns_of, revives
@@ -36,15 +35,27 @@ class Learner:
         self._discovery = discovery
         self._policy = YieldPolicy(config)
         self._policy.steered = steered_families(store)
+        store.before_commit.append(self.models.save_oldest)
 
     def steer(self, families: dict[str, dict[str, str]]) -> None:
         old = self._policy.steered
         if hosts := [host for host in sorted({*old, *families}) if old.get(host) != families.get(host)]:
             names = [name for host in hosts for name in site_names(host)]
             for site_id in filter(None, map(self._store.index.site_id, names)):
-                self._discovery.reconsider_listed(site_id)
+                self.reconsider(site_id)
             self._store.catalog.set(_APPLIED, families)
             self._policy.steered = families
+
+    def reconsider(self, site_id: int) -> None:
+        """Have a site's URLs judged again that robots.txt or their family's record keeps out."""
+        self._discovery.reconsider_listed(site_id)
+        if self._store.sites[site_id].excluded:
+            self.models.forget_excluded(self._store.index.site_name(site_id))
+
+    def save_if_done(self, site_id: int) -> None:
+        """A site without work gets no further event that would have its model saved."""
+        if not self._store.sites[site_id].queued:
+            self.models.save(self._store.index.site_name(site_id))
 
     def holds_back(self, page: Page, url: str) -> bool:
         """Move the page at the head of its queue down, or set it aside. Return whether it did either."""
@@ -55,9 +66,9 @@ class Learner:
             depth, is_listed = public_depth(page.depth), page.needs_no_link
             verdict = self._policy.judge(self.models[site], path, depth, page.discount, is_listed)
         if isinstance(verdict, SetAside):
-            if verdict.rule != STEERED:  # which says nothing of the family's yield
-                self.models.apply(site, verdict)
+            self.models.apply(site, verdict)
             self._discovery.exclude(page, verdict.rule)
+            self.save_if_done(page.site_id)
         elif verdict != page.discount:
             page.discount = verdict
             self._store.pages.dirty.add(page)
@@ -82,7 +93,7 @@ class Learner:
         model = self.models[lease.site]
         if visit := self._visit(model, page, lease, outcome):
             if revives(model, visit):
-                self._discovery.reconsider_listed(page.site_id)
+                self.reconsider(page.site_id)
             self.models.apply(lease.site, visit)
 
     def _may_correct(self, lease: Lease, outcome: Outcome) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import msgpack
 from msgspec import Struct, field, structs
 
+from crawler.frontier.admission import STEERED
 from crawler.web.families import Family, family_of, is_dated
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ class Stats(Struct, gc=False):
     counting_run: int = 0  # pages since the last productive one whose only news was one figure
     # For a family: its recent passages, as u32 whose last bits count how usual each is. See `template`.
     passages: bytes = b""
+    excluded: int = 0  # URLs that are set aside now. `set_aside` counts one again each time that it is judged
 
     @property
     def mean(self) -> float:
@@ -163,6 +165,9 @@ class Stats(Struct, gc=False):
             self.set_aside = self.sampled_at = self.counting_run = 0
 
 
+_EXCLUDED_FIELD = Stats.__struct_fields__.index("excluded")
+
+
 class Visit(NamedTuple):
     """The event of a page's first fetch."""
 
@@ -211,6 +216,10 @@ class SiteModel(Struct, eq=False, gc=False):
         self.events += 1
         if isinstance(event, SetAside):
             stats = self._stats(event.pattern)
+            stats.excluded += 1
+            if event.rule == STEERED:  # which says nothing of the family's yield
+                stats.example = stats.example or event.path
+                return
             stats.set_aside += 1
             stats.rule, stats.example = event.rule, event.path if stats.set_aside == 1 else stats.example
             return
@@ -247,13 +256,17 @@ class SiteModel(Struct, eq=False, gc=False):
             (model.events, model.substantial_pages, model.barren_pages), stats, hashes = msgpack.unpackb(
                 data, use_list=False
             )
-            model.stats = {pattern: Stats(*values) for pattern, values in stats.items()}
+            for pattern, values in stats.items():
+                model.stats[pattern] = one = Stats(*values)
+                if len(values) <= _EXCLUDED_FIELD:  # as an earlier release stored it
+                    one.excluded = one.set_aside
             model.hashes = RecentHashes.unpack(*hashes)
         return model
 
     def _count(self, family: Family, visit: Visit) -> None:
         own, dated = self._stats(family.pattern), is_dated(visit.path)
         own.note_passages(visit.passages)
+        own.example = own.example or visit.path
         are_new = [variant not in self.stats for variant in family.variants]
         own.distinct = tuple(map(sum, zip_longest(own.distinct, are_new, fillvalue=0)))
         for pattern in dict.fromkeys((family.pattern, *family.variants, *family.parameters)):

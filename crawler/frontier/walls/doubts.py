@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from crawler.frontier.walls.samples import Sample
 from crawler.web.outcome import EMPTY_BODY, OTHER_KIND, WALL_SAME_PAGE, Outcome
 from crawler.web.shingles import NOTHING, Shingles, common, distance, without
 
@@ -13,6 +14,7 @@ ALIKE_PAGES = 3  # that make a wall even among healthy pages
 _LEAST_SUPPORT = 2
 _MOST_ROUNDS = 3
 _MOST_CANDIDATES = 300
+_NO_SAMPLE = Sample("", 0, "", "")
 
 
 @dataclass(eq=False)
@@ -27,6 +29,7 @@ class Doubt:
     titles: tuple[bytes, bytes] = (b"", b"")  # of the copy and of the reply
     target: str = ""  # of a redirect
     has_shrunk: bool = False  # its own content is less than half of what it was
+    sample: Sample = _NO_SAMPLE
     reply: Outcome | None = None  # kept, if there is room, to spare a second request
     number: int = 0  # its place among the site's replies
     rounds: int = 1

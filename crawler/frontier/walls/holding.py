@@ -26,9 +26,9 @@ class Holding:
         marks: Shingles | None = None
         if len(group) > 1:
             marks = reduce(without, (one.old for one in group), reduce(common, (one.new for one in group)))
-        self._known.note(site.id, group[0].reason, marks, max(len(one.new) for one in group))
+        self._known.note(site.id, group[0].reason, marks, max(len(one.new) for one in group), group[0].sample)
         for doubt in group:
-            self._disposition.withhold(self._store.pages[doubt.doc_id], now)
+            self._disposition.withhold(self._store.pages[doubt.doc_id], doubt.reason, now)
 
     def take_back(self, doc_ids: Iterable[int], now: float) -> None:
         """Undo first visits that turned out to have met a wall."""

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from crawler.frontier.site_health import WITHHELD
+from crawler.frontier.walls.samples import Sample, save_sample, stored_sample
 from crawler.store import changes
 from crawler.store.catalog import Catalog
 from crawler.store.records import Page
@@ -45,6 +46,8 @@ def _unaccepted(walls: list[Wall]) -> list[Wall]:
 def copy_walls(source: Catalog, source_site: int, catalog: Catalog, site_id: int) -> None:
     if walls := source.get(f"{_PREFIX}{source_site}"):
         catalog.set(f"{_PREFIX}{site_id}", walls)
+    if sample := stored_sample(source, source_site):
+        save_sample(catalog, site_id, sample)
 
 
 def held_walls(store: Store, site_id: int) -> list[Wall]:
@@ -64,14 +67,15 @@ class KnownWalls:
     def of(self, site_id: int) -> list[Wall]:
         return _walls_of(self._catalog, site_id) if site_id in self._sites else []
 
-    def note(self, site_id: int, reason: str, marks: "Shingles | None" = None, size: int = 0) -> None:
+    def note(self, site_id: int, reason: str, marks: "Shingles | None", size: int, sample: Sample) -> None:
         """Remember that the site has shown a wall in this run. With marks, it is known again at once."""
-        self.note_again(
-            site_id, Wall(reason, 0.0, [] if marks is None else marks[:_MOST_MARKS].tolist(), size)
-        )
+        wall = Wall(reason, 0.0, [] if marks is None else marks[:_MOST_MARKS].tolist(), size)
+        self.note_again(site_id, wall, sample)
 
-    def note_again(self, site_id: int, wall: Wall) -> None:
-        self.met.setdefault(site_id, wall.reason)
+    def note_again(self, site_id: int, wall: Wall, sample: Sample) -> None:
+        if site_id not in self.met:
+            self.met[site_id] = wall.reason
+            save_sample(self._catalog, site_id, sample)
         wall, walls = replace(wall, run=self._started), self.of(site_id)
         if wall not in walls:
             same = wall.reason, wall.marks

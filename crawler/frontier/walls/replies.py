@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from crawler.errors import StoreDamagedError
 from crawler.frontier.walls.doubts import Doubt
-from crawler.store.records import Page
+from crawler.frontier.walls.samples import Sample, text_of
+from crawler.store.records import Page, State
 from crawler.store.store import Store
 from crawler.store.visits import Visits
 from crawler.web.file_kinds import is_other_kind
@@ -88,6 +89,16 @@ class Replies:
     def reply(self, outcome: Outcome) -> Shown:
         label = header_value(outcome.head, "content-type")
         return Shown(self._visits.body_of(outcome), _content_type(outcome.media_type, label))
+
+    def sample(self, page: Page, outcome: Outcome | None) -> Sample:
+        """Of a reply or, without one, of what is stored for the page."""
+        store = self._store
+        if outcome:
+            return Sample(
+                store.index.url(page), outcome.status, outcome.location, text_of(*self.reply(outcome))
+            )
+        target = store.index.url(store.pages[page.points_to]) if page.state == State.REDIRECTED else ""
+        return Sample(store.index.url(page), page.status, target, text_of(*self.copy(page)))
 
     def is_page(self, page: Page) -> bool:
         return is_html(self._store.labels[page.media_type])

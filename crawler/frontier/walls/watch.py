@@ -180,6 +180,7 @@ class WallWatch:
                 doubt.new = common(first.new, doubt.new)
         if doubt.is_rewritten and not doubt.has_shrunk and self._has_room_for(outcome):
             doubt.reply = outcome
+        doubt.sample = self._replies.sample(page, outcome)
         inquiry.add(doubt)
         return outcome.instead(Result.HELD, UNCONFIRMED)
 
@@ -212,9 +213,8 @@ class WallWatch:
             return outcome.instead(Result.FAILED, "sign_in") if is_copy else outcome
         self._forms.end_run(page.site_id)
         self._holding.take_back(run.pages[:-1], now)
-        self.known.note(
-            page.site_id, sign, without(run.shingles, self._replies.template(page)), len(run.shingles)
-        )
+        marks = without(run.shingles, self._replies.template(page))
+        self.known.note(page.site_id, sign, marks, len(run.shingles), self._replies.sample(page, outcome))
         return outcome.instead(Result.FAILED, sign)
 
     def _judge_control(self, page: Page, lease: Lease, outcome: Outcome, now: float) -> Outcome:
@@ -237,8 +237,9 @@ class WallWatch:
 
     def _take_back(self, site: Site, suspicion: Suspicion, marks: Shingles, now: float) -> None:
         self._first_visits.forget(site.id)
+        sample = self._replies.sample(self._store.pages[suspicion.pages[-1]], None)
         self._holding.take_back(suspicion.pages, now)
-        self.known.note(site.id, suspicion.reason, marks, suspicion.size)
+        self.known.note(site.id, suspicion.reason, marks, suspicion.size, sample)
         self._holding.hold_site(site, suspicion.reason, now)
 
     def _has_room_for(self, outcome: Outcome) -> bool:
@@ -251,7 +252,8 @@ class WallWatch:
         return next((wall for wall in reversed(self.known.of(site_id)) if wall.is_shown_by(reply)), None)
 
     def _wall(self, page: Page, outcome: Outcome, reason: str, wall: Wall | None = None) -> Outcome:
-        self.known.note_again(page.site_id, replace(wall, reason=reason) if wall else Wall(reason))
+        wall = replace(wall, reason=reason) if wall else Wall(reason)
+        self.known.note_again(page.site_id, wall, self._replies.sample(page, outcome))
         return outcome.instead(Result.FAILED, reason)
 
     def _withhold(self, site: Site, inquiry: Inquiry, doubt: Doubt, now: float) -> None:

@@ -261,4 +261,5 @@ class Member:
     def _report(self, load: Load, unsent: int) -> dict[str, Any]:
         totals = self._store.totals
         unlogged = {name: count for name, count in totals.counts.items() if name.endswith(f":{UNLOGGED}")}
-        return load.report | {"unlogged": unlogged, "dropped": dict(totals.dropped), "unsent": unsent}
+        own = {"unlogged": unlogged, "dropped": dict(totals.dropped), "unsent": unsent}
+        return load.report | own | {"slots": sorted(self.partition.owned)}

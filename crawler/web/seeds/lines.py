@@ -18,6 +18,9 @@ _SPLIT_HOST = re.compile(
     r"\s*(?i:https?://)?(?P<host>[\w.-]++)(?P<mark>[,;])"
     r"(?P<rest>[a-z][a-z0-9.-]*+|(?<=\d[,;])[\d.]++)(?:(?P<path>(?::\d+)?/|:\d+\s*$)|\s*$|[,;])"
 )
+_SPLIT_PORT = re.compile(r"\s*(?i:https?://)?(?:localhost|[\w-]++\.[\w.-]++)[,;]\d{2,5}/(?!\d)")
+# A URL that ends in half a host, before a space and a word without a scheme.
+_HALF_HOST = re.compile(r"(?i)https?://(?!localhost$)(?:www\.)?[\w-]*+\.?")
 _COMMON_ENDINGS = ("com", "org", "net", "edu", "gov")
 _SITE = re.compile(r"https?://(?:(?>[\w-]++\.?)++|\[[0-9a-f:]+\])(?::\d+)?")
 _BARE = re.compile(
@@ -88,7 +91,7 @@ def read_seed(text: str) -> Seed | None:
 
 def split_words(text: str) -> Iterator[str]:
     """Split at spaces, and at the commas and semicolons that are not part of a URL."""
-    for word in text.split():
+    for word in _spaced_words(text):
         word = word.strip(",;")
         if "," not in word and ";" not in word:
             yield from [word] if word else []
@@ -103,6 +106,17 @@ def split_words(text: str) -> Iterator[str]:
                 yield from [piece] if piece else []
                 start = comma.end()
             yield part[start:]
+
+
+def _spaced_words(text: str) -> list[str]:
+    """A space inside a host does not split, or its halves would be two other hosts."""
+    words: list[str] = []
+    for word in text.split():
+        if words and _HALF_HOST.fullmatch(words[-1]) and _BARE.fullmatch(word):
+            words[-1] += f" {word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _ends_url(url: str, after: str) -> bool:
@@ -127,7 +141,9 @@ def _ends_host(host: str, after: str) -> bool:
 
 
 def splits_host(line: str, alone: bool) -> bool:
-    """Whether a row's first delimiter may be a mistyped dot. A row `alone` has no others to show a table."""
+    """Whether a row's first delimiter may be a mistyped dot or colon. A row `alone` shows no table."""
+    if _SPLIT_PORT.match(line):
+        return True
     found = _SPLIT_HOST.match(line)
     if not found or line_seeds(line):
         return False
@@ -176,6 +192,10 @@ def complaint(text: str) -> str:
 def typo_in(text: str) -> str:
     if _SECOND_SCHEME.match(text):
         return "it has a second scheme where its host should be"
+    if _SPLIT_PORT.match(text):
+        return "a port follows a colon, not a comma or a semicolon"
+    if re.match(r"(?i)https?://[^\s/?#]* \S", text) and not _EXPLICIT.search(text, 1):
+        return "a host has no space; give each URL its own scheme"
     if _SPLIT_HOST.match(text):
         return "a host has no comma or semicolon; write a dot, or put a space between two seeds"
     return ""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from collections import deque
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from itertools import count
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 _EXIT_SECONDS = 5.0
 _START_SECONDS = 120.0
 _LEAST_SILENCE = 5.0  # seconds before a worker is taken to hang, however short DOWNLOAD_TIMEOUT is
+_NAMED_DEATHS = 20
 _FAILED_STARTS = 3  # for each worker, in a row
 
 
@@ -60,6 +62,8 @@ class WorkerPool(Component):
         self._keep_open = scrapy_compat.keeping_open(crawler.engine)
         self._all_started = self._stopped = False
         self._failed_starts = 0
+        self._ended: deque[dict[str, Any]] = deque(maxlen=self._size + _NAMED_DEATHS)
+        self._session.stats.workers = self._rows
 
     @property
     def ready(self) -> bool:
@@ -113,6 +117,18 @@ class WorkerPool(Component):
     async def close(self) -> None:
         self.stop()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """Each worker for `opic status`, and then the last that have ended."""
+        ended = {row["pid"] for row in self._ended}
+        return [
+            *(
+                _row(worker, "running" if worker in self._router.workers else "starting")
+                for worker in self._running
+                if worker.pid not in ended
+            ),
+            *self._ended,
+        ]
 
     def _launch(self) -> None:
         try:
@@ -192,10 +208,11 @@ class WorkerPool(Component):
                 self._router.workers.append(worker)
                 self._all_started |= len(self._router.workers) == self._size
                 self._failed_starts = 0
-                session.wake()
+                session.write(lambda: None)  # commits the worker's state, and wakes the crawl
 
     async def _report(self, worker: Worker, report: messages.Report) -> None:
         fetch, outcome = worker.fetches.pop(report.number), report.outcome
+        worker.reports += 1
         if self._quarantined:
             self._quarantined.discard(fetch.lease.url)
             self._send_quarantined(worker)
@@ -235,9 +252,11 @@ class WorkerPool(Component):
         for fetch in (*worker.fetches.values(), *worker.quarantined):
             session.end_now(fetch, None)
             self._done(fetch)
+        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        self._ended.append(_row(worker, "ended") if ending else _row(worker, "died", cause))
         if ending:
             return
-        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        session.write(lambda: None)  # so that the status tells of it, even in an idle crawl
         self._failed_starts += not was_ready
         if self._failed_starts >= _FAILED_STARTS * self._size:
             session.fail(OpicError(f"the workers end as they start ({cause})"))
@@ -245,3 +264,14 @@ class WorkerPool(Component):
             logger.warning("A worker ended (%s). Its requests are made again, and another starts", cause)
             self._crawler.stats.inc_value("opic/replaced_workers")
             self._launch()
+
+
+def _row(worker: Worker, state: str, cause: str | None = None) -> dict[str, Any]:
+    in_flight = len(worker.fetches) if state == "running" else 0
+    return {
+        "pid": worker.pid,
+        "state": state,
+        "cause": cause,
+        "requests": worker.reports,
+        "in_flight": in_flight,
+    }

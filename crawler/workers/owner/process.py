@@ -21,29 +21,30 @@ class Worker:
         self.fetches: dict[int, Fetch] = {}  # by number
         self.quarantined: deque[Fetch] = deque()  # not yet sent: see `WorkerPool`
         self.silence = 0.0  # seconds for which the owner has waited to hear from it
+        self.reports = 0
         self._is_reaped = False
         self._launched = None
         if self.forked:
-            self._pid, self._end = self.forked.pop()
+            self.pid, self._end = self.forked.pop()
             return
         self._end, theirs = socket.socketpair()
         with theirs:
             streams = {"stdout": None, "stderr": None, "pass_fds": [theirs.fileno()]}
             self._launched = launch("crawler.workers.worker.main", theirs.fileno(), **streams)
-        self._pid = self._launched.pid
+        self.pid = self._launched.pid
 
     async def connect(self) -> None:
         self.channel = await Channel.open(self._end)
 
     def kill(self) -> None:
         if not self._is_reaped:
-            os.kill(self._pid, signal.SIGKILL)
+            os.kill(self.pid, signal.SIGKILL)
 
     def reap(self) -> int:
         """End the process if it still runs. Return its exit status, or its signal negated."""
         self.kill()
         self._is_reaped = True
         if not self._launched:
-            return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+            return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         with self._launched:
             return self._launched.wait()

@@ -18,6 +18,7 @@ from scrapy.utils.project import get_project_settings
 from crawler import scrapy_compat
 from crawler.config.crawl_file import FILE_SETTING
 from crawler.errors import OpicError, UsageError
+from crawler.spiders.files import spider_in
 from crawler.workers import messages
 from crawler.workers.setup import OWNER_ONLY
 from crawler.workers.wire import Channel, Decoder, unpack_value
@@ -54,7 +55,8 @@ def main(descriptor: str) -> None:
 async def _work(process: AsyncCrawlerProcess, setup: messages.Setup, end: socket.socket) -> None:
     channel = await Channel.open(end)
     try:
-        crawler = process.create_crawler(load_object(setup.spider))
+        load = spider_in if setup.spider.endswith(".py") else load_object
+        crawler = process.create_crawler(load(setup.spider))
         _apply(setup, crawler.settings)  # again, over the spider's own
         if lost := [name for name in setup.unsent_settings if not crawler.settings.getpriority(name)]:
             raise UsageError(f"workers cannot be sent the setting {lost[0]}: set it in the project or spider")
