@@ -8,7 +8,7 @@ from crawler.analysis.search.marking import Marker, Pieces
 from crawler.console.query import Query, number
 from crawler.errors import OpicError, UsageError
 from crawler.export.rows import Row, iso_time
-from crawler.frontier.walls.samples import stored_sample, text_of
+from crawler.frontier.walls.samples import stored_sample
 from crawler.service import history, pages
 from crawler.service.backend import Target
 from crawler.service.listing import count_changes
@@ -19,6 +19,7 @@ from crawler.store.versions import Copy
 from crawler.swarm.marker import WORKER
 
 _TEXT_AT_ONCE = 100_000  # characters
+_BESIDE_A_WALL = 2000
 _MOST_PASSAGES = 300
 
 
@@ -77,7 +78,7 @@ def changes(target: Target, query: Query) -> Row:
 
 
 def wall(target: Target, query: Query) -> Row:
-    """What a held site has shown in place of a page, and the same of that page's copy or another's."""
+    """What a held site has shown in place of a page, and the text of that page's copy or another's."""
     with target.open_store() as store:
         for site_id in named_site_ids(store, query.get("site", "")):
             if sample := stored_sample(store.catalog, site_id):
@@ -88,7 +89,7 @@ def wall(target: Target, query: Query) -> Row:
                 stored = copy and {
                     "url": store.index.url(page),
                     "seen": iso_time(copy.last_seen),
-                    "text": text_of(copy.body, history.content_type(copy)),
+                    "text": (pages.analysis(store, page, copy) or {}).get("text", "")[:_BESIDE_A_WALL],
                 }
                 return {"wall": sample._asdict(), "stored": stored}
     return {"wall": None}

@@ -1,4 +1,4 @@
-"""Parquet, a row group at a time. docs/export.md gives the schema."""
+"""Parquet, a row group at a time, compressed with zstd. An export without rows has the same schema."""
 
 import io
 import json

@@ -31,6 +31,7 @@ class RecordQuery:
     site_ids: frozenset[int] | None = None
     since: float | None = None
     keep_repeats: bool = False
+    saves_names: bool = True
 
 
 @dataclass
@@ -102,7 +103,7 @@ def scanned(store: Store, query: RecordQuery, progress: Progress) -> Iterator[Re
     with storage_errors(store.directory), closing(sqlite3.connect("")) as db:
         spool = Spool(db)
         spool.fill(sources(), own_of)
-        with saved.opened(store.directory) as known:
+        with saved.opened(store.directory, query.saves_names) as known:
             scan = Scan(db, spool, known, list(names), query.keep_repeats)
             main = scan.main(known.main, query.since is not None and not query.site_ids)
             if main and not (query.own or query.site_ids or query.keep_repeats):
@@ -115,7 +116,9 @@ def changed_values(
 ) -> dict[str, list[Row]]:
     """By URL, each value that has changed in a record of any table."""
     found: dict[str, list[Row]] = {}
-    with scanned(store, RecordQuery(site_ids=site_ids, since=since, keep_repeats=True), progress) as records:
+    # Repeats, such as a product above its review form, would leave columns behind that no record fills.
+    query = RecordQuery(site_ids=site_ids, since=since, keep_repeats=True, saves_names=False)
+    with scanned(store, query, progress) as records:
         for table in records.scan.tables:
             for url, fields, _, former in records.of(table, columns_of(table, ())):
                 texts = (

@@ -4,6 +4,7 @@ import time
 from array import array
 from collections.abc import Iterable
 
+from crawler.frontier.walls.samples import forget_sample
 from crawler.store import changes
 from crawler.store.records import Page, PageFlag, State
 from crawler.store.schema import sort_key
@@ -33,6 +34,7 @@ def _delete(store: Store, page: Page) -> None:
     execute = store.catalog.execute
     if page.body_at:
         changes.changed(store.catalog, page, time.time())
+    forget_sample(store.catalog, page.site_id)  # it may be a reply for this page
     store.versions.rewrite(page, ())
     store.contents.drop_body(page)
     store.contents.put_headers(page, b"")

@@ -2,6 +2,10 @@
 
 Each block of records has upper bounds of its pages' importance, PageRank and text, and the set of their
 kinds. Each site's record has the sum of its pages' importance. Every commit keeps both true.
+
+A summary is four f64 and a bit set. They bound history plus cash, PageRank, history plus cash of the fetched
+originals that are in no menu, and the originals' `amount`. A commit raises the bounds of what it writes, and
+makes one block exact again. They are used only while `totals.summarised` is set.
 """
 
 import struct

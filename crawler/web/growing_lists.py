@@ -26,6 +26,8 @@ _CONTROL_SIGNS = (b"<button", b'="button', b"=button", b"='button", b'"#"', b"'#
 _WATCHES_SCROLL = (b"intersectionobserver", b"onscroll", b'"scroll"', b"'scroll'", b".scroll(")
 _LOADS = (b"fetch(", b"xmlhttprequest", b".ajax(", b".get(", b".getjson(", b".load(", b"axios")
 _DECLARED = re.compile(rb"infinite.?scroll")
+_CODE = re.compile(rb"<script(?>[^<]++|<(?!/script))*+|<[^<>]*+>")
+_LINK_TO_ITSELF = re.compile(rb'<li(?: id="[^"<>]*+")?>\s*+<a href="#">')  # as in a menu or a breadcrumb
 
 
 def has_list(body: bytes) -> bool:
@@ -47,10 +49,16 @@ def seems_to_grow(body: bytes) -> bool:
     if b"<script" not in body:
         return False
     source = body.lower()
-    loads_on_scroll = all(any(sign in source for sign in signs) for signs in (_WATCHES_SCROLL, _LOADS))
-    if (loads_on_scroll or _DECLARED.search(source)) and has_list(body):
+    # A manual has such words in its text, so a page that has them at all is read again without that.
+    if _loads_on_scroll(source) and _loads_on_scroll(b"".join(_CODE.findall(source))) and has_list(body):
         return True
-    return any(sign in source for sign in _CONTROL_SIGNS) and has_control_after_list(body)
+    has_signs = any(sign in source for sign in _CONTROL_SIGNS)
+    return has_signs and has_control_after_list(_LINK_TO_ITSELF.sub(b"", body))
+
+
+def _loads_on_scroll(code: bytes) -> bool:
+    has_both = all(any(sign in code for sign in signs) for signs in (_WATCHES_SCROLL, _LOADS))
+    return has_both or bool(_DECLARED.search(code))
 
 
 def _has_rows(page: bytes) -> bool:

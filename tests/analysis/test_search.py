@@ -374,3 +374,12 @@ def test_a_chinese_manual(tmp_path):
             hits = reader.search(f'"{words}"')
             assert {hit.url for hit in hits} == {url for url, text in texts.items() if words in text} != set()
             assert all(words in hit.snippet for hit in hits)
+
+
+def test_a_passage_that_only_repeats_the_title_does_not_answer(tmp_path):
+    body = (
+        "<title>Row locking | Shop</title><main><img src=/a alt='Row locking'><h1>Row locking</h1><p>£9</p>"
+        f"<h2>Description</h2><p>{FILLER} A row is locked when it is read. {FILLER}</p></main>"
+    )
+    with open_store(build(tmp_path / "store", [f"{A}/a"], {f"{A}/a": page(body.encode())})) as reader:
+        assert reader.search("How is a row locked?")[0].heading_path[-1] == "Description"

@@ -214,7 +214,7 @@ def test_a_running_crawl_shows_its_workers_families_and_what_is_left(serve, opic
     )
 
     tab.goto(f"{address}#/site?site={site.url}")
-    notes = tab.locator("tbody tr", has_text="such as /notes/1")
+    notes = tab.locator("tbody tr", has_text="such as /notes/")
     for choice in "Set aside", "Undo", "Lift", "Undo":  # each has the site's URLs judged again
         notes.get_by_role("button", name=choice).click()
         expect(notes.get_by_role("button", name=choice)).to_have_count(0)
@@ -225,7 +225,7 @@ def test_a_running_crawl_shows_its_workers_families_and_what_is_left(serve, opic
     expect(tab.locator(".legend")).to_contain_text("barren")
 
     tab.goto(f"{address}#/site?site={slow.url}")
-    row, questions = tab.locator("tbody tr", has_text="such as /slow/0"), []
+    row, questions = tab.locator("tbody tr", has_text="such as /slow/"), []
     expect(row.locator("td").nth(1)).to_have_text("5")
     tab.on("dialog", lambda dialog: questions.append(dialog.message) or dialog.dismiss())
     with tab.expect_event("dialog"):

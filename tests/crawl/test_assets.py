@@ -64,7 +64,7 @@ def test_a_site_is_archived_whole_and_kept_fresh(opic, serve, tmp_path):
     }
 
     result = opic.crawl(site.url, limits, assets="true", max_pages=1)
-    assert "Reached max_pages: 1 pages" in result.output
+    assert "Reached max_pages: 1 page " in result.output
     assert archived(opic).keys() == of_home
     assert sorted(cdn.paths) == ["/a.css", "/b.css", "/big.gif", "/font", "/font.woff2", "/old.gif"]
     assert not private.log

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from crawler.config.hints import for_scrapy
 from tests.support import Reply, page, redirect
 from tests.support.needs import swarm_flags
 
@@ -91,8 +92,11 @@ def test_a_crawl_that_finds_nothing_says_why(serve, opic, crawl):
     closed = serve({"/": page("/a", head='<meta name="robots" content="nofollow">')})
     shell = serve({"/": '<div id="app"></div><script src="/app.js"></script>'})
     said = crawl(closed.url, shell.url)
-    for site, cause, remedy in (closed, "nofollow", "ROBOTSTXT_OBEY=0"), (shell, "JavaScript", "render=auto"):
-        assert cause in said and remedy in said
+    for site, cause, remedy in (
+        (closed, "nofollow", "ROBOTSTXT_OBEY=0"),
+        (shell, "JavaScript", "--render auto"),
+    ):
+        assert cause in said and for_scrapy(remedy) in said
         for path in "/", "/a":
             found = opic.run("explain", site.url + path, "--json").json()
             assert cause in found["verdict"] and remedy in found["remedy"]

@@ -161,9 +161,9 @@ def test_what_cannot_be_written_is_refused(library, cli, tmp_path, monkeypatch, 
 
 def test_the_readme_goes_from_a_url_to_a_folder(serve, opic, tmp_path):
     site = serve({"/": article("Home", 1).decode(), "/story": article("Story", 2).decode()})
-    line = re.search(r"^opic crawl \S+ --markdown .*", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
+    line = re.search(r"^\$ (opic crawl \S+ --markdown .*)", (ROOT / "README.md").read_text(), re.MULTILINE)[1]
     _, command, _, *flags = shlex.split(line, comments=True)
-    opic.run(command, site.url, *flags, "-s", "DOWNLOAD_DELAY=0", store=None, cwd=tmp_path)
+    opic.run(command, site.url, *flags, store=None, cwd=tmp_path)
     [story] = (tmp_path / flags[1]).glob("*/story.md")
     assert "\n# Story\n" in story.read_text()
     assert story.with_name("index.md").exists()

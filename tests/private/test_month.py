@@ -14,7 +14,7 @@ import pytest
 from crawler.api import open_store
 from practice.applications.articles import articles, slug
 from practice.applications.dokuwiki import PrivateDokuWiki
-from tests.spiders.guides import blocks, shell
+from tests.spiders.guides import blocks, private_watch, shell
 from tests.support import Reply, page, redirect
 from tests.support.product import SCRIPTS
 
@@ -72,8 +72,8 @@ def wiki(tmp_path):
 
 
 def set_up_job(home, url, password):
-    secrets, first_crawl, script = blocks("nightly.md", "sh")
-    config = blocks("nightly.md", "toml")[0].replace(
+    secrets, first_crawl, script = private_watch()
+    config = blocks("guide.md", "toml")[0].replace(
         "DELAY = 1", "DELAY = 0\nOPIC_RETRY_DELAY = 0.02\nOPIC_MAX_WAIT = 1"
     )
     config = config.replace("/login", "/doku.php?do=login").replace("https://wiki.example.org", url)

@@ -1,4 +1,4 @@
-"""docs/nightly.md, followed to the letter on a real DokuWiki that loses its sessions."""
+"""The guide's private site and nightly watch, followed to the letter on a DokuWiki that loses sessions."""
 
 import shlex
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from crawler.api import open_store
 from practice.applications.articles import articles, slug
 from practice.applications.dokuwiki import PrivateDokuWiki
-from tests.spiders.guides import blocks, shell
+from tests.spiders.guides import blocks, private_watch, shell
 from tests.support.product import SCRIPTS
 
 
@@ -21,11 +21,11 @@ def wiki(tmp_path):
 
 def test_the_guide(wiki, tmp_path):
     (home := tmp_path / "job").mkdir()
-    secrets, first_crawl, script = blocks("nightly.md", "sh")
-    job = blocks("nightly.md", "crontab")[0].splitlines()[-1].split(maxsplit=5)[5]
+    secrets, first_crawl, script = private_watch()
+    job = blocks("guide.md", "crontab")[0].splitlines()[-1].split(maxsplit=5)[5]
 
     def night():
-        command, env = job.replace("/srv/wiki-copy", str(home)), {"PATH": f"{SCRIPTS}:/usr/bin:/bin"}
+        command, env = job.replace("/srv/watch", str(home)), {"PATH": f"{SCRIPTS}:/usr/bin:/bin"}
         done = subprocess.run(
             command, shell=True, cwd="/", env=env, capture_output=True, text=True, timeout=200
         )
@@ -33,7 +33,7 @@ def test_the_guide(wiki, tmp_path):
 
     with wiki.serve() as served:
         text = (
-            blocks("nightly.md", "toml")[0]
+            blocks("guide.md", "toml")[0]
             .replace("DELAY = 1", "DELAY = 0")
             .replace("/login", "/doku.php?do=login")
         )

@@ -204,7 +204,7 @@ def test_auto_finds_a_list_among_static_pages_with_the_same_script(serve, opic):
     site = serve(routes | parts(3) | {"/": page(*routes) + shared, "/site.js": script(code)})
     said = crawl(opic, site.url).stderr
     assert "On 1 page, a list seems to grow" in said
-    assert "--render auto" in said
+    assert "-a render=auto" in said
     said = crawl(opic, site.url, {"LOG_LEVEL": "INFO"}, render="auto", mode="refresh").stderr
     assert shown(opic, site.url + "/z") == list(range(18))
     assert int(re.search(r"'opic/renderings': (\d+)", said)[1]) == 2

@@ -60,7 +60,7 @@ def test_without_a_browser_routes_are_named_and_a_refresh_takes_them_up(serve, o
     said = opic.crawl(site.url + "/#/a").stderr
     assert "Incomplete" in said
     assert "5 routes" in said
-    assert "--render auto" in said
+    assert "-a render=auto" in said
     assert paths(site, opic.rows()) == {"/"}
     assert "--render auto" in opic.run("explain", site.url + "/#/a").stdout
     opic.verify()

@@ -8,8 +8,16 @@ import subprocess
 from tests.support.product import ROOT, SCRIPTS, environment
 
 
-def blocks(guide, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.S | re.M)
+def blocks(guide, language, section=None):
+    text = (ROOT / "docs" / guide).read_text()
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+
+
+def private_watch():
+    """From the guide: the secrets file, the first crawl of a private site, and the nightly script."""
+    return *blocks("guide.md", "sh", "A private site"), blocks("guide.md", "sh", "A nightly watch")[1]
 
 
 def shell(command, cwd, **env):

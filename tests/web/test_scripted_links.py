@@ -119,3 +119,14 @@ def test_the_skimmer_agrees_with_the_parser(parts):
 def test_signs_of_a_list_that_grows(page, grows):
     assert seems_to_grow(f"<body>{page}<script src=/app.js></script>".encode()) is grows
     assert not seems_to_grow(page.partition("<script")[0].encode())
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"{ROWS}<p>Call window.scroll() and fetch() for infinite scroll.</p>",
+        ROWS[:-5] + '<li><a href="#">Here</a>',
+    ],
+)
+def test_words_in_the_text_and_a_menus_own_entry_are_no_growing_list(page):
+    assert not seems_to_grow(f"<body>{page}<script src=/app.js></script>".encode())

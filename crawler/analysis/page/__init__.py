@@ -1,4 +1,9 @@
-"""The analysis of one page, as a pure function. Its libraries load on the first call."""
+"""The analysis of one page, as a pure function. Its libraries load on the first call.
+
+`python -m benchmarks.extraction` measures a change on labelled pages and on Debian's manuals, and
+`benchmarks.extraction_manuals` on any other manual. After a change to the signs of a listing,
+`benchmarks.extraction_fit` refits that model. Raise `VERSION` when stored analyses should be made again.
+"""
 
 from typing import Any, Literal, NamedTuple, TypedDict
 

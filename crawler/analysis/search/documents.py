@@ -25,6 +25,7 @@ LEAD_WEIGHT = 3  # also of a heading
 TITLE_LABEL_WEIGHT = 3  # against 1 for a heading or an anchor
 
 _ANCHOR_CHARACTERS = 100
+_LONGEST_CAPTION = 600  # characters of Markdown, with any addresses
 # A line's first few words, if a break follows: a heading, a signature, a defined term or a row's first cell.
 _LEAD = re.compile(r"^[^\w\n]*+(\w[^\n(:=,\t|]{0,60}+)(?:[(:=,\t|]|$)", re.MULTILINE)
 _EXTENSION = re.compile(r"\.[A-Za-z]{2,5}(?=\?|$)")  # or `html` would match every page
@@ -81,6 +82,14 @@ class Document(NamedTuple):
     def plain(self, passage: Passage) -> str:
         """A passage as the normal text that is searched."""
         return terms.normal(chunking.plain_text(passage.text) if self.is_markdown else passage.text)
+
+    def repeats_title(self, passage: Passage) -> bool:
+        """Whether much of a short passage is the page's title, as a caption or a bare heading is."""
+        first = self.title.partition(" ")[0]
+        if len(passage.text) > _LONGEST_CAPTION or not first or first not in passage.text:
+            return False
+        words, known = terms.tokens(self.plain(passage)), set(terms.tokens(terms.normal(self.title)))
+        return 3 * sum(word in known for word in words) > len(words)
 
     def text_fields(self) -> Iterator[Field]:
         texts = list(map(self.plain, self.passages))

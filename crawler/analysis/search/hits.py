@@ -48,7 +48,7 @@ def find(
         ranking = Ranking(db, query, similarities)
         for score, page, place in ranking.best(store, top):
             document = Document.read(db, page.id)
-            count = len(document.passages)
-            passage = document.passages[ranking.best_passage(place, count)] if count else Passage("")
+            repeats = list(map(document.repeats_title, document.passages))
+            passage = document.passages[ranking.best_passage(place, repeats)] if repeats else Passage("")
             shown = snippet(document.plain(passage), document.language, ranking.rarities)
             yield Found(page, score, document.title, passage, shown)

@@ -2,6 +2,7 @@
 
 import heapq
 import sqlite3
+from collections.abc import Sequence
 from functools import cache
 from math import log, log2
 
@@ -30,6 +31,7 @@ _INCOMPLETE_SHARE = 0.5  # of its score, for a page that lacks one of so few wor
 _TRUSTED_COVERAGE = 0.4
 _LEAST_TRUST = 0.1
 _FURTHER_CANDIDATES = 200
+_TITLE_SHARE = 0.2
 
 
 class Ranking:
@@ -69,8 +71,9 @@ class Ranking:
                 scored.append((self._relevance.item(place) + prior, page, place))
         return heapq.nlargest(count, scored, key=lambda found: (found[0], -found[1].id))
 
-    def best_passage(self, place: int, count: int) -> int:
-        """The number of the passage that answers best, among the `count` of a page."""
+    def best_passage(self, place: int, repeat_title: Sequence[bool]) -> int:
+        """The number of a page's passage that answers best. One that repeats its title says little."""
+        count = len(repeat_title)
         lengths, found = self._texts.by_passage(place, count, list(self.rarities))
         scores, quoted, damping = np.zeros(count), np.zeros(count), _damping(lengths)
         for (phrase, rarity), weights in zip(self.rarities.items(), found, strict=True):
@@ -78,6 +81,7 @@ class Ranking:
             scores += rarity * _rarity(weights) ** 0.5 * weights / (weights + damping)
             if phrase in self._query.required:
                 quoted += weights > 0
+        scores[np.array(repeat_title)] *= _TITLE_SHARE
         scores /= scores.max() or 1
         if (
             self._similarities

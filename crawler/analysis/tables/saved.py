@@ -21,7 +21,7 @@ class Saved:
 
 
 @contextmanager
-def opened(directory: Path) -> Iterator[Saved]:
+def opened(directory: Path, saves: bool = True) -> Iterator[Saved]:
     """Others wait meanwhile. What is changed is kept if the block ends well and the store is writable."""
     is_writable = TABLES.is_writable(directory)
     try:
@@ -29,7 +29,7 @@ def opened(directory: Path) -> Iterator[Saved]:
             saved = _read(db) if db else Saved()
             before = {site: msgspec.json.encode(templates) for site, templates in saved.sites.items()}
             yield saved
-            if db and is_writable:
+            if db and is_writable and saves:
                 with transaction(db):
                     encoded = (
                         (site, msgspec.json.encode(templates)) for site, templates in saved.sites.items()

@@ -56,8 +56,8 @@ const COLUMNS = [
 const REVISIT_COLUMNS = [
   URL_COLUMN,
   ["Cause", "", (row) => span("bad", row.reason)],
-  ["Failed", "", (row) => times(row.time)],
-  ["Copy from", "", (row) => times(row.last_visit)],
+  ["Failed", "number", (row) => times(row.time)],
+  ["Copy from", "number", (row) => times(row.last_visit)],
 ];
 
 export function pager(view, values, { rows, next }, after, filter = values) {

@@ -11,7 +11,7 @@ import { setForSite, steer } from "./steering.js";
 
 const TONES = { productive: "good", lifted: "good", barren: "quiet", "set aside": "warn" };
 const LEGEND = [
-  ["Family", "the URLs of one shape, where * is any name or value. An indented line is a part of the family above it"],
+  ["Family", "the URLs of one shape, where * is any name or value. An indented line is a part of the family above it, and parts may overlap"],
   ["Yield", "how much new content its recent pages brought, from 0 to 1"],
   ["productive, barren", "it brings new content; it brings little, and is fetched late"],
   ["set aside", "only a sample of its further URLs is fetched, or by hand none"],

@@ -266,7 +266,7 @@ class SiteModel(Struct, eq=False, gc=False):
     def _count(self, family: Family, visit: Visit) -> None:
         own, dated = self._stats(family.pattern), is_dated(visit.path)
         own.note_passages(visit.passages)
-        own.example = own.example or visit.path
+        own.example = own.example if own.excluded else visit.path
         are_new = [variant not in self.stats for variant in family.variants]
         own.distinct = tuple(map(sum, zip_longest(own.distinct, are_new, fillvalue=0)))
         for pattern in dict.fromkeys((family.pattern, *family.variants, *family.parameters)):

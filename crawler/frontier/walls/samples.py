@@ -37,5 +37,9 @@ def save_sample(catalog: Catalog, site_id: int, sample: Sample) -> None:
     catalog.set(f"{_PREFIX}{site_id}", sample)
 
 
+def forget_sample(catalog: Catalog, site_id: int) -> None:
+    catalog.delete(f"{_PREFIX}{site_id}")
+
+
 def stored_sample(catalog: Catalog, site_id: int) -> Sample | None:
     return Sample(*found) if (found := catalog.get(f"{_PREFIX}{site_id}")) else None
