@@ -163,8 +163,9 @@ def _store(args: argparse.Namespace) -> Path:
 
 
 def _is_spider_file(word: str) -> bool:
-    """Paraguay's host names end so too, and need their scheme here."""
-    return word.endswith(".py") and "://" not in word
+    """A seed can end in .py too, as in `example.com.py` or `example.com/run.py`."""
+    has_host = "://" in word or "." in word.removesuffix(".py").partition("/")[0].strip(".")
+    return word.endswith(".py") and (os.path.isfile(word) or not has_host)
 
 
 def scrapy_words(args: argparse.Namespace) -> list[str]:

@@ -10,6 +10,7 @@ import subprocess
 import duckdb
 import pytest
 
+from crawler.cli.crawl import _is_spider_file
 from crawler.cli.dispatch import COMMANDS
 from crawler.config.hints import for_scrapy
 from crawler.errors import UsageError
@@ -181,6 +182,14 @@ def test_crawl_runs_a_spider_file_at_a_delay_and_status_shows_its_workers(serve,
     assert sorted(row["state"] for row in workers()) == ["died", "ended", "ended"]
     assert f'{{"seen": "{site.url}/"}}' in (tmp_path / "out.jsonl").read_text()
     assert opic.run("sites", "--json").json()[0]["delay"] == 0.2
+
+
+@pytest.mark.parametrize(
+    ("word", "is_spider"),
+    [("shop.py", True), ("../spiders/shop.py", True), ("a.test.py", False), ("a.test/run.py", False)],
+)
+def test_a_seed_that_ends_in_py_is_no_spider(word, is_spider):
+    assert _is_spider_file(word) is is_spider
 
 
 def test_a_csv_file_of_text_opens_in_excel(serve, opic, tmp_path):

@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from crawler.config.hints import for_scrapy
 from tests.support import Reply, page, redirect
 from tests.support.needs import swarm_flags
 
@@ -96,7 +95,7 @@ def test_a_crawl_that_finds_nothing_says_why(serve, opic, crawl):
         (closed, "nofollow", "ROBOTSTXT_OBEY=0"),
         (shell, "JavaScript", "--render auto"),
     ):
-        assert cause in said and for_scrapy(remedy) in said
+        assert cause in said and remedy in said
         for path in "/", "/a":
             found = opic.run("explain", site.url + path, "--json").json()
             assert cause in found["verdict"] and remedy in found["remedy"]
