@@ -12,8 +12,8 @@ INSTALL := $(BIN)/pip install --disable-pip-version-check --no-compile --constra
 PROGRESS := awk '/^Collecting/ { sub(/[^[:alnum:]._-].*/, "", $$2); print "  fetching " $$2; fflush() } \
 	/^Installing collected/ { print "  unpacking"; fflush() }'
 
-TEST_PACKAGES := nginx-light chromium redis-server python3.11-doc postgresql-doc-15 debian-reference-zh-cn \
-	git cgit php-cli dokuwiki npm
+TEST_PACKAGES := nginx-light chromium chromium-headless-shell redis-server python3.11-doc postgresql-doc-15 \
+	debian-reference-zh-cn git cgit php-cli dokuwiki npm
 BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget2 git cgit php-cli \
 	php-sqlite3 mediawiki dokuwiki mariadb-server wordpress wordpress-theme-twentytwentythree chromium npm
 

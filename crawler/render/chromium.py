@@ -13,7 +13,10 @@ from crawler.errors import UsageError
 from crawler.web.masking import is_secret_name
 from crawler.web.urls import redact
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_NAMES = (
+    "chromium-headless-shell",  # Chromium without its user interface, which takes less CPU
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+)
 _PATHS = (
     "/snap/bin/chromium",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",

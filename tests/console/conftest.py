@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -7,7 +9,7 @@ from tests.support.needs import need_program
 @pytest.fixture(scope="module")
 def browser():
     flags = ["--disable-background-networking", "--disable-component-update"]
-    chromium = need_program("chromium", "chromium")
+    chromium = shutil.which("chromium-headless-shell") or need_program("chromium", "chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -1,11 +1,11 @@
-"""A month of the job in docs/nightly.md, on a real DokuWiki with edits, walls, outages, bans and kills."""
+"""A month of the guide's nightly job, on a real DokuWiki with edits, walls, outages, bans and kills."""
 
 import os
 import random
 import re
 import shlex
+import shutil
 import signal
-import subprocess
 from collections import Counter
 from http.client import HTTPConnection
 
@@ -16,7 +16,6 @@ from practice.applications.articles import articles, slug
 from practice.applications.dokuwiki import PrivateDokuWiki
 from tests.spiders.guides import blocks, private_watch, shell
 from tests.support import Reply, page, redirect
-from tests.support.product import SCRIPTS
 
 NIGHTS = 30
 SIZE = 14
@@ -80,8 +79,23 @@ def set_up_job(home, url, password):
     # The lists of recent changes and revisions would change with each edit too.
     (home / "crawl.toml").write_text('deny = "do=|idx=|lib/"\n' + config.replace("wiki.example.org", url))
     (home / "secrets.env").write_text(secrets.replace("'the password'", shlex.quote(password)))
-    (home / "nightly.sh").write_text(script)
     assert "Finished" in shell(first_crawl, home).stderr
+    return [shlex.split(line.partition(" >")[0]) for line in script.splitlines() if line.startswith("opic ")]
+
+
+def run_job(opic, commands, home, front, password):
+    """What the script does, with commands that start quicker. test_nightly.py runs the script itself."""
+    results, env = [], {"OPIC_STORE": "data", "WIKI_PASSWORD": password}
+    for words in commands:
+        front.job = opic.spawn(*words, cwd=home, env=env)
+        results.append(front.job.wait(check=False))
+        if results[-1].status:
+            break
+    else:
+        shutil.rmtree(home / "backup", ignore_errors=True)
+        (home / "backup.new").rename(home / "backup")
+    mail = "".join(one.stdout for one in results[:2])
+    return results[-1].status, mail, "".join(one.stderr for one in results)
 
 
 def copies(directory, urls):
@@ -90,7 +104,7 @@ def copies(directory, urls):
         return [store.page(url).body().decode() for url in urls]
 
 
-def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp_path):
+def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, opic, tmp_path):
     chance, home = random.Random(30), tmp_path / "job"
     home.mkdir()
     troubles = [*TROUBLES, "parked", "kill", "ban", "404"]
@@ -100,7 +114,7 @@ def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp
     edits, reported = {}, Counter()
     with wiki.serve() as served:
         front = Front(served.seed)
-        set_up_job(home, site := serve(default=front).url, wiki.password)
+        commands = set_up_job(home, site := serve(default=front).url, wiki.password)
         names = ["start", *(slug(article.title) for article in wiki.contents())]
         urls = [f"{site}/", *(f"{site}/doku.php?id={name}" for name in names)]
         for night, trouble in enumerate(troubles):
@@ -108,20 +122,8 @@ def test_every_edit_is_reported_once_and_no_bad_night_is_silent(wiki, serve, tmp
                 edits[word := f"edit{len(edits)}x"] = slug(article.title)
                 wiki.append(edits[word], f"Breakfast is served from {night}, says {word}.")
             front.trouble, front.left = trouble, chance.choice([0, 3, 4, 5, 6, 7])
-            front.job = subprocess.Popen(
-                ["sh", home / "nightly.sh"],
-                env={"PATH": f"{SCRIPTS}:/usr/bin:/bin"},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                text=True,
-                start_new_session=True,
-            )
-            try:
-                mail, errors = front.job.communicate(timeout=200)
-            finally:
-                if front.job.poll() is None:
-                    os.killpg(front.job.pid, signal.SIGKILL)
-            assert bool(front.job.returncode) == bool(trouble), (night, trouble, errors)
+            status, mail, errors = run_job(opic, commands, home, front, wiki.password)
+            assert bool(status) == bool(trouble), (night, trouble, errors)
             assert errors or trouble in (None, "kill")
             told = re.findall(r"\{\+[^}]*?(edit\d+x)", mail)
             headings = [line for line in mail.splitlines() if not line.startswith(" ")]

@@ -97,7 +97,8 @@ def test_awkward_pages(serve, opic):
     assert site.paths.count("/poll") <= 5
 
 
-def test_the_browser_reaches_only_what_the_crawl_may(serve, opic):
+@pytest.mark.parametrize("browser", [None, "chromium"])  # the headless shell if it is there; the whole one
+def test_the_browser_reaches_only_what_the_crawl_may(serve, opic, browser):
     private, allowed = serve(default="secret"), serve({"/lib.js": script("document.title = 'from' + 'lib'")})
     html = f"""<!doctype html><link rel=preconnect href={private.url}><link rel=prefetch href={private.url}/p>
     <link rel=stylesheet href=/style.css><img src=/image.png><video src=/film.mp4 autoplay></video>
@@ -114,7 +115,8 @@ def test_the_browser_reaches_only_what_the_crawl_may(serve, opic):
     </script>"""
     robots = Reply("User-agent: *\nDisallow: /hidden", headers={"Content-Type": "text/plain"})
     site = serve({"/": html, "/robots.txt": robots, "/bounce": redirect(private.url), "/api": data("")})
-    opic.crawl(f"http://ann:pw@{site.host}/", {"OPIC_ALLOW_NETWORKS": allowed.address}, render="always")
+    settings = {"OPIC_ALLOW_NETWORKS": allowed.address, "OPIC_CHROMIUM": browser}
+    opic.crawl(f"http://ann:pw@{site.host}/", settings, render="always")
     assert "fromlib" in body(opic, site.url + "/")
     assert private.connections == 0
     assert sorted(site.paths) == ["/", "/api", "/bounce", "/style.css"]

@@ -48,6 +48,8 @@ def preload():
             if not module.name.endswith(NOT_PRELOADED):
                 with suppress(ImportError):  # a command that needs the module reports it
                     import_module(module.name)
+    # A second analysis worker costs more than most tests' pages. `--workers` and fresh starts have several.
+    sys.modules["crawler.analysis.pool"].cores = lambda: 1
     assert "twisted.internet.reactor" not in sys.modules, "a module chose the reactor: see NOT_PRELOADED"
     gc.freeze()  # or each command's collector would copy all the shared memory
     gc.enable()
