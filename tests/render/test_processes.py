@@ -33,15 +33,18 @@ class Family:
     def __init__(self):
         self.directory = Path("/tmp") / uuid.uuid4().hex[:12]  # short, as Chromium puts a socket in it
         self.env = {"TMPDIR": self.directory}
+        self._groups = set()  # the headless shell's renderers show no directory, but share its group
 
     def commands(self):
         found = {}
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                command = (folder / "cmdline").read_bytes()
+                command, group = (folder / "cmdline").read_bytes(), os.getpgid(int(folder.name))
                 if bytes(self.directory) in command + (folder / "environ").read_bytes():
-                    found[int(folder.name)] = command
-        return found
+                    self._groups.add(group)
+                if command:  # else it has ended
+                    found[int(folder.name)] = command, group
+        return {pid: command for pid, (command, group) in found.items() if group in self._groups}
 
     def one(self, word):
         return min(pid for pid, command in self.commands().items() if word in command)

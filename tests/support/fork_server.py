@@ -20,6 +20,7 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 
 # Importing these runs a command, changes the process, starts pyarrow's threads, or warns.
@@ -50,6 +51,11 @@ def preload():
                     import_module(module.name)
     # A second analysis worker costs more than most tests' pages. `--workers` and fresh starts have several.
     sys.modules["crawler.analysis.pool"].cores = lambda: 1
+    # Each Scrapy command reads these from the metadata of every installed package.
+    cmdline, versions = sys.modules["scrapy.cmdline"], sys.modules["scrapy.utils.versions"]
+    cmdline.entry_points, versions.version = cache(cmdline.entry_points), cache(versions.version)
+    cmdline.entry_points(group="scrapy.commands")
+    versions.get_versions()
     assert "twisted.internet.reactor" not in sys.modules, "a module chose the reactor: see NOT_PRELOADED"
     gc.freeze()  # or each command's collector would copy all the shared memory
     gc.enable()
