@@ -64,7 +64,7 @@ def search(
         return [
             Hit(store.index.url(page), title, snippet, round(score, 4), text, list(headings), anchor or None)
             for page, score, title, (text, headings, anchor, _), snippet in hits.find(
-                store, query, min(top, store.pages.count), meanings, progress
+                store, query, top, meanings, progress
             )
         ]
 

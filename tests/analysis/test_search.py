@@ -383,3 +383,11 @@ def test_a_passage_that_only_repeats_the_title_does_not_answer(tmp_path):
     )
     with open_store(build(tmp_path / "store", [f"{A}/a"], {f"{A}/a": page(body.encode())})) as reader:
         assert reader.search("How is a row locked?")[0].heading_path[-1] == "Description"
+
+
+def test_a_reader_that_stays_open_finds_all_that_later_crawls_add(serve, opic):
+    site = serve(default=lambda request: html(request.path, "A zebra was seen.").decode())
+    opic.crawl(f"{site.url}/0")
+    with open_store(opic.store) as reader:
+        opic.crawl([f"{site.url}/{n}" for n in range(8)])
+        assert len(reader.search("zebra", top=10**30)) == 8
