@@ -15,7 +15,8 @@ PROGRESS := awk '/^Collecting/ { sub(/[^[:alnum:]._-].*/, "", $$2); print "  fet
 TEST_PACKAGES := nginx-light chromium chromium-headless-shell redis-server python3.11-doc postgresql-doc-15 \
 	debian-reference-zh-cn git cgit php-cli dokuwiki npm
 BENCH_PACKAGES := nginx-light python3.11-doc postgresql-doc-15 redis-server wget2 git cgit php-cli \
-	php-sqlite3 mediawiki dokuwiki mariadb-server wordpress wordpress-theme-twentytwentythree chromium npm
+	php-sqlite3 mediawiki dokuwiki mariadb-server wordpress wordpress-theme-twentytwentythree npm \
+	chromium-headless-shell
 
 # The packages are installed uncompiled, so without this each command would compile them again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -182,7 +182,7 @@ class Connection:
         if password := self.address.connection["password"]:
             cause = cause.replace(password, "***")
         if isinstance(error, exceptions.AuthenticationError):
-            advice = f"give the right one as redis://:PASSWORD@HOST or in ${PASSWORD_VARIABLE}"
+            advice = f"give the right one in ${PASSWORD_VARIABLE}, or in the URL"
             return UsageError(f"{where} {'refuses the' if password else 'needs a'} password: {advice}")
         if isinstance(error, exceptions.OutOfMemoryError):
             return FullError(f"{where} is full: raise its `maxmemory`")
