@@ -13,11 +13,12 @@ from weakref import WeakSet
 
 from crawler.analysis.value import values_of
 from crawler.export.query import Match, PageQuery, matches
-from crawler.export.rows import analysis_row, page_at, page_row
+from crawler.export.rows import analysis_row, page_row
 from crawler.export.selection import Selection
 from crawler.formatting import plural
 from crawler.service import history
 from crawler.service.search import Hit, search
+from crawler.store.reading import page_at
 from crawler.store.records import Page as StoredPage
 from crawler.store.store import Store, storage_errors
 from crawler.store.versions import Copy

@@ -1,14 +1,16 @@
 """The rows of `opic export --broken`: each bad address, with the page on which to mend it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from mimetypes import guess_type
 
 import numpy as np
 
-from crawler.export.rows import Row, page_at, url_of
+from crawler.export.rows import Row, url_of
 from crawler.formatting import plural
 from crawler.frontier.config import stored_rules
 from crawler.store.assets import needed_by
+from crawler.store.reading import along_redirects
 from crawler.store.records import Page, PageFlag, SiteFlag, State
 from crawler.store.site_pages import failing_sites
 from crawler.store.store import Store
@@ -57,12 +59,8 @@ def _suspects(store: Store) -> tuple[bytes, list[int]]:
 
 
 def _row(store: Store, first: Page, found_in: str | None, is_asset: bool) -> Iterator[Row]:
-    last, redirects = first, 0
-    for _ in range(_LONGEST_CHAIN):
-        if last.state != State.REDIRECTED or not last.points_to:
-            break
-        redirects += bool(last.status)  # the fallback from https to http is ours, and has none
-        last = page_at(store, last.points_to)
+    *hops, last = islice(along_redirects(store, first), _LONGEST_CHAIN + 1)
+    redirects = sum(bool(hop.status) for hop in hops)  # our own fallback from https to http has no status
     site, url = store.sites[last.site_id], url_of(store, first.id) or ""
     is_unreachable = last.state == State.QUEUED and site.reason and not site.flags & SiteFlag.ANSWERED
     if last.state in (State.FAILED, State.GONE) or is_unreachable:

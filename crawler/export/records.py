@@ -11,12 +11,13 @@ from crawler.analysis.tables.scan import FoundRecord, FoundTable, Scan
 from crawler.analysis.tables.spool import NOW, THEN, Source, Spool
 from crawler.analysis.tables.units import PAGE
 from crawler.errors import OpicError, UsageError
-from crawler.export.rows import Row, page_at
+from crawler.export.rows import Row
 from crawler.export.selection import Selection, fields_of
 from crawler.export.sorting import best_first
 from crawler.formatting import did_you_mean, plural
 from crawler.store import changes
 from crawler.store.problems import Progress
+from crawler.store.reading import page_at
 from crawler.store.records import Page, PageFlag
 from crawler.store.store import Store, storage_errors
 from crawler.web.headers import header_value

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from crawler.errors import StoreDamagedError
 from crawler.store.canonicals import original_of
 from crawler.store.importance import importance
 from crawler.store.index import fingerprint
+from crawler.store.reading import page_at
 from crawler.store.records import NO_DIGEST, STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
 from crawler.web.depth import public_depth
@@ -128,15 +128,6 @@ def read_urls_ahead(store: Store, pages: Sequence[Page]) -> None:
         urls.clear()
     wanted = {doc_id for page in pages for doc_id in (page.id, page.referrer, page.points_to) if doc_id}
     urls.update(store.index.urls(wanted.difference(urls)))
-
-
-def page_at(store: Store, doc_id: int) -> Page:
-    """A page's record, even if a running crawl added it after this reader opened the store."""
-    if doc_id > store.pages.count and not store.writable:
-        store.reopen()
-    if doc_id > store.pages.count:
-        raise StoreDamagedError(f"page {doc_id} has no record")
-    return store.pages[doc_id]
 
 
 def url_of(store: Store, doc_id: int) -> str | None:

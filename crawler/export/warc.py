@@ -17,8 +17,9 @@ from warcio.warcwriter import WARCWriter
 
 from crawler import __version__
 from crawler.export.destination import destination
-from crawler.export.rows import iso_time, page_at, url_of
+from crawler.export.rows import iso_time, url_of
 from crawler.store.contents import body_key
+from crawler.store.reading import page_at
 from crawler.store.records import NO_DIGEST, Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.versions import Copy

@@ -1,10 +1,12 @@
 """Queueing failed pages again: for `opic retry` and `opic add`, and when they turn out to have met a ban."""
 
 from collections.abc import Collection
+from itertools import islice
 
 import numpy as np
 
 from crawler.frontier.page_queue import PageQueue, Postponed
+from crawler.store.reading import along_redirects
 from crawler.store.records import Page, PageFlag, Site, State
 from crawler.store.schema import sort_key
 from crawler.store.store import Store
@@ -38,10 +40,7 @@ def retry_failed(store: Store, reasons: Collection[str], site_ids: Collection[in
 
 def retry_seed(store: Store, queue: PageQueue, page: Page) -> int:
     """Queue a seed again if it failed, or where it redirects to did. Return the id of that page's site."""
-    for _ in range(_MOST_REDIRECTS):
-        if page.state != State.REDIRECTED or not page.points_to:
-            break
-        page = store.pages[page.points_to]
+    *_, page = islice(along_redirects(store, page), _MOST_REDIRECTS + 1)
     if page.state == State.FAILED:
         queue.remove(page)
         _make_queued(store, page)

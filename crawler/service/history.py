@@ -6,9 +6,10 @@ from contextlib import closing
 from crawler.analysis.page import Content
 from crawler.analysis.word_diff import passages
 from crawler.errors import OpicError
-from crawler.export.rows import Row, iso_time, page_at
-from crawler.service.lookup import along_redirects, known_page, lacking, since_when
+from crawler.export.rows import Row, iso_time
+from crawler.service.lookup import known_page, lacking, since_when
 from crawler.store import changes
+from crawler.store.reading import along_redirects, page_at
 from crawler.store.records import STATE_NAMES, Page, PageFlag, State
 from crawler.store.store import Store
 from crawler.store.versions import Copy

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from crawler.analysis.results import Results
 from crawler.errors import UsageError
-from crawler.export.rows import Row, iso_time, page_at, page_row
+from crawler.export.rows import Row, iso_time, page_row
 from crawler.formatting import nearest
 from crawler.frontier.learning.policy import patterns_of
 from crawler.service.lookup import failed_revisit, known_page, named_site_ids, typed_since
 from crawler.service.search import KINDS
 from crawler.store import changes, failed_revisits
 from crawler.store.assets import all_needs, needed_by
+from crawler.store.reading import page_at
 from crawler.store.records import STATE_NAMES, Page, PageFlag
 from crawler.store.store import Store
 from crawler.store.summaries import BLOCK, kind

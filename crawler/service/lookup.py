@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawler.errors import OpicError, UsageError
-from crawler.export.rows import page_at
 from crawler.store import changes, failed_revisits
-from crawler.store.records import STATE_NAMES, Page, PageFlag, Site, State
+from crawler.store.reading import page_at
+from crawler.store.records import STATE_NAMES, Page, PageFlag, Site
 from crawler.store.store import Store, storage_errors
 from crawler.web.routes import page_url
 from crawler.web.times import moment_of
@@ -62,15 +62,6 @@ def known_page(store: Store, text: str) -> tuple[str, Page]:
     if page is None:
         raise OpicError(f"{url} is not in the store; `opic explain` says why")
     return url, page
-
-
-def along_redirects(store: Store, page: Page) -> Iterator[Page]:
-    """The page, and then each that its redirects lead to. A loop ends at the first page that comes again."""
-    passed = set()
-    yield page
-    while page.state == State.REDIRECTED and page.points_to and page.id not in passed:
-        passed.add(page.id)
-        yield (page := page_at(store, page.points_to))
 
 
 def failed_revisit(store: Store, page: Page) -> failed_revisits.Failure | None:

@@ -7,7 +7,8 @@ from crawler.analysis.value import values_of
 from crawler.errors import OpicError
 from crawler.export.rows import Row, page_row, url_of
 from crawler.service.history import analysis_of, copies_of, copy_at
-from crawler.service.lookup import along_redirects, known_page, lacking
+from crawler.service.lookup import known_page, lacking
+from crawler.store.reading import along_redirects
 from crawler.store.records import UNIT, Page, PageFlag
 from crawler.store.store import Store
 from crawler.store.versions import Copy

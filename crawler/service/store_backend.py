@@ -9,7 +9,7 @@ from pathlib import Path
 from crawler.analysis.results import Results
 from crawler.analysis.value import values_of
 from crawler.errors import UsageError
-from crawler.export.rows import Row, iso_time, page_at, page_row
+from crawler.export.rows import Row, iso_time, page_row
 from crawler.frontier.admission import YIELD_RULES, StoredRoots
 from crawler.frontier.config import stored_rules
 from crawler.frontier.learning.site_model import SiteModel
@@ -33,6 +33,7 @@ from crawler.service.sites import SiteTable
 from crawler.service.status import Snapshot
 from crawler.store.lock import is_locked
 from crawler.store.problems import Progress
+from crawler.store.reading import page_at
 from crawler.store.records import Page, PageFlag, Site
 from crawler.store.schema import sort_key
 from crawler.store.store import CATALOG, Store
