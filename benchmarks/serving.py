@@ -11,7 +11,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import httpx
@@ -26,6 +26,8 @@ CLIENTS = 50
 DELAY = 0.25
 JOB_PAGES = 20
 SHAPE = Shape(sites=20, pages=2000, links=50, page_bytes=20_000)
+
+Waits = list[tuple[str, float]]  # for each answer: its route and status, and the seconds that it took
 
 
 class Server:
@@ -56,7 +58,7 @@ class Server:
         raise RuntimeError("the server did not start")
 
     def megabytes(self) -> tuple[float, float]:
-        """Of the server and of its crawl. Analysis workers come and go with searches, and are left out."""
+        """Of the server and of its crawl. Indexing processes come and go with searches, and are left out."""
         main = psutil.Process(self.process.pid)
         crawl = 0
         for child in main.children():
@@ -80,9 +82,10 @@ def single_pages(served: Server, url: str, directory: Path) -> None:
     print_table(["", "Median", "Slowest"], rows)
 
 
-def use(served: Server, urls: list[str], number: int, until: float) -> Counter[str]:
+def use(served: Server, urls: list[str], number: int, until: float) -> tuple[Counter[str], Waits]:
     """One client. It reads pages, searches, and runs one job after another to its end."""
     chance, counts, job = random.Random(number), Counter[str](), None
+    waits: Waits = []
     with served.client() as client:
         while time.monotonic() < until or (job and time.monotonic() < until + 120):
             try:
@@ -98,11 +101,19 @@ def use(served: Server, urls: list[str], number: int, until: float) -> Counter[s
                     answer = client.post("/v2/search", json={"query": f"page {number}"})
                 else:
                     answer = client.post("/v2/scrape", json={"url": chance.choice(urls)})
-                counts[f"pages and searches answered with {answer.status_code}"] += 1
+                waits.append((f"{answer.url.path}: {answer.status_code}", answer.elapsed.total_seconds()))
             except httpx.TransportError:
                 counts["requests that met no server"] += 1
             time.sleep(chance.uniform(0, 2))
-    return counts
+    return counts, waits
+
+
+def print_answers(waits: Waits) -> None:
+    rows = []
+    for kind, group in groupby(sorted(waits), lambda wait: wait[0]):
+        times = [seconds for _, seconds in group]
+        rows.append([kind, f"{len(times):,}", f"{statistics.median(times):.2f} s", f"{times[-1]:.1f} s"])
+    print_table(["Route and status", "Answers", "Median", "Slowest"], rows)
 
 
 def soak(served: Server, web: server.ServedWeb, seconds: float) -> None:
@@ -118,7 +129,8 @@ def soak(served: Server, web: server.ServedWeb, seconds: float) -> None:
                 os.kill(served.process.pid, 9)
                 served.process.wait()
                 served.start()
-        counts = sum((client.result() for client in clients), Counter[str]())
+        counts = sum((client.result()[0] for client in clients), Counter[str]())
+    print_answers([wait for client in clients for wait in client.result()[1]])
     arrivals = defaultdict(list)
     for hit in web.log:
         arrivals[hit.host].append(hit.time)

@@ -12,7 +12,7 @@ from crawler.frontier.config import stored_rules
 from crawler.frontier.on_request import Ask, OnRequestFrontier
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.store import changes
+from crawler.store import buffers, changes
 from crawler.swarm.marker import WORKER
 from crawler.web.outcome import Outcome
 
@@ -28,6 +28,7 @@ class OnRequestSession(Session):
 
     frontier: OnRequestFrontier
     is_reported = False
+    _BUFFERS = buffers.SMALL
 
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self.send: Callable[[int, dict[str, Any]], None] = lambda *_: None

@@ -32,6 +32,7 @@ from crawler.run.network import Network
 from crawler.run.seeding import Seeding
 from crawler.run.stats import RunStats
 from crawler.service.verdict import ENDINGS, Verdict, verdict_on
+from crawler.store import buffers
 from crawler.store.page_feed import FeedWriter
 from crawler.store.permissions import EVERY_HOST, keep_to_owner
 from crawler.store.records import Page, Site
@@ -70,6 +71,7 @@ class Session:
     """
 
     is_reported = True  # in its progress, its summary and `opic status`
+    _BUFFERS = buffers.LARGE
 
     def __init__(self, crawler: Crawler, options: Options) -> None:
         self.settings = settings = crawler.settings
@@ -349,7 +351,7 @@ class Session:
     def _open_store(self) -> None:
         # Read before the lock is taken, as any `opic stop` from then on is meant for this run.
         self.steering = self._prepare()
-        self.store = Store(self.directory, create=True)
+        self.store = Store(self.directory, create=True, buffers=self._BUFFERS)
         try:
             with storage_errors(self.directory):
                 self._open()

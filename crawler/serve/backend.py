@@ -1,6 +1,7 @@
 """`Backend`: what the HTTP routes and the MCP tools share."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crawler.analysis.pool import Pool
+from crawler.analysis.search.indexer import Indexer
 from crawler.api.copies import Copies, Copy
 from crawler.api.fetcher import ChildFetcher
 from crawler.api.gateway import Gateway
@@ -37,6 +39,7 @@ class Backend:
                 store.commit()
         self.gateway = Gateway(directory, self._fetcher, Pool(), shares_private)
         self._slow = ThreadPoolExecutor(1, "search")  # indexing must not hold up single pages
+        self._indexer = Indexer()
         self._table: JobTable | None = None
 
     def keep_jobs(self) -> None:
@@ -54,10 +57,16 @@ class Backend:
             await self.gateway.close()
             self.gateway.pool.close()
             self._slow.shutdown(wait=False, cancel_futures=True)
+            self._indexer.stop()
 
     async def search(self, query: str, most: int) -> list[tuple[Hit, Copy]]:
+        asked_at = time.monotonic()
         spare = _SPARE_HITS if await self.gateway.hides_any() else 0
-        hits = await self._with_store(lambda store: search(store, query, most + spare))
+        hits = await self._with_store(
+            lambda store: search(
+                store, query, most + spare, updates=not self._indexer.covers(store, asked_at)
+            )
+        )
         by_url = {hit.url: hit for hit in hits}
         urls = (await self.gateway.visible(list(by_url)))[:most]
         copies = [await self.gateway.read(Copies.find, url) for url in urls]

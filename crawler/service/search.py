@@ -39,8 +39,9 @@ def search(
     model: str | None = None,
     embedding_seconds: float = inf,
     progress: Progress = lambda *_: None,
+    updates: bool = True,
 ) -> list[Hit]:
-    """The best pages first. Whatever is new or changed is analysed and indexed before the search."""
+    """The best pages first. With `updates`, whatever is new or changed is analysed and indexed first."""
     from crawler.analysis.search import hits  # numpy is slow to import
     from crawler.analysis.search.query import parse
 
@@ -64,7 +65,7 @@ def search(
         return [
             Hit(store.index.url(page), title, snippet, round(score, 4), text, list(headings), anchor or None)
             for page, score, title, (text, headings, anchor, _), snippet in hits.find(
-                store, query, top, meanings, progress
+                store, query, top, meanings, progress, updates
             )
         ]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crawler.errors import StoreDamagedError, StoreError
+from crawler.store.buffers import LARGE
 from crawler.store.files import checked, checksummed, refuse_newer
 from crawler.store.records import FORMAT_VERSION
 from crawler.store.schema import ADDED_IN, INDEXES, TABLES
@@ -16,7 +17,6 @@ from crawler.store.shared_descriptors import shared_descriptor
 
 _APPLICATION_ID = int.from_bytes(b"OPIC", "big")
 _OLDEST_SQLITE = (3, 34)
-_CACHE_KIB = 128 * 1024
 _BATCH_ROWS = 1000
 _PAIRS_AT_ONCE = 32
 _MORE_PAIRS = ", (?, ?)" * (_PAIRS_AT_ONCE - 1)
@@ -25,7 +25,7 @@ _MORE_PAIRS = ", (?, ?)" * (_PAIRS_AT_ONCE - 1)
 class Catalog:
     """A writer always has a transaction open. A reader never keeps one, which would make the log grow."""
 
-    def __init__(self, path: Path, writable: bool) -> None:
+    def __init__(self, path: Path, writable: bool, cache_bytes: int = LARGE.catalog_bytes) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise StoreError(f"opic needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}")
         self._path = path
@@ -45,7 +45,7 @@ class Catalog:
                 self.execute("PRAGMA synchronous = FULL")
                 self.execute("PRAGMA fullfsync = ON")  # for macOS
                 self.execute("PRAGMA wal_autocheckpoint = 8000")
-                self.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+                self.execute(f"PRAGMA cache_size = -{cache_bytes >> 10}")
                 self.execute("BEGIN IMMEDIATE")
         except BaseException as error:
             self.close()

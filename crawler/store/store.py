@@ -11,6 +11,7 @@ from typing import Any
 
 from crawler.errors import StoreDamagedError, StoreError, UsageError
 from crawler.store import manifest, migrations, page_store
+from crawler.store.buffers import LARGE, Buffers
 from crawler.store.catalog import Catalog
 from crawler.store.contents import Contents
 from crawler.store.files import HEADER_SIZE, checked, checksummed, header, replace_file, sync_path
@@ -48,10 +49,8 @@ MAGICS = {PAGES: PAGE_CODEC.magic, SITES: SITE_CODEC.magic, CONTENT: page_store.
 SEALED = (CATALOG, CONTENT)
 REPAIRING = "repairing"  # a catalog entry that keeps everything but a repair out
 
-_CACHED_PAGES = 40_000
 _CACHED_SITES = 20_000
 _COMMIT_RECORDS = 12_000  # bounds the time for which a commit keeps the store from the crawl
-_JOURNAL_BYTES = 8 << 20
 _READ_TRIES = 20
 
 
@@ -92,6 +91,7 @@ class Store(AbstractContextManager["Store"]):
         create: bool = False,
         lock: WriterLock | None = None,
         repairing: bool = False,
+        buffers: Buffers = LARGE,
     ) -> None:
         self.directory = directory
         self.writable = write or create
@@ -100,6 +100,7 @@ class Store(AbstractContextManager["Store"]):
         self.on_tally: Callable[[Page, int], None] | None = None  # hears of each change to the counts
         self.change_rule = ChangeRule()
         self.crashed = False
+        self._buffers = buffers
         self._staged = (b"", b"")
         self._journal_bytes = 0
         self._committing = False
@@ -261,7 +262,7 @@ class Store(AbstractContextManager["Store"]):
     def persist(self) -> None:
         for sync in self.before_persist:
             sync()
-        if self._journal_bytes > _JOURNAL_BYTES and not is_being_backed_up(self.directory):
+        if self._journal_bytes > self._buffers.journal_bytes and not is_being_backed_up(self.directory):
             self.pages.sync()
             self.sites.sync()
             self.catalog.execute("DELETE FROM journal")
@@ -296,7 +297,7 @@ class Store(AbstractContextManager["Store"]):
     def checkpoint(self) -> None:
         """Commit, and leave the record files complete and, unless a backup needs it, the journal empty."""
         self.commit()
-        self._journal_bytes = _JOURNAL_BYTES + 1
+        self._journal_bytes = self._buffers.journal_bytes + 1
         self.commit()
 
     def close(self) -> None:
@@ -328,7 +329,7 @@ class Store(AbstractContextManager["Store"]):
             raise StoreDamagedError(f"{CATALOG} has changed since it was closed")
 
     def _open(self, repairing: bool) -> None:
-        self.catalog = Catalog(self.directory / CATALOG, self.writable)
+        self.catalog = Catalog(self.directory / CATALOG, self.writable, self._buffers.catalog_bytes)
         self._held.callback(self.catalog.close)
         created = not self.catalog.version
         if created:
@@ -372,7 +373,9 @@ class Store(AbstractContextManager["Store"]):
         # Totals come first: whatever they count is then in the journal or already in the files.
         totals = self.totals = Totals(**catalog.get("totals", {}))
         totals.summarised &= catalog.version == FORMAT_VERSION
-        self.pages = RecordFile(self._path(PAGES), PAGE_CODEC, writable, totals.pages, _CACHED_PAGES)
+        self.pages = RecordFile(
+            self._path(PAGES), PAGE_CODEC, writable, totals.pages, self._buffers.page_records
+        )
         self._open_files.callback(self.pages.close)
         self.sites = RecordFile(self._path(SITES), SITE_CODEC, writable, totals.sites, _CACHED_SITES)
         self._open_files.callback(self.sites.close)

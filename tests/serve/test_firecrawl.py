@@ -90,6 +90,9 @@ def test_map_and_search(start, serve):
     assert (hit.url, hit.title) == (site.url + "/bees", "beekeeping")
     [page] = server.client.search("beekeeping", scrape_options=ScrapeOptions(formats=["markdown"])).web
     assert page.markdown.startswith("# beekeeping")
+    site.routes["/wasps"] = article("wasps")
+    server.client.scrape(site.url + "/wasps")
+    assert [hit.title for hit in server.client.search("wasps").web] == ["wasps"]
 
 
 def test_a_crawl_keeps_to_its_scope_and_tells_its_errors(opic, start, serve):

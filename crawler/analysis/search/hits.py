@@ -42,9 +42,9 @@ def meanings(
 
 
 def find(
-    store: Store, query: Query, top: int, similarities: Similarities | None, progress: Progress
+    store: Store, query: Query, top: int, similarities: Similarities | None, progress: Progress, updates: bool
 ) -> Iterator[Found]:
-    with current_index(store, progress) as db:
+    with current_index(store, progress, updates) as db:
         ranking = Ranking(db, query, similarities)
         for score, page, place in ranking.best(store, top):
             document = Document.read(db, page.id)

@@ -21,7 +21,7 @@ from crawler.analysis.results import RETRIED_ERRORS, Results
 from crawler.analysis.search.database import SEARCH
 from crawler.analysis.search.documents import Document
 from crawler.analysis.search.editing import Editor
-from crawler.analysis.side_database import transaction
+from crawler.analysis.side_database import SideDamageError, transaction
 from crawler.analysis.value import ceiling, values_of
 from crawler.formatting import plural
 from crawler.store import manifest
@@ -58,15 +58,23 @@ class _Analyses:
 
 
 @contextmanager
-def current_index(store: Store, progress: Progress) -> Iterator[sqlite3.Connection]:
-    """The index, brought up to the store's last commit."""
+def current_index(store: Store, progress: Progress, updates: bool = True) -> Iterator[sqlite3.Connection]:
+    """The index, brought up to the store's last commit. Without `updates`, any finished index will do."""
     with SEARCH.reader(store.directory) as db:
-        if db and _is_current(store, db):
+        if db and (_is_current(store, db) if updates else content_stamp(db)):
+            if not updates:
+                _catch_up(store)  # which may be older than the index
             yield db
             return
     with SEARCH.writer(store.directory) as db:
         _update(store, db, progress)
         yield db
+
+
+def is_indexed(store: Store) -> bool:
+    with suppress(SideDamageError), SEARCH.reader(store.directory) as db:
+        return db is not None and _is_current(store, db)
+    return False
 
 
 def is_searchable(store: Store, page: Page) -> bool:
