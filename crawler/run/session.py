@@ -24,7 +24,7 @@ from crawler.frontier.config import stored_rules
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.leases import Kind, Lease
 from crawler.frontier.steering import Steering, SteeringFiles, SteeringSource
-from crawler.run import resuming
+from crawler.run import preparing, resuming
 from crawler.run.accounts import Accounts
 from crawler.run.committer import Committer
 from crawler.run.fetch import Fetch
@@ -228,6 +228,19 @@ class Session:
         self.pages_out += fetch.lease.uses_budget
         if fetch.lease.kind is Kind.PAGE and not self._accounts.has_begun:
             self._note_first_page()
+
+    async def prepare(self, fetch: Fetch, outcome: Outcome) -> None:
+        """Work out what storing a page will need. A revisit seldom needs any of it."""
+        if outcome.result is not Result.FETCHED or (lease := fetch.lease).revisit:
+            return
+        await self.ready()
+        try:
+            if not self.error:
+                compression, learner = self.store.content_file.compression, self.frontier.learner
+                compressor = compression.compressor(compression.newest)
+                await preparing.prepare(lease.url, outcome, compressor, learner.sample_bytes(lease))
+        except Exception as error:
+            self.fail(error)
 
     async def judge(self, fetch: Fetch, outcome: Outcome) -> Outcome:
         """The outcome of a page's request, or what to record in its place if it may be a wall."""

@@ -106,7 +106,9 @@ class OpicSpider(Spider):
         assert response.request
         fetch = fetch_of(response.request)
         assert fetch
-        return await self._on_report(fetch, *await self._parser().read(fetch, response), response)
+        outcome, found = await self._parser().read(fetch, response)
+        await self._session().prepare(fetch, outcome)
+        return await self._on_report(fetch, outcome, found, response)
 
     async def _on_report(
         self, fetch: Fetch, outcome: Outcome, found: ParsedPage | None, response: Response | None

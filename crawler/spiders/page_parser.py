@@ -13,6 +13,7 @@ from crawler.frontier.leases import Lease
 from crawler.frontier.topic import Topic
 from crawler.run import outcomes
 from crawler.run.fetch import Fetch
+from crawler.run.preparing import next_step
 from crawler.run.session import Session
 from crawler.spiders.document_links import DocumentLinks
 from crawler.web.documents import PDF
@@ -53,6 +54,7 @@ class PageParser:
 
     async def read(self, fetch: Fetch, response: Response) -> tuple[Outcome, ParsedPage | None]:
         """The outcome, and the parsed page if there is a body."""
+        await next_step()
         outcome, found = outcomes.of_response(fetch, response, self._retry_codes), None
         if outcome.location and fetch.lease.is_page and not self._never_renders:
             # As in a browser, a redirect without a fragment of its own keeps the route.

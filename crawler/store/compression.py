@@ -75,10 +75,10 @@ class Compression:
         self._samples: deque[bytes] = deque(maxlen=_SAMPLES)
         self._since_training = 0
 
-    def compress(self, data: bytes, dictionary: int) -> bytes:
+    def compressor(self, dictionary: int) -> Compressor:
         if dictionary not in self._compressors:
             self._compressors[dictionary] = Compressor(dictionary, self.words(dictionary))
-        return self._compressors[dictionary].compress(data)
+        return self._compressors[dictionary]
 
     def decompress(self, data: bytes, dictionary: int, neighbour: bytes = b"") -> bytes:
         if dictionary == NEIGHBOUR:

@@ -50,7 +50,7 @@ class PageStore:
         return self.write_packed(_record(data, key, dictionary))
 
     def pack(self, data: bytes, key: int, dictionary: int) -> bytes:
-        return _record(self.compression.compress(data, dictionary), key, dictionary)
+        return _record(self.compression.compressor(dictionary).compress(data), key, dictionary)
 
     def pack_against(self, neighbour: bytes, data: bytes, key: int) -> bytes:
         return _record(compress_against(neighbour, data), key, NEIGHBOUR)

@@ -4,11 +4,11 @@ import struct
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from itertools import chain, starmap
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 FORMAT_VERSION = 3
 RECORD_SIZE = 128
@@ -178,15 +178,14 @@ class Codec(Generic[Record]):
         self._codes = dict(zip(kind.__struct_fields__[1:], codes.split(), strict=True))
         spare = RECORD_SIZE - 4 - struct.calcsize(f"<{codes}")
         self._struct = struct.Struct(f"<{codes}{spare}x")
-        self._values = attrgetter(*self._codes)
+        self._with_id = struct.Struct(f"<I{codes}{spare}x")  # `astuple` is far quicker than naming each field
 
     def pack(self, record: Record) -> bytes:
-        data = self._struct.pack(*self._values(record))
-        return data + crc32(data, record.id).to_bytes(4, "little")
+        return self.pack_all([record.id], [record])
 
     def pack_all(self, ids: Sequence[int], records: Iterable[Record]) -> bytes:
-        """The records' images, one after another, with no Python call for each."""
-        data = list(starmap(self._struct.pack, map(self._values, records)))
+        """The records' images, one after another."""
+        data = [image[4:] for image in starmap(self._with_id.pack, map(astuple, records))]
         checksums = map(_CHECKSUM.pack, map(crc32, data, ids))
         return b"".join(chain.from_iterable(zip(data, checksums, strict=True)))
 

@@ -68,7 +68,7 @@ class Result(Enum):
 
 @dataclass(slots=True)
 class PackedBody:
-    """A body's digest and compressed form, made ahead of the store by a worker or by another store."""
+    """A body's digest and compressed form, made ahead of the store or taken from another store."""
 
     digest: bytes
     length: int
@@ -107,8 +107,8 @@ class Outcome:
     sign: str | None = None  # the wall that it looks like by itself, or ""; None if walls are not looked for
     title: int = 0  # a hash of it
     parsed: Any = None  # what the spider needs to go on with it later, if it is held
-    # Worked out ahead, by a worker.
-    packed: PackedBody | None = None  # with it, `body` is left empty where nothing would read it
+    # Worked out ahead: see `run.preparing`.
+    packed: PackedBody | None = None  # with it, a worker leaves `body` empty where nothing would read it
     content: ContentHashes | None = None
     passages: Passages | None = None
     differences: dict[bytes, Difference] | None = None  # from the copy with a digest

@@ -76,6 +76,7 @@ class WorkerScheduler(LeaseScheduler):
             parts = messages.ResponseParts(
                 response.url, response.status, headers, body, response.flags, response.protocol, found
             )
+        await self._session.prepare(fetch, outcome)
         self._session.report(fetch, outcome, True, parts)
 
     async def _watch(self) -> None:

@@ -8,16 +8,17 @@ from typing import Any, ClassVar, Self
 from scrapy.crawler import Crawler
 
 from crawler.errors import OpicError, UsageError
-from crawler.frontier.leases import Kind
+from crawler.frontier.learning.scoring import is_text
 from crawler.frontier.steering import Steering
+from crawler.run import preparing
 from crawler.run.fetch import Fetch
 from crawler.run.session import Session
-from crawler.store.compression import Compressor
+from crawler.store.compression import NO_DICTIONARY, Compressor
+from crawler.web.headers import header_value
 from crawler.web.outcome import Outcome, Result
 from crawler.web.sitemaps import SitemapEntry
 from crawler.workers import messages
 from crawler.workers.wire import Channel
-from crawler.workers.worker.preparing import Preparer
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class WorkerSession(Session):
         self.setup = setup
         self.channel = channel
         self.assignments: dict[Fetch, messages.Assignment] = {}
-        self._preparer = Preparer(setup.change_rule)
+        self._compressor = Compressor(NO_DICTIONARY, b"")
         self._notes: dict[str, asyncio.Future[Any]] = {}
         self._draining: set[asyncio.Task[None]] = set()
         super().__init__(crawler, setup.options)
@@ -46,7 +47,7 @@ class WorkerSession(Session):
             case messages.Steer(steering):
                 self.steering, self.config.politeness.steered_delays = steering, steering.delays
             case messages.Dictionary(number, words):
-                self._preparer.compressor = Compressor(number, words)
+                self._compressor = Compressor(number, words)
             case messages.Logins(by_site):
                 self.seeding.logins.update(by_site)
             case messages.SeedAddresses(addresses):
@@ -61,6 +62,24 @@ class WorkerSession(Session):
 
     def begin(self, fetch: Fetch) -> None:
         self.fetches.add(fetch)
+
+    async def prepare(self, fetch: Fetch, outcome: Outcome) -> None:
+        """A worker also compares a page with its copy, and leaves out a body that nothing would read."""
+        if outcome.result is not Result.FETCHED or not (assignment := self.assignments.get(fetch)):
+            return
+        url, body, copy = fetch.lease.url, outcome.body, assignment.copy
+        if copy and copy.body == body:
+            return
+        try:
+            await preparing.prepare(url, outcome, self._compressor, assignment.sample_bytes)
+            if copy:
+                content_type = header_value(outcome.head, "content-type")
+                found = self.setup.change_rule.compare(url, copy.body, copy.content_type, body, content_type)
+                outcome.differences = {copy.digest: found}
+        except Exception as error:
+            self.fail(error)
+        if not assignment.wants_body and is_text(outcome) and outcome.canonical in ("", url):
+            outcome.body = b""
 
     def end_now(self, fetch: Fetch, outcome: Outcome | None) -> None:
         self.report(fetch, outcome)
@@ -79,8 +98,6 @@ class WorkerSession(Session):
             self.channel.send(messages.SeedAddresses(addresses))
             addresses.clear()
         try:
-            if outcome and outcome.result is Result.FETCHED and fetch.lease.kind is Kind.PAGE:
-                self._preparer.prepare(assignment, outcome)
             report = messages.Report(assignment.number, outcome, is_response, parts)
             # The other half of its leases keep this worker busy until the owner answers.
             self.channel.send_with_others(report, len(self.fetches))
