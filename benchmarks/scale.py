@@ -61,8 +61,11 @@ def print_growth(runs: list[Figures]) -> None:
         return [label, *(f"{number:,.{digits}f}" for number in values), ratio, target]
 
     def longest(call: str) -> list[str]:
-        cells = [f"{run['longest'][call] * 1e3:.0f} ({run['longest_cpu'][call] * 1e3:.0f})" for run in runs]
-        return [f"longest `{call}`, ms (of CPU)", *cells, "", "100"]
+        cells = [
+            f"{run['longest'][call] * 1e3:.0f}; {run['waits'][call]}; {run['longest_cpu'][call] * 1e3:.0f}"
+            for run in runs
+        ]
+        return [f"longest `{call}`: ms; times that it slept; most ms of CPU", *cells, "", "100"]
 
     def cpu(run: Figures) -> float:
         return float(sum(run["cpu"].values()) * 1e3)

@@ -48,6 +48,7 @@ class Crawl:
         self.counts: Counter[str] = Counter()
         self.cpu: dict[str, float] = dict.fromkeys(_CALLS, 0.0)
         self.longest, self.longest_cpu = dict(self.cpu), dict(self.cpu)
+        self.waits = dict.fromkeys(_CALLS, 0)  # how often the longest call slept, as for the disk
 
     def seed(self, sites: int) -> None:
         for start in range(0, sites, _SEEDS_AT_ONCE):
@@ -82,12 +83,15 @@ class Crawl:
     def _timed(
         self, call: Callable[Arguments, Value], *args: Arguments.args, **named: Arguments.kwargs
     ) -> Value:
+        waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
         name, wall, cpu = call.__name__, time.perf_counter(), time.process_time()
         value = call(*args, **named)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         self.spent = cpu
         self.cpu[name] += cpu
-        self.longest[name] = max(self.longest[name], wall)
+        if wall > self.longest[name]:
+            self.longest[name] = wall
+            self.waits[name] = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - waits
         self.longest_cpu[name] = max(self.longest_cpu[name], cpu)
         return value
 
@@ -118,6 +122,7 @@ def grow(directory: Path, urls: int, sites: int, now: float) -> None:
         "other_cpu": (crawl.other_cpu - other_cpu) / stretch["pages"],
         "longest": crawl.longest,
         "longest_cpu": crawl.longest_cpu,
+        "waits": crawl.waits,
     }
     print(json.dumps(figures), flush=True)
     while True:
