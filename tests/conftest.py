@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from crawler.analysis import pool
 from practice import server
 from practice.loopback import free_port, nth_address
 from practice.manuals import POSTGRESQL, PYTHON
@@ -34,6 +35,8 @@ sys.dont_write_bytecode = False
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # At Python's default the collector spends much of the tests' time walking the imported libraries.
 gc.set_threshold(50_000, 10, 10)
+
+pool.ANALYSER = "tests.quick_analyser:analyse_page"
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,6 +22,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 # Importing these runs a command, changes the process, starts pyarrow's threads, or warns.
 NOT_PRELOADED = ("__main__", "crawler.settings", "crawler.export.parquet", "statsmailer")
@@ -51,6 +52,8 @@ def preload():
                     import_module(module.name)
     # A second analysis worker costs more than most tests' pages. `--workers` and fresh starts have several.
     sys.modules["crawler.analysis.pool"].cores = lambda: 1
+    sys.modules["crawler.analysis.pool"].ANALYSER = "tests.quick_analyser:analyse_page"
+    sys.path.append(str(Path(__file__).parents[2]))
     # Each Scrapy command reads these from the metadata of every installed package.
     cmdline, versions = sys.modules["scrapy.cmdline"], sys.modules["scrapy.utils.versions"]
     cmdline.entry_points, versions.version = cache(cmdline.entry_points), cache(versions.version)
