@@ -25,6 +25,7 @@ _CAUSES = {
     "robots": "its robots.txt forbids it",
     "private_address": "it has a private address, which OPIC_ALLOW_NETWORKS does not list",
     "private_site": "it is a private site, which is shared only with --share-private",
+    "tls_certificate": "its TLS certificate is not trusted",
     "dns": "its name has no address",
     "wall": "the site showed a wall, such as a sign-in form or a challenge",
     "deny": "the store's `deny` rules it out",

@@ -48,10 +48,13 @@ class PageOptions(_Options):
         default=False, description="Makes no difference, as only the page itself is fetched."
     )
     parsers: list[Annotated[Literal["pdf"], BeforeValidator(_name)]] = Field(default=["pdf"], min_length=1)
+    skip_tls_verification: bool = Field(
+        default=False,
+        description="Older clients always send it. A page that would need it is refused, naming this option.",
+    )
     remove_base64_images: Literal[True] = True
     store_in_cache: Literal[True] = True
     mobile: Literal[False] = False
-    skip_tls_verification: Literal[False] = False
     wait_for: Literal[0] = 0
 
     @property

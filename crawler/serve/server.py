@@ -92,6 +92,8 @@ async def _answer_to(_: Request, error: Exception) -> JSONResponse:
             return refusal(400, "; ".join(_complaints(error)[:10]), "BAD_REQUEST")
         case HTTPException():
             return refusal(error.status_code, error.detail)
+        case PageError(reason="tls_certificate"):
+            return refusal(424, f"{error}; the option skipTlsVerification is not supported", error.reason)
         case PageError():
             # Not 502, on which Firecrawl's clients would ask the site again.
             by_reason = {"timeout": 408, "site_waiting": 429, "type": 415}.get(error.reason)

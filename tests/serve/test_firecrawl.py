@@ -79,6 +79,14 @@ def test_failures_have_a_status_and_a_cause(start, serve):
         server.client.scrape(site.url, actions=[{"type": "wait", "milliseconds": 1}])
 
 
+def test_an_older_client_is_served_but_cannot_skip_the_certificate(start, serve):
+    site, untrusted, server = serve({"/": article("home")}), serve({"/": article("x")}, tls=True), start()
+    assert server.client.scrape(site.url, skip_tls_verification=True).metadata.title == "home"
+    with pytest.raises(FirecrawlError, match="not trusted; the option skipTlsVerification is not supported"):
+        server.client.scrape(untrusted.url, skip_tls_verification=True)
+    assert not untrusted.paths
+
+
 def test_map_and_search(start, serve):
     site, server = serve({"/": article("home", "/bees"), "/bees": article("beekeeping")}), start()
     site.routes["/sitemap.xml"] = f"<urlset><url><loc>{site.url}/listed</loc></url></urlset>"
