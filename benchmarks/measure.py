@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,6 +44,13 @@ def crawl_command(directory: Path, seeds: Iterable[str], *more: object, **settin
     (directory / "seeds.txt").write_text("\n".join(seeds) + "\n")
     flags = [f"-s{name}={value}" for name, value in ({"DOWNLOAD_DELAY": 0} | settings).items()]
     return [SCRIPTS / "opic", "crawl", "seeds.txt", *flags, *more]
+
+
+def ratio(rounds: Sequence[tuple[float, float]]) -> str:
+    """The ratio of two medians, with the range of the rounds' own ratios. Each round is a pair of figures."""
+    above, below = zip(*rounds, strict=True)
+    each = [one / other for one, other in rounds]
+    return f"{median(above) / median(below):.2f} ({min(each):.2f} to {max(each):.2f})"
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import certifi
 import trustme
 
-from benchmarks.measure import ROOT, crawl_command, print_table, run
+from benchmarks.measure import ROOT, crawl_command, print_table, ratio, run
 from crawler.store.store import Store
 from practice.environments import programs_of
 from practice.loopback import nth_address
@@ -144,25 +144,25 @@ def _compare(title: str, server: Nginx, scratch: Path, peers: Sequence[str], rou
     for _ in range(rounds):
         own = Path(tempfile.mkdtemp(dir=scratch))
         pages, ours = _rate(server, crawl_command(own, server.seeds), own)
-        runs["opic"].append((pages, ours, 1.0))
+        runs["opic"].append((pages, ours, ours))
         (own / "pages.txt").write_text("\n".join(_pages(server)))
         for name in peers:
             if found := _peer_rate(
                 server, _peer_command(name, own / "seeds.txt", own / "pages.txt"), scratch
             ):
-                runs[name].append((*found, ours / found[1]))
+                runs[name].append((*found, ours))
     heading = [title, "rounds", "pages", "pages per CPU-second", "opic's ratio to it"]
     print_table(heading, [_row(name, found) for name, found in runs.items()])
     return own / "crawl-data"
 
 
 def _row(name: str, rounds: list[tuple[int, float, float]]) -> list[object]:
-    """Each round has its pages, its rate, and opic's ratio to that."""
+    """Each round has its pages, its rate, and opic's rate in that round."""
     if not rounds:
         return [PEERS[name], 0, "", "", ""]
-    pages, rates, ratios = zip(*rounds, strict=True)
-    ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if name in PEERS else ""
-    return [PEERS.get(name, name), len(rounds), f"{pages[0]:,}", f"{median(rates):,.0f}", ratio]
+    pages, rates, _ = zip(*rounds, strict=True)
+    against = ratio([(ours, rate) for _, rate, ours in rounds]) if name in PEERS else ""
+    return [PEERS.get(name, name), len(rounds), f"{pages[0]:,}", f"{median(rates):,.0f}", against]
 
 
 def _compression(directory: Path) -> None:

@@ -49,13 +49,13 @@ def compare(title: str, seeds: Sequence[str], counts: Sequence[int], rounds: int
         raise RuntimeError("the crawls stored different numbers of pages")
     rows = []
     for at, count in enumerate((0, *counts)):
-        own, ratios = [turn[at] for turn in runs], [turn[0].seconds / turn[at].seconds for turn in runs]
+        own = [turn[at] for turn in runs]
         share = median(run.own_cpu / (run.own_cpu + run.workers_cpu) for run in own)
         rows.append(
             [
                 f"`--workers {count}`" if count else "one process",
                 f"{median(run.seconds for run in own):.1f}",
-                f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if count else "",
+                measure.ratio([(turn[0].seconds, turn[at].seconds) for turn in runs]) if count else "",
                 f"{median(run.own_cpu + run.workers_cpu for run in own):.1f}",
                 f"{share:.0%}" if count else "",
             ]
