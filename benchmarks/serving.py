@@ -58,7 +58,7 @@ class Server:
         raise RuntimeError("the server did not start")
 
     def megabytes(self) -> tuple[float, float]:
-        """Of the server and of its crawl. Indexing processes come and go with searches, and are left out."""
+        """Of the server and of its crawl, without analysis workers and the short-lived indexing process."""
         main = psutil.Process(self.process.pid)
         crawl = 0
         for child in main.children():

@@ -1,4 +1,4 @@
-"""A shorter way through Scrapy's engine for each request, which saves about a tenth of a crawl's CPU.
+"""A shorter way through Scrapy's engine for each request, to save CPU.
 
 It replaces private methods on live objects, and would fail silently if Scrapy changed them. So it is on only
 for the versions named here. Add one once tests/test_scrapy_fast_path.py passes with it.
